@@ -1,0 +1,179 @@
+//! Bellman backups: the best subgoal, and the expectation over its outcomes.
+
+use std::ops::{Index, IndexMut};
+
+use crate::Domain;
+use crate::graph::{Graph, Kind, NodeId, Rest};
+
+/// A step that is only guessed weighs as much as this many explored ones, as in weighted A*. It makes
+/// descents deep where all values are tied.
+pub(crate) const GREED: f32 = 4.0;
+
+/// Differences of probability below this are rounding.
+pub(crate) const NOISE: f64 = 1e-11;
+
+/// One of the four probabilities that a node carries. All four obey the same Bellman equation, and
+/// differ in what they assume of the unexplored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lane {
+    /// The unexplored fails.
+    Lower,
+    /// The unexplored succeeds.
+    Upper,
+    /// The unexplored succeeds, but subgoals that the width cut fail. It guides selection.
+    Within,
+    /// The unexplored is as the evaluator guesses.
+    Estimate,
+}
+
+pub(crate) const LANES: [Lane; 4] = [Lane::Lower, Lane::Upper, Lane::Within, Lane::Estimate];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Values([f64; 4]);
+
+impl Values {
+    pub fn exactly(value: f64) -> Self {
+        Self([value; 4])
+    }
+
+    pub fn guess(estimate: f64) -> Self {
+        Self([0.0, 1.0, 1.0, estimate])
+    }
+
+    fn zip(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+        Self(std::array::from_fn(|lane| combine(self.0[lane], other.0[lane])))
+    }
+
+    pub fn max(self, other: Self) -> Self {
+        self.zip(other, |a, b| if a > b { a } else { b })
+    }
+
+    pub fn plus(self, weight: f64, other: Self) -> Self {
+        self.zip(other, |a, b| a + weight * b)
+    }
+
+    pub fn over(self, divisor: f64) -> Self {
+        Self(self.0.map(|value| value / divisor))
+    }
+
+    pub fn distance(self, other: Self) -> f64 {
+        self.zip(other, |a, b| (a - b).abs()).0.into_iter().fold(0.0, f64::max)
+    }
+
+    /// How much is unknown within the width.
+    pub fn gap(self) -> f64 {
+        self[Lane::Within] - self[Lane::Lower]
+    }
+
+    pub fn is_settled(self) -> bool {
+        self[Lane::Upper] - self[Lane::Lower] <= NOISE
+    }
+
+    /// Takes `new`'s estimate, and the tighter of each bound.
+    pub fn tighten(self, new: Self) -> Self {
+        let lower = self[Lane::Lower].max(new[Lane::Lower]).min(1.0);
+        let upper = self[Lane::Upper].min(new[Lane::Upper]).max(lower);
+        let within = self[Lane::Within].min(new[Lane::Within]).clamp(lower, upper);
+        Self([lower, upper, within, new[Lane::Estimate].clamp(lower, within)])
+    }
+}
+
+impl Index<Lane> for Values {
+    type Output = f64;
+
+    fn index(&self, lane: Lane) -> &f64 {
+        &self.0[lane as usize]
+    }
+}
+
+impl IndexMut<Lane> for Values {
+    fn index_mut(&mut self, lane: Lane) -> &mut f64 {
+        &mut self.0[lane as usize]
+    }
+}
+
+/// What a choice is worth.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Worth {
+    pub choice: usize,
+    pub values: Values,
+    pub steps: f32,
+}
+
+impl Worth {
+    pub fn estimate(&self) -> f64 {
+        self.values[Lane::Estimate]
+    }
+}
+
+/// The entry with the fewest steps among those tied for the highest estimate, and that estimate.
+pub(crate) fn best_of(worths: &[Worth], tolerance: f64) -> Option<(Worth, f64)> {
+    let top = worths.iter().map(Worth::estimate).fold(0.0, f64::max);
+    let tied = worths.iter().filter(|worth| worth.estimate() >= top * (1.0 - tolerance));
+    tied.min_by(|a, b| a.steps.total_cmp(&b.steps)).map(|&best| (best, top))
+}
+
+impl<D: Domain> Graph<D> {
+    /// The worth of an open choice. An outcome that changes nothing is solved in closed form, as a retry.
+    pub fn worth(&self, node: NodeId, choice: usize) -> Worth {
+        let (mut sum, mut moved, mut total, mut steps) = (Values::default(), 0.0, 0.0, 0.0);
+        for outcome in self.outcomes(choice) {
+            total += outcome.weight;
+            if outcome.target() != node {
+                let child = &self[outcome.target()];
+                moved += outcome.weight;
+                sum = sum.plus(outcome.weight, child.values);
+                steps += outcome.weight * child.values[Lane::Estimate] * f64::from(child.steps);
+            }
+        }
+        if moved == 0.0 {
+            return Worth { choice, values: sum, steps: 1.0 };
+        }
+        let onward = if sum[Lane::Estimate] > 0.0 { steps / sum[Lane::Estimate] } else { 0.0 };
+        Worth { choice, values: sum.over(moved), steps: (total / moved + onward).min(1e30) as f32 }
+    }
+
+    /// The worth of a choice that has no outcomes yet.
+    pub fn guessed_worth(&self, choice: usize) -> Worth {
+        let guess = &self.choices[choice];
+        Worth { choice, values: Values::guess(guess.value.into()), steps: 1.0 + steps_after(guess.steps) }
+    }
+
+    /// Fills `worths` with the node's open choices, then its next reserve.
+    pub fn worths(&self, node: NodeId, worths: &mut Vec<Worth>) {
+        worths.clear();
+        worths.extend(self[node].open_choices().map(|choice| self.worth(node, choice)));
+        worths.extend(self[node].reserve().map(|choice| self.guessed_worth(choice)));
+    }
+
+    /// What the subgoals that a node does not store may be worth.
+    pub fn rest_values(&self, node: NodeId) -> Values {
+        match self[node].rest {
+            Rest::Nothing => Values::default(),
+            Rest::Cut => Values([0.0, 1.0, 0.0, 0.0]),
+            Rest::Proposable => Values::guess(0.0),
+        }
+    }
+
+    pub fn update(&mut self, node: NodeId, new: Values) {
+        let new = if self.basis.sampled { Values::guess(new[Lane::Estimate]) } else { new };
+        self[node].values = self[node].values.tighten(new);
+    }
+
+    pub fn back_up(&mut self, node: NodeId, tolerance: f64, worths: &mut Vec<Worth>) {
+        if self[node].kind != Kind::Expanded {
+            return;
+        }
+        self.worths(node, worths);
+        let best = worths.iter().fold(self.rest_values(node), |best, worth| best.max(worth.values));
+        self.update(node, best);
+        if let Some((best, _)) = best_of(worths, tolerance) {
+            self[node].steps = best.steps;
+        }
+    }
+}
+
+/// The steps that an unvisited outcome inherits from a subgoal guessed to take `steps` in all.
+pub(crate) fn steps_after(steps: f32) -> f32 {
+    (GREED * (steps - 1.0)).clamp(0.0, 1e30)
+}

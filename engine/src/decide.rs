@@ -1,0 +1,152 @@
+//! Reads the answer off the graph: the subgoal, the plan and the candidates.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::backup::{Lane, Values, Worth, best_of};
+use crate::graph::{Graph, Kind, NodeId};
+use crate::select::first_max;
+use crate::{Answer, Candidate, Domain, Status, Stop};
+
+/// Bounds this close have met.
+pub(crate) const PROOF: f64 = 1e-6;
+
+/// The explored policy gives way to a subgoal that only looks better if it achieves less than this share
+/// of that subgoal's estimate. A score is often far too hopeful, and chasing one is how a policy dithers.
+const TRUST_IN_PROBABILITY: f64 = 0.98;
+const TRUST_IN_SCORE: f64 = 0.25;
+
+impl<D: Domain> Graph<D> {
+    /// The choice that looks best. Where all look hopeless, the one with the most room to surprise.
+    pub fn favourite(&self, node: NodeId, tolerance: f64) -> Option<Worth> {
+        let mut worths = Vec::new();
+        self.worths(node, &mut worths);
+        match best_of(&worths, tolerance)? {
+            (best, top) if top > 0.0 => Some(best),
+            _ => first_max(worths.iter().map(|&worth| (worth.values[Lane::Upper], worth))).map(|best| best.1),
+        }
+    }
+
+    /// The answer at an expanded root whose policy is up to date.
+    pub fn decide(&self, root: NodeId, stop: Stop, tolerance: f64) -> Answer<D::Subgoal> {
+        let mut answer = Answer::unknown(stop);
+        let bounds = self[root].values;
+        answer.upper = bounds[Lane::Upper];
+        answer.certified = !self.basis.sampled && !self.basis.learned;
+        answer.calibrated = !self.basis.scored || bounds.gap() <= PROOF;
+        answer.spread = self[root].spread.into();
+        let favourite = self.favourite(root, tolerance);
+        if answer.upper == 0.0 {
+            answer.status = Status::DeadEnd;
+        }
+        let mut chosen = None;
+        if let Some(favourite) = favourite.filter(|_| answer.upper > 0.0) {
+            let trust = if self.basis.scored { TRUST_IN_SCORE } else { TRUST_IN_PROBABILITY };
+            let explored = self.policy(root).map(|choice| self.worth(root, choice)).filter(|explored| {
+                bounds.gap() <= PROOF
+                    || bounds[Lane::Lower] >= trust * favourite.estimate()
+                    || explored.estimate() >= favourite.estimate() * (1.0 - tolerance)
+            });
+            let worth = explored.unwrap_or(favourite);
+            answer.lower = match explored {
+                Some(_) => bounds[Lane::Lower],
+                None => self.reported(worth.values)[Lane::Lower].min(bounds[Lane::Lower]),
+            };
+            answer.value = worth.estimate().clamp(answer.lower, answer.upper);
+            let follow = |node| match explored.and(self.policy(node)) {
+                None if self[node].kind == Kind::Expanded => {
+                    self.favourite(node, tolerance).map(|it| it.choice)
+                }
+                choice => choice,
+            };
+            let way = self.likeliest_way(root, follow);
+            answer.plan_complete = way.is_some();
+            let way = way.unwrap_or_else(|| self.likeliest_start(root, follow));
+            answer.plan = way.into_iter().map(|choice| self.choices[choice].subgoal.clone()).collect();
+            answer.subgoal = Some(self.choices[worth.choice].subgoal.clone());
+            chosen = Some(worth.choice);
+        }
+        answer.candidates = self.candidates(root, chosen);
+        answer
+    }
+
+    /// Frequencies bound nothing.
+    fn reported(&self, values: Values) -> Values {
+        if self.basis.sampled { Values::guess(values[Lane::Estimate]) } else { values }
+    }
+
+    fn candidates(&self, root: NodeId, chosen: Option<usize>) -> Vec<Candidate<D::Subgoal>> {
+        let open = self[root].open_choices();
+        let mut worths: Vec<_> =
+            (self[root].stored_choices())
+                .map(|choice| {
+                    if open.contains(&choice) { self.worth(root, choice) } else { self.guessed_worth(choice) }
+                })
+                .collect();
+        worths.sort_by(|a, b| {
+            (Some(b.choice) == chosen)
+                .cmp(&(Some(a.choice) == chosen))
+                .then(b.estimate().total_cmp(&a.estimate()))
+        });
+        // No subgoal is worth more than its node.
+        let cap = self[root].values[Lane::Upper];
+        (worths.into_iter())
+            .map(|worth| {
+                let (choice, values) = (&self.choices[worth.choice], self.reported(worth.values));
+                Candidate {
+                    subgoal: choice.subgoal.clone(),
+                    value: values[Lane::Estimate].min(cap),
+                    lower: values[Lane::Lower].min(cap),
+                    upper: values[Lane::Upper].min(cap),
+                    prior: choice.prior.into(),
+                    visits: choice.visits,
+                    survival: choice.survival(),
+                }
+            })
+            .collect()
+    }
+
+    /// The choices along the most probable path to the goal under `policy`, by Dijkstra's algorithm.
+    fn likeliest_way(&self, root: NodeId, policy: impl Fn(NodeId) -> Option<usize>) -> Option<Vec<usize>> {
+        let mut came_from = FxHashMap::default();
+        // The bits of floats that are not negative sort as the floats do.
+        let mut queue = BinaryHeap::from([Reverse((0_u64, 0_u32, root, None))]);
+        while let Some(Reverse((surprise, length, node, step))) = queue.pop() {
+            if came_from.contains_key(&node) {
+                continue;
+            }
+            came_from.insert(node, step);
+            if self[node].kind == Kind::Goal {
+                let steps = std::iter::successors(step, |(before, _): &(NodeId, usize)| came_from[before]);
+                let mut way: Vec<_> = steps.map(|(_, choice)| choice).collect();
+                way.reverse();
+                return Some(way);
+            }
+            let Some(choice) = policy(node) else { continue };
+            let onward = || self.outcomes(choice).iter().filter(|outcome| outcome.target() != node);
+            let moved: f64 = onward().map(|outcome| outcome.weight).sum();
+            for outcome in onward() {
+                let surprise = f64::from_bits(surprise) + (moved / outcome.weight).ln();
+                queue.push(Reverse((surprise.to_bits(), length + 1, outcome.target(), Some((node, choice)))));
+            }
+        }
+        None
+    }
+
+    /// The choices along the most promising outcomes under `policy`, as far as they are explored.
+    fn likeliest_start(&self, root: NodeId, policy: impl Fn(NodeId) -> Option<usize>) -> Vec<usize> {
+        let (mut way, mut seen, mut at) = (Vec::new(), FxHashSet::default(), Some(root));
+        while let Some(node) = at
+            && let Some(choice) = policy(node)
+        {
+            seen.insert(node);
+            way.push(choice);
+            let onward = self.outcomes(choice).iter().filter(|outcome| !seen.contains(&outcome.target()));
+            let scored = onward.map(|to| (to.weight * self[to.target()].values[Lane::Estimate], to.target()));
+            at = first_max(scored).map(|(_, next)| next);
+        }
+        way
+    }
+}

@@ -1,0 +1,127 @@
+use std::hash::Hash;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::BoxError;
+
+/// Whether a state ends an episode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// The episode goes on.
+    Open,
+    /// The goal holds, and no failure does.
+    Goal,
+    /// The state is in the failure set.
+    Failed,
+    /// Nothing has failed, but the goal is proved out of reach.
+    DeadEnd,
+}
+
+/// What the search wants from a domain that proposes subgoals. One that lists them all ignores it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Ask<'a, Subgoal> {
+    /// How many new subgoals to propose.
+    pub count: usize,
+    /// The subgoals that this state already has. Repeats are dropped.
+    pub known: &'a [Subgoal],
+    /// Draw any randomness from this, so that the search repeats exactly.
+    pub seed: u64,
+}
+
+/// The subgoals of a state.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Subgoals<Subgoal> {
+    /// Every applicable subgoal. An empty list makes the state a dead end.
+    All(Vec<Subgoal>),
+    /// Some of them. The rest keep the upper bound at 1. Proposing nothing new ends the asking.
+    Proposed(Vec<Subgoal>),
+}
+
+/// What may come of a subgoal.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Outcomes<State> {
+    /// Every outcome with its probability. These sum to 1; an empty list is a certain failure.
+    Listed(Vec<(State, f64)>),
+    /// One draw from a simulator. The search draws again as the subgoal's visits grow.
+    Sampled(State),
+}
+
+/// The rules of a task. Its methods are called from several threads at once.
+pub trait Domain: Sync {
+    /// A state. Equal states share one node, however they are reached.
+    type State: Clone + Eq + Hash + Send + Sync;
+    /// Something to attempt in a state.
+    type Subgoal: Clone + Eq + Hash + Send + Sync;
+
+    /// Whether `state` ends an episode. Only the domain can declare a dead end; an evaluator cannot.
+    fn status(&self, state: &Self::State) -> Status;
+
+    /// Lists or proposes the subgoals of an open state.
+    fn subgoals(
+        &self,
+        state: &Self::State,
+        ask: Ask<Self::Subgoal>,
+    ) -> Result<Subgoals<Self::Subgoal>, BoxError>;
+
+    /// Lists the outcomes of `subgoal`, or samples one with randomness drawn from `seed`.
+    fn outcomes(
+        &self,
+        state: &Self::State,
+        subgoal: &Self::Subgoal,
+        seed: u64,
+    ) -> Result<Outcomes<Self::State>, BoxError>;
+
+    /// The heap bytes that `state` owns, for the memory cap.
+    fn heap_bytes(&self, _state: &Self::State) -> usize {
+        0
+    }
+
+    /// A digest of all that an evaluator reads besides the state: the goal, fixed facts and attributes.
+    /// Domains that share a [`Cache`](crate::Cache) and differ in any of those must differ here.
+    fn fingerprint(&self) -> u64 {
+        0
+    }
+}
+
+macro_rules! forward_domain {
+    ($pointer:ty, $($bound:tt)*) => {
+        impl<D: Domain + ?Sized $($bound)*> Domain for $pointer {
+            type State = D::State;
+            type Subgoal = D::Subgoal;
+
+            fn status(&self, state: &D::State) -> Status {
+                Deref::deref(self).status(state)
+            }
+
+            fn subgoals(&self, state: &D::State, ask: Ask<D::Subgoal>) -> Result<Subgoals<D::Subgoal>, BoxError> {
+                Deref::deref(self).subgoals(state, ask)
+            }
+
+            fn outcomes(
+                &self,
+                state: &D::State,
+                subgoal: &D::Subgoal,
+                seed: u64,
+            ) -> Result<Outcomes<D::State>, BoxError> {
+                Deref::deref(self).outcomes(state, subgoal, seed)
+            }
+
+            fn heap_bytes(&self, state: &D::State) -> usize {
+                Deref::deref(self).heap_bytes(state)
+            }
+
+            fn fingerprint(&self) -> u64 {
+                Deref::deref(self).fingerprint()
+            }
+        }
+    };
+}
+
+forward_domain!(&D,);
+forward_domain!(Arc<D>, + Send);

@@ -1,0 +1,172 @@
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::error::{ROUNDING, require, require_length, require_probability, require_size};
+use crate::{BoxError, Error};
+
+/// A state to evaluate, with the subgoals to score.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Leaf<State, Subgoal> {
+    /// The state. It is open.
+    pub state: State,
+    /// Its subgoals: one or more.
+    pub subgoals: Vec<Subgoal>,
+}
+
+impl<State, Subgoal> Leaf<State, Subgoal> {
+    /// Makes a leaf, to call an evaluator outside a search.
+    pub fn new(state: State, subgoals: Vec<Subgoal>) -> Self {
+        Self { state, subgoals }
+    }
+}
+
+/// Risk that the domain does not state. The three probabilities sum to 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Survival {
+    /// One of the domain's own outcomes follows.
+    pub achieved: f32,
+    /// Nothing changes.
+    pub unchanged: f32,
+    /// The episode fails.
+    pub failed: f32,
+}
+
+/// An evaluator's guess about one leaf. Each list has one entry for each of the leaf's subgoals.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The probability of the goal before a failure, under the best play.
+    pub value: f32,
+    /// Whether the values are meant as probabilities, and not only as a ranking.
+    pub calibrated: bool,
+    /// Steps to go.
+    pub steps: f32,
+    /// How unsure the evaluator is of `value`, such as an ensemble's standard deviation.
+    pub spread: f32,
+    /// Weights for exploration, on any scale. Absent or all zero, they are uniform.
+    pub priors: Option<Vec<f32>>,
+    /// The value after choosing each subgoal. Absent, each is `value`.
+    pub subgoal_values: Option<Vec<f32>>,
+    /// Steps to go after choosing each subgoal, counting that one. Absent, each is `steps`.
+    pub subgoal_steps: Option<Vec<f32>>,
+    /// Learned risk for each subgoal. It makes the answer uncertified.
+    pub survival: Option<Vec<Survival>>,
+}
+
+impl Evaluation {
+    /// A value that is meant as a probability.
+    pub fn probability(value: f32) -> Self {
+        Self { calibrated: true, ..Self::score(value) }
+    }
+
+    /// A value from 0 to 1 that only ranks states.
+    pub fn score(value: f32) -> Self {
+        Self {
+            value,
+            calibrated: false,
+            steps: 0.0,
+            spread: 0.0,
+            priors: None,
+            subgoal_values: None,
+            subgoal_steps: None,
+            survival: None,
+        }
+    }
+
+    /// Sets [`steps`](Self::steps).
+    pub fn with_steps(self, steps: f32) -> Self {
+        Self { steps, ..self }
+    }
+
+    /// Sets [`spread`](Self::spread).
+    pub fn with_spread(self, spread: f32) -> Self {
+        Self { spread, ..self }
+    }
+
+    /// Sets [`priors`](Self::priors).
+    pub fn with_priors(self, priors: Vec<f32>) -> Self {
+        Self { priors: Some(priors), ..self }
+    }
+
+    /// Sets [`subgoal_values`](Self::subgoal_values).
+    pub fn with_subgoal_values(self, values: Vec<f32>) -> Self {
+        Self { subgoal_values: Some(values), ..self }
+    }
+
+    /// Sets [`subgoal_steps`](Self::subgoal_steps).
+    pub fn with_subgoal_steps(self, steps: Vec<f32>) -> Self {
+        Self { subgoal_steps: Some(steps), ..self }
+    }
+
+    /// Sets [`survival`](Self::survival).
+    pub fn with_survival(self, survival: Vec<Survival>) -> Self {
+        Self { survival: Some(survival), ..self }
+    }
+
+    pub(crate) fn check(&self, subgoals: usize) -> Result<(), Error> {
+        require_probability("the evaluator's value", self.value.into())?;
+        require_size("the evaluator's count of steps", self.steps.into())?;
+        require_size("the evaluator's spread", self.spread.into())?;
+        if let Some(priors) = &self.priors {
+            require_length("priors", subgoals, priors.len())?;
+            priors.iter().try_for_each(|&prior| require_size("a prior", prior.into()))?;
+        }
+        if let Some(values) = &self.subgoal_values {
+            require_length("subgoal values", subgoals, values.len())?;
+            values.iter().try_for_each(|&value| require_probability("a subgoal's value", value.into()))?;
+        }
+        if let Some(steps) = &self.subgoal_steps {
+            require_length("subgoal steps", subgoals, steps.len())?;
+            steps.iter().try_for_each(|&steps| require_size("a subgoal's count of steps", steps.into()))?;
+        }
+        if let Some(survival) = &self.survival {
+            require_length("survivals", subgoals, survival.len())?;
+            for one in survival {
+                let parts = [one.achieved, one.unchanged, one.failed].map(f64::from);
+                parts.iter().try_for_each(|&part| require_probability("a part of a survival", part))?;
+                let sum: f64 = parts.iter().sum();
+                require((sum - 1.0).abs() <= ROUNDING, "the sum of a survival", "1", sum)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        let columns = [&self.priors, &self.subgoal_values, &self.subgoal_steps];
+        size_of::<Self>()
+            + columns.into_iter().flatten().map(|column| size_of_val(&column[..])).sum::<usize>()
+            + self.survival.as_deref().map_or(0, size_of_val)
+    }
+}
+
+/// Guesses about states, a batch at a time. A closure from leaves to evaluations is one.
+pub trait Evaluator<State, Subgoal> {
+    /// Returns one evaluation for each leaf, in order.
+    fn evaluate(&mut self, leaves: &[Leaf<State, Subgoal>]) -> Result<Vec<Evaluation>, BoxError>;
+
+    /// The part of the last call that went into building features, for the time by phase.
+    fn feature_time(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+impl<State, Subgoal, F> Evaluator<State, Subgoal> for F
+where
+    F: FnMut(&[Leaf<State, Subgoal>]) -> Result<Vec<Evaluation>, BoxError>,
+{
+    fn evaluate(&mut self, leaves: &[Leaf<State, Subgoal>]) -> Result<Vec<Evaluation>, BoxError> {
+        self(leaves)
+    }
+}
+
+/// The evaluator that knows nothing: every open state scores 1 until the search shows otherwise.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Uninformed;
+
+impl<State, Subgoal> Evaluator<State, Subgoal> for Uninformed {
+    fn evaluate(&mut self, leaves: &[Leaf<State, Subgoal>]) -> Result<Vec<Evaluation>, BoxError> {
+        Ok(vec![Evaluation::score(1.0); leaves.len()])
+    }
+}

@@ -1,0 +1,249 @@
+//! Expansion. All that can fail or run in parallel reads the graph and returns a [`Growth`]; applying
+//! those in the order selected cannot fail, and gives the same graph at any thread count.
+
+use crate::backup::{Lane, Values, steps_after};
+use crate::error::{ROUNDING, require, require_probability};
+use crate::graph::{Choice, Graph, Kind, Node, NodeId, Rest, digest};
+use crate::rank::rank;
+use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Status, Subgoals, Width};
+
+/// How many outcomes a sampled subgoal draws when it opens.
+const FIRST_DRAWS: usize = 4;
+
+pub(crate) type LeafOf<D> = Leaf<<D as Domain>::State, <D as Domain>::Subgoal>;
+
+/// An outcome's state, looked up ahead of the serial part.
+pub(crate) enum Successor<State> {
+    Known(NodeId),
+    New { key: u32, state: State, status: Status },
+    Failure,
+}
+
+pub(crate) struct Opened<State> {
+    outcomes: Vec<(Successor<State>, f64)>,
+    sampled: bool,
+}
+
+/// A change to one node.
+pub(crate) enum Growth<D: Domain> {
+    Choices { choices: Vec<Choice<D::Subgoal>>, opened: Vec<Opened<D::State>>, rest: Rest, spread: f32 },
+    Wider(Vec<Opened<D::State>>),
+    Drawn(usize, Opened<D::State>),
+}
+
+/// The read-only view that worker threads share.
+pub(crate) struct Expander<'a, D: Domain> {
+    pub domain: &'a D,
+    pub graph: &'a Graph<D>,
+    pub options: &'a Options,
+}
+
+impl<D: Domain> Expander<'_, D> {
+    /// A seed that depends on the node and not on the thread or the order of work.
+    fn seed(&self, node: NodeId, purpose: impl std::hash::Hash) -> u64 {
+        digest((self.options.seed, self.graph.state(node), self.graph[node].left, purpose))
+    }
+
+    /// The subgoals to evaluate at `node`, and whether they are only proposals.
+    pub fn list(&self, node: NodeId) -> Result<(LeafOf<D>, bool), Error> {
+        let state = self.graph.state(node);
+        let stored = &self.graph.choices[self.graph[node].stored_choices()];
+        let known: Vec<_> = stored.iter().map(|choice| choice.subgoal.clone()).collect();
+        let ask =
+            Ask { count: self.options.width.initial(), known: &known, seed: self.seed(node, known.len()) };
+        let (mut subgoals, proposed) = match self.domain.subgoals(state, ask).map_err(Error::Domain)? {
+            Subgoals::All(subgoals) => (subgoals, false),
+            Subgoals::Proposed(subgoals) => (subgoals, true),
+        };
+        if proposed || !known.is_empty() {
+            let mut seen: rustc_hash::FxHashSet<_> = known.into_iter().collect();
+            subgoals.retain(|subgoal| seen.insert(subgoal.clone()));
+        }
+        Ok((Leaf::new(state.clone(), subgoals), proposed))
+    }
+
+    pub fn expand(
+        &self,
+        node: NodeId,
+        subgoals: &[D::Subgoal],
+        proposed: bool,
+        evaluation: &Evaluation,
+    ) -> Result<Growth<D>, Error> {
+        let choices = rank(subgoals, evaluation, self.options, self.seed(node, "rank"));
+        let rest = match proposed {
+            true if self.options.width == Width::Auto && !choices.is_empty() => Rest::Proposable,
+            false if choices.len() == subgoals.len() => Rest::Nothing,
+            _ => Rest::Cut,
+        };
+        let count = if proposed { choices.len() } else { self.options.width.initial().min(choices.len()) };
+        let opened =
+            choices[..count].iter().map(|choice| self.open(node, choice)).collect::<Result<_, _>>()?;
+        Ok(Growth::Choices { choices, opened, rest, spread: evaluation.spread })
+    }
+
+    /// Doubles the node's open choices.
+    pub fn widen(&self, node: NodeId) -> Result<Growth<D>, Error> {
+        let open = self.graph[node].open as usize;
+        let reserve = self.graph.choices[self.graph[node].stored_choices()].iter().skip(open);
+        reserve.take(open).map(|choice| self.open(node, choice)).collect::<Result<_, _>>().map(Growth::Wider)
+    }
+
+    /// `serial` tells apart the draws of one choice.
+    pub fn draw(&self, node: NodeId, choice: usize, serial: u64) -> Result<Growth<D>, Error> {
+        let mut opened = Opened { outcomes: Vec::new(), sampled: true };
+        self.add_outcomes(node, &self.graph.choices[choice], FIRST_DRAWS as u64 + serial, &mut opened)?;
+        Ok(Growth::Drawn(choice, opened))
+    }
+
+    fn open(&self, node: NodeId, choice: &Choice<D::Subgoal>) -> Result<Opened<D::State>, Error> {
+        let mut opened = Opened { outcomes: Vec::new(), sampled: false };
+        self.add_outcomes(node, choice, 0, &mut opened)?;
+        if opened.sampled {
+            (1..FIRST_DRAWS)
+                .try_for_each(|serial| self.add_outcomes(node, choice, serial as u64, &mut opened))?;
+        }
+        Ok(opened)
+    }
+
+    /// Adds a weight of 1 in all: one draw, or the whole list.
+    fn add_outcomes(
+        &self,
+        node: NodeId,
+        choice: &Choice<D::Subgoal>,
+        serial: u64,
+        opened: &mut Opened<D::State>,
+    ) -> Result<(), Error> {
+        let (state, left) = (self.graph.state(node), self.graph[node].left_after_step());
+        let seed = self.seed(node, (&choice.subgoal, serial));
+        let outcomes = match self.domain.outcomes(state, &choice.subgoal, seed).map_err(Error::Domain)? {
+            Outcomes::Listed(outcomes) => outcomes,
+            Outcomes::Sampled(outcome) => {
+                opened.sampled = true;
+                vec![(outcome, 1.0)]
+            }
+        };
+        outcomes.iter().try_for_each(|outcome| require_probability("an outcome's probability", outcome.1))?;
+        let total: f64 = outcomes.iter().map(|outcome| outcome.1).sum();
+        let whole = outcomes.is_empty() || (total - 1.0).abs() <= ROUNDING;
+        require(whole, "the sum of a subgoal's outcome probabilities", "1", total)?;
+
+        let [unchanged, mut failed] = choice.risk.map(f64::from);
+        let achieved = (1.0 - unchanged - failed).max(0.0);
+        if outcomes.is_empty() {
+            failed += achieved;
+        }
+        let stay = (unchanged > 0.0).then(|| (state.clone(), unchanged));
+        let all =
+            outcomes.into_iter().map(|(state, probability)| (state, probability * achieved)).chain(stay);
+        opened.outcomes.extend(all.filter(|outcome| outcome.1 > 0.0).map(|(state, weight)| {
+            let key = Graph::<D>::key(&state, left);
+            let successor = match self.graph.find(key, &state, left) {
+                Some(known) => Successor::Known(known),
+                None => Successor::New { key, status: self.domain.status(&state), state },
+            };
+            (successor, weight)
+        }));
+        if failed > 0.0 {
+            opened.outcomes.push((Successor::Failure, failed));
+        }
+        Ok(())
+    }
+}
+
+impl<D: Domain> Graph<D> {
+    /// Applies `growth` and returns how many choices it opened.
+    pub fn grow(
+        &mut self,
+        domain: &D,
+        node: NodeId,
+        growth: Growth<D>,
+        scratch: &mut Vec<(NodeId, f64)>,
+    ) -> usize {
+        let opened = match growth {
+            Growth::Choices { choices, opened, rest, spread } => {
+                // A node's choices are one run, so further proposals move the earlier ones to the end.
+                let earlier = self[node].stored_choices();
+                self[node].first = self.choices.len() as u32;
+                self[node].stored += choices.len() as u32;
+                self[node].kind = Kind::Expanded;
+                self[node].rest = rest;
+                self[node].spread = spread;
+                self.basis.learned |= choices.iter().any(|choice| choice.learned);
+                self.choices.extend_from_within(earlier);
+                self.choices.extend(choices);
+                opened
+            }
+            Growth::Wider(opened) => opened,
+            Growth::Drawn(choice, opened) => {
+                self.intern(domain, node, choice, opened.outcomes, scratch);
+                scratch.iter().for_each(|&(target, weight)| self.count_draw(node, choice, target, weight));
+                return 0;
+            }
+        };
+        let count = opened.len();
+        for Opened { outcomes, sampled } in opened {
+            let choice = self[node].open_choices().end;
+            self[node].open += 1;
+            self.choices[choice].sampled = sampled;
+            self.basis.sampled |= sampled;
+            self.intern(domain, node, choice, outcomes, scratch);
+            self.set_outcomes(node, choice, scratch);
+        }
+        count
+    }
+
+    /// Fills `targets` with the distinct nodes of `outcomes`, adding the new ones to the graph.
+    fn intern(
+        &mut self,
+        domain: &D,
+        node: NodeId,
+        choice: usize,
+        outcomes: Vec<(Successor<D::State>, f64)>,
+        targets: &mut Vec<(NodeId, f64)>,
+    ) {
+        let (left, first_new) = (self[node].left_after_step(), self.len());
+        targets.clear();
+        for (successor, weight) in outcomes {
+            let target = match successor {
+                Successor::Known(known) => known,
+                Successor::Failure => self.failure(),
+                Successor::New { key, state, status } => match self.find(key, &state, left) {
+                    Some(known) => known,
+                    None => self.insert(domain, key, state, Node::new(status, left)),
+                },
+            };
+            targets.push((target, weight));
+        }
+        targets.sort_by_key(|target| target.0);
+        targets.dedup_by(|next, kept| {
+            let same = next.0 == kept.0;
+            kept.1 += if same { next.1 } else { 0.0 };
+            same
+        });
+
+        // The subgoal's estimate already allows for the outcomes that end the episode. The new leaves
+        // inherit what is left of it, or their risk would count twice.
+        let (mut moved, mut won, mut open) = (0.0, 0.0, 0.0);
+        for &(target, weight) in targets.iter().filter(|target| target.0 != node) {
+            moved += weight;
+            match self[target].kind {
+                Kind::Goal => won += weight,
+                Kind::Lost => {}
+                Kind::Leaf | Kind::Expanded => {
+                    open += weight;
+                    self.basis.merged |= target.index() < first_new;
+                }
+            }
+        }
+        let Choice { value, steps, sampled, count, .. } = self.choices[choice];
+        let later_draw = sampled && count > 0;
+        let inherited = if later_draw { value.into() } else { (f64::from(value) * moved - won) / open };
+        for &(target, _) in targets.iter().filter(|target| target.0.index() >= first_new) {
+            if self[target].kind == Kind::Leaf {
+                self[target].values = Values::guess(inherited.clamp(0.0, 1.0));
+                self[target].steps = steps_after(steps);
+            }
+        }
+        debug_assert!(targets.iter().all(|target| self[target.0].values[Lane::Estimate].is_finite()));
+    }
+}

@@ -1,0 +1,288 @@
+//! The search graph: each state once, with its subgoals and their outcomes.
+
+use std::hash::{BuildHasher, Hash};
+use std::ops::{Index, IndexMut, Range};
+
+use hashbrown::HashTable;
+use petgraph::graph::{DiGraph, Edge, EdgeIndex, NodeIndex};
+use rustc_hash::FxBuildHasher;
+
+use crate::backup::Values;
+use crate::{Domain, Status, Survival};
+
+pub(crate) type NodeId = NodeIndex<u32>;
+
+/// An index that points nowhere.
+pub(crate) const NONE: u32 = u32::MAX;
+
+/// The steps left where there is no horizon.
+pub(crate) const ENDLESS: u32 = u32::MAX;
+
+/// A hash that is the same in every process.
+pub(crate) fn digest(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Leaf,
+    Expanded,
+    Goal,
+    Lost,
+}
+
+/// What a node has besides the subgoals that it stores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rest {
+    Nothing,
+    /// Subgoals that this search will never try.
+    Cut,
+    /// Subgoals that the domain may yet propose.
+    Proposable,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub values: Values,
+    /// Steps to go, given success. Guesses at the leaves are inflated by [`GREED`](crate::backup::GREED).
+    pub steps: f32,
+    pub spread: f32,
+    pub visits: u32,
+    /// Steps left before the horizon. It is part of the node's identity.
+    pub left: u32,
+    /// Its choices are `first..first + stored`, best ranked first. The first `open` have outcomes.
+    pub first: u32,
+    pub stored: u32,
+    pub open: u32,
+    /// The choice, counted from `first`, that achieves the lower bound as of the graph's version `routed`.
+    pub policy: u32,
+    pub routed: u32,
+    /// The last round in which a descent could not enter: on the path, selected, or with nothing below.
+    pub blocked: u32,
+    /// The last round that took this node for widening.
+    pub claimed: u32,
+    /// The last round that queued this node for a backup.
+    pub touched: u32,
+    pub kind: Kind,
+    pub rest: Rest,
+}
+
+impl Node {
+    pub fn new(status: Status, left: u32) -> Self {
+        let (kind, values) = match status {
+            Status::Goal => (Kind::Goal, Values::exactly(1.0)),
+            Status::Open if left > 0 => (Kind::Leaf, Values::guess(1.0)),
+            _ => (Kind::Lost, Values::exactly(0.0)),
+        };
+        Self {
+            values,
+            steps: 0.0,
+            spread: 0.0,
+            visits: 0,
+            left,
+            first: 0,
+            stored: 0,
+            open: 0,
+            policy: NONE,
+            routed: 0,
+            blocked: 0,
+            claimed: 0,
+            touched: 0,
+            kind,
+            rest: Rest::Nothing,
+        }
+    }
+
+    pub fn open_choices(&self) -> Range<usize> {
+        self.first as usize..(self.first + self.open) as usize
+    }
+
+    pub fn stored_choices(&self) -> Range<usize> {
+        self.first as usize..(self.first + self.stored) as usize
+    }
+
+    /// The best ranked choice that widening has yet to open.
+    pub fn reserve(&self) -> Option<usize> {
+        (self.open < self.stored).then_some((self.first + self.open) as usize)
+    }
+
+    pub fn left_after_step(&self) -> u32 {
+        if self.left == ENDLESS { ENDLESS } else { self.left - 1 }
+    }
+}
+
+/// A subgoal at one node, with what the evaluator said of it.
+#[derive(Clone, Debug)]
+pub(crate) struct Choice<Subgoal> {
+    pub subgoal: Subgoal,
+    pub prior: f32,
+    pub value: f32,
+    pub steps: f32,
+    pub visits: u32,
+    /// Its outcomes are the edges `first..first + count`.
+    pub first: u32,
+    pub count: u32,
+    /// The learned probabilities of "nothing changes" and "fails", if `learned`.
+    pub risk: [f32; 2],
+    pub learned: bool,
+    /// Whether its outcomes' weights are counts of draws.
+    pub sampled: bool,
+}
+
+impl<Subgoal> Choice<Subgoal> {
+    pub fn survival(&self) -> Option<Survival> {
+        let [unchanged, failed] = self.risk;
+        self.learned.then(|| Survival { achieved: (1.0 - unchanged - failed).max(0.0), unchanged, failed })
+    }
+}
+
+/// What the graph's numbers rest on.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Basis {
+    /// Some outcomes are sampled. Frequencies prove nothing, so the bounds stop moving.
+    pub sampled: bool,
+    /// Some outcomes come from learned survival.
+    pub learned: bool,
+    /// Some estimates are scores and not probabilities.
+    pub scored: bool,
+    /// Some node has two ways in, so backups along the descents can miss changes.
+    pub merged: bool,
+}
+
+pub(crate) struct Graph<D: Domain> {
+    /// An edge is an outcome. Its weight is proportional to its probability within its choice.
+    pub links: DiGraph<Node, f64>,
+    pub choices: Vec<Choice<D::Subgoal>>,
+    /// The state of each node. The one node that stands for all unstated failures has none.
+    states: Vec<Option<D::State>>,
+    index: HashTable<(u32, NodeId)>,
+    failure: Option<NodeId>,
+    heap_bytes: usize,
+    pub basis: Basis,
+    /// Grows whenever the values may have changed.
+    pub version: u32,
+}
+
+impl<D: Domain> Graph<D> {
+    pub fn new() -> Self {
+        Self {
+            links: DiGraph::new(),
+            choices: Vec::new(),
+            states: Vec::new(),
+            index: HashTable::new(),
+            failure: None,
+            heap_bytes: 0,
+            basis: Basis::default(),
+            version: 1,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.states.len()
+    }
+
+    /// Nodes plus edges: the unit in which the cost of a pass over the graph is counted.
+    pub fn size(&self) -> usize {
+        self.len() + self.links.edge_count()
+    }
+
+    /// The bytes held, with an allowance for the solver's copy of the open part.
+    pub fn bytes(&self) -> usize {
+        const SOLVER_NODE: usize = 32;
+        const SOLVER_EDGE: usize = 48;
+        let node = size_of::<petgraph::graph::Node<Node>>() + size_of::<Option<D::State>>() + SOLVER_NODE;
+        self.len() * node
+            + self.heap_bytes
+            + self.index.allocation_size()
+            + size_of_val(&self.choices[..])
+            + self.links.edge_count() * (size_of::<Edge<f64>>() + SOLVER_EDGE)
+    }
+
+    /// Whether the 32-bit indices are close to running out.
+    pub fn is_full(&self) -> bool {
+        self.size() + self.choices.len() > 1 << 31
+    }
+
+    pub fn key(state: &D::State, left: u32) -> u32 {
+        digest((state, left)) as u32
+    }
+
+    pub fn find(&self, key: u32, state: &D::State, left: u32) -> Option<NodeId> {
+        let matches = |&(other, node): &(u32, NodeId)| {
+            other == key && self.stored_state(node) == Some(state) && self[node].left == left
+        };
+        self.index.find(spread(key), matches).map(|&(_, node)| node)
+    }
+
+    pub fn insert(&mut self, domain: &D, key: u32, state: D::State, node: Node) -> NodeId {
+        let id = self.links.add_node(node);
+        self.heap_bytes += domain.heap_bytes(&state);
+        self.states.push(Some(state));
+        self.index.insert_unique(spread(key), (key, id), |&(key, _)| spread(key));
+        id
+    }
+
+    pub fn failure(&mut self) -> NodeId {
+        *self.failure.get_or_insert_with(|| {
+            self.states.push(None);
+            self.links.add_node(Node::new(Status::Failed, 0))
+        })
+    }
+
+    pub fn stored_state(&self, node: NodeId) -> Option<&D::State> {
+        self.states[node.index()].as_ref()
+    }
+
+    pub fn state(&self, node: NodeId) -> &D::State {
+        self.stored_state(node).expect("only the failure node lacks a state, and it is never expanded")
+    }
+
+    pub fn take_state(&mut self, node: NodeId) -> Option<D::State> {
+        self.states[node.index()].take()
+    }
+
+    pub fn outcomes(&self, choice: usize) -> &[Edge<f64>] {
+        let choice = &self.choices[choice];
+        &self.links.raw_edges()[choice.first as usize..(choice.first + choice.count) as usize]
+    }
+
+    /// Gives `choice` a fresh run of edges. Any that it had stay behind until the next compaction.
+    pub fn set_outcomes(&mut self, node: NodeId, choice: usize, outcomes: &[(NodeId, f64)]) {
+        self.choices[choice].first = self.links.edge_count() as u32;
+        self.choices[choice].count = outcomes.len() as u32;
+        for &(target, weight) in outcomes {
+            self.links.add_edge(node, target, weight);
+        }
+    }
+
+    /// Counts one more draw of `target` for a sampled choice.
+    pub fn count_draw(&mut self, node: NodeId, choice: usize, target: NodeId, weight: f64) {
+        let outcomes = self.outcomes(choice);
+        if let Some(offset) = outcomes.iter().position(|edge| edge.target() == target) {
+            self.links[EdgeIndex::new(self.choices[choice].first as usize + offset)] += weight;
+        } else {
+            let known = outcomes.iter().map(|edge| (edge.target(), edge.weight));
+            let all: Vec<_> = known.chain([(target, weight)]).collect();
+            self.set_outcomes(node, choice, &all);
+        }
+    }
+}
+
+/// The table reads both ends of a 64-bit hash.
+fn spread(key: u32) -> u64 {
+    u64::from(key) << 32 | u64::from(key)
+}
+
+impl<D: Domain> Index<NodeId> for Graph<D> {
+    type Output = Node;
+
+    fn index(&self, node: NodeId) -> &Node {
+        &self.links[node]
+    }
+}
+
+impl<D: Domain> IndexMut<NodeId> for Graph<D> {
+    fn index_mut(&mut self, node: NodeId) -> &mut Node {
+        &mut self.links[node]
+    }
+}

@@ -1,0 +1,90 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+/// A switch that stops a search from another thread. Its clones are the same switch.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// A switch that is off.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes every search that holds this switch return its best so far.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`cancel`](Self::cancel) has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// When one run stops. The default is 10 seconds, 1,000,000 expansions and 2 GiB.
+#[derive(Clone, Debug)]
+pub struct Limits {
+    pub(crate) budget: u64,
+    pub(crate) time: Duration,
+    pub(crate) memory: usize,
+    pub(crate) horizon: Option<u32>,
+    pub(crate) cancel: Cancel,
+    pub(crate) since: Option<Instant>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self::unlimited().budget(1_000_000).time(Duration::from_secs(10))
+    }
+}
+
+impl Limits {
+    /// No budget and no deadline. The default memory cap stays.
+    pub fn unlimited() -> Self {
+        Self {
+            budget: u64::MAX,
+            time: Duration::MAX,
+            memory: 2 << 30,
+            horizon: None,
+            cancel: Cancel::new(),
+            since: None,
+        }
+    }
+
+    /// The most expansions. Cache hits count, and so does a descent that ends in a simulator's draw.
+    pub fn budget(self, budget: u64) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// The most time.
+    pub fn time(self, time: Duration) -> Self {
+        Self { time, ..self }
+    }
+
+    /// Counts the time from `since` and not from the start of the run, so that it covers loading.
+    pub fn since(self, since: Instant) -> Self {
+        Self { since: Some(since), ..self }
+    }
+
+    /// The most bytes of states, nodes, edges and the solver's working space.
+    pub fn memory(self, memory: usize) -> Self {
+        Self { memory, ..self }
+    }
+
+    /// The most steps to the goal. Running out of them is a failure.
+    pub fn horizon(self, horizon: u32) -> Self {
+        Self { horizon: Some(horizon), ..self }
+    }
+
+    /// A switch that stops the run.
+    pub fn cancel(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
+    }
+
+    /// The instant at which the time runs out, if there is one.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.since.unwrap_or_else(Instant::now).checked_add(self.time)
+    }
+}

@@ -1,0 +1,72 @@
+//! Timing: when to stop, how much fits before the deadline, and when threads pay for their waking.
+//! Without a deadline, nothing here can change an answer.
+
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use crate::{Cancel, Error, Limits, Stop};
+
+/// The clock of one run.
+pub(crate) struct Clock {
+    pub started: Instant,
+    deadline: Option<Instant>,
+    cancel: Cancel,
+}
+
+impl Clock {
+    pub fn new(limits: &Limits) -> Self {
+        let started = limits.since.unwrap_or_else(Instant::now);
+        Self { started, deadline: started.checked_add(limits.time), cancel: limits.cancel.clone() }
+    }
+
+    pub fn seconds_left(&self) -> f64 {
+        self.deadline.map_or(f64::INFINITY, |at| at.saturating_duration_since(Instant::now()).as_secs_f64())
+    }
+
+    pub fn interruption(&self) -> Option<Stop> {
+        match self.cancel.is_cancelled() {
+            true => Some(Stop::Cancelled),
+            false => (self.seconds_left() == 0.0).then_some(Stop::Deadline),
+        }
+    }
+}
+
+/// The seconds that one unit of some work takes. It follows a slowdown at once and a speed-up slowly.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Rate(f64);
+
+impl Rate {
+    pub fn record(&mut self, seconds: f64, units: usize) {
+        let latest = seconds / units.max(1) as f64;
+        self.0 = latest.max((self.0 + latest) / 2.0);
+    }
+
+    pub fn seconds_for(self, units: usize) -> f64 {
+        self.0 * units as f64
+    }
+
+    pub fn units_in(self, seconds: f64) -> usize {
+        (seconds / self.0) as usize
+    }
+}
+
+/// Work below this many seconds is done sooner on the calling thread.
+const WORTH_WAKING: f64 = 40e-6;
+
+/// Maps `items` in order, on rayon's threads if `rate` says that they are worth waking.
+pub(crate) fn map_jobs<T: Sync, U: Send>(
+    items: &[T],
+    rate: &mut Rate,
+    job: impl Fn(usize, &T) -> Result<U, Error> + Sync,
+) -> Result<Vec<U>, Error> {
+    let started = Instant::now();
+    let threads = rayon::current_num_threads().min(items.len());
+    let parallel = threads > 1 && rate.seconds_for(items.len()) > WORTH_WAKING;
+    let results = match parallel {
+        true => items.par_iter().enumerate().map(|(index, item)| job(index, item)).collect(),
+        false => items.iter().enumerate().map(|(index, item)| job(index, item)).collect(),
+    };
+    rate.record(started.elapsed().as_secs_f64(), items.len());
+    results
+}

@@ -1,0 +1,57 @@
+//! Passes over the whole open graph, for what backups along descents cannot do: collapse loops that
+//! can run for ever, converge on the other cycles, and find a policy that makes progress.
+
+mod components;
+mod eliminate;
+mod lists;
+mod model;
+mod route;
+mod sweep;
+
+use crate::Domain;
+use crate::backup::Lane;
+use crate::graph::{Graph, NodeId};
+use crate::pace::Clock;
+use model::Model;
+
+/// What a pass did.
+pub(crate) struct Solved {
+    /// Its cost, in nodes and edges read.
+    pub work: usize,
+    /// Whether the values reached their fixed point.
+    pub converged: bool,
+}
+
+impl<D: Domain> Graph<D> {
+    /// Brings every open node that `root` reaches up to date. Each unit of `effort` allows four times
+    /// as much work on cycles that converge slowly. An interrupted pass leaves the bounds sound.
+    pub fn solve(&mut self, root: NodeId, tolerance: f64, effort: u32, clock: &Clock) -> Solved {
+        let (nodes, model) = Model::snapshot(self, root);
+        let mut solved = Solved { work: 8 * model.size(), converged: false };
+        let Some(order) = components::collapse(&model, clock) else { return solved };
+        let mut quotient = model.quotient(&order.class, order.classes);
+        drop(model);
+        solved.converged = true;
+        for component in order.components {
+            let result = sweep::converge(&mut quotient, component, effort, clock);
+            solved.work += result.work;
+            solved.converged &= result.converged;
+        }
+        for (&node, &class) in nodes.iter().zip(&order.class) {
+            self.update(node, quotient.values[class as usize]);
+        }
+        self.version += 1;
+        if clock.interruption().is_none() {
+            drop(quotient);
+            self.count_steps(nodes, tolerance);
+        }
+        solved
+    }
+
+    /// The choice that achieves the node's lower bound, if [`route`](Self::route) has found one.
+    pub fn policy(&self, node: NodeId) -> Option<usize> {
+        let node = &self[node];
+        (node.routed == self.version && node.values[Lane::Lower] > 0.0)
+            .then(|| (node.first + node.policy) as usize)
+    }
+}
