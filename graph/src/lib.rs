@@ -1,0 +1,52 @@
+//! Scene graphs, and the tasks that they make for `subgoal-engine`.
+//!
+//! [`Skills`] are a PDDL or PPDDL domain. A [`Scene`] holds objects, facts, a goal and a failure set, from
+//! a PDDL problem or node-link JSON. A [`Task`] grounds the one in the other and is a search
+//! [`Domain`](subgoal_engine::Domain); [`Heuristic`] evaluates it with no trained model.
+//!
+//! ```
+//! use subgoal_engine::{Limits, Options, Search};
+//! use subgoal_graph::{Heuristic, Scene, Skills, Task};
+//!
+//! let skills = Skills::from_pddl(
+//!     "(define (domain shelf) (:predicates (held ?x) (shelved ?x) (broken ?x))
+//!        (:action shelve :parameters (?x) :precondition (held ?x)
+//!          :effect (and (not (held ?x)) (probabilistic 0.9 (shelved ?x) 0.1 (broken ?x)))))",
+//!     "shelf.pddl",
+//! )?;
+//! let scene = Scene::from_json(
+//!     r#"{"graph": {"goal": "(shelved cup)"}, "nodes": [{"id": "cup", "held": true}]}"#,
+//!     "scene.json",
+//! )?;
+//! let task = Task::new(skills, &scene)?;
+//! let mut search = Search::new(&task, Options::default())?;
+//! let answer = search.run(task.start(), &mut Heuristic::new(&task), &Limits::default())?;
+//! assert_eq!(answer.subgoal.map(|subgoal| task.name(subgoal)).as_deref(), Some("(shelve cup)"));
+//! assert!((answer.value - 0.9).abs() < 1e-9);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod condition;
+mod effect;
+mod error;
+mod files;
+mod ground;
+mod heuristic;
+mod limits;
+mod node_link;
+mod pddl;
+mod relax;
+mod scene;
+mod skills;
+mod state;
+mod task;
+
+pub use error::{Error, Place, Warning};
+pub use files::{read_scene, read_skills, read_task};
+pub use heuristic::Heuristic;
+pub use limits::Loading;
+pub use relax::RelaxedPlan;
+pub use scene::{Fact, Object, Scene};
+pub use skills::{Signature, Skills};
+pub use state::State;
+pub use task::{Atom, Change, SubgoalId, Task};

@@ -1,0 +1,69 @@
+use std::time::Instant;
+
+use subgoal_engine::Cancel;
+
+use crate::{Error, Place};
+
+/// A bound on input. docs/tasks.md lists them all.
+#[derive(Clone, Copy)]
+pub(crate) struct Limit {
+    pub most: usize,
+    what: &'static str,
+}
+
+pub(crate) const FILE_BYTES: Limit = Limit { most: 32 << 20, what: "bytes in a task file" };
+pub(crate) const NESTING: Limit = Limit { most: 128, what: "nested brackets" };
+pub(crate) const VARIABLES: Limit = Limit { most: 64, what: "variables in scope" };
+pub(crate) const SUBGOALS: Limit = Limit { most: 1_000_000, what: "ground subgoals" };
+pub(crate) const BINDINGS: Limit = Limit { most: 100_000_000, what: "bindings tried while grounding" };
+pub(crate) const LITERALS: Limit = Limit { most: 12_000_000, what: "ground conditions and effects" };
+pub(crate) const FACTS: Limit = Limit { most: 2_000_000, what: "ground facts" };
+pub(crate) const OUTCOMES: Limit = Limit { most: 65_536, what: "outcomes of one subgoal" };
+
+impl Limit {
+    pub fn check(self, count: usize, place: &Place) -> Result<(), Error> {
+        match count > self.most {
+            true => Err(Error::TooLarge { place: place.clone(), what: self.what, limit: self.most }),
+            false => Ok(()),
+        }
+    }
+}
+
+/// How to read and ground a task.
+#[derive(Clone, Debug, Default)]
+pub struct Loading {
+    deadline: Option<Instant>,
+    cancel: Cancel,
+    pub(crate) problem: Option<String>,
+    pub(crate) keep_all_facts: bool,
+}
+
+impl Loading {
+    /// Gives up with [`Error::Interrupted`] at `deadline`. A task that loads in well under a millisecond
+    /// is never interrupted.
+    pub fn deadline(self, deadline: Option<Instant>) -> Self {
+        Self { deadline, ..self }
+    }
+
+    /// Gives up with [`Error::Interrupted`] once `cancel` is set.
+    pub fn cancel(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
+    }
+
+    /// Picks a problem by name, where the files hold several.
+    pub fn problem(self, name: &str) -> Self {
+        Self { problem: Some(name.to_lowercase()), ..self }
+    }
+
+    /// Keeps facts in states even when no skill, goal or constraint can read them again. Dropping them
+    /// merges states, but learned risk may depend on any fact. Default: off.
+    pub fn keep_all_facts(self, keep_all_facts: bool) -> Self {
+        Self { keep_all_facts, ..self }
+    }
+
+    /// Call with a count that grows by one for each small piece of work.
+    pub(crate) fn poll(&self, count: usize) -> Result<(), Error> {
+        let late = || self.cancel.is_cancelled() || self.deadline.is_some_and(|at| Instant::now() >= at);
+        if count % 4096 == 4095 && late() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,100 @@
+use super::{Compiler, Definition, Effect, Expr, Formula, Located};
+use crate::error::unknown;
+use crate::skills::{Parts, Skill};
+use crate::{Error, Place, Skills};
+
+const SECTIONS: [&str; 7] =
+    [":requirements", ":types", ":constants", ":predicates", ":functions", ":constraints", ":action"];
+const SKILL_KEYS: [&str; 3] = [":parameters", ":precondition", ":effect"];
+
+/// Sections may come in any order. Requirements are ignored, since published files get them wrong.
+pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
+    let file = &definition.place;
+    for section in &definition.sections {
+        let cause = match section.split().filter(|_| section.word().is_none()) {
+            Some((name, _)) if SECTIONS.contains(&name) => continue,
+            Some((name @ (":durative-action" | ":derived" | ":process" | ":event"), _)) => {
+                format!("`{name}` is not supported")
+            }
+            Some((name, _)) => unknown("domain section", name, SECTIONS),
+            None => format!("expected a section such as `(:action ...)`, found `{}`", section.brief()),
+        };
+        return Err(file.at(section.line).error(cause));
+    }
+    let sections = |wanted: &'static str| {
+        let named = move |section: &&Expr| section.split().is_some_and(|(name, _)| name == wanted);
+        definition.sections.iter().filter(named).map(|section| (section.line, &section.items()[1..]))
+    };
+
+    let mut parts = Parts::new(&definition.name);
+    for (_, items) in sections(":types") {
+        for typed in Expr::typed_list(items, file)? {
+            let own = parts.vocabulary.add_type(typed.name);
+            for parent in typed.types {
+                let parent = parts.vocabulary.add_type(parent);
+                parts.vocabulary.parents[own as usize].push(parent);
+            }
+        }
+    }
+    for (_, items) in sections(":constants") {
+        for typed in Expr::typed_list(items, file)? {
+            let types = parts.vocabulary.resolve_types(&typed.types, &file.at(typed.line))?;
+            let constant = parts.constants.add(typed.name);
+            parts.constant_types.extend(types.into_iter().map(|kind| (constant, kind)));
+        }
+    }
+    for declaration in sections(":predicates").flat_map(|(_, items)| items) {
+        let place = file.at(declaration.line);
+        let (name, parameters) =
+            declaration.split().ok_or_else(|| place.error("expected `(NAME ?VARIABLE...)`"))?;
+        let arity = Expr::typed_list(parameters, file)?.len();
+        if parts.vocabulary.predicates.add(name) as usize == parts.vocabulary.arities.len() {
+            parts.vocabulary.arities.push(arity);
+        }
+        parts.vocabulary.resolve_predicate(name, arity, &place)?;
+    }
+    for (line, items) in sections(":action") {
+        let skill = read_skill(&mut parts, items, file.at(line))?;
+        if parts.skills.iter().any(|earlier| earlier.name == skill.name) {
+            parts.warnings.push(
+                skill.place.warning(format!("a second skill is named `{}`; both are kept", skill.name)),
+            );
+        }
+        parts.skills.push(skill);
+    }
+    let constraints = sections(":constraints").flat_map(|(_, items)| items);
+    parts.constraints = constraints.map(|expr| Located { expr: expr.clone(), place: file.clone() }).collect();
+    Ok(parts.finish(&definition.sections))
+}
+
+fn read_skill(parts: &mut Parts, items: &[Expr], place: Place) -> Result<Skill, Error> {
+    let name = items.first().and_then(Expr::word).filter(|name| !name.starts_with(':'));
+    let name = name.ok_or_else(|| place.error("this action has no name"))?;
+    let mut given = [None; 3];
+    for pair in items[1..].chunks(2) {
+        let (key, at) = (pair[0].brief(), place.at(pair[0].line));
+        let Some(slot) = SKILL_KEYS.iter().position(|known| *known == key) else {
+            return Err(at.error(match key.starts_with(':') {
+                true => unknown("part of an action", &key, SKILL_KEYS),
+                false => format!("expected `:parameters`, `:precondition` or `:effect`, found `{key}`"),
+            }));
+        };
+        let value = pair.get(1).ok_or_else(|| at.error(format!("nothing follows `{key}`")))?;
+        if given[slot].replace(value).is_some() {
+            return Err(at.error(format!("`{key}` is given twice")));
+        }
+    }
+    let mut compiler = Compiler {
+        vocabulary: &parts.vocabulary,
+        objects: &mut parts.constants,
+        undeclared: Some(&mut parts.undeclared),
+        file: &place,
+        scope: Vec::new(),
+    };
+    let [parameters, precondition, effect] = given;
+    let parameters = parameters.map_or(Ok(Vec::new()), |list| compiler.declare(list))?;
+    let precondition =
+        precondition.map_or(Ok(Formula::all(Vec::new())), |expr| compiler.formula(expr, true))?;
+    let effect = effect.map_or(Ok(Effect::All(Vec::new())), |expr| compiler.effect(expr))?;
+    Ok(Skill { name: name.to_owned(), parameters, precondition, effect, place })
+}

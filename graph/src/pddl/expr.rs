@@ -1,0 +1,182 @@
+//! Bracketed expressions, in lower case and with their lines.
+
+use std::fmt;
+
+use crate::limits::NESTING;
+use crate::{Error, Loading, Place};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Expr {
+    pub line: u32,
+    form: Form,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Word(Box<str>),
+    List(Box<[Expr]>),
+}
+
+/// An expression with its file, kept until the names in it can be resolved.
+#[derive(Clone, Debug)]
+pub(crate) struct Located {
+    pub expr: Expr,
+    pub place: Place,
+}
+
+impl Located {
+    /// Reads a text that holds exactly one expression.
+    pub fn parse(text: &str, place: &Place) -> Result<Self, Error> {
+        match <[Expr; 1]>::try_from(parse(text, place, &Loading::default())?) {
+            Ok([expr]) => Ok(Self { expr, place: place.clone() }),
+            Err(_) => Err(place.error(format!("expected one bracketed formula, found `{}`", shorten(text)))),
+        }
+    }
+}
+
+/// A name with the types that it may have. No type means `object`.
+pub(crate) struct Typed<'a> {
+    pub name: &'a str,
+    pub types: Vec<&'a str>,
+    pub line: u32,
+}
+
+impl Expr {
+    pub fn word(&self) -> Option<&str> {
+        match &self.form {
+            Form::Word(word) => Some(word),
+            Form::List(_) => None,
+        }
+    }
+
+    /// The items of a list. A word has none.
+    pub fn items(&self) -> &[Expr] {
+        match &self.form {
+            Form::Word(_) => &[],
+            Form::List(items) => items,
+        }
+    }
+
+    pub fn into_items(self) -> Vec<Expr> {
+        match self.form {
+            Form::Word(_) => Vec::new(),
+            Form::List(items) => items.into(),
+        }
+    }
+
+    /// The first word and the rest. A bare word counts as a list of one, as in `(when (a) dead)`.
+    pub fn split(&self) -> Option<(&str, &[Expr])> {
+        match &self.form {
+            Form::Word(word) => Some((word, &[])),
+            Form::List(items) => Some((items.first()?.word()?, &items[1..])),
+        }
+    }
+
+    pub fn is_empty_list(&self) -> bool {
+        self.word().is_none() && self.items().is_empty()
+    }
+
+    /// A finite decimal, or a fraction such as `2/5`.
+    pub fn number(&self) -> Option<f64> {
+        let word = self.word()?;
+        let (above, below) = word.split_once('/').unwrap_or((word, "1"));
+        Some(above.parse::<f64>().ok()? / below.parse::<f64>().ok()?).filter(|number| number.is_finite())
+    }
+
+    /// The start of the expression, for a message.
+    pub fn brief(&self) -> String {
+        shorten(&self.to_string())
+    }
+
+    /// Reads `a b - type c -type d - (either x y) e`.
+    pub fn typed_list<'a>(items: &'a [Expr], file: &Place) -> Result<Vec<Typed<'a>>, Error> {
+        let (mut list, mut untyped_from) = (Vec::<Typed>::new(), 0);
+        let mut items = items.iter();
+        while let Some(item) = items.next() {
+            let place = file.at(item.line);
+            let word = item
+                .word()
+                .ok_or_else(|| place.error(format!("expected a name, found `{}`", item.brief())))?;
+            let types = match word.strip_prefix('-') {
+                None => {
+                    list.push(Typed { name: word, types: Vec::new(), line: item.line });
+                    continue;
+                }
+                Some("") => match items.next().map(|next| (next.word(), next.split())) {
+                    Some((Some(name), _)) => Some(vec![name]),
+                    Some((_, Some(("either", names)))) => names.iter().map(Expr::word).collect(),
+                    _ => None,
+                },
+                Some(name) => Some(vec![name]),
+            };
+            let types =
+                types.ok_or_else(|| place.error("expected a type or `(either TYPE...)` after `-`"))?;
+            list[untyped_from..].iter_mut().for_each(|typed| typed.types.clone_from(&types));
+            untyped_from = list.len();
+        }
+        Ok(list)
+    }
+}
+
+fn shorten(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+impl fmt::Display for Expr {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(word) = self.word() {
+            return formatter.write_str(word);
+        }
+        formatter.write_str("(")?;
+        for (index, item) in self.items().iter().enumerate() {
+            write!(formatter, "{}{item}", if index == 0 { "" } else { " " })?;
+        }
+        formatter.write_str(")")
+    }
+}
+
+/// Whether `character` ends a word. A byte-order mark counts as space wherever joined files leave one.
+pub(crate) fn is_separator(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '(' | ')' | ';' | '\u{feff}')
+}
+
+/// The expressions of `text`. The limit on nesting keeps every walk over them shallow.
+pub(crate) fn parse(text: &str, start: &Place, loading: &Loading) -> Result<Vec<Expr>, Error> {
+    let (mut rest, mut line) = (text, start.line);
+    let (mut items, mut open) = (Vec::new(), Vec::new());
+    for count in 0.. {
+        loading.poll(count)?;
+        let Some(next) = rest.chars().next() else { break };
+        let mut length = next.len_utf8();
+        match next {
+            '\r' if rest.starts_with("\r\n") => {}
+            '\n' | '\r' => line += 1,
+            ';' => length = rest.find(['\n', '\r']).unwrap_or(rest.len()),
+            '(' => {
+                open.push((items.len(), line));
+                if open.len() > NESTING.most {
+                    NESTING.check(open.len(), &start.at(line))?;
+                }
+            }
+            ')' => {
+                let (from, line) =
+                    open.pop().ok_or_else(|| start.at(line).error("this `)` closes nothing"))?;
+                let form = Form::List(items.drain(from..).collect());
+                items.push(Expr { line, form });
+            }
+            _ if is_separator(next) => {}
+            _ => {
+                length = rest.find(is_separator).unwrap_or(rest.len());
+                items.push(Expr { line, form: Form::Word(rest[..length].to_lowercase().into()) });
+            }
+        }
+        rest = &rest[length..];
+    }
+    match open.last() {
+        Some(&(_, line)) => Err(start.at(line).error("this `(` is never closed")),
+        None => Ok(items),
+    }
+}

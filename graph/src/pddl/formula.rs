@@ -1,0 +1,275 @@
+//! Conditions and effects with their names resolved, but their variables still free.
+
+use super::Expr;
+use crate::error::unknown;
+use crate::limits::VARIABLES;
+use crate::skills::{Names, Vocabulary};
+use crate::{Error, Place};
+
+/// Decimal probabilities such as 0.333 + 0.333 + 0.334 may miss 1 by rounding alone.
+const ROUNDING: f64 = 1e-9;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Term {
+    /// A place in the binding: parameters first, then quantified variables from the outside in.
+    Variable(usize),
+    Object(u32),
+}
+
+/// The types that a variable may take.
+pub(crate) type Variable = Vec<u32>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Atom {
+    pub predicate: u32,
+    pub terms: Vec<Term>,
+}
+
+/// A condition with its negations pushed down to the atoms.
+#[derive(Clone, Debug)]
+pub(crate) enum Formula {
+    Atom {
+        atom: Atom,
+        positive: bool,
+    },
+    Equal {
+        terms: [Term; 2],
+        positive: bool,
+    },
+    /// A conjunction if `all`, else a disjunction.
+    Join {
+        all: bool,
+        parts: Vec<Formula>,
+    },
+    /// `forall` if `all`, else `exists`.
+    Quantified {
+        all: bool,
+        variables: Vec<Variable>,
+        body: Box<Formula>,
+    },
+}
+
+impl Formula {
+    pub fn all(parts: Vec<Formula>) -> Self {
+        Self::Join { all: true, parts }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Effect {
+    Set {
+        atom: Atom,
+        positive: bool,
+    },
+    All(Vec<Effect>),
+    When(Formula, Box<Effect>),
+    Forall(Vec<Variable>, Box<Effect>),
+    /// Branches with probabilities above 0 that sum to 1.
+    Chance(Vec<(f64, Effect)>),
+}
+
+pub(crate) struct Compiler<'a> {
+    pub vocabulary: &'a Vocabulary,
+    pub objects: &'a mut Names,
+    /// Where to note an undeclared object, which a domain may leave to its problems. With none, it is an error.
+    pub undeclared: Option<&'a mut Vec<(u32, Place)>>,
+    pub file: &'a Place,
+    pub scope: Vec<String>,
+}
+
+impl Compiler<'_> {
+    fn error(&self, at: &Expr, cause: impl Into<String>) -> Error {
+        self.file.at(at.line).error(cause)
+    }
+
+    fn malformed(&self, at: &Expr, expected: &str) -> Error {
+        self.error(at, format!("expected {expected}, found `{}`", at.brief()))
+    }
+
+    /// Brings a list of typed variables into scope.
+    pub fn declare(&mut self, list: &Expr) -> Result<Vec<Variable>, Error> {
+        if list.word().is_some() {
+            return Err(self.malformed(list, "a bracketed list of variables"));
+        }
+        let outer = self.scope.len();
+        let mut variables = Vec::new();
+        for typed in Expr::typed_list(list.items(), self.file)? {
+            let place = self.file.at(typed.line);
+            if !typed.name.starts_with('?') {
+                return Err(place.error(format!("expected a variable such as `?x`, found `{}`", typed.name)));
+            }
+            if self.scope[outer..].iter().any(|name| name == typed.name) {
+                return Err(place.error(format!("the variable `{}` is declared twice", typed.name)));
+            }
+            self.scope.push(typed.name.to_owned());
+            VARIABLES.check(self.scope.len(), &place)?;
+            variables.push(self.vocabulary.resolve_types(&typed.types, &place)?);
+        }
+        Ok(variables)
+    }
+
+    fn scoped<T>(
+        &mut self,
+        list: &Expr,
+        body: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<(Vec<Variable>, Box<T>), Error> {
+        let outer = self.scope.len();
+        let variables = self.declare(list)?;
+        let body = body(self)?;
+        self.scope.truncate(outer);
+        Ok((variables, Box::new(body)))
+    }
+
+    fn term(&mut self, expr: &Expr) -> Result<Term, Error> {
+        let Some(name) = expr.word() else {
+            return Err(
+                self.error(expr, format!("function terms such as `{}` are not supported here", expr.brief()))
+            );
+        };
+        if name.starts_with('?') {
+            let slot = self.scope.iter().rposition(|variable| variable == name);
+            let known = self.scope.iter().map(String::as_str);
+            return slot
+                .map(Term::Variable)
+                .ok_or_else(|| self.error(expr, unknown("variable", name, known)));
+        }
+        match (self.objects.get(name), &mut self.undeclared) {
+            (Some(object), _) => Ok(Term::Object(object)),
+            (None, Some(undeclared)) => {
+                let object = self.objects.add(name);
+                undeclared.push((object, self.file.at(expr.line)));
+                Ok(Term::Object(object))
+            }
+            (None, None) => Err(self.error(expr, unknown("object", name, self.objects.iter()))),
+        }
+    }
+
+    fn atom(&mut self, expr: &Expr) -> Result<Atom, Error> {
+        let (name, arguments) = expr.split().ok_or_else(|| self.malformed(expr, "a fact"))?;
+        let predicate = self.vocabulary.resolve_predicate(name, arguments.len(), &self.file.at(expr.line))?;
+        Ok(Atom { predicate, terms: arguments.iter().map(|term| self.term(term)).collect::<Result<_, _>>()? })
+    }
+
+    /// The condition `expr`, or its negation if not `positive`.
+    pub fn formula(&mut self, expr: &Expr, positive: bool) -> Result<Formula, Error> {
+        if expr.is_empty_list() {
+            return Ok(Formula::Join { all: positive, parts: Vec::new() });
+        }
+        Ok(match expr.split().ok_or_else(|| self.malformed(expr, "a condition"))? {
+            (word @ ("and" | "or"), parts) if expr.word().is_none() => Formula::Join {
+                all: (word == "and") == positive,
+                parts: parts.iter().map(|part| self.formula(part, positive)).collect::<Result<_, _>>()?,
+            },
+            ("not", [inner]) => self.formula(inner, !positive)?,
+            ("imply", [premise, conclusion]) => Formula::Join {
+                all: !positive,
+                parts: vec![self.formula(premise, !positive)?, self.formula(conclusion, positive)?],
+            },
+            (word @ ("forall" | "exists"), [list, body]) => {
+                let (variables, body) = self.scoped(list, |inner| inner.formula(body, positive))?;
+                Formula::Quantified { all: (word == "forall") == positive, variables, body }
+            }
+            ("=", [left, right]) if left.word().is_some() && right.word().is_some() => {
+                Formula::Equal { terms: [self.term(left)?, self.term(right)?], positive }
+            }
+            (word @ ("=" | "<" | ">" | "<=" | ">="), _) => {
+                return Err(self.error(expr, format!("numeric conditions (`{word}`) are not supported")));
+            }
+            ("preference", [_, inner]) if inner.word().is_none() => {
+                return Err(self.error(expr, "`preference` is not supported"));
+            }
+            ("not", _) => return Err(self.malformed(expr, "`(not CONDITION)`")),
+            ("imply", _) => return Err(self.malformed(expr, "`(imply CONDITION CONDITION)`")),
+            (word @ ("forall" | "exists"), _) => {
+                return Err(self.malformed(expr, &format!("`({word} (VARIABLE...) CONDITION)`")));
+            }
+            _ => Formula::Atom { atom: self.atom(expr)?, positive },
+        })
+    }
+
+    /// What a `:constraints` entry demands of every state.
+    pub fn constraint(&mut self, expr: &Expr) -> Result<Formula, Error> {
+        match expr.split() {
+            Some(("always", [condition])) => self.formula(condition, true),
+            Some(("and", parts)) => {
+                parts.iter().map(|part| self.constraint(part)).collect::<Result<_, _>>().map(Formula::all)
+            }
+            Some(("forall", [list, body])) => {
+                let (variables, body) = self.scoped(list, |inner| inner.constraint(body))?;
+                Ok(Formula::Quantified { all: true, variables, body })
+            }
+            Some((other, _)) if other != "always" => {
+                Err(self.error(expr, format!("the constraint `{other}` is not supported; only `always` is")))
+            }
+            _ => Err(self.malformed(expr, "`(always CONDITION)`")),
+        }
+    }
+
+    pub fn effect(&mut self, expr: &Expr) -> Result<Effect, Error> {
+        if expr.is_empty_list() {
+            return Ok(Effect::All(Vec::new()));
+        }
+        let (head, rest) = expr.split().ok_or_else(|| self.malformed(expr, "an effect"))?;
+        Ok(match (head, rest) {
+            ("and", parts) if expr.word().is_none() => {
+                Effect::All(parts.iter().map(|part| self.effect(part)).collect::<Result<_, _>>()?)
+            }
+            ("not", [inner]) => Effect::Set { atom: self.atom(inner)?, positive: false },
+            ("when", [condition, effect]) => {
+                Effect::When(self.formula(condition, true)?, Box::new(self.effect(effect)?))
+            }
+            ("forall", [list, body]) => {
+                let (variables, body) = self.scoped(list, |inner| inner.effect(body))?;
+                Effect::Forall(variables, body)
+            }
+            ("probabilistic", branches) => self.chance(expr, branches)?,
+            ("not", _) => return Err(self.malformed(expr, "`(not FACT)`")),
+            ("when", _) => return Err(self.malformed(expr, "`(when CONDITION EFFECT)`")),
+            ("forall", _) => return Err(self.malformed(expr, "`(forall (VARIABLE...) EFFECT)`")),
+            _ if self.vocabulary.predicates.get(head).is_some() => {
+                Effect::Set { atom: self.atom(expr)?, positive: true }
+            }
+            ("increase" | "decrease", [target, _])
+                if matches!(target.split(), Some(("reward" | "total-cost", []))) =>
+            {
+                Effect::All(Vec::new())
+            }
+            ("increase" | "decrease" | "assign" | "scale-up" | "scale-down", _) => {
+                let cause = "is not supported; only `reward` and `total-cost` may increase or decrease";
+                return Err(self.error(expr, format!("the numeric effect `{}` {cause}", expr.brief())));
+            }
+            ("oneof", _) => {
+                return Err(self.error(expr, "`oneof` gives no probabilities; use `probabilistic`"));
+            }
+            _ => Effect::Set { atom: self.atom(expr)?, positive: true },
+        })
+    }
+
+    fn chance(&mut self, expr: &Expr, items: &[Expr]) -> Result<Effect, Error> {
+        let (mut branches, mut total) = (Vec::new(), 0.0);
+        for pair in items.chunks(2) {
+            let probability = pair[0]
+                .number()
+                .ok_or_else(|| self.malformed(&pair[0], "a probability such as 0.25 or 1/4"))?;
+            if probability < 0.0 {
+                return Err(
+                    self.error(&pair[0], format!("the probability {} is negative; use 0 to 1", pair[0]))
+                );
+            }
+            let effect =
+                pair.get(1).ok_or_else(|| self.error(&pair[0], "this probability has no effect after it"))?;
+            let effect = self.effect(effect)?;
+            total += probability;
+            branches.extend((probability > 0.0).then_some((probability, effect)));
+        }
+        if total > 1.0 + ROUNDING {
+            let total = (total * 1e9).round() / 1e9;
+            return Err(self
+                .error(expr, format!("these probabilities sum to {total}; lower them to sum to 1 or less")));
+        }
+        if total < 1.0 - f64::EPSILON * items.len() as f64 {
+            branches.push((1.0 - total, Effect::All(Vec::new())));
+        }
+        Ok(Effect::Chance(branches))
+    }
+}

@@ -1,0 +1,42 @@
+//! The PDDL and PPDDL reader: text to expressions, and expressions to skills and scenes.
+
+mod domain;
+mod expr;
+mod formula;
+mod problem;
+
+pub(crate) use domain::read_domain;
+pub(crate) use expr::{Expr, Located, is_separator, parse};
+pub(crate) use formula::{Atom, Compiler, Effect, Formula, Term, Variable};
+pub(crate) use problem::read_problem;
+
+use crate::{Error, Place};
+
+/// A `(define (domain|problem NAME) SECTION...)` form.
+pub(crate) struct Definition {
+    pub is_domain: bool,
+    pub name: String,
+    pub sections: Vec<Expr>,
+    pub place: Place,
+}
+
+/// Splits a text into its definitions.
+pub(crate) fn definitions(
+    text: &str,
+    start: &Place,
+    loading: &crate::Loading,
+) -> Result<Vec<Definition>, Error> {
+    let definition = |form: Expr| {
+        let place = start.at(form.line);
+        let header = match form.items() {
+            [define, header, ..] if define.word() == Some("define") => header.items(),
+            _ => return Err(place.error(format!("expected `(define ...)`, found `{}`", form.brief()))),
+        };
+        let (is_domain, name) = match header.iter().map(Expr::word).collect::<Vec<_>>()[..] {
+            [Some(kind @ ("domain" | "problem")), Some(name)] => (kind == "domain", name.to_owned()),
+            _ => return Err(place.error("expected `(domain NAME)` or `(problem NAME)` after `define`")),
+        };
+        Ok(Definition { is_domain, name, sections: form.into_items().split_off(2), place })
+    };
+    parse(text, start, loading)?.into_iter().map(definition).collect()
+}

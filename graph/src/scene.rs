@@ -1,0 +1,249 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use petgraph::graph::DiGraph;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::pddl::{self, Expr, Located};
+use crate::{Error, Loading, Place, Skills};
+
+/// A relation that holds among objects, such as `(on can table)`. Names are in lower case.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Fact {
+    /// The relation's name.
+    pub predicate: String,
+    /// The objects' names.
+    pub arguments: Vec<String>,
+}
+
+impl Fact {
+    /// A fact from its names.
+    pub fn new<'a>(predicate: &str, arguments: impl IntoIterator<Item = &'a str>) -> Self {
+        Self {
+            predicate: predicate.to_lowercase(),
+            arguments: arguments.into_iter().map(str::to_lowercase).collect(),
+        }
+    }
+
+    /// Reads `(on can table)`. `place` names the text in errors.
+    pub fn parse(text: &str, place: impl Into<Place>) -> Result<Self, Error> {
+        let located = Located::parse(text, &place.into())?;
+        Self::from_expr(&located.expr, &located.place)
+    }
+
+    pub(crate) fn from_expr(expr: &Expr, file: &Place) -> Result<Self, Error> {
+        let fact = expr.split().and_then(|(predicate, arguments)| {
+            Some(Self::new(predicate, arguments.iter().map(Expr::word).collect::<Option<Vec<_>>>()?))
+        });
+        let cause = || format!("expected a fact such as `(on a b)`, found `{}`", expr.brief());
+        fact.ok_or_else(|| file.at(expr.line).error(cause()))
+    }
+}
+
+impl fmt::Display for Fact {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "({}", self.predicate)?;
+        self.arguments.iter().try_for_each(|argument| write!(formatter, " {argument}"))?;
+        formatter.write_str(")")
+    }
+}
+
+impl Serialize for Fact {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Fact {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&String::deserialize(deserializer)?, "").map_err(|error| match error {
+            Error::Invalid { cause, .. } => serde::de::Error::custom(cause),
+            _ => serde::de::Error::custom("expected a fact such as `(on a b)`"),
+        })
+    }
+}
+
+/// A thing in a scene.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Object {
+    /// Its name, in lower case.
+    pub name: String,
+    /// Its type.
+    pub kind: String,
+    /// Its numbers by name: one for a height, four for a box.
+    pub attributes: BTreeMap<String, Vec<f64>>,
+    pub(crate) line: u32,
+}
+
+impl Object {
+    /// An object with no attributes.
+    pub fn new(name: &str, kind: &str) -> Self {
+        Self { name: name.to_lowercase(), kind: kind.to_lowercase(), attributes: BTreeMap::new(), line: 0 }
+    }
+
+    /// Adds an attribute.
+    pub fn with(mut self, attribute: &str, numbers: impl IntoIterator<Item = f64>) -> Self {
+        self.attributes.insert(attribute.to_lowercase(), numbers.into_iter().collect());
+        self
+    }
+
+    pub(crate) fn at(self, line: u32) -> Self {
+        Self { line, ..self }
+    }
+}
+
+impl PartialEq for Object {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.kind, &self.attributes) == (&other.name, &other.kind, &other.attributes)
+    }
+}
+
+/// A scene graph with a goal and a failure set. It serializes as node-link JSON.
+#[derive(Clone, Debug)]
+pub struct Scene {
+    pub(crate) objects: Vec<Object>,
+    /// Each with its line.
+    pub(crate) facts: Vec<(Fact, u32)>,
+    pub(crate) goal: Option<Located>,
+    /// `:constraints` entries, such as `(always ...)`.
+    pub(crate) constraints: Vec<Located>,
+    /// The name of the domain that the scene says it belongs to.
+    pub(crate) domain: Option<Located>,
+    /// Whether an unknown type or predicate is an error. Perception reports more than skills care about,
+    /// so only PDDL problems are strict.
+    pub(crate) strict: bool,
+    pub(crate) place: Place,
+}
+
+impl Default for Scene {
+    fn default() -> Self {
+        Self::at(Place::new("the scene", 0))
+    }
+}
+
+impl Scene {
+    pub(crate) fn at(place: Place) -> Self {
+        Self {
+            objects: Vec::new(),
+            facts: Vec::new(),
+            goal: None,
+            constraints: Vec::new(),
+            domain: None,
+            strict: false,
+            place,
+        }
+    }
+
+    /// Reads the one problem in `text`. `place` names the text in errors.
+    pub fn from_pddl(text: &str, place: impl Into<Place>) -> Result<Self, Error> {
+        let (place, loading) = (place.into(), Loading::default());
+        crate::files::chosen_problem(&pddl::definitions(text, &place, &loading)?, &place, &loading)
+    }
+
+    /// Reads node-link JSON as networkx writes it. `place` names the text in errors.
+    pub fn from_json(text: &str, place: impl Into<Place>) -> Result<Self, Error> {
+        crate::node_link::read(text, &place.into())
+    }
+
+    /// Adds an object.
+    pub fn add_object(&mut self, object: Object) {
+        self.objects.push(object);
+    }
+
+    /// Adds a fact.
+    pub fn add_fact(&mut self, fact: Fact) {
+        self.facts.push((fact, 0));
+    }
+
+    /// Sets the goal to a PDDL formula.
+    pub fn set_goal(&mut self, formula: &str) -> Result<(), Error> {
+        self.goal = Some(Located::parse(formula, &self.place)?);
+        Ok(())
+    }
+
+    /// Adds a PDDL formula that must always hold. A scene that breaks it has failed.
+    pub fn add_always(&mut self, formula: &str) -> Result<(), Error> {
+        let place = self.place.clone();
+        self.add_always_at(formula, &place)
+    }
+
+    pub(crate) fn add_always_at(&mut self, formula: &str, place: &Place) -> Result<(), Error> {
+        let condition = Located::parse(formula, place)?.expr;
+        self.constraints.push(Located::parse(&format!("(always {condition})"), place)?);
+        Ok(())
+    }
+
+    /// If this scene has no goal, takes `other`'s, and its failure set too if this has none.
+    pub fn inherit_goal(&mut self, other: &Self) {
+        if self.goal.is_none() {
+            self.goal.clone_from(&other.goal);
+            if self.constraints.is_empty() {
+                self.constraints.clone_from(&other.constraints);
+            }
+        }
+    }
+
+    /// The objects.
+    pub fn objects(&self) -> &[Object] {
+        &self.objects
+    }
+
+    /// The facts that hold.
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
+        self.facts.iter().map(|(fact, _)| fact)
+    }
+
+    /// The goal, as a PDDL formula.
+    pub fn goal(&self) -> Option<String> {
+        self.goal.as_ref().map(|goal| goal.expr.to_string())
+    }
+
+    /// What must always hold, as one PDDL formula.
+    pub fn always(&self) -> Option<String> {
+        fn condition(constraint: &Expr) -> String {
+            match constraint.split() {
+                Some(("always", [condition])) => condition.to_string(),
+                Some(("forall", [variables, body])) => format!("(forall {variables} {})", condition(body)),
+                Some(("and", parts)) => conjunction(parts.iter()),
+                _ => constraint.to_string(),
+            }
+        }
+        fn conjunction<'a>(parts: impl Iterator<Item = &'a Expr>) -> String {
+            format!("(and{})", parts.map(|part| format!(" {}", condition(part))).collect::<String>())
+        }
+        match &self.constraints[..] {
+            [] => None,
+            [only] => Some(condition(&only.expr)),
+            several => Some(conjunction(several.iter().map(|located| &located.expr))),
+        }
+    }
+
+    /// The same scene, with `facts` in place of all those that `skills` can change.
+    pub fn with_facts(&self, skills: &Skills, facts: impl IntoIterator<Item = Fact>) -> Self {
+        let mut scene = self.clone();
+        scene.facts.retain(|(fact, _)| !skills.changes(&fact.predicate));
+        scene.facts.extend(facts.into_iter().map(|fact| (fact, 0)));
+        scene
+    }
+
+    /// A petgraph view: a node for each object, a loop for each unary fact and an edge for each binary one.
+    /// Other facts, and those about a domain's constants, are only in [`facts`](Self::facts).
+    pub fn graph(&self) -> DiGraph<&Object, &Fact> {
+        let mut graph = DiGraph::new();
+        let mut nodes = FxHashMap::default();
+        for object in &self.objects {
+            nodes.entry(&object.name).or_insert_with(|| graph.add_node(object));
+        }
+        for fact in self.facts() {
+            if let [from @ to] | [from, to] = &fact.arguments[..]
+                && let (Some(&from), Some(&to)) = (nodes.get(from), nodes.get(to))
+            {
+                graph.add_edge(from, to, fact);
+            }
+        }
+        graph
+    }
+}
