@@ -179,7 +179,7 @@ impl<D: Domain> Search<D> {
         }
         root = self.graph.keep_reachable(&self.domain, root);
         if self.is_crowded(limits) {
-            self.graph.route(root, clock);
+            self.graph.route(vec![root], clock);
             root = self.graph.keep_policy(&self.domain, root);
         }
         self.compacted = self.graph.size();
@@ -306,10 +306,11 @@ impl<D: Domain> Search<D> {
     /// Ends the run and returns the best answer so far.
     pub fn finish(&mut self) -> Result<Answer<D::Subgoal>, Error> {
         let mut run = self.run.take().ok_or(Error::OutOfTurn("`finish` needs a `begin` first"))?;
-        let (root, tolerance) = (run.root, self.options.tolerance);
-        let unevaluated = self.graph[root].kind == Kind::Leaf;
+        let unevaluated = self.graph[run.root].kind == Kind::Leaf;
         if unevaluated {
-            // No limit left room for the evaluator, yet the caller still needs an applicable subgoal.
+            // No limit left room for the evaluator, yet the caller still needs an applicable subgoal. It comes
+            // from a graph of its own, so that the stand-in evaluation taints nothing.
+            run.root = self.graph.keep_reachable(&self.domain, run.root);
             let stats = run.stats.clone();
             self.select(&mut run, 1)?;
             self.round.share = false;
@@ -317,13 +318,19 @@ impl<D: Domain> Search<D> {
             (run.stats, run.opened) = (stats, 0);
         }
         self.round.abandon();
+        let (root, tolerance) = (run.root, self.options.tolerance);
         let stale = self.selector.work > 0 && run.clock.interruption().is_none();
         if stale && (self.graph.size() <= SMALL || 8 * self.selector.work >= self.solve_work) {
             self.solve(&mut run, 0);
         }
         let started = Instant::now();
         self.open_favourite(root)?;
-        if self.graph.route(root, &run.clock) > 0 {
+        // An unproved answer may take the favourite first, and the explored policy only after it.
+        let favourite =
+            self.graph.favourite(root, tolerance).filter(|_| self.graph[root].values.gap() > PROOF);
+        let outcomes = favourite.iter().flat_map(|favourite| self.graph.outcomes(favourite.choice));
+        let starts = outcomes.map(|outcome| outcome.target()).chain([root]).collect();
+        if self.graph.route(starts, &run.clock) > 0 {
             self.route_rate.record(started.elapsed().as_secs_f64(), self.graph.size().max(SMALL));
         }
         let stop = self.verdict(root).or(run.stop).unwrap_or(Stop::Cancelled);

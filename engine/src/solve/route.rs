@@ -60,15 +60,13 @@ impl<D: Domain> Graph<D> {
         }
     }
 
-    /// Stores, from `root` on, a policy that achieves the lower bounds. Returns the size of the work.
-    pub fn route(&mut self, root: NodeId, clock: &Clock) -> usize {
-        if self[root].kind != Kind::Expanded
-            || self[root].values[Lane::Lower] == 0.0
-            || self.policy(root).is_some()
-        {
+    /// Stores, from each of `starts` on, a policy that achieves the lower bounds. Returns the size of the work.
+    pub fn route(&mut self, mut starts: Vec<NodeId>, clock: &Clock) -> usize {
+        starts.retain(|&node| self[node].kind == Kind::Expanded && self[node].values[Lane::Lower] > 0.0);
+        if starts.iter().all(|&node| self.policy(node).is_some()) {
             return 0;
         }
-        let routes = Routes::new(self, vec![root], Lane::Lower, EQUALLY_SAFE);
+        let routes = Routes::new(self, starts, Lane::Lower, EQUALLY_SAFE);
         let mut ladder = routes.ladder();
         for _ in 0..POLICY_SWEEPS {
             if routes.sweep(&mut ladder) < 1e-4 || clock.interruption().is_some() {

@@ -34,8 +34,10 @@ pub(crate) fn read_problem(definition: &Definition) -> Result<Scene, Error> {
             Some((name, _)) if SECTIONS.contains(&name) => {}
             Some((name, _)) => return Err(place.error(unknown("problem section", name, SECTIONS))),
             None => {
-                return Err(place
-                    .error(format!("expected a section such as `(:init ...)`, found `{}`", section.brief())));
+                return Err(place.error(format!(
+                    "expected a section such as `(:init ...)`, found `{}`",
+                    section.brief()
+                )));
             }
         }
     }

@@ -1,0 +1,60 @@
+//! The terminal: results on standard output, everything else on standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+use subgoal_engine::Cancel;
+use subgoal_learn::Progress;
+
+/// The exit status of a process that Ctrl-C ends.
+const INTERRUPTED: i32 = 130;
+
+/// Writes a line to standard error. If that is closed, there is no one to tell.
+pub fn say(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub fn warn(warnings: impl IntoIterator<Item = impl Display>) {
+    warnings.into_iter().for_each(|warning| say(format_args!("warning: {warning}")));
+}
+
+/// Writes a result to standard output, at once.
+pub fn print(text: impl Display) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "{text}")?;
+    out.flush()
+}
+
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print(serde_json::to_string(value)?)
+}
+
+/// A switch that the first Ctrl-C sets. The second ends the process, as does one while `is_idle`.
+pub fn cancel_on_interrupt(is_idle: impl Fn() -> bool + Send + 'static) -> Result<Cancel, ctrlc::Error> {
+    let cancel = Cancel::new();
+    let switch = cancel.clone();
+    ctrlc::set_handler(move || {
+        if switch.is_cancelled() || is_idle() {
+            std::process::exit(INTERRUPTED);
+        }
+        switch.cancel();
+    })?;
+    Ok(cancel)
+}
+
+/// Shows progress as a bar, if standard error is a terminal.
+pub fn progress_bar() -> impl Fn(Progress) + Sync {
+    let style = ProgressStyle::with_template("{msg:18} {wide_bar} {pos}/{len}, {eta} left")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    move |progress| {
+        if bar.message() != progress.stage {
+            bar.reset();
+            bar.set_message(progress.stage);
+            bar.set_length(progress.total as u64);
+        }
+        bar.set_position(progress.done as u64);
+    }
+}

@@ -1,0 +1,69 @@
+//! The `subgoal` command: arguments in, results out.
+
+mod collect;
+mod console;
+mod plan;
+mod search;
+mod serve;
+mod train;
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::{Parser, Subcommand};
+
+/// Which subgoal next, and how likely is the goal before a failure?
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  subgoal plan fixtures/tasks/tray.pddl")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "T", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Plan(plan::Arguments),
+    Serve(serve::Arguments),
+    Collect(collect::Arguments),
+    /// Train a network
+    #[command(
+        subcommand,
+        after_help = "Example:\n  subgoal train value episodes.jsonl --domain domain.pddl --out model"
+    )]
+    Train(train::Command),
+}
+
+fn main() -> ExitCode {
+    let started = Instant::now();
+    let Err(error) = run(Arguments::parse(), started) else { return ExitCode::SUCCESS };
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    console::say(format_args!("error: {error}"));
+    ExitCode::from(if is_bad_input(&error) { 2 } else { 1 })
+}
+
+fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
+    // The main thread is one of the pool's, so work is handed over without waking anything.
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(arguments.threads.map_or(0, usize::from))
+        .use_current_thread()
+        .build_global()?;
+    match arguments.command {
+        Command::Plan(arguments) => plan::run(&arguments, started),
+        Command::Serve(arguments) => serve::run(&arguments),
+        Command::Collect(arguments) => collect::run(&arguments),
+        Command::Train(command) => train::run(&command),
+    }
+}
+
+fn is_bad_input(error: &anyhow::Error) -> bool {
+    error.is::<subgoal_graph::Error>()
+        || error.downcast_ref().is_some_and(subgoal_values::Error::is_bad_input)
+        || error.downcast_ref().is_some_and(subgoal_learn::Error::is_bad_input)
+}

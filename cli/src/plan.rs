@@ -1,0 +1,100 @@
+use std::fmt;
+use std::time::Instant;
+
+use clap::Args;
+use subgoal_engine::{Status, Stop};
+use subgoal_values::Decision;
+
+use crate::console;
+use crate::search::{Flags, TaskFiles, or_unknown};
+
+/// The candidates that the readable output lists.
+const SHOWN: usize = 5;
+
+/// Find the next subgoal, a plan, and the probability of the goal before a failure
+#[derive(Args)]
+#[command(after_help = "Example:\n  subgoal plan domain.pddl problem.pddl --time 2 --json")]
+pub struct Arguments {
+    #[command(flatten)]
+    task: TaskFiles,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    search: Flags,
+}
+
+pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
+    let cancel = console::cancel_on_interrupt(|| false)?;
+    let (limits, loading) = arguments.search.limits_since(started, &cancel);
+    let decision = arguments.task.planner(&arguments.search, loading).and_then(|planner| {
+        // Freeing a large graph state by state would overrun the deadline, and the process is about to end.
+        std::mem::ManuallyDrop::new(planner).plan(&limits)
+    });
+    let decision = or_unknown(decision, started, &cancel)?;
+    Ok(if arguments.json { console::print_json(&decision) } else { console::print(Readable(&decision)) }?)
+}
+
+struct Readable<'a>(&'a Decision);
+
+impl fmt::Display for Readable<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let answer = &self.0.answer;
+        let absent = match answer.status {
+            Status::Goal => "none: the goal already holds",
+            Status::Failed => "none: the scene is in the failure set",
+            Status::DeadEnd => "none: there is no way to the goal",
+            Status::Open => "none: stopped before the task was loaded",
+        };
+        writeln!(out, "Next subgoal  {}", answer.subgoal.as_deref().unwrap_or(absent))?;
+        let label = if answer.calibrated { "P(goal)" } else { "Score" };
+        let bounds = format!("bounds {:.4} to {:.4}", answer.lower, answer.upper);
+        let basis = match (answer.stop, answer.certified, answer.calibrated) {
+            (Stop::Proved, ..) => "proved".to_owned(),
+            (_, false, _) => format!("under learned risk, {bounds}"),
+            (_, _, true) => format!("estimated, {bounds}"),
+            (_, _, false) => format!("a heuristic's, not a probability; {bounds}"),
+        };
+        writeln!(out, "{label:13} {:.4} ({basis})", answer.value)?;
+
+        if !answer.plan.is_empty() {
+            writeln!(out, "\nPlan{}", if answer.plan_complete { "" } else { " (as far as explored)" })?;
+            answer
+                .plan
+                .iter()
+                .zip(1..)
+                .try_for_each(|(subgoal, number)| writeln!(out, "{number:4}. {subgoal}"))?;
+        }
+        if answer.candidates.len() > 1 {
+            writeln!(out, "\n   value   lower   upper  candidate")?;
+            for candidate in answer.candidates.iter().take(SHOWN) {
+                writeln!(
+                    out,
+                    "  {:.4}  {:.4}  {:.4}  {}",
+                    candidate.value, candidate.lower, candidate.upper, candidate.subgoal
+                )?;
+            }
+            if answer.candidates.len() > SHOWN {
+                writeln!(out, "  and {} more", answer.candidates.len() - SHOWN)?;
+            }
+        }
+        let stop = match answer.stop {
+            Stop::Proved => "Proved",
+            Stop::Exhausted => "Explored all that the width allows",
+            Stop::Budget => "Stopped at the budget",
+            Stop::Deadline => "Stopped at the deadline",
+            Stop::Memory => "Stopped at the memory cap",
+            _ => "Cancelled",
+        };
+        let stats = &answer.stats;
+        write!(
+            out,
+            "\n{stop}: {} expansions in {:.3} s, batches {:.0}% full.",
+            stats.expansions,
+            stats.seconds,
+            100.0 * stats.batch_fill
+        )
+    }
+}

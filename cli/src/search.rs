@@ -1,0 +1,152 @@
+//! The flags that every searching command shares.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::{Args, value_parser};
+use subgoal_engine::{Cancel, Limits, Options, Stop, Width};
+use subgoal_graph::Loading;
+use subgoal_values::{Decision, Device, Error, Model, Planner};
+
+use crate::console;
+
+#[derive(Args)]
+pub struct TaskFiles {
+    /// A domain and a problem or JSON scene, in either order, or one file with both
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+
+    /// The problem to use, where a file holds several
+    #[arg(long, value_name = "NAME")]
+    problem: Option<String>,
+}
+
+impl TaskFiles {
+    /// Reads and grounds the task, and reports its warnings.
+    pub fn planner(&self, search: &Flags, mut loading: Loading) -> Result<Planner, Error> {
+        if let Some(name) = &self.problem {
+            loading = loading.problem(name);
+        }
+        let model = search.model()?;
+        let (skills, scene) = subgoal_graph::read_task(&self.files, &loading)?;
+        let planner = Planner::new(skills, &scene, model, search.options(), &loading)?;
+        console::warn(planner.task().warnings());
+        Ok(planner)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Search")]
+pub struct Flags {
+    /// Subgoals that one expansion keeps; `auto` widens a node as its visits grow
+    #[arg(long, value_name = "K|auto", default_value_t)]
+    width: Width,
+
+    /// Leaves that one round selects [default: 16, or 32 with a model]
+    #[arg(long, value_name = "B", value_parser = value_parser!(u32).range(1..))]
+    batch: Option<u32>,
+
+    /// The most expansions [default: 1000000, or no limit with --time]
+    #[arg(long, value_name = "EXPANSIONS")]
+    budget: Option<u64>,
+
+    /// The most time, loading included [default: 10, or no limit with --budget]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time: Option<Duration>,
+
+    /// The most memory for the search graph [default: 2048]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
+    memory: Option<u32>,
+
+    /// The most steps to the goal; running out of them is a failure
+    #[arg(long, value_name = "N")]
+    horizon: Option<u32>,
+
+    /// Above 0, draw the subgoals that the width keeps, and do not take the top ones
+    #[arg(long, value_name = "T", default_value_t = 0.0, value_parser = not_negative)]
+    temperature: f64,
+
+    /// The seed of every random draw
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    pub seed: u64,
+
+    /// A trained value network [default: the relaxed-plan heuristic]
+    #[arg(long, value_name = "MODEL_DIR")]
+    model: Option<PathBuf>,
+
+    /// Where the network runs: cpu, cuda or metal
+    #[arg(long, default_value_t)]
+    pub device: Device,
+}
+
+pub fn not_negative(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
+        .ok_or("expected a number, 0 or more")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    Ok(Duration::try_from_secs_f64(not_negative(text)?).unwrap_or(Duration::MAX))
+}
+
+impl Flags {
+    pub fn options(&self) -> Options {
+        let options = Options::default().width(self.width).seed(self.seed).temperature(self.temperature);
+        match self.batch.or(self.has_model().then_some(32)) {
+            Some(batch) => options.batch(batch as usize),
+            None => options,
+        }
+    }
+
+    /// The limits of one decision. Given alone, a time or a budget lifts the other's default.
+    pub fn limits(&self) -> Limits {
+        let mut limits = match (self.time, self.budget) {
+            (None, None) => Limits::default(),
+            (time, budget) => {
+                Limits::unlimited().time(time.unwrap_or(Duration::MAX)).budget(budget.unwrap_or(u64::MAX))
+            }
+        };
+        if let Some(mebibytes) = self.memory {
+            limits = limits.memory((mebibytes as usize).saturating_mul(1 << 20));
+        }
+        match self.horizon {
+            Some(horizon) => limits.horizon(horizon),
+            None => limits,
+        }
+    }
+
+    /// The limits of a decision that was asked for at `started`, for the search and for any loading before it.
+    pub fn limits_since(&self, started: Instant, cancel: &Cancel) -> (Limits, Loading) {
+        let limits = self.limits().since(started).cancel(cancel.clone());
+        let loading = Loading::default().deadline(limits.deadline()).cancel(cancel.clone());
+        (limits, loading)
+    }
+
+    pub fn has_model(&self) -> bool {
+        self.model.is_some()
+    }
+
+    pub fn model(&self) -> Result<Option<Model>, Error> {
+        // A device that is not there is an error even when no model would use it.
+        self.device.open()?;
+        self.model.as_deref().map(|folder| Model::load(folder, self.device)).transpose()
+    }
+}
+
+/// Turns an interrupted loading into the decision that knows nothing.
+pub fn or_unknown(
+    decision: Result<Decision, Error>,
+    started: Instant,
+    cancel: &Cancel,
+) -> Result<Decision, Error> {
+    match decision {
+        Err(Error::Input(subgoal_graph::Error::Interrupted)) => {
+            let mut decision =
+                Decision::unknown(if cancel.is_cancelled() { Stop::Cancelled } else { Stop::Deadline });
+            decision.answer.stats.seconds = started.elapsed().as_secs_f64();
+            Ok(decision)
+        }
+        other => other,
+    }
+}

@@ -1,0 +1,111 @@
+use std::io::{self, BufRead, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use clap::Args;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use subgoal_engine::{Cache, Cancel};
+use subgoal_graph::{Error as InputError, Fact, Loading, Place, Scene, Warning};
+use subgoal_values::{Decision, Error, Planner};
+
+use crate::console;
+use crate::search::{Flags, TaskFiles, or_unknown};
+
+const MOST_LINE_BYTES: usize = 16 << 20;
+const CACHE_BYTES: usize = 32 << 20;
+
+/// Answer one state after another: a JSON object a line in, and a line as `plan --json` prints out
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  echo '{\"facts\": [\"(on a b)\", \"(clear a)\"]}' | subgoal serve domain.pddl problem.pddl"
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    task: TaskFiles,
+
+    /// Accepted for symmetry with `plan`; the answers are always JSON
+    #[arg(long, hide = true)]
+    json: bool,
+
+    #[command(flatten)]
+    search: Flags,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `facts` or `scene`")]
+struct Request<'a> {
+    facts: Option<Vec<Fact>>,
+    #[serde(borrow)]
+    scene: Option<&'a RawValue>,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    let busy = Arc::new(AtomicBool::new(false));
+    let watched = Arc::clone(&busy);
+    let cancel = console::cancel_on_interrupt(move || !watched.load(Ordering::Relaxed))?;
+    let mut planner = arguments.task.planner(&arguments.search, Loading::default())?;
+    if arguments.search.has_model() {
+        planner = planner.with_cache(Arc::new(Cache::new(CACHE_BYTES)));
+    }
+    let mut warned = planner.task().warnings().to_vec();
+    let (mut input, mut line) = (io::stdin().lock(), Vec::new());
+    for number in (1..=u32::MAX).cycle() {
+        line.clear();
+        if cancel.is_cancelled()
+            || input.by_ref().take(MOST_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0
+        {
+            break;
+        }
+        if line.len() > MOST_LINE_BYTES && line.last() != Some(&b'\n') {
+            input.skip_until(b'\n')?;
+        }
+        if line.trim_ascii().is_empty() {
+            continue;
+        }
+        busy.store(true, Ordering::Relaxed);
+        match answer(&mut planner, &line, &Place::new("request", number), &arguments.search, &cancel) {
+            Ok(decision) => console::print_json(&decision)?,
+            Err(error) => console::print_json(&serde_json::json!({"error": error.to_string()}))?,
+        }
+        busy.store(false, Ordering::Relaxed);
+        // A stream of like scenes repeats its slips, and each is worth saying once.
+        let is_new = |warning: &&Warning| warned.iter().all(|old| old.message != warning.message);
+        console::warn(planner.task().warnings().iter().filter(is_new));
+        warned = planner.task().warnings().to_vec();
+    }
+    Ok(())
+}
+
+fn answer(
+    planner: &mut Planner,
+    line: &[u8],
+    place: &Place,
+    search: &Flags,
+    cancel: &Cancel,
+) -> Result<Decision, Error> {
+    let started = Instant::now();
+    if line.len() > MOST_LINE_BYTES {
+        return Err(InputError::TooLarge {
+            place: place.clone(),
+            what: "bytes in a request",
+            limit: MOST_LINE_BYTES,
+        }
+        .into());
+    }
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+    let request: Request =
+        serde_json::from_slice(line).map_err(|error| InputError::from_json(&error, place))?;
+    let (limits, loading) = search.limits_since(started, cancel);
+    let observed = match (request.facts, request.scene) {
+        (Some(facts), None) => planner.observe_facts(facts, place, &loading),
+        (None, Some(scene)) => planner.observe_scene(Scene::from_json(scene.get(), place.clone())?, &loading),
+        _ => Err(InputError::Invalid {
+            place: place.clone(),
+            cause: "expected either `facts` or `scene`".into(),
+        }
+        .into()),
+    };
+    or_unknown(observed.and_then(|()| planner.plan(&limits)), started, cancel)
+}

@@ -1,0 +1,141 @@
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+use subgoal_learn::store;
+use subgoal_values::{Device, Report, Risk, Training, read_episodes};
+
+use crate::console;
+
+#[derive(Subcommand)]
+pub enum Command {
+    Value(ValueArguments),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum RiskSource {
+    /// Learned if the log shows outcomes that the skills do not allow
+    Auto,
+    /// The skills state all the risk
+    Stated,
+    /// Learn each subgoal's survival from the log
+    Learned,
+}
+
+/// Learn the probability of the goal before a failure from logged episodes
+#[derive(Args)]
+#[command(after_help = "Example:\n  subgoal train value episodes.jsonl --domain domain.pddl --out model")]
+pub struct ValueArguments {
+    /// Logs from `collect`, or your own in the same format
+    #[arg(value_name = "EPISODES.jsonl", required = true)]
+    logs: Vec<PathBuf>,
+
+    /// The skills that the episodes used
+    #[arg(long)]
+    domain: PathBuf,
+
+    /// Where the probabilities of outcomes come from
+    #[arg(long, value_enum, default_value = "auto")]
+    risk: RiskSource,
+
+    /// Expansions spent on proving the logged states' values [default: 4000000, or 400000 with learned risk]
+    #[arg(long, value_name = "EXPANSIONS")]
+    budget: Option<u64>,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+struct Common {
+    /// The folder to write the model into
+    #[arg(long, value_name = "MODEL_DIR")]
+    out: PathBuf,
+
+    /// Gradient steps [default: by the size of the data]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    steps: Option<u32>,
+
+    /// The seed of every random draw
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+
+    /// Where to train: cpu, cuda or metal
+    #[arg(long, default_value_t)]
+    device: Device,
+
+    /// Print the report as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(command: &Command) -> anyhow::Result<()> {
+    match command {
+        Command::Value(arguments) => train_value(arguments),
+    }
+}
+
+fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
+    let common = &arguments.common;
+    let skills = subgoal_graph::read_skills(&arguments.domain)?;
+    let mut episodes = Vec::new();
+    for path in &arguments.logs {
+        let log = read_episodes(path)?;
+        console::warn(
+            log.cut_off.map(|place| format!("{place}: the last line is cut off, and was left out")),
+        );
+        episodes.extend(log.episodes);
+    }
+    store::check_writable(&common.out)?;
+    let mut training =
+        Training::default().seed(common.seed).device(common.device).risk(match arguments.risk {
+            RiskSource::Auto => Risk::Auto,
+            RiskSource::Stated => Risk::Stated,
+            RiskSource::Learned => Risk::Learned,
+        });
+    if let Some(steps) = common.steps {
+        training = training.steps(steps as usize);
+    }
+    if let Some(budget) = arguments.budget {
+        training = training.budget(budget);
+    }
+    let (model, report) = subgoal_values::train(&skills, &episodes, &training, &console::progress_bar())?;
+    model.save(&common.out)?;
+    Ok(match common.json {
+        true => console::print_json(&report),
+        false => console::print(format_args!(
+            "{}\nWrote the model to {}.",
+            describe(&report),
+            common.out.display()
+        )),
+    }?)
+}
+
+fn describe(report: &Report) -> String {
+    let mut lines = vec![
+        format!(
+            "Episodes: {} reached the goal, {} failed, {} were cut off.",
+            report.successes, report.failures, report.cutoffs
+        ),
+        format!("States: {}, of which the search settled {}.", report.states, report.settled),
+        format!(
+            "Risk: {}.",
+            if report.learned_risk { "learned from the log" } else { "as the skills state it" }
+        ),
+    ];
+    let scores = [
+        ("value, mean absolute error", report.value),
+        ("logged returns, Brier score", report.returns),
+        ("failure of a subgoal, Brier score", report.failure),
+    ];
+    lines.push(match (scores.iter().any(|(_, score)| score.is_some()), report.held_out_scenes) {
+        (false, _) => "Held out: nothing, as there are too few states.".to_owned(),
+        (true, true) => "On held-out scenes:".to_owned(),
+        (true, false) => "On held-out states of the training scenes:".to_owned(),
+    });
+    lines.extend(scores.into_iter().filter_map(|(what, score)| {
+        score.map(|it| {
+            format!("  {what}: {:.4} (best constant {:.4}, {} cases)", it.error, it.constant_error, it.count)
+        })
+    }));
+    lines.join("\n")
+}

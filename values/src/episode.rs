@@ -1,0 +1,195 @@
+//! Episodes, and their log: JSON Lines, as docs/training.md describes.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use subgoal_graph::{Error as InputError, Fact, Place, Scene};
+use subgoal_learn::store::{Draft, Format};
+
+use crate::Error;
+
+const FORMAT: Format = Format::new("episode log", 1);
+
+/// The longest line that is read.
+const MOST_LINE_BYTES: usize = 64 << 20;
+
+/// How an episode ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum End {
+    /// It reached the goal.
+    Goal,
+    /// Its last subgoal failed for good.
+    Failure,
+    /// Its last subgoal did not fail, but the goal is out of reach.
+    DeadEnd,
+    /// It was stopped early. This is neither a success nor a failure.
+    Cutoff,
+}
+
+/// One subgoal, and what held after it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// The skill and its arguments.
+    pub subgoal: Fact,
+    /// The changeable facts that held afterwards. Only the last step of a failure may have neither these nor
+    /// a scene.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub facts: Option<Vec<Fact>>,
+    /// The whole scene afterwards, where more than facts changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scene: Option<Scene>,
+}
+
+impl Step {
+    /// A step after which `facts` held.
+    pub fn to_facts(subgoal: Fact, facts: Vec<Fact>) -> Self {
+        Self { subgoal, facts: Some(facts), scene: None }
+    }
+
+    /// A step that led to `scene`.
+    pub fn to_scene(subgoal: Fact, scene: Scene) -> Self {
+        Self { subgoal, facts: None, scene: Some(scene) }
+    }
+}
+
+/// One attempt at a goal.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Episode {
+    /// The name of the skills' domain, if the log gives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub domain: Option<String>,
+    /// The scene at the start, with the goal and the failure set.
+    pub scene: Scene,
+    /// What was done.
+    pub steps: Vec<Step>,
+    /// How it ended.
+    pub end: End,
+    #[serde(skip)]
+    pub(crate) place: Place,
+}
+
+impl Episode {
+    /// An episode of the domain named.
+    pub fn new(domain: &str, scene: Scene, steps: Vec<Step>, end: End) -> Self {
+        Self { domain: Some(domain.to_owned()), scene, steps, end, place: Place::new("an episode", 0) }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an episode: an object with `version`, `scene`, `steps` and `end`")]
+struct Versioned {
+    version: u32,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    domain: Option<String>,
+    #[serde(borrow)]
+    scene: &'a RawValue,
+    #[serde(borrow)]
+    steps: Vec<LineStep<'a>>,
+    end: End,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a step: an object with `subgoal` and `facts`")]
+struct LineStep<'a> {
+    subgoal: Fact,
+    facts: Option<Vec<Fact>>,
+    #[serde(borrow)]
+    scene: Option<&'a RawValue>,
+}
+
+/// The contents of a log.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Log {
+    /// Its episodes.
+    pub episodes: Vec<Episode>,
+    /// Its last line, if that was cut off in mid-episode and so left out.
+    pub cut_off: Option<Place>,
+}
+
+/// Reads a log. Blank lines are skipped.
+pub fn read_episodes(path: &Path) -> Result<Log, Error> {
+    let unreadable = |cause| InputError::Io { path: path.to_owned(), cause };
+    let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
+    let (mut log, mut bytes) = (Log { episodes: Vec::new(), cut_off: None }, Vec::new());
+    for number in 1.. {
+        bytes.clear();
+        if reader
+            .by_ref()
+            .take(MOST_LINE_BYTES as u64 + 1)
+            .read_until(b'\n', &mut bytes)
+            .map_err(unreadable)?
+            == 0
+        {
+            break;
+        }
+        let place = Place::new(&path.display().to_string(), number);
+        if bytes.len() > MOST_LINE_BYTES {
+            return Err(InputError::TooLarge {
+                place,
+                what: "bytes in a line of a log",
+                limit: MOST_LINE_BYTES,
+            }
+            .into());
+        }
+        let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        if line.is_empty() {
+            continue;
+        }
+        if let Some(place) = log.cut_off.take() {
+            return Err(InputError::Invalid {
+                place,
+                cause: "the line ends in mid-episode; write each episode on one line".into(),
+            }
+            .into());
+        }
+        match serde_json::from_slice::<Versioned>(line) {
+            Err(error) if error.is_eof() => log.cut_off = Some(place),
+            Err(error) => return Err(InputError::from_json(&error, &place).into()),
+            Ok(Versioned { version }) => {
+                FORMAT.check(version).map_err(|cause| InputError::Invalid { place: place.clone(), cause })?;
+                log.episodes.push(decode(line, place)?);
+            }
+        }
+    }
+    Ok(log)
+}
+
+fn decode(line: &[u8], place: Place) -> Result<Episode, InputError> {
+    let line: Line = serde_json::from_slice(line).map_err(|error| InputError::from_json(&error, &place))?;
+    let scene = |raw: &RawValue| Scene::from_json(raw.get(), place.clone());
+    let step = |step: LineStep| {
+        Ok(Step { subgoal: step.subgoal, facts: step.facts, scene: step.scene.map(scene).transpose()? })
+    };
+    let steps = line.steps.into_iter().map(step).collect::<Result<_, InputError>>()?;
+    Ok(Episode { domain: line.domain, scene: scene(line.scene)?, steps, end: line.end, place })
+}
+
+/// Writes a log. An older file at `path` stays whole until the new one is.
+pub fn write_episodes(path: &Path, episodes: &[Episode]) -> Result<(), Error> {
+    #[derive(Serialize)]
+    struct Stamped<'a> {
+        version: u32,
+        #[serde(flatten)]
+        episode: &'a Episode,
+    }
+
+    let mut draft = Draft::new(path)?;
+    for episode in episodes {
+        draft.write(|file| {
+            serde_json::to_writer(&mut *file, &Stamped { version: FORMAT.version(), episode })?;
+            writeln!(file)
+        })?;
+    }
+    Ok(draft.commit()?)
+}

@@ -1,0 +1,50 @@
+/// Why planning, collecting or training failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A task, a scene or an episode is malformed.
+    #[error(transparent)]
+    Input(#[from] subgoal_graph::Error),
+    /// The search failed.
+    #[error(transparent)]
+    Search(subgoal_engine::Error),
+    /// A network could not be loaded, run, trained or stored.
+    #[error(transparent)]
+    Network(#[from] subgoal_learn::Error),
+    /// The model does not suit the task.
+    #[error("{0}")]
+    WrongModel(String),
+    /// There is nothing to play or to learn from.
+    #[error("{0}")]
+    NoData(&'static str),
+}
+
+impl Error {
+    /// Whether the caller's input is to blame, and not the machine.
+    pub fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Search(_) => false,
+            Self::Network(error) => error.is_bad_input(),
+            Self::Input(_) | Self::WrongModel(_) | Self::NoData(_) => true,
+        }
+    }
+}
+
+impl From<subgoal_engine::Error> for Error {
+    /// A task can turn out to be past a limit only during the search, and that is still bad input.
+    fn from(error: subgoal_engine::Error) -> Self {
+        match error {
+            subgoal_engine::Error::Domain(cause) => match cause.downcast() {
+                Ok(input) => Self::Input(*input),
+                Err(cause) => Self::Search(subgoal_engine::Error::Domain(cause)),
+            },
+            other => Self::Search(other),
+        }
+    }
+}
+
+impl From<candle_core::Error> for Error {
+    fn from(error: candle_core::Error) -> Self {
+        Self::Network(error.into())
+    }
+}

@@ -1,0 +1,44 @@
+//! A failure-aware value network for scene graphs, and a planner that uses it.
+//!
+//! [`collect`] plays [`Episode`]s, [`train`] turns successes and failures into a [`Model`], and a
+//! [`Planner`] answers scene after scene with it, or with the relaxed-plan heuristic alone.
+//!
+//! ```
+//! use subgoal_engine::{Limits, Options};
+//! use subgoal_graph::{Loading, Scene, Skills};
+//! use subgoal_values::{Collecting, Planner, Training, collect, train};
+//!
+//! let skills = Skills::from_pddl(
+//!     "(define (domain shelf) (:predicates (held ?x) (shelved ?x))
+//!        (:action shelve :parameters (?x) :precondition (held ?x)
+//!          :effect (and (not (held ?x)) (probabilistic 0.9 (shelved ?x)))))",
+//!     "shelf.pddl",
+//! )?;
+//! let scene = Scene::from_json(
+//!     r#"{"graph": {"goal": "(shelved cup)"}, "nodes": [{"id": "cup", "held": true}]}"#,
+//!     "scene.json",
+//! )?;
+//! let episodes = collect(&skills, &[scene.clone()], &Collecting::new(50), &|_| {})?;
+//! let (model, _report) = train(&skills, &episodes, &Training::default().steps(20), &|_| {})?;
+//!
+//! let mut planner = Planner::new(skills, &scene, Some(model), Options::default(), &Loading::default())?;
+//! let decision = planner.plan(&Limits::default())?;
+//! assert_eq!(decision.answer.subgoal.as_deref(), Some("(shelve cup)"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod collect;
+mod episode;
+mod error;
+mod model;
+mod network;
+mod planner;
+mod train;
+
+pub use collect::{Collecting, collect};
+pub use episode::{End, Episode, Log, Step, read_episodes, write_episodes};
+pub use error::Error;
+pub use model::{Model, Network};
+pub use planner::{Decision, Planner};
+pub use subgoal_learn::{Device, Progress};
+pub use train::{Report, Risk, Score, Training, train};

@@ -1,0 +1,163 @@
+//! The relational network: one member of the ensemble.
+
+mod features;
+mod messages;
+
+use candle_core::{DType, Device, Result, Tensor};
+use serde::{Deserialize, Serialize};
+use subgoal_learn::{Dense, Weights, softplus};
+
+pub(crate) use features::{Column, Features, Frame, Layout};
+use messages::Wiring;
+
+/// The columns of [`Heads::candidates`]. The three from `SURVIVAL` are achieved, unchanged and failed.
+pub(crate) const PRIOR: usize = 0;
+pub(crate) const ADVANTAGE: usize = 1;
+pub(crate) const DETOUR: usize = 2;
+pub(crate) const SURVIVAL: usize = 3;
+pub(crate) const CANDIDATE_OUTPUTS: usize = 8;
+
+/// An untrained object adds a hazard of about `e` to the power of this.
+const HAZARD_BIAS: f64 = -3.0;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Size {
+    /// Members of the ensemble.
+    pub members: usize,
+    /// Rounds of messages.
+    pub rounds: usize,
+    /// Numbers that describe an object.
+    pub width: usize,
+}
+
+/// [`Features`] on the device.
+pub(crate) struct Batch {
+    objects: Tensor,
+    pairs: Option<Tensor>,
+    wiring: Wiring,
+    candidates: Tensor,
+    arguments: Tensor,
+    object_states: Tensor,
+    pub candidate_states: Tensor,
+    /// `[states, 1]`: one over each state's number of objects.
+    shares: Tensor,
+}
+
+impl Batch {
+    pub fn new(features: Features, layout: &Layout, device: &Device) -> Result<Self> {
+        let (objects, pairs, candidates) =
+            (features.object_states.len(), features.ends.len(), features.candidate_states.len());
+        let shares =
+            features.object_states.chunk_by(|a, b| a == b).map(|run| 1.0 / run.len() as f32).collect();
+        Ok(Self {
+            objects: Tensor::from_vec(features.objects, (objects, layout.object_width), device)?,
+            pairs: (pairs > 0)
+                .then(|| Tensor::from_vec(features.pairs, (pairs, layout.pair_width), device))
+                .transpose()?,
+            wiring: Wiring::new(&features.ends, objects),
+            candidates: Tensor::from_vec(features.candidates, (candidates, layout.candidate_width), device)?,
+            arguments: Tensor::from_vec(features.arguments, candidates * layout.arguments, device)?,
+            object_states: Tensor::from_vec(features.object_states, objects, device)?,
+            candidate_states: Tensor::from_vec(features.candidate_states, candidates, device)?,
+            shares: Tensor::from_vec(shares, (features.states, 1), device)?,
+        })
+    }
+
+    /// Sums the rows of `rows` by the state that `owners` gives each.
+    pub fn sum_by(&self, owners: &Tensor, rows: &Tensor) -> Result<Tensor> {
+        Tensor::zeros((self.shares.dim(0)?, rows.dim(1)?), DType::F32, rows.device())?
+            .index_add(owners, rows, 0)
+    }
+
+    fn mean_by_state(&self, objects: &Tensor) -> Result<Tensor> {
+        self.sum_by(&self.object_states, objects)?.broadcast_mul(&self.shares)
+    }
+}
+
+/// A member's raw outputs.
+pub(crate) struct Heads {
+    /// `[states, 2]`: the hazard, which is minus the logarithm of the value, and the steps to go. Both are
+    /// sums over objects, so they carry over to scenes larger than any seen in training.
+    pub states: Tensor,
+    /// `[candidates, CANDIDATE_OUTPUTS]`: logits, but for the detour.
+    pub candidates: Tensor,
+}
+
+#[derive(Clone, Debug)]
+struct Round {
+    send: Dense,
+    pair: Dense,
+    scene: Dense,
+    mix: Dense,
+    update: Dense,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    embed: Dense,
+    rounds: Vec<Round>,
+    state_hidden: Dense,
+    state_out: Dense,
+    candidate_hidden: [Dense; 2],
+    candidate_out: Dense,
+}
+
+impl Member {
+    pub fn new(
+        weights: &mut Weights,
+        number: usize,
+        layout: &Layout,
+        size: Size,
+    ) -> std::result::Result<Self, subgoal_learn::Error> {
+        let width = size.width;
+        let mut dense = |name: &str, inputs, outputs, gain| {
+            weights.dense(&format!("{number}.{name}"), inputs, outputs, gain)
+        };
+        let round = |round: usize| {
+            Ok(Round {
+                send: dense(&format!("{round}.send"), width, 2 * width, 0.7)?,
+                pair: dense(&format!("{round}.pair"), layout.pair_width, width, 2.0)?,
+                scene: dense(&format!("{round}.scene"), width, width, 0.5)?,
+                mix: dense(&format!("{round}.mix"), 2 * width, width, 1.4)?,
+                update: dense(&format!("{round}.update"), width, width, 0.4)?,
+            })
+        };
+        let rounds = (0..size.rounds).map(round).collect::<std::result::Result<_, subgoal_learn::Error>>()?;
+        let candidate_inputs = (layout.arguments + 1) * width + layout.candidate_width;
+        Ok(Self {
+            rounds,
+            embed: dense("embed", layout.object_width, width, 1.4)?,
+            state_hidden: dense("state.hidden", width, width, 1.4)?,
+            state_out: dense("state.out", width, 2, 0.1)?,
+            candidate_hidden: [
+                dense("candidate.0", candidate_inputs, width, 1.4)?,
+                dense("candidate.1", width, width, 1.4)?,
+            ],
+            candidate_out: dense("candidate.out", width, CANDIDATE_OUTPUTS, 0.1)?,
+        })
+    }
+
+    pub fn forward(&self, batch: &Batch) -> Result<Heads> {
+        let mut objects = self.embed.linear(&batch.objects)?;
+        for round in &self.rounds {
+            let mut heard =
+                round.scene.linear(&batch.mean_by_state(&objects)?)?.index_select(&batch.object_states, 0)?;
+            if let Some(pairs) = &batch.pairs {
+                heard = (heard
+                    + batch.wiring.pass(&round.send.linear(&objects)?, &round.pair.linear(pairs)?)?)?;
+            }
+            objects =
+                (round.update.linear(&round.mix.relu(&Tensor::cat(&[&objects, &heard], 1)?)?)? + objects)?;
+        }
+        let shares = softplus(&(self.state_out.linear(&self.state_hidden.relu(&objects)?)? + HAZARD_BIAS)?)?;
+
+        let arguments = objects.index_select(&batch.arguments, 0)?.reshape((batch.candidates.dim(0)?, ()))?;
+        let scene = batch.mean_by_state(&objects)?.index_select(&batch.candidate_states, 0)?;
+        let inputs = Tensor::cat(&[&arguments, &scene, &batch.candidates], 1)?;
+        let hidden = self.candidate_hidden.iter().try_fold(inputs, |rows, layer| layer.relu(&rows))?;
+        Ok(Heads {
+            states: batch.sum_by(&batch.object_states, &shares)?,
+            candidates: self.candidate_out.linear(&hidden)?,
+        })
+    }
+}

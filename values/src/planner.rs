@@ -1,0 +1,137 @@
+//! The easy front: skills, an optional model, and a search that lasts from scene to scene.
+
+use std::sync::Arc;
+
+use serde::ser::Error as _;
+use serde::{Serialize, Serializer};
+use subgoal_engine::{Answer, Cache, Evaluator, Limits, Options, Search, Stop};
+use subgoal_graph::{Change, Fact, Heuristic, Loading, Place, Scene, Skills, State, SubgoalId, Task};
+
+use crate::{Error, Model};
+
+/// An answer with its subgoals by name. It serializes as `subgoal plan --json` prints it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The search's answer.
+    pub answer: Answer<String>,
+    /// For each of the answer's candidates, the relations that it should bring about.
+    pub changes: Vec<Change>,
+}
+
+impl Decision {
+    /// The decision that knows nothing, because `stop` came before the task was loaded.
+    pub fn unknown(stop: Stop) -> Self {
+        Self { answer: Answer::unknown(stop), changes: Vec::new() }
+    }
+}
+
+impl Serialize for Decision {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut answer = serde_json::to_value(&self.answer).map_err(S::Error::custom)?;
+        for (index, change) in self.changes.iter().enumerate() {
+            answer["candidates"][index]["add"] = serde_json::json!(change.add);
+            answer["candidates"][index]["remove"] = serde_json::json!(change.remove);
+        }
+        answer.serialize(serializer)
+    }
+}
+
+/// Plans in a scene, is told what happened, and plans again. It keeps its search while only changeable facts
+/// change, and grounds the skills anew when the objects, attributes or goal do.
+pub struct Planner {
+    model: Option<Model>,
+    options: Options,
+    cache: Option<Arc<Cache<State>>>,
+    search: Search<Arc<Task>>,
+    evaluator: Box<dyn Evaluator<State, SubgoalId> + Send>,
+    state: State,
+}
+
+impl Planner {
+    /// A planner at the start of `scene`. With no model it uses the relaxed-plan heuristic.
+    pub fn new(
+        skills: Skills,
+        scene: &Scene,
+        model: Option<Model>,
+        options: Options,
+        loading: &Loading,
+    ) -> Result<Self, Error> {
+        let mut loading = loading.clone();
+        if let Some(model) = &model {
+            model.check(&skills)?;
+            loading = loading.keep_all_facts(model.learned_risk());
+        }
+        let task = Arc::new(Task::load(skills, scene, &loading)?);
+        let evaluator: Box<dyn Evaluator<State, SubgoalId> + Send> = match &model {
+            Some(model) => Box::new(model.evaluator(Arc::clone(&task))?),
+            None => Box::new(Heuristic::new(Arc::clone(&task))),
+        };
+        Ok(Self {
+            state: task.start().clone(),
+            search: Search::new(task, options.clone())?,
+            evaluator,
+            model,
+            options,
+            cache: None,
+        })
+    }
+
+    /// Shares evaluations with other planners, and with this one's later searches, through `cache`.
+    pub fn with_cache(self, cache: Arc<Cache<State>>) -> Self {
+        let model = self.model.as_ref().map_or(0, Model::fingerprint);
+        Self { search: self.search.with_cache(Arc::clone(&cache), model), cache: Some(cache), ..self }
+    }
+
+    /// The task that the planner is in.
+    pub fn task(&self) -> &Task {
+        self.search.domain()
+    }
+
+    /// Moves to `scene`, which keeps the present goal if it has none. On an error the planner stays where
+    /// it was.
+    pub fn observe_scene(&mut self, mut scene: Scene, loading: &Loading) -> Result<(), Error> {
+        scene.inherit_goal(self.task().start_scene());
+        match self.task().state_of(&scene)? {
+            Some(state) => self.state = state,
+            None => self.reground(&scene, loading)?,
+        }
+        Ok(())
+    }
+
+    /// Moves to the state in which `facts` are the changeable facts that hold. `place` names them in errors.
+    pub fn observe_facts(&mut self, facts: Vec<Fact>, place: &Place, loading: &Loading) -> Result<(), Error> {
+        let task = self.task();
+        match task.state(&facts, place)? {
+            Some(state) => self.state = state,
+            None => self.reground(&task.start_scene().with_facts(task.skills(), facts), loading)?,
+        }
+        Ok(())
+    }
+
+    fn reground(&mut self, scene: &Scene, loading: &Loading) -> Result<(), Error> {
+        let fresh = Self::new(
+            self.task().skills().clone(),
+            scene,
+            self.model.clone(),
+            self.options.clone(),
+            loading,
+        )?;
+        *self = match self.cache.take() {
+            Some(cache) => fresh.with_cache(cache),
+            None => fresh,
+        };
+        Ok(())
+    }
+
+    /// Searches from where the planner is.
+    pub fn plan(&mut self, limits: &Limits) -> Result<Decision, Error> {
+        let answer = self.search.run(&self.state, &mut *self.evaluator, limits)?;
+        let task = self.task();
+        let changes = answer.candidates.iter().map(|candidate| task.change(&self.state, candidate.subgoal));
+        Ok(Decision {
+            changes: changes.collect::<Result<_, _>>()?,
+            answer: answer.map(|subgoal| task.name(subgoal)),
+        })
+    }
+}

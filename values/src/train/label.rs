@@ -1,0 +1,113 @@
+//! Bounds the value of best play in each logged state, by searching from it.
+//!
+//! The log says which states matter, and the outcomes' probabilities take the luck out of what followed.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use subgoal_engine::{Answer, Evaluator, Limits, Options, Search};
+use subgoal_graph::{Heuristic, State, SubgoalId, Task};
+
+use super::replay::{Known, Node, Replay};
+use crate::{Error, Model, Progress};
+
+/// The most expansions that one state gets, and the memory for one task.
+const STATE_BUDGET: u64 = 20_000;
+const MEMORY: usize = 512 << 20;
+
+/// Labels `replay`'s nodes with about `budget` expansions in all. With a model, the bounds are those of
+/// its learned risk.
+pub(super) fn label(
+    replay: &mut Replay,
+    model: Option<&Model>,
+    budget: u64,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<(), Error> {
+    let (total, done) = (replay.nodes.len(), AtomicUsize::new(0));
+    let mut by_task: Vec<Vec<&mut Node>> = replay.tasks.iter().map(|_| Vec::new()).collect();
+    replay.nodes.iter_mut().for_each(|node| by_task[node.task].push(node));
+    by_task.into_par_iter().zip(&replay.tasks).with_max_len(1).try_for_each(|(mut nodes, task)| {
+        let evaluator: Box<dyn Evaluator<State, SubgoalId>> = match model {
+            Some(model) => Box::new(model.evaluator(&**task)?),
+            None => Box::new(Heuristic::new(&**task)),
+        };
+        let mut labeller = Labeller {
+            search: Search::new(&**task, Options::default().keep_unreachable(true))?,
+            evaluator,
+            left: budget * nodes.len() as u64 / total.max(1) as u64,
+            states: FxHashMap::default(),
+        };
+        // States near the goal are cheap to prove, and the rest build on them.
+        nodes.sort_by_cached_key(|node| task.relaxed_plan(&node.state).map_or(0, |plan| plan.subgoals.len()));
+        for node in &mut nodes {
+            labeller.label_state(node)?;
+            progress(Progress::new("labelling", done.fetch_add(1, Ordering::Relaxed) + 1, total));
+        }
+        // Learned risk is in the search's candidates but not in the task's own outcomes.
+        nodes.iter_mut().filter(|_| model.is_none()).try_for_each(|node| labeller.label_subgoals(node))
+    })
+}
+
+struct Labeller<'a> {
+    search: Search<&'a Task>,
+    evaluator: Box<dyn Evaluator<State, SubgoalId> + 'a>,
+    left: u64,
+    states: FxHashMap<State, Known>,
+}
+
+impl Labeller<'_> {
+    fn search(&mut self, state: &State) -> Result<(Known, Answer<SubgoalId>), Error> {
+        let limits = Limits::unlimited().budget(self.left.clamp(1, STATE_BUDGET)).memory(MEMORY);
+        let answer = self.search.run(state, &mut *self.evaluator, &limits)?;
+        self.left = self.left.saturating_sub(answer.stats.expansions);
+        let steps = answer.plan_complete.then_some(answer.plan.len() as f32);
+        let known = Known { lower: answer.lower as f32, upper: answer.upper as f32, steps };
+        self.states.insert(state.clone(), known);
+        Ok((known, answer))
+    }
+
+    fn label_state(&mut self, node: &mut Node) -> Result<(), Error> {
+        let answer;
+        (node.known, answer) = self.search(&node.state)?;
+        for candidate in answer.candidates {
+            if let Ok(index) = node.subgoals.binary_search(&candidate.subgoal) {
+                node.known_subgoals[index] =
+                    Known { lower: candidate.lower as f32, upper: candidate.upper as f32, steps: None };
+            }
+        }
+        Ok(())
+    }
+
+    /// A proof at a state leaves its worse subgoals open, so search from their outcomes too.
+    fn label_subgoals(&mut self, node: &mut Node) -> Result<(), Error> {
+        for (&subgoal, known) in node.subgoals.iter().zip(&mut node.known_subgoals) {
+            if self.left == 0 {
+                break;
+            }
+            let (mut lower, mut upper, mut steps, mut moved) = (0.0, 0.0, 0.0, 0.0);
+            for (outcome, probability) in self.search.domain().successors(&node.state, subgoal)? {
+                if outcome != node.state {
+                    let after = match self.states.get(&outcome) {
+                        Some(&after) => after,
+                        None => self.search(&outcome)?.0,
+                    };
+                    let probability = probability as f32;
+                    lower += probability * after.lower;
+                    upper += probability * after.upper;
+                    steps += probability * after.lower * after.steps.unwrap_or(0.0);
+                    moved += probability;
+                }
+            }
+            if moved > 0.0 {
+                let steps = (lower > 0.0).then(|| 1.0 + steps / lower);
+                *known = Known {
+                    lower: known.lower.max(lower / moved),
+                    upper: known.upper.min(upper / moved),
+                    steps,
+                };
+            }
+        }
+        Ok(())
+    }
+}

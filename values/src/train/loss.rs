@@ -1,0 +1,73 @@
+//! The loss of one member on a batch. Every probability is fitted by its log-likelihood, whose best
+//! answer is the true rate.
+
+use candle_core::{Result, Tensor};
+use subgoal_learn::softplus;
+
+use super::targets::{CandidateTargets, Targets};
+use crate::model::TINY;
+use crate::network::{ADVANTAGE, Batch, DETOUR, Heads, PRIOR, SURVIVAL};
+
+/// How much the heads that only guide the search count, beside the probabilities.
+const GUIDE_WEIGHT: f64 = 0.1;
+
+/// Logits beyond this are cut off before they are raised to a power.
+const MOST_LOGIT: f64 = 30.0;
+
+pub(super) fn loss(heads: &Heads, batch: &Batch, targets: &[&Targets], learned_risk: bool) -> Result<Tensor> {
+    let device = heads.states.device();
+    let by_state = |entry: &dyn Fn(&Targets) -> f32| {
+        Tensor::from_iter(targets.iter().map(|it| entry(it)), device)?.unsqueeze(1)
+    };
+    let by_candidate = |entry: &dyn Fn(&Targets, &CandidateTargets) -> f32| {
+        let entries =
+            targets.iter().flat_map(|state| state.candidates.iter().map(move |it| entry(state, it)));
+        Tensor::from_iter(entries, device)?.unsqueeze(1)
+    };
+    let output = |column: usize| heads.candidates.narrow(1, column, 1)?.contiguous();
+    let weighted = |losses: Tensor, weights: Tensor| (losses * weights)?.sum_all();
+    let spread = |per_state: &Tensor| per_state.contiguous()?.index_select(&batch.candidate_states, 0);
+    // Quadratic near 0 and linear beyond, so that a wild count of steps does not rule the gradient.
+    let robust = |error: Tensor| (error.sqr()? + 1.0)?.sqrt()? - 1.0;
+    // A state's candidates count as much together as the state does, times how often the log tried each.
+    let share = |state: &Targets| {
+        (state.candidates.iter().filter(|it| it.value.weight > 0.0).count().max(1) as f32).recip()
+    };
+
+    let hazard = heads.states.narrow(1, 0, 1)?;
+    let value = hazard.neg()?.exp()?;
+    let log_against = value.affine(-1.0, 1.0 + f64::from(TINY))?.log()?;
+    let truth = by_state(&|it| it.value.mean)?;
+    let surprise = ((&truth * &hazard)? - (truth.affine(-1.0, 1.0)? * &log_against)?)?;
+    let mut total = weighted(surprise, by_state(&|it| it.value.weight)?)?;
+
+    let state_logit = ((value + f64::from(TINY))?.log()? - log_against)?.detach();
+    let logit = (output(ADVANTAGE)? + spread(&state_logit)?)?;
+    let surprise = (softplus(&logit)? - (by_candidate(&|_, it| it.value.mean)? * logit)?)?;
+    total = (total + weighted(surprise, by_candidate(&|state, it| it.value.weight.sqrt() * share(state))?)?)?;
+
+    let steps = (heads.states.narrow(1, 1, 1)? - by_state(&|it| it.steps.mean)?)?;
+    let mut guides =
+        weighted(robust(steps)?, by_state(&|it| it.steps.weight / (1.0 + it.steps.mean).sqrt())?)?;
+    let detour = (output(DETOUR)? - by_candidate(&|_, it| it.detour.mean)?)?;
+    guides =
+        (guides + weighted(robust(detour)?, by_candidate(&|state, it| it.detour.weight * share(state))?)?)?;
+    let prior = output(PRIOR)?.clamp(-MOST_LOGIT, MOST_LOGIT)?;
+    let surprise = (spread(&batch.sum_by(&batch.candidate_states, &prior.exp()?)?.log()?)? - prior)?;
+    let visits = |state: &Targets| state.candidates.iter().map(|it| it.chosen).sum::<f32>().max(1.0);
+    guides = (guides
+        + weighted(
+            surprise,
+            by_candidate(&|state, it| if it.chosen > 0.0 { it.chosen / visits(state) } else { 0.0 })?,
+        )?)?;
+    total = (total + (guides * GUIDE_WEIGHT)?)?;
+
+    if learned_risk {
+        let logits = heads.candidates.narrow(1, SURVIVAL, 3)?.clamp(-MOST_LOGIT, MOST_LOGIT)?;
+        let surprise = logits.exp()?.sum_keepdim(1)?.log()?.broadcast_sub(&logits)?;
+        // A move that the log repeats counts for more, but not so much that it swamps a batch.
+        let counts = (0..3).map(|fate| by_candidate(&|_, it| it.fates[fate] / it.chosen.max(1.0).sqrt()));
+        total = (total + weighted(surprise, Tensor::cat(&counts.collect::<Result<Vec<_>>>()?, 1)?)?)?;
+    }
+    total / targets.len() as f64
+}

@@ -1,0 +1,241 @@
+//! Replays episodes against the skills, into distinct states and the moves between them.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use subgoal_engine::{Domain, Status};
+use subgoal_graph::{Fact, Loading, Scene, Skills, State, SubgoalId, Task};
+
+use crate::{End, Episode, Error};
+
+/// What came of a move, next to what the skills say may come of it. The first three index a survival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fate {
+    Stated,
+    Unchanged,
+    Failed,
+    /// Something else happened, such as a push from outside.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Next {
+    Won,
+    Lost,
+    At(usize),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Move {
+    pub node: usize,
+    pub candidate: usize,
+    pub fate: Fate,
+    pub next: Next,
+}
+
+/// What the value of a state or subgoal is known to lie within, and its steps if it is known exactly.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Known {
+    pub lower: f32,
+    pub upper: f32,
+    pub steps: Option<f32>,
+}
+
+impl Known {
+    pub const NOTHING: Self = Self { lower: 0.0, upper: 1.0, steps: None };
+
+    pub fn exact(self) -> Option<f32> {
+        (self.upper - self.lower <= 0.01).then_some((self.lower + self.upper) / 2.0)
+    }
+
+    pub fn clamp(self, value: f32) -> f32 {
+        value.min(self.upper).max(self.lower)
+    }
+}
+
+/// An open state of one task.
+pub(super) struct Node {
+    pub task: usize,
+    pub state: State,
+    pub subgoals: Vec<SubgoalId>,
+    pub known: Known,
+    pub known_subgoals: Vec<Known>,
+}
+
+#[derive(Default)]
+pub(super) struct Replay {
+    pub tasks: Vec<Arc<Task>>,
+    /// For each task, the first task of the episode that brought it. Tasks of one family share a scene.
+    pub families: Vec<usize>,
+    pub nodes: Vec<Node>,
+    pub episodes: Vec<Vec<Move>>,
+    task_numbers: FxHashMap<u64, usize>,
+    node_numbers: FxHashMap<(usize, State), usize>,
+}
+
+impl Replay {
+    pub fn new<'a>(
+        skills: &Skills,
+        episodes: impl IntoIterator<Item = &'a Episode>,
+        keep_all_facts: bool,
+    ) -> Result<Self, Error> {
+        let (mut replay, loading) = (Self::default(), Loading::default().keep_all_facts(keep_all_facts));
+        for episode in episodes {
+            replay.add_episode(skills, episode, &loading)?;
+        }
+        Ok(replay)
+    }
+
+    /// The task and state of `scene`. Logs repeat their scenes, so the last task is tried first.
+    fn locate(
+        &mut self,
+        skills: &Skills,
+        scene: &Scene,
+        loading: &Loading,
+        family: Option<usize>,
+    ) -> Result<(usize, State), Error> {
+        if let Some(state) = self.tasks.last().map(|task| task.state_of(scene)).transpose()?.flatten() {
+            return Ok((self.tasks.len() - 1, state));
+        }
+        let task = Task::load(skills.clone(), scene, loading)?;
+        let state = task.start().clone();
+        Ok((self.add_task(Arc::new(task), family), state))
+    }
+
+    fn add_task(&mut self, task: Arc<Task>, family: Option<usize>) -> usize {
+        *self.task_numbers.entry(task.fingerprint()).or_insert_with(|| {
+            self.families.push(family.unwrap_or(self.tasks.len()));
+            self.tasks.push(task);
+            self.tasks.len() - 1
+        })
+    }
+
+    /// Where a move to `state` leads.
+    fn add_state(&mut self, task: usize, state: &State) -> Next {
+        let subgoals = match self.tasks[task].status(state) {
+            Status::Goal => return Next::Won,
+            Status::Failed | Status::DeadEnd => return Next::Lost,
+            Status::Open => self.tasks[task].applicable(state),
+        };
+        if subgoals.is_empty() {
+            return Next::Lost;
+        }
+        Next::At(*self.node_numbers.entry((task, state.clone())).or_insert_with(|| {
+            let known_subgoals = vec![Known::NOTHING; subgoals.len()];
+            self.nodes.push(Node {
+                task,
+                state: state.clone(),
+                subgoals,
+                known: Known::NOTHING,
+                known_subgoals,
+            });
+            self.nodes.len() - 1
+        }))
+    }
+
+    fn add_episode(&mut self, skills: &Skills, episode: &Episode, loading: &Loading) -> Result<(), Error> {
+        let invalid = |cause: String| {
+            Error::from(subgoal_graph::Error::Invalid { place: episode.place.clone(), cause })
+        };
+        if let Some(domain) = episode.domain.as_ref().filter(|domain| domain.to_lowercase() != skills.name())
+        {
+            return Err(invalid(format!(
+                "the episode is from domain `{domain}`, but the skills are `{}`",
+                skills.name()
+            )));
+        }
+        let (mut task, mut state) = self.locate(skills, &episode.scene, loading, None)?;
+        let (first, mut moves, mut imagined) = (task, Vec::new(), Vec::new());
+        let mut imagining = true;
+        for (step, number) in episode.steps.iter().zip(1..) {
+            // What a logger records after the goal, a failure or a dead end teaches nothing.
+            let Next::At(node) = self.add_state(task, &state) else { break };
+            let before = Arc::clone(&self.tasks[task]);
+            let candidate =
+                self.nodes[node].subgoals.iter().position(|&subgoal| before.call(subgoal) == step.subgoal);
+            let candidate = candidate
+                .ok_or_else(|| invalid(format!("step {number}: {} is not applicable", step.subgoal)))?;
+            let ending = (number == episode.steps.len()).then_some(episode.end);
+            let facts: Vec<Fact> = match (&step.scene, &step.facts) {
+                (Some(scene), _) => {
+                    scene.facts().filter(|fact| skills.changes(&fact.predicate)).cloned().collect()
+                }
+                (None, Some(facts)) => facts.clone(),
+                (None, None) if ending == Some(End::Failure) => before.facts(&state),
+                (None, None) => {
+                    return Err(invalid(format!("step {number} has neither `facts` nor `scene`")));
+                }
+            };
+            let seen = before.state(&facts, &episode.place)?;
+            let outcomes = before.successors(&state, self.nodes[node].subgoals[candidate])?;
+            let stated = outcomes.iter().any(|(outcome, _)| Some(outcome) == seen.as_ref());
+            let unchanged = seen.as_ref() == Some(&state);
+            let facts_before = (task != first).then(|| before.facts(&state));
+            (task, state) = match (&step.scene, seen) {
+                (None, Some(seen)) => (task, seen),
+                (scene, _) => {
+                    let mut scene =
+                        scene.clone().unwrap_or_else(|| before.start_scene().with_facts(skills, facts));
+                    scene.inherit_goal(before.start_scene());
+                    self.locate(skills, &scene, loading, Some(self.families[first]))?
+                }
+            };
+            let status = self.tasks[task].status(&state);
+            let lost = |after: &State| matches!(before.status(after), Status::Failed | Status::DeadEnd);
+            let told_only = step.scene.is_none() && step.facts.is_none();
+            let fate = match ending {
+                Some(End::Failure) if told_only && outcomes.iter().any(|(outcome, _)| lost(outcome)) => {
+                    Fate::Stated
+                }
+                Some(End::Failure) if !stated || matches!(status, Status::Open | Status::Goal) => {
+                    Fate::Failed
+                }
+                _ if stated => Fate::Stated,
+                _ if status == Status::Failed => Fate::Failed,
+                _ if unchanged => Fate::Unchanged,
+                _ => Fate::Other,
+            };
+            let next = match ending {
+                Some(End::Failure | End::DeadEnd) => Next::Lost,
+                Some(End::Goal) if status != Status::Goal => {
+                    return Err(invalid(
+                        "the episode ends with `goal`, but its last facts do not meet the goal".into(),
+                    ));
+                }
+                _ => self.add_state(task, &state),
+            };
+            moves.push(Move { node, candidate, fate, next });
+
+            // The search imagines later states with the first scene's attributes, so learn those too.
+            if let Some(facts) = facts_before.filter(|_| imagining) {
+                let twin = self.imagine(first, &facts, &step.subgoal, episode);
+                imagining = twin.is_some();
+                imagined.extend(twin.map(|(node, candidate)| Move { node, candidate, fate, next }));
+            }
+        }
+        self.episodes.extend([moves, imagined].into_iter().filter(|moves| !moves.is_empty()));
+        Ok(())
+    }
+
+    /// The node and candidate for `facts` and `subgoal` in an earlier task, if it can express them.
+    fn imagine(
+        &mut self,
+        task: usize,
+        facts: &[Fact],
+        subgoal: &Fact,
+        episode: &Episode,
+    ) -> Option<(usize, usize)> {
+        let state = self.tasks[task].state(facts, &episode.place).ok()??;
+        let Next::At(node) = self.add_state(task, &state) else { return None };
+        Some((node, self.nodes[node].subgoals.iter().position(|&id| self.tasks[task].call(id) == *subgoal)?))
+    }
+
+    /// One task for each scene that an episode starts in.
+    pub fn scenes(&self) -> Vec<usize> {
+        (0..self.tasks.len()).filter(|&task| self.families[task] == task).collect()
+    }
+
+    pub fn moves(&self) -> impl Iterator<Item = &Move> {
+        self.episodes.iter().flatten()
+    }
+}
