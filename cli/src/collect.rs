@@ -1,9 +1,9 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use subgoal_graph::{Loading, Task, read_scene, read_skills};
 use subgoal_learn::store::Draft;
-use subgoal_values::{Collecting, End, collect, write_episodes};
+use subgoal_values::{Collecting, End, Episode, collect, write_episodes};
 
 use crate::console;
 
@@ -72,7 +72,12 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     // An interrupted run must not replace a whole log with a part of one.
     let is_partial = episodes.len() < arguments.episodes as usize && arguments.out.exists();
     let out = if is_partial { arguments.out.with_extension("partial.jsonl") } else { arguments.out.clone() };
-    write_episodes(&out, &episodes)?;
+    save(&out, &episodes)
+}
+
+/// Writes a log and says what is in it.
+pub fn save(out: &Path, episodes: &[Episode]) -> anyhow::Result<()> {
+    write_episodes(out, episodes)?;
     let count = |end| episodes.iter().filter(|episode| episode.end == end).count();
     Ok(console::print(format_args!(
         "Wrote {} episodes to {}: {} reached the goal, {} failed, {} were cut off.",

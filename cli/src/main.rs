@@ -3,6 +3,8 @@
 mod collect;
 mod console;
 mod plan;
+mod record;
+mod run;
 mod search;
 mod serve;
 mod train;
@@ -15,7 +17,7 @@ use clap::{Parser, Subcommand};
 
 /// Which subgoal next, and how likely is the goal before a failure?
 #[derive(Parser)]
-#[command(version, after_help = "Example:\n  subgoal plan fixtures/tasks/tray.pddl")]
+#[command(version, after_help = "Example:\n  subgoal run plug-insertion")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -27,9 +29,16 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Arguments),
     Plan(plan::Arguments),
     Serve(serve::Arguments),
     Collect(collect::Arguments),
+    /// Record training data in a physics world
+    #[command(
+        subcommand,
+        after_help = "Example:\n  subgoal record demonstrations plug-insertion --out plug.demos"
+    )]
+    Record(record::Command),
     /// Train a network
     #[command(
         subcommand,
@@ -55,6 +64,8 @@ fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
         .use_current_thread()
         .build_global()?;
     match arguments.command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Record(command) => record::run(&command),
         Command::Plan(arguments) => plan::run(&arguments, started),
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Collect(arguments) => collect::run(&arguments),
@@ -65,5 +76,6 @@ fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
 fn is_bad_input(error: &anyhow::Error) -> bool {
     error.is::<subgoal_graph::Error>()
         || error.downcast_ref().is_some_and(subgoal_values::Error::is_bad_input)
+        || error.downcast_ref().is_some_and(subgoal_policies::Error::is_bad_input)
         || error.downcast_ref().is_some_and(subgoal_learn::Error::is_bad_input)
 }

@@ -70,7 +70,7 @@ pub struct Flags {
     #[arg(long, value_name = "S", default_value_t = 0)]
     pub seed: u64,
 
-    /// A trained value network [default: the relaxed-plan heuristic]
+    /// A trained value network [default: the relaxed-plan heuristic, or the world's own network]
     #[arg(long, value_name = "MODEL_DIR")]
     model: Option<PathBuf>,
 

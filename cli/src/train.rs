@@ -2,13 +2,15 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 use subgoal_learn::store;
-use subgoal_values::{Device, Report, Risk, Training, read_episodes};
+use subgoal_policies::{PolicyTraining, read_demonstrations};
+use subgoal_values::{Device, End, Report, Risk, Training, read_episodes};
 
 use crate::console;
 
 #[derive(Subcommand)]
 pub enum Command {
     Value(ValueArguments),
+    Policy(PolicyArguments),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -41,6 +43,30 @@ pub struct ValueArguments {
     #[arg(long, value_name = "EXPANSIONS")]
     budget: Option<u64>,
 
+    /// Ablation: leave out every episode that did not reach the goal
+    #[arg(long)]
+    successes_only: bool,
+
+    /// Ablation: fit the 0.7 expectile and not the mean, as VINE does; the values are then no probabilities
+    #[arg(long)]
+    expectile: bool,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Learn a flow-matching policy, its done signal and its monitor from successful demonstrations
+#[derive(Args)]
+#[command(after_help = "Example:\n  subgoal train policy plug.demos --out policy")]
+pub struct PolicyArguments {
+    /// Files from `record demonstrations`, or your own from the library
+    #[arg(value_name = "DEMONSTRATIONS", required = true)]
+    files: Vec<PathBuf>,
+
+    /// Actions in a chunk
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    chunk: usize,
+
     #[command(flatten)]
     common: Common,
 }
@@ -71,6 +97,7 @@ struct Common {
 pub fn run(command: &Command) -> anyhow::Result<()> {
     match command {
         Command::Value(arguments) => train_value(arguments),
+        Command::Policy(arguments) => train_policy(arguments),
     }
 }
 
@@ -83,7 +110,8 @@ fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
         console::warn(
             log.cut_off.map(|place| format!("{place}: the last line is cut off, and was left out")),
         );
-        episodes.extend(log.episodes);
+        episodes
+            .extend(log.episodes.into_iter().filter(|it| it.end == End::Goal || !arguments.successes_only));
     }
     store::check_writable(&common.out)?;
     let mut training =
@@ -98,16 +126,43 @@ fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
     if let Some(budget) = arguments.budget {
         training = training.budget(budget);
     }
+    if arguments.expectile {
+        training = training.expectile(0.7);
+    }
     let (model, report) = subgoal_values::train(&skills, &episodes, &training, &console::progress_bar())?;
     model.save(&common.out)?;
-    Ok(match common.json {
-        true => console::print_json(&report),
-        false => console::print(format_args!(
-            "{}\nWrote the model to {}.",
-            describe(&report),
-            common.out.display()
-        )),
-    }?)
+    common.print(&report, describe(&report))
+}
+
+fn train_policy(arguments: &PolicyArguments) -> anyhow::Result<()> {
+    let common = &arguments.common;
+    let mut demonstrations = Vec::new();
+    for path in &arguments.files {
+        demonstrations.extend(read_demonstrations(path)?);
+    }
+    store::check_writable(&common.out)?;
+    let mut training =
+        PolicyTraining::default().horizon(arguments.chunk).seed(common.seed).device(common.device);
+    if let Some(steps) = common.steps {
+        training = training.steps(steps as usize);
+    }
+    let (policy, report) =
+        subgoal_policies::train_policy(&demonstrations, &training, &console::progress_bar())?;
+    policy.save(&common.out)?;
+    let text = format!(
+        "Demonstrations: {}, of {} steps in all.\nOn {} held-out steps:\n  mean error of each number of an action: {:.4?}\n  done signal wrong: {}",
+        report.demonstrations, report.frames, report.held_out, report.action_errors, report.done_errors
+    );
+    common.print(&report, text)
+}
+
+impl Common {
+    fn print(&self, report: &impl serde::Serialize, text: String) -> anyhow::Result<()> {
+        Ok(match self.json {
+            true => console::print_json(report),
+            false => console::print(format_args!("{text}\nWrote the model to {}.", self.out.display())),
+        }?)
+    }
 }
 
 fn describe(report: &Report) -> String {

@@ -32,44 +32,54 @@ pub(crate) const LANES: [Lane; 4] = [Lane::Lower, Lane::Upper, Lane::Within, Lan
 pub(crate) struct Values([f64; 4]);
 
 impl Values {
+    #[inline]
     pub fn exactly(value: f64) -> Self {
         Self([value; 4])
     }
 
+    #[inline]
     pub fn guess(estimate: f64) -> Self {
         Self([0.0, 1.0, 1.0, estimate])
     }
 
+    #[inline]
     fn zip(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
         Self(std::array::from_fn(|lane| combine(self.0[lane], other.0[lane])))
     }
 
+    #[inline]
     pub fn max(self, other: Self) -> Self {
         self.zip(other, |a, b| if a > b { a } else { b })
     }
 
+    #[inline]
     pub fn plus(self, weight: f64, other: Self) -> Self {
         self.zip(other, |a, b| a + weight * b)
     }
 
+    #[inline]
     pub fn over(self, divisor: f64) -> Self {
         Self(self.0.map(|value| value / divisor))
     }
 
+    #[inline]
     pub fn distance(self, other: Self) -> f64 {
         self.zip(other, |a, b| (a - b).abs()).0.into_iter().fold(0.0, f64::max)
     }
 
     /// How much is unknown within the width.
+    #[inline]
     pub fn gap(self) -> f64 {
         self[Lane::Within] - self[Lane::Lower]
     }
 
+    #[inline]
     pub fn is_settled(self) -> bool {
         self[Lane::Upper] - self[Lane::Lower] <= NOISE
     }
 
     /// Takes `new`'s estimate, and the tighter of each bound.
+    #[inline]
     pub fn tighten(self, new: Self) -> Self {
         let lower = self[Lane::Lower].max(new[Lane::Lower]).min(1.0);
         let upper = self[Lane::Upper].min(new[Lane::Upper]).max(lower);
@@ -81,12 +91,14 @@ impl Values {
 impl Index<Lane> for Values {
     type Output = f64;
 
+    #[inline]
     fn index(&self, lane: Lane) -> &f64 {
         &self.0[lane as usize]
     }
 }
 
 impl IndexMut<Lane> for Values {
+    #[inline]
     fn index_mut(&mut self, lane: Lane) -> &mut f64 {
         &mut self.0[lane as usize]
     }
@@ -101,12 +113,14 @@ pub(crate) struct Worth {
 }
 
 impl Worth {
+    #[inline]
     pub fn estimate(&self) -> f64 {
         self.values[Lane::Estimate]
     }
 }
 
 /// The entry with the fewest steps among those tied for the highest estimate, and that estimate.
+#[inline]
 pub(crate) fn best_of(worths: &[Worth], tolerance: f64) -> Option<(Worth, f64)> {
     let top = worths.iter().map(Worth::estimate).fold(0.0, f64::max);
     let tied = worths.iter().filter(|worth| worth.estimate() >= top * (1.0 - tolerance));

@@ -29,8 +29,14 @@ impl<D: Domain> Graph<D> {
         }
     }
 
-    /// The answer at an expanded root whose policy is up to date.
-    pub fn decide(&self, root: NodeId, stop: Stop, tolerance: f64) -> Answer<D::Subgoal> {
+    /// The answer at an expanded root whose policy is up to date. `predicted` gets the nodes along its plan.
+    pub fn decide(
+        &self,
+        root: NodeId,
+        stop: Stop,
+        tolerance: f64,
+        predicted: &mut Vec<NodeId>,
+    ) -> Answer<D::Subgoal> {
         let mut answer = Answer::unknown(stop);
         let bounds = self[root].values;
         answer.upper = bounds[Lane::Upper];
@@ -61,9 +67,9 @@ impl<D: Domain> Graph<D> {
                 }
                 choice => choice,
             };
-            let way = self.likeliest_way(root, follow);
+            let way = self.likeliest_way(root, follow, predicted);
             answer.plan_complete = way.is_some();
-            let way = way.unwrap_or_else(|| self.likeliest_start(root, follow));
+            let way = way.unwrap_or_else(|| self.likeliest_start(root, follow, predicted));
             answer.plan = way.into_iter().map(|choice| self.choices[choice].subgoal.clone()).collect();
             answer.subgoal = Some(self.choices[worth.choice].subgoal.clone());
             chosen = Some(worth.choice);
@@ -109,7 +115,12 @@ impl<D: Domain> Graph<D> {
     }
 
     /// The choices along the most probable path to the goal under `policy`, by Dijkstra's algorithm.
-    fn likeliest_way(&self, root: NodeId, policy: impl Fn(NodeId) -> Option<usize>) -> Option<Vec<usize>> {
+    fn likeliest_way(
+        &self,
+        root: NodeId,
+        policy: impl Fn(NodeId) -> Option<usize>,
+        predicted: &mut Vec<NodeId>,
+    ) -> Option<Vec<usize>> {
         let mut came_from = FxHashMap::default();
         // The bits of floats that are not negative sort as the floats do.
         let mut queue = BinaryHeap::from([Reverse((0_u64, 0_u32, root, None))]);
@@ -120,8 +131,9 @@ impl<D: Domain> Graph<D> {
             came_from.insert(node, step);
             if self[node].kind == Kind::Goal {
                 let steps = std::iter::successors(step, |(before, _): &(NodeId, usize)| came_from[before]);
-                let mut way: Vec<_> = steps.map(|(_, choice)| choice).collect();
+                let (before, mut way): (Vec<_>, Vec<_>) = steps.unzip();
                 way.reverse();
+                predicted.extend(before.into_iter().rev().skip(1).chain([node]));
                 return Some(way);
             }
             let Some(choice) = policy(node) else { continue };
@@ -136,7 +148,12 @@ impl<D: Domain> Graph<D> {
     }
 
     /// The choices along the most promising outcomes under `policy`, as far as they are explored.
-    fn likeliest_start(&self, root: NodeId, policy: impl Fn(NodeId) -> Option<usize>) -> Vec<usize> {
+    fn likeliest_start(
+        &self,
+        root: NodeId,
+        policy: impl Fn(NodeId) -> Option<usize>,
+        predicted: &mut Vec<NodeId>,
+    ) -> Vec<usize> {
         let (mut way, mut seen, mut at) = (Vec::new(), FxHashSet::default(), Some(root));
         while let Some(node) = at
             && let Some(choice) = policy(node)
@@ -146,6 +163,7 @@ impl<D: Domain> Graph<D> {
             let onward = self.outcomes(choice).iter().filter(|outcome| !seen.contains(&outcome.target()));
             let scored = onward.map(|to| (to.weight * self[to.target()].values[Lane::Estimate], to.target()));
             at = first_max(scored).map(|(_, next)| next);
+            predicted.extend(at);
         }
         way
     }

@@ -1,1 +1,46 @@
-//! x
+//! System 1, and the loop that joins it to the search.
+//!
+//! A [`World`] is a simulator or a robot. An [`Executor`] carries out one subgoal in it with a [`Policy`],
+//! such as the [`FlowPolicy`], while a [`Monitor`] checks each running chunk. An [`Agent`] asks a
+//! [`Planner`] for subgoals, hands them to the executor, and searches again when something goes wrong.
+//!
+//! ```
+//! use subgoal_engine::{Domain, Evaluator, Limits, Search};
+//! use subgoal_policies::{Agent, DomainPlanner, Error, Executor, FlowPolicy, Stop, World};
+//!
+//! /// Runs one episode of any domain in any world.
+//! fn succeeds<D: Domain<Subgoal: std::fmt::Display>>(
+//!     search: Search<D>,
+//!     evaluator: impl Evaluator<D::State, D::Subgoal>,
+//!     policy: &FlowPolicy,
+//!     world: &mut impl World<Scene = D::State, Subgoal = D::Subgoal>,
+//! ) -> Result<bool, Error> {
+//!     let planner = DomainPlanner::new(search, evaluator, Limits::default());
+//!     let executor = Executor::new(policy.clone()).monitor(policy.monitor());
+//!     Ok(Agent::new(planner, executor).run(world, 0)?.stop == Stop::Goal)
+//! }
+//! ```
+
+mod agent;
+mod demonstration;
+mod error;
+mod executor;
+mod flow;
+mod planner;
+mod policy;
+mod thresholds;
+mod trace;
+mod world;
+
+pub use agent::Agent;
+pub use demonstration::{Demonstration, read_demonstrations, write_demonstrations};
+pub use error::Error;
+pub use executor::{Ending, Executor};
+#[cfg(feature = "ablations")]
+pub use flow::Blind;
+pub use flow::{FlowMonitor, FlowPolicy, PolicyReport, PolicyTraining, train_policy};
+pub use planner::{Appraisal, DomainPlanner, Plan, Planner, SceneEvaluator, ScenePlanner, Subgoal};
+pub use policy::{Check, Chunk, Draws, Monitor, Policy};
+pub use thresholds::{Readings, Thresholds};
+pub use trace::{Cost, Event, Happening, Run, Stop, Trace, Trigger};
+pub use world::{Observation, World};

@@ -54,6 +54,8 @@ pub struct Search<D: Domain> {
     run: Option<Run>,
     round: Round<D>,
     worths: Vec<Worth>,
+    /// The nodes along the last answer's plan.
+    predicted: Vec<NodeId>,
     /// The graph's size after it was last compacted.
     compacted: usize,
     /// The work of the last solve, which descents must match before the next.
@@ -89,6 +91,7 @@ impl<D: Domain> Search<D> {
             run: None,
             round: Round::new(),
             worths: Vec::new(),
+            predicted: Vec::new(),
             compacted: 0,
             solve_work: 0,
             job_rate: Rate::default(),
@@ -111,6 +114,7 @@ impl<D: Domain> Search<D> {
     /// Forgets the graph. Call it after changing the evaluator.
     pub fn clear(&mut self) {
         self.graph = Graph::new();
+        self.predicted.clear();
         self.selector = Selector::new(self.options.seed);
         (self.run, self.compacted, self.solve_work) = (None, 0, 0);
     }
@@ -143,6 +147,7 @@ impl<D: Domain> Search<D> {
     /// Starts a run from `state`, abandoning any that is under way.
     pub fn begin(&mut self, state: &D::State, limits: &Limits) {
         let clock = Clock::new(limits);
+        self.predicted.clear();
         let left = limits.horizon.unwrap_or(ENDLESS);
         let key = Graph::<D>::key(state, left);
         let kept = match self.graph.find(key, state, left) {
@@ -335,7 +340,7 @@ impl<D: Domain> Search<D> {
         }
         let stop = self.verdict(root).or(run.stop).unwrap_or(Stop::Cancelled);
         let mut answer = match self.graph[root].kind {
-            Kind::Expanded => self.graph.decide(root, stop, tolerance),
+            Kind::Expanded => self.graph.decide(root, stop, tolerance, &mut self.predicted),
             _ => ended(self.domain.status(self.graph.state(root))),
         };
         let mut stats = run.stats;
@@ -365,6 +370,11 @@ impl<D: Domain> Search<D> {
             self.graph.version += 1;
         }
         Ok(())
+    }
+
+    /// The state after each subgoal of the last answer's plan, as far as they are known.
+    pub fn predicted(&self) -> impl Iterator<Item = &D::State> {
+        self.predicted.iter().map_while(|&node| self.graph.stored_state(node))
     }
 
     /// The subgoal that the last answer's explored policy takes in `state`, with `left` steps left if there

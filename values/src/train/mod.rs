@@ -22,7 +22,7 @@ use crate::model::{Manifest, Prediction};
 use crate::network::{Batch, Column, Features, Layout, Member, Size};
 use crate::{Device, Episode, Error, Model, Progress};
 use replay::{Fate, Replay};
-use targets::targets;
+use targets::{lean, targets};
 
 const SIZE: Size = Size { members: 3, rounds: 4, width: 32 };
 const PEAK_RATE: f64 = 4e-3;
@@ -63,11 +63,12 @@ pub struct Training {
     risk: Risk,
     seed: u64,
     device: Device,
+    expectile: f32,
 }
 
 impl Default for Training {
     fn default() -> Self {
-        Self { steps: None, budget: None, risk: Risk::Auto, seed: 0, device: Device::Cpu }
+        Self { steps: None, budget: None, risk: Risk::Auto, seed: 0, device: Device::Cpu, expectile: 0.5 }
     }
 }
 
@@ -91,6 +92,13 @@ impl Training {
     /// The seed. Default: 0.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// Fits this expectile of what followed each subgoal and not its mean, as VINE does with 0.7. The outputs
+    /// are then no probabilities: a true rate of 0.5 comes out as the expectile.
+    #[cfg(feature = "ablations")]
+    pub fn expectile(self, expectile: f32) -> Self {
+        Self { expectile: expectile.clamp(0.0, 1.0), ..self }
     }
 
     /// Where to train. Default: the processor.
@@ -132,12 +140,13 @@ pub fn train(
     if budget > 0 {
         let mut survival = None;
         if learned_risk {
-            survival = Some(fit.run(&replay, steps / 2, "learning the risk", progress)?);
+            survival =
+                Some(fit.run(&replay, training.expectile, steps / 2, "learning the risk", progress)?);
             steps -= steps / 2;
         }
         label::label(&mut replay, survival.as_ref(), budget, progress)?;
     }
-    let model = fit.run(&replay, steps, "training", progress)?;
+    let model = fit.run(&replay, training.expectile, steps, "training", progress)?;
     let predictions = fit.predict(&model)?;
     let report = Report::new(episodes, &replay, learned_risk, held_out_scenes);
     Ok((model, report.scored(&replay, &held_out, &predictions, &targets(&replay, None))))
@@ -249,6 +258,7 @@ impl Fit {
     fn run(
         &mut self,
         replay: &Replay,
+        expectile: f32,
         steps: usize,
         stage: &'static str,
         progress: &(dyn Fn(Progress) + Sync),
@@ -258,7 +268,8 @@ impl Fit {
         let parts = PARTS * self.members.len();
         for renewal in 0..RENEWALS {
             let predictions = self.latest.as_ref().map(|model| self.predict(model)).transpose()?;
-            let targets = targets(replay, predictions.as_deref());
+            let mut targets = targets(replay, predictions.as_deref());
+            lean(&mut targets, predictions.as_deref(), expectile);
             for step in steps * renewal / RENEWALS..steps * (renewal + 1) / RENEWALS {
                 let drawn: Vec<usize> = (0..parts * part_states)
                     .filter_map(|_| self.lessons.choose(&mut self.rng).copied())

@@ -124,3 +124,16 @@ pub(super) fn targets(replay: &Replay, predictions: Option<&[Prediction]>) -> Ve
     }
     all
 }
+
+/// Weighs good news by `expectile` and bad news by the rest. At 0.5 it changes nothing.
+pub(super) fn lean(targets: &mut [Targets], predictions: Option<&[Prediction]>, expectile: f32) {
+    let [good, bad] = [2.0 * expectile, 2.0 - 2.0 * expectile];
+    for (node, targets) in targets.iter_mut().enumerate() {
+        for (index, candidate) in targets.candidates.iter_mut().enumerate() {
+            candidate.fates.iter_mut().zip([good, bad, bad]).for_each(|(count, weight)| *count *= weight);
+            let predicted = predictions.map_or(0.5, |predictions| predictions[node].candidates[index].value);
+            // The loss takes the square root of this weight.
+            candidate.value.weight *= if candidate.value.mean > predicted { good } else { bad }.powi(2);
+        }
+    }
+}

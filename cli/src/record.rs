@@ -1,0 +1,72 @@
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use subgoal_fixtures::{Trial, WorldKind, record_demonstrations, record_episodes};
+use subgoal_learn::store::Draft;
+use subgoal_policies::write_demonstrations;
+use subgoal_values::Device;
+
+use crate::run::{self as running, FALSE_ALARMS};
+use crate::{collect, console};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// The scripted demonstrator's successful subgoals, for `train policy`
+    #[command(after_help = "Example:\n  subgoal record demonstrations plug-insertion --out plug.demos")]
+    Demonstrations(Common),
+    /// Successes and failures of a policy on the demonstrator's strategies, for `train value`
+    #[command(
+        after_help = "Example:\n  subgoal record episodes plug-insertion --policy policy --out plug.jsonl"
+    )]
+    Episodes {
+        #[command(flatten)]
+        common: Common,
+
+        /// A trained policy [default: the world's own]
+        #[arg(long, value_name = "POLICY_DIR")]
+        policy: Option<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// plug-insertion or drawer-packing
+    world: WorldKind,
+
+    /// Scenes to play
+    #[arg(long, value_name = "N", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..))]
+    episodes: u32,
+
+    /// The file to write
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+
+    /// The seed of every random draw
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+}
+
+pub fn run(command: &Command) -> anyhow::Result<()> {
+    let (Command::Demonstrations(common) | Command::Episodes { common, .. }) = command;
+    let Common { world, episodes, ref out, seed } = *common;
+    drop(Draft::new(out)?);
+    match command {
+        Command::Demonstrations(_) => {
+            let demonstrations =
+                record_demonstrations(world, episodes as usize, seed, &console::progress_bar())?;
+            write_demonstrations(out, &demonstrations)?;
+            Ok(console::print(format_args!(
+                "Wrote {} demonstrations to {}.",
+                demonstrations.len(),
+                out.display()
+            ))?)
+        }
+        Command::Episodes { policy, .. } => {
+            let trial = Trial::new(world, running::policy(world, policy.as_deref(), Device::Cpu)?).seed(seed);
+            let thresholds = trial.calibrate(FALSE_ALARMS)?;
+            let episodes =
+                record_episodes(&trial.thresholds(thresholds), episodes as usize, &console::progress_bar())?;
+            collect::save(out, &episodes)
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Successful demonstrations, and their file: a magic number, a version, then bincode.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use subgoal_learn::store::{Draft, Format};
+
+use crate::{Error, Observation};
+
+const MAGIC: &[u8; 8] = b"SUBGDEMO";
+const FORMAT: Format = Format::new("demonstrations", 1);
+
+/// The largest file that is read.
+const MOST_BYTES: usize = 1 << 30;
+
+/// One subgoal carried out well, from any point on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Demonstration {
+    pub(crate) frames: Vec<Frame>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Frame {
+    pub observation: Observation,
+    pub action: Vec<f32>,
+    pub done: bool,
+}
+
+impl Demonstration {
+    /// Adds a control step: what was seen, what was then done, and whether the subgoal was already complete.
+    /// Record a few steps past the end, so that the done signal has examples.
+    pub fn push(&mut self, observation: Observation, action: Vec<f32>, done: bool) {
+        self.frames.push(Frame { observation, action, done });
+    }
+
+    /// Its control steps.
+    pub fn len(&self) -> usize {
+        self.frames.len()
+    }
+
+    /// Whether it has none.
+    pub fn is_empty(&self) -> bool {
+        self.frames.is_empty()
+    }
+}
+
+/// Writes demonstrations. An older file at `path` stays whole until the new one is.
+pub fn write_demonstrations(path: &Path, demonstrations: &[Demonstration]) -> Result<(), Error> {
+    let mut draft = Draft::new(path)?;
+    draft.write(|mut file| {
+        file.write_all(MAGIC)?;
+        file.write_all(&FORMAT.version().to_le_bytes())?;
+        bincode::serde::encode_into_std_write(demonstrations, &mut file, bincode::config::standard())
+            .map(drop)
+            .map_err(io::Error::other)
+    })?;
+    Ok(draft.commit()?)
+}
+
+/// Reads demonstrations.
+pub fn read_demonstrations(path: &Path) -> Result<Vec<Demonstration>, Error> {
+    let unreadable = |cause| subgoal_learn::Error::Read { path: path.to_owned(), cause };
+    let unusable = |cause: String| subgoal_learn::Error::Unusable { path: path.to_owned(), cause };
+    let mut file = File::open(path).map_err(unreadable)?;
+    let mut header = Vec::new();
+    file.by_ref().take(12).read_to_end(&mut header).map_err(unreadable)?;
+    let version = header.strip_prefix(MAGIC).and_then(|rest| rest.try_into().ok()).map(u32::from_le_bytes);
+    FORMAT
+        .check(version.ok_or_else(|| unusable("this is not a file of demonstrations".into()))?)
+        .map_err(unusable)?;
+    if file.metadata().map_err(unreadable)?.len() > MOST_BYTES as u64 {
+        return Err(
+            unusable(format!("past the limit of {MOST_BYTES} bytes in a file of demonstrations")).into()
+        );
+    }
+    let config = bincode::config::standard().with_limit::<MOST_BYTES>();
+    let decoded = bincode::serde::decode_from_std_read(&mut io::BufReader::new(file), config);
+    Ok(decoded.map_err(|error| unusable(format!("the file is truncated or damaged ({error})")))?)
+}

@@ -1,0 +1,82 @@
+//! The three networks of a policy: the flow, the done signal and the monitor.
+
+use candle_core::{Result, Tensor};
+use subgoal_learn::{Dense, Error, Weights};
+
+use super::scales::Scales;
+
+const CONDITION: usize = 96;
+const HIDDEN: usize = 192;
+const SMALL: usize = 64;
+
+/// The numbers that describe the time along the flow.
+pub(super) const TIME: usize = 4;
+
+pub(super) fn time_features(time: f32) -> [f32; TIME] {
+    let (sine, cosine) = (std::f32::consts::PI * time).sin_cos();
+    [2.0 * time - 1.0, sine, cosine, (-8.0 * time).exp()]
+}
+
+/// Two hidden layers and an output.
+#[derive(Clone, Debug)]
+pub(super) struct Small([Dense; 3]);
+
+impl Small {
+    fn new(
+        weights: &mut Weights,
+        name: &str,
+        [inputs, hidden, outputs]: [usize; 3],
+        gain: f32,
+    ) -> std::result::Result<Self, Error> {
+        let mut layer =
+            |number, inputs, outputs, gain| weights.dense(&format!("{name}.{number}"), inputs, outputs, gain);
+        Ok(Self([
+            layer(0, inputs, hidden, 1.4)?,
+            layer(1, hidden, hidden, 1.4)?,
+            layer(2, hidden, outputs, gain)?,
+        ]))
+    }
+
+    pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
+        self.0[2].linear(&self.0[1].relu(&self.0[0].relu(input)?)?)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Networks {
+    /// From an observation to what the flow is conditioned on. It runs once for a whole draw.
+    pub condition: Small,
+    entry: Dense,
+    hidden: [Dense; 2],
+    exit: Dense,
+    /// From an observation to the logit of "done".
+    pub done: Small,
+    /// From an observation and a chunk's context to the action that should be due.
+    pub monitor: Small,
+}
+
+impl Networks {
+    pub fn new(weights: &mut Weights, scales: &Scales, horizon: usize) -> std::result::Result<Self, Error> {
+        let (inputs, action) = (scales.input_width(), scales.action_width());
+        Ok(Self {
+            condition: Small::new(weights, "condition", [inputs, HIDDEN, CONDITION], 1.0)?,
+            entry: weights.dense("flow.entry", horizon * action + TIME + CONDITION, HIDDEN, 1.0)?,
+            hidden: [
+                weights.dense("flow.0", HIDDEN + CONDITION, HIDDEN, 1.0)?,
+                weights.dense("flow.1", HIDDEN, HIDDEN, 1.0)?,
+            ],
+            exit: weights.dense("flow.exit", HIDDEN, horizon * action, 0.2)?,
+            done: Small::new(weights, "done", [inputs, SMALL, 1], 0.5)?,
+            monitor: Small::new(weights, "monitor", [2 * inputs + action + 1, SMALL, action], 0.5)?,
+        })
+    }
+
+    /// The clean chunks that `noisy` `[rows, horizon * action + TIME]` is flowing to. The velocity is the way
+    /// there over the time left. Predicting the end spares a narrow network from carrying the noise through.
+    pub fn destination(&self, noisy: &Tensor, condition: &Tensor) -> Result<Tensor> {
+        let mut hidden = self.entry.relu(&Tensor::cat(&[noisy, condition], 1)?)?;
+        hidden = (self.hidden[0].relu(&Tensor::cat(&[&hidden, condition], 1)?)? + hidden)?;
+        hidden = (self.hidden[1].relu(&hidden)? + hidden)?;
+        self.exit.linear(&hidden)
+    }
+}

@@ -1,0 +1,219 @@
+//! Fits the flow, the done signal and the monitor to successful demonstrations.
+
+use candle_core::Tensor;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{Rng, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_pcg::Pcg64Mcg;
+use serde::Serialize;
+use subgoal_learn::{Device, Progress, Trainer, Weights, softplus};
+
+use super::monitor::{Blind, Sight};
+use super::networks::{Networks, time_features};
+use super::scales::Scales;
+use super::{FlowPolicy, MOST_HORIZON, Manifest};
+use crate::demonstration::Frame;
+use crate::{Demonstration, Error, Policy};
+
+const PARTS: usize = 2;
+const PART_ROWS: usize = 128;
+const PEAK_RATE: f64 = 2e-3;
+
+/// The velocity's error grows as one over the time left. Its weight stops growing at this time left.
+const LEAST_TIME_LEFT: f32 = 0.5;
+
+/// How often the monitor trains without its context, and without its observation.
+const BLIND: f64 = 0.1;
+
+/// One demonstration in this many is held out, and this many of their frames are scored.
+const HOLD_OUT: usize = 20;
+const SCORED_FRAMES: usize = 1000;
+
+/// How to train a policy.
+#[derive(Clone, Debug)]
+pub struct PolicyTraining {
+    steps: Option<usize>,
+    horizon: usize,
+    seed: u64,
+    device: Device,
+}
+
+impl Default for PolicyTraining {
+    fn default() -> Self {
+        Self { steps: None, horizon: 64, seed: 0, device: Device::Cpu }
+    }
+}
+
+impl PolicyTraining {
+    /// The gradient steps. Default: one for every 20 frames, from 1,000 to 20,000.
+    pub fn steps(self, steps: usize) -> Self {
+        Self { steps: Some(steps), ..self }
+    }
+
+    /// The actions in a chunk. Default: 64.
+    pub fn horizon(self, horizon: usize) -> Self {
+        Self { horizon, ..self }
+    }
+
+    /// The seed. Default: 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Where to train. Default: the processor.
+    pub fn device(self, device: Device) -> Self {
+        Self { device, ..self }
+    }
+}
+
+/// What a policy was trained on, and how it does on demonstrations that it did not see.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PolicyReport {
+    /// Demonstrations in all.
+    pub demonstrations: usize,
+    /// Their control steps.
+    pub frames: usize,
+    /// The held-out steps that were scored. With none, the errors are empty or 0.
+    pub held_out: usize,
+    /// For each number of an action, the mean absolute error of a drawn chunk, in the action's own units.
+    pub action_errors: Vec<f32>,
+    /// The held-out steps on which the done signal was wrong.
+    pub done_errors: usize,
+}
+
+/// A step of a demonstration, with those before and after it.
+#[derive(Clone, Copy)]
+struct Moment<'a> {
+    frames: &'a [Frame],
+    at: usize,
+}
+
+impl<'a> Moment<'a> {
+    fn all(demonstrations: &[&'a Demonstration]) -> Vec<Self> {
+        demonstrations
+            .iter()
+            .flat_map(|it| (0..it.frames.len()).map(|at| Self { frames: &it.frames, at }))
+            .collect()
+    }
+
+    /// Past the end of a demonstration, its last action repeats.
+    fn actions(self, horizon: usize) -> impl Iterator<Item = &'a [f32]> {
+        (self.at..self.at + horizon).map(move |at| &self.frames[at.min(self.frames.len() - 1)].action[..])
+    }
+}
+
+/// Trains a policy on `demonstrations`, which must all have succeeded. The same seed gives the same policy
+/// on any number of threads.
+pub fn train_policy(
+    demonstrations: &[Demonstration],
+    training: &PolicyTraining,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<(FlowPolicy, PolicyReport), Error> {
+    if !(1..=MOST_HORIZON).contains(&training.horizon) {
+        return Err(Error::Mismatch(format!(
+            "a chunk has from 1 to {MOST_HORIZON} actions, not {}",
+            training.horizon
+        )));
+    }
+    let frames: Vec<&Frame> = demonstrations.iter().flat_map(|demonstration| &demonstration.frames).collect();
+    let manifest = Manifest { horizon: training.horizon, scales: Scales::new(&frames)? };
+    let mut rng = Pcg64Mcg::seed_from_u64(training.seed);
+    let mut shuffled: Vec<&Demonstration> = demonstrations.iter().filter(|it| !it.is_empty()).collect();
+    shuffled.shuffle(&mut rng);
+    let (held_out, lessons) = shuffled.split_at(shuffled.len() / HOLD_OUT);
+    let lessons = Moment::all(lessons);
+
+    let mut weights = Weights::fresh(training.seed, &training.device.open()?);
+    let networks = Networks::new(&mut weights, &manifest.scales, manifest.horizon)?;
+    let steps = training.steps.unwrap_or((frames.len() / 20).clamp(1000, 20_000));
+    let mut trainer = Trainer::new(&weights, steps, PEAK_RATE)?;
+    for step in 0..steps {
+        let seeds: [u64; PARTS] = rng.random();
+        trainer.step(PARTS, |part| {
+            loss(&networks, &manifest, &lessons, &mut Pcg64Mcg::seed_from_u64(seeds[part]), weights.device())
+        })?;
+        progress(Progress::new("training", step + 1, steps));
+    }
+
+    let mut policy = FlowPolicy::new(manifest, weights.frozen()?)?;
+    let scored: Vec<_> = Moment::all(held_out).choose_multiple(&mut rng, SCORED_FRAMES).copied().collect();
+    let mut report = PolicyReport {
+        demonstrations: demonstrations.len(),
+        frames: frames.len(),
+        held_out: scored.len(),
+        action_errors: Vec::new(),
+        done_errors: 0,
+    };
+    for moment in &scored {
+        let frame = &moment.frames[moment.at];
+        report.done_errors +=
+            usize::from((policy.done(&frame.observation).map_err(Error::Policy)? > 0.5) != frame.done);
+        report.action_errors.resize(frame.action.len(), 0.0);
+        let draws = policy.draw(&frame.observation, 1, rng.random()).map_err(Error::Policy)?;
+        for (drawn, shown) in draws.chunks[0].actions.iter().zip(moment.actions(training.horizon)) {
+            for (error, (drawn, shown)) in report.action_errors.iter_mut().zip(drawn.iter().zip(shown)) {
+                *error += (drawn - shown).abs() / (training.horizon * scored.len()) as f32;
+            }
+        }
+    }
+    Ok((policy, report))
+}
+
+fn loss(
+    networks: &Networks,
+    manifest: &Manifest,
+    lessons: &[Moment],
+    rng: &mut Pcg64Mcg,
+    device: &candle_core::Device,
+) -> candle_core::Result<Tensor> {
+    let scales = &manifest.scales;
+    let mut columns: [Vec<f32>; 7] = Default::default();
+    let [inputs, clean, noisy, weights, done, sights, due] = &mut columns;
+    for _ in 0..PART_ROWS {
+        let moment = lessons[rng.random_range(0..lessons.len())];
+        let frame = &moment.frames[moment.at];
+        scales.encode(&frame.observation, inputs);
+        done.push(f32::from(frame.done));
+
+        // A point on the straight line from noise to the chunk. Early times decide most, so they come more often.
+        let (start, time) = (clean.len(), rng.random::<f32>().powf(1.5));
+        clean.extend(
+            moment
+                .actions(manifest.horizon)
+                .flat_map(|action| scales.encode_action(action, &frame.observation)),
+        );
+        noisy.extend(
+            clean[start..]
+                .iter()
+                .map(|number| time * number + (1.0 - time) * rng.sample::<f32, _>(StandardNormal)),
+        );
+        noisy.extend(time_features(time));
+        weights.push((1.0 - time).max(LEAST_TIME_LEFT).powi(-2));
+
+        let step = rng.random_range(0..=moment.at.min(manifest.horizon - 1));
+        let then = &moment.frames[moment.at - step];
+        let blind = rng
+            .random_bool(2.0 * BLIND)
+            .then(|| if rng.random() { Blind::Context } else { Blind::Observation });
+        let sight = Sight {
+            now: &frame.observation,
+            then: &then.observation,
+            first_action: &then.action,
+            step,
+            blind,
+        };
+        sight.encode(manifest, sights);
+        due.extend(scales.encode_action(&frame.action, sight.frame()));
+    }
+    let [inputs, clean, noisy, weights, done, sights, due] =
+        columns.map(|column| Tensor::from_vec(column, (PART_ROWS, ()), device));
+    let inputs = inputs?;
+    let destination = networks.destination(&noisy?, &networks.condition.forward(&inputs)?)?;
+    let flow = ((destination - clean?)?.sqr()?.mean_keepdim(1)? * weights?)?.mean_all()?;
+    let logit = networks.done.forward(&inputs)?;
+    let done = (softplus(&logit)? - (done? * logit)?)?.mean_all()?;
+    let monitor = (networks.monitor.forward(&sights?)? - due?)?.abs()?.mean_all()?;
+    // The three share no weight, so the factors only keep the small ones from ruling the clipped gradient.
+    flow + ((done + monitor)? * 0.1)?
+}

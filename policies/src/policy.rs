@@ -1,0 +1,70 @@
+use subgoal_engine::BoxError;
+
+use crate::Observation;
+
+/// Actions for consecutive control steps.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Chunk {
+    /// One action for each step.
+    pub actions: Vec<Vec<f32>>,
+}
+
+impl Chunk {
+    /// A chunk of `actions`.
+    pub fn new(actions: Vec<Vec<f32>>) -> Self {
+        Self { actions }
+    }
+}
+
+/// Chunks drawn for one observation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Draws {
+    /// The chunks.
+    pub chunks: Vec<Chunk>,
+    /// How much they differ, on a scale of the policy's choosing.
+    pub disagreement: f32,
+}
+
+impl Draws {
+    /// `chunks`, and how much they differ.
+    pub fn new(chunks: Vec<Chunk>, disagreement: f32) -> Self {
+        Self { chunks, disagreement }
+    }
+}
+
+/// System 1: from an observation to chunks of actions.
+pub trait Policy {
+    /// Draws `count` chunks, with randomness from `seed`.
+    fn draw(&mut self, observation: &Observation, count: usize, seed: u64) -> Result<Draws, BoxError>;
+
+    /// The probability that the subgoal is done.
+    fn done(&mut self, observation: &Observation) -> Result<f32, BoxError>;
+}
+
+/// A chunk in mid-run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Check<'a> {
+    /// The observation now.
+    pub now: &'a Observation,
+    /// The observation that the chunk was drawn for.
+    pub then: &'a Observation,
+    /// The chunk.
+    pub chunk: &'a Chunk,
+    /// The place in it of the action that is due.
+    pub step: usize,
+}
+
+/// A cheap check of whether a running chunk still fits the world. A closure is one.
+pub trait Monitor {
+    /// How far the action that is due is from what the world now calls for.
+    fn gap(&mut self, check: Check) -> Result<f32, BoxError>;
+}
+
+impl<F: FnMut(Check) -> Result<f32, BoxError>> Monitor for F {
+    fn gap(&mut self, check: Check) -> Result<f32, BoxError> {
+        self(check)
+    }
+}

@@ -1,0 +1,69 @@
+use serde::Serialize;
+
+use crate::{Error, Run, Stop};
+
+/// Every reading that a trigger was judged on in an episode.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Readings {
+    /// For each chunk, the monitor's largest gap.
+    pub gaps: Vec<f32>,
+    /// For each draw, the disagreement among its chunks.
+    pub disagreements: Vec<f32>,
+    /// After each subgoal achieved, the evaluator's spread.
+    pub spreads: Vec<f32>,
+    /// After each subgoal achieved, how far the value fell.
+    pub drops: Vec<f32>,
+}
+
+/// The readings above which the gate and the triggers fire. Infinity turns one off.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Thresholds {
+    /// For the monitor's gap.
+    pub gap: f32,
+    /// For the disagreement among drawn chunks.
+    pub disagreement: f32,
+    /// For the evaluator's spread.
+    pub spread: f32,
+    /// For a fall in the value.
+    pub drop: f32,
+}
+
+/// Fixed thresholds, for use before any calibration.
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { gap: 0.2, disagreement: 0.5, spread: 0.2, drop: 0.2 }
+    }
+}
+
+impl Thresholds {
+    /// Nothing fires. Episodes run with these give the readings to [`calibrate`](Self::calibrate) on.
+    pub const OFF: Self =
+        Self { gap: f32::INFINITY, disagreement: f32::INFINITY, spread: f32::INFINITY, drop: f32::INFINITY };
+
+    /// Thresholds that a fresh reading from a successful episode passes with probability `false_alarms` at
+    /// most. One with too few readings to promise that is off.
+    pub fn calibrate(runs: &[Run], false_alarms: f64) -> Result<Self, Error> {
+        if !(0.0..1.0).contains(&false_alarms) {
+            return Err(Error::Mismatch(format!(
+                "the false-alarm rate is {false_alarms}, expected 0 to below 1"
+            )));
+        }
+        let quantile = |part: fn(&Readings) -> &Vec<f32>| {
+            let successes = runs.iter().filter(|run| run.stop == Stop::Goal);
+            let mut readings: Vec<f32> =
+                successes.flat_map(|run| part(&run.trace.readings)).copied().collect();
+            readings.sort_by(f32::total_cmp);
+            // A fresh reading is equally likely to take any of the n + 1 ranks.
+            let rank = ((readings.len() + 1) as f64 * (1.0 - false_alarms)).ceil() as usize;
+            readings.get(rank - 1).copied().unwrap_or(f32::INFINITY)
+        };
+        Ok(Self {
+            gap: quantile(|it| &it.gaps),
+            disagreement: quantile(|it| &it.disagreements),
+            spread: quantile(|it| &it.spreads),
+            drop: quantile(|it| &it.drops),
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! What an episode leaves behind.
+
+use std::time::Instant;
+
+use serde::Serialize;
+
+use crate::Readings;
+
+/// Why an episode ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// The goal holds.
+    Goal,
+    /// The world reached the failure set.
+    Failed,
+    /// The search found no way to the goal.
+    NoPlan,
+    /// A subgoal changed nothing in all its tries.
+    Stuck,
+    /// The replans ran out.
+    ReplanLimit,
+    /// The gate's alarms for one try ran out.
+    AlarmLimit,
+    /// With replanning off, the plan ended short of the goal.
+    PlanEnded,
+}
+
+/// A reason to search again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(tag = "trigger", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Trigger {
+    /// The observed scene is not the predicted one.
+    Mismatch,
+    /// The subgoal ran out of steps.
+    Timeout,
+    /// The plan went only as far as the search had explored.
+    PlanEnded,
+    /// The value fell after a subgoal that went as predicted.
+    ValueDrop {
+        /// By how much.
+        reading: f32,
+    },
+    /// The evaluator is unsure of the scene.
+    Spread {
+        /// Its spread.
+        reading: f32,
+    },
+    /// The policy is unsure of what to do.
+    Disagreement {
+        /// How much its chunks differ.
+        reading: f32,
+    },
+}
+
+/// Something that happened in an episode.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Happening {
+    /// The search returned.
+    Planned {
+        /// The probability that it gave the goal.
+        value: f64,
+        /// Its subgoals.
+        plan: Vec<String>,
+    },
+    /// A try at a subgoal began.
+    Began {
+        /// The subgoal.
+        subgoal: String,
+    },
+    /// The try brought about the predicted scene.
+    Achieved,
+    /// The gate discarded a chunk.
+    Alarm {
+        /// The monitor's gap.
+        reading: f32,
+    },
+    /// A trigger fired.
+    Fired(Trigger),
+}
+
+/// A [`Happening`] and its time.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// The control steps before it.
+    pub step: usize,
+    /// What happened.
+    #[serde(flatten)]
+    pub what: Happening,
+}
+
+/// The calls of one part of the system, and their time.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// How many calls.
+    pub calls: usize,
+    /// Their seconds in all.
+    pub seconds: f64,
+}
+
+impl Cost {
+    pub(crate) fn time<T>(&mut self, call: impl FnOnce() -> T) -> T {
+        let started = Instant::now();
+        let result = call();
+        self.calls += 1;
+        self.seconds += started.elapsed().as_secs_f64();
+        result
+    }
+}
+
+/// The record of an episode so far.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Trace {
+    /// Control steps taken.
+    pub steps: usize,
+    /// What happened, in order.
+    pub events: Vec<Event>,
+    /// Searches.
+    pub search: Cost,
+    /// Draws of chunks.
+    pub policy: Cost,
+    /// Looks at the done signal.
+    pub done: Cost,
+    /// The monitor's checks.
+    pub monitor: Cost,
+    /// What the triggers were judged on.
+    #[serde(skip)]
+    pub readings: Readings,
+}
+
+impl Trace {
+    pub(crate) fn note(&mut self, what: Happening) {
+        self.events.push(Event { step: self.steps, what });
+    }
+}
+
+/// A finished episode.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The probability that the first search gave the goal.
+    pub predicted: f64,
+    /// Whether it reached the goal.
+    pub success: bool,
+    /// Why it ended.
+    pub stop: Stop,
+    /// Searches after the first.
+    pub replans: usize,
+    /// What happened on the way.
+    #[serde(flatten)]
+    pub trace: Trace,
+}

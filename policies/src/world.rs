@@ -1,0 +1,45 @@
+use serde::{Deserialize, Serialize};
+use subgoal_engine::{BoxError, Status};
+
+/// What a policy sees while it works on one subgoal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Observation {
+    /// The subgoal's skill.
+    pub skill: String,
+    /// The robot's state and the subgoal's target, as numbers. There are equally many for every skill.
+    pub features: Vec<f32>,
+    /// The action that the policy measures its own from, such as the target's position where actions are
+    /// positions. It is empty where there is none.
+    pub origin: Vec<f32>,
+}
+
+impl Observation {
+    /// An observation with no origin.
+    pub fn new(skill: impl Into<String>, features: Vec<f32>) -> Self {
+        Self { skill: skill.into(), features, origin: Vec::new() }
+    }
+
+    /// Sets [`origin`](Self::origin).
+    pub fn with_origin(self, origin: Vec<f32>) -> Self {
+        Self { origin, ..self }
+    }
+}
+
+/// A simulator or a robot.
+pub trait World {
+    /// What the planner sees: a scene graph, or the state of a user's own domain.
+    type Scene;
+    /// What the planner asks for.
+    type Subgoal;
+
+    /// The scene now.
+    fn scene(&mut self) -> Result<Self::Scene, BoxError>;
+
+    /// What the policy needs to work on `subgoal` now.
+    fn observe(&mut self, subgoal: &Self::Subgoal) -> Result<Observation, BoxError>;
+
+    /// Applies one action for one control step. It returns [`Status::Open`] unless the world itself knows that
+    /// the episode is over, as after a protective stop.
+    fn act(&mut self, action: &[f32]) -> Result<Status, BoxError>;
+}
