@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use subgoal_graph::{Loading, Task, read_scene, read_skills};
+use subgoal_graph::{Loading, Place, Task, read_scene, read_skills};
 use subgoal_learn::store::Draft;
 use subgoal_values::{Collecting, End, Episode, collect, write_episodes};
 
@@ -60,7 +60,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         warnings.extend(Task::new(skills.clone(), scene)?.warnings().iter().map(ToString::to_string));
     }
     console::warn(warnings.into_iter().collect::<std::collections::BTreeSet<_>>());
-    drop(Draft::new(&arguments.out)?);
+    check_output(&arguments.out, paths.iter().chain([&arguments.domain]))?;
 
     let collecting = Collecting::new(arguments.episodes as usize)
         .seed(arguments.seed)
@@ -73,6 +73,22 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let is_partial = episodes.len() < arguments.episodes as usize && arguments.out.exists();
     let out = if is_partial { arguments.out.with_extension("partial.jsonl") } else { arguments.out.clone() };
     save(&out, &episodes)
+}
+
+/// Fails now if `out` cannot be written, or would replace one of `inputs`.
+pub fn check_output<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> anyhow::Result<()> {
+    let cause = match out.canonicalize() {
+        Ok(out) if out.is_dir() => "--out must name a file, not a folder",
+        Ok(out) if inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == out)) => {
+            "--out would replace this input"
+        }
+        _ => return Ok(drop(Draft::new(out)?)),
+    };
+    Err(subgoal_graph::Error::Invalid {
+        place: Place::new(&out.display().to_string(), 0),
+        cause: cause.into(),
+    }
+    .into())
 }
 
 /// Writes a log and says what is in it.

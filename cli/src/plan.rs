@@ -54,6 +54,9 @@ impl fmt::Display for Readable<'_> {
         let basis = match (answer.stop, answer.certified, answer.calibrated) {
             (Stop::Proved, ..) => "proved".to_owned(),
             (_, false, _) => format!("under learned risk, {bounds}"),
+            (Stop::Exhausted, ..) => {
+                format!("the best within the width; a wider search may find more, {bounds}")
+            }
             (_, _, true) => format!("estimated, {bounds}"),
             (_, _, false) => format!("a heuristic's, not a probability; {bounds}"),
         };

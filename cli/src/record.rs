@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use subgoal_fixtures::{Trial, WorldKind, record_demonstrations, record_episodes};
-use subgoal_learn::store::Draft;
+
 use subgoal_policies::write_demonstrations;
 use subgoal_values::Device;
 
@@ -49,7 +49,7 @@ pub struct Common {
 pub fn run(command: &Command) -> anyhow::Result<()> {
     let (Command::Demonstrations(common) | Command::Episodes { common, .. }) = command;
     let Common { world, episodes, ref out, seed } = *common;
-    drop(Draft::new(out)?);
+    collect::check_output(out, [])?;
     match command {
         Command::Demonstrations(_) => {
             let demonstrations =

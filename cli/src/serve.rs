@@ -37,6 +37,8 @@ pub struct Arguments {
 #[serde(expecting = "an object with `facts` or `scene`")]
 struct Request<'a> {
     facts: Option<Vec<Fact>>,
+    /// The steps left, in place of `--horizon`.
+    horizon: Option<u32>,
     #[serde(borrow)]
     scene: Option<&'a RawValue>,
 }
@@ -97,7 +99,10 @@ fn answer(
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
     let request: Request =
         serde_json::from_slice(line).map_err(|error| InputError::from_json(&error, place))?;
-    let (limits, loading) = search.limits_since(started, cancel);
+    let (mut limits, loading) = search.limits_since(started, cancel);
+    if let Some(horizon) = request.horizon {
+        limits = limits.horizon(horizon);
+    }
     let observed = match (request.facts, request.scene) {
         (Some(facts), None) => planner.observe_facts(facts, place, &loading),
         (None, Some(scene)) => planner.observe_scene(Scene::from_json(scene.get(), place.clone())?, &loading),

@@ -128,6 +128,7 @@ fn serve_answers_each_line_and_outlives_bad_ones() {
         assert!(ask(bad)["error"].as_str().unwrap().starts_with("request:"));
     }
     assert_eq!(ask(nearly)["expansions"], 0);
+    assert_eq!(ask(&[&br#"{"horizon": 0, "#[..], &nearly[1..]].concat())["status"], "dead-end");
     assert_eq!(ask(br#"{"facts": ["(crushed)"]}"#)["status"], "failed");
 
     let scene = json!({"scene": {
@@ -188,6 +189,12 @@ fn collect_train_and_plan_work_together() {
     let scratch = tempfile::tempdir().unwrap();
     let run = |arguments: &str| run_in(arguments, scratch.path());
     assert!(run(&format!("collect {STACKING} --episodes 200 --out TMP/log.jsonl")).status.success());
+    std::fs::copy(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/tasks/tray.pddl"),
+        scratch.path().join("tray"),
+    )
+    .unwrap();
+    assert_eq!(run("collect TMP/tray --episodes 1 --out TMP/./tray").status.code(), Some(2));
     let report =
         parsed(run("train value TMP/log.jsonl --domain stacking.pddl --out TMP/model --steps 50 --json"));
     assert!(report["successes"].as_u64() > Some(100) && report["failures"].as_u64() > Some(5), "{report}");

@@ -4,6 +4,7 @@
 use crate::backup::{Lane, Values, steps_after};
 use crate::error::{ROUNDING, require, require_probability};
 use crate::graph::{Choice, Graph, Kind, Node, NodeId, Rest, digest};
+use crate::pace::Clock;
 use crate::rank::rank;
 use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Status, Subgoals, Width};
 
@@ -36,6 +37,7 @@ pub(crate) struct Expander<'a, D: Domain> {
     pub domain: &'a D,
     pub graph: &'a Graph<D>,
     pub options: &'a Options,
+    pub clock: &'a Clock,
 }
 
 impl<D: Domain> Expander<'_, D> {
@@ -75,9 +77,11 @@ impl<D: Domain> Expander<'_, D> {
             false if choices.len() == subgoals.len() => Rest::Nothing,
             _ => Rest::Cut,
         };
-        let count = if proposed { choices.len() } else { self.options.width.initial().min(choices.len()) };
-        let opened =
-            choices[..count].iter().map(|choice| self.open(node, choice)).collect::<Result<_, _>>()?;
+
+        let opened = match proposed {
+            true => choices.iter().map(|choice| self.open(node, choice)).collect::<Result<_, _>>()?,
+            false => self.open_in_time(node, choices.iter().take(self.options.width.initial()))?,
+        };
         Ok(Growth::Choices { choices, opened, rest, spread: evaluation.spread })
     }
 
@@ -85,7 +89,21 @@ impl<D: Domain> Expander<'_, D> {
     pub fn widen(&self, node: NodeId) -> Result<Growth<D>, Error> {
         let open = self.graph[node].open as usize;
         let reserve = self.graph.choices[self.graph[node].stored_choices()].iter().skip(open);
-        reserve.take(open).map(|choice| self.open(node, choice)).collect::<Result<_, _>>().map(Growth::Wider)
+        self.open_in_time(node, reserve.take(open)).map(Growth::Wider)
+    }
+
+    /// Opens the first choice, and the others while the run lasts. The rest stay in reserve.
+    fn open_in_time<'c>(
+        &self,
+        node: NodeId,
+        choices: impl Iterator<Item = &'c Choice<D::Subgoal>>,
+    ) -> Result<Vec<Opened<D::State>>, Error>
+    where
+        D::Subgoal: 'c,
+    {
+        let in_time =
+            choices.enumerate().take_while(|(index, _)| *index == 0 || self.clock.interruption().is_none());
+        in_time.map(|(_, choice)| self.open(node, choice)).collect()
     }
 
     /// `serial` tells apart the draws of one choice.

@@ -68,6 +68,30 @@ impl Effect {
         Ok(())
     }
 
+    /// The few branches to describe the effect by: all of them, or just the likeliest result of each chance
+    /// where there are many chances.
+    pub fn typical_branches(&self, bits: &Bits, skill: &Place) -> Result<Vec<Branch>, Error> {
+        const FEW_CHANCES: usize = 6;
+        let mut chances = 0;
+        self.visit(&mut |effect| chances += effect.chances.len());
+        if chances <= FEW_CHANCES {
+            return self.branches(bits, skill);
+        }
+        let (mut literals, mut stack) = (SmallVec::new(), vec![self]);
+        while let Some(effect) = stack.pop() {
+            literals.extend_from_slice(&effect.literals);
+            stack.extend(effect.conditional.iter().filter(|it| it.0.holds(bits)).map(|it| &it.1));
+            stack.extend(
+                effect
+                    .chances
+                    .iter()
+                    .filter_map(|chance| chance.iter().max_by(|a, b| a.0.total_cmp(&b.0)))
+                    .map(|it| &it.1),
+            );
+        }
+        Ok(vec![Branch { probability: 1.0, literals }])
+    }
+
     /// The probability that the effect, in `bits`, brings about no literal that is `fatal`.
     pub fn safety(&self, bits: &Bits, fatal: &Bits) -> f64 {
         if self.literals.iter().any(|literal| fatal.get(literal.0)) {

@@ -201,14 +201,13 @@ impl Task {
         applicable
     }
 
-    fn branches(&self, state: &State, subgoal: SubgoalId) -> Result<Vec<Branch>, Error> {
-        let subgoal = self.subgoal(subgoal);
-        subgoal.effect.branches(&state.bits, &self.skills().0.skills[subgoal.call[0] as usize].place)
+    fn skill_place(&self, subgoal: SubgoalId) -> &Place {
+        &self.skills().0.skills[self.subgoal(subgoal).call[0] as usize].place
     }
 
     /// The states that an applicable subgoal may lead to, with their probabilities.
     pub fn successors(&self, state: &State, subgoal: SubgoalId) -> Result<Vec<(State, f64)>, Error> {
-        let mut branches = self.branches(state, subgoal)?;
+        let mut branches = self.subgoal(subgoal).effect.branches(&state.bits, self.skill_place(subgoal))?;
         let settle =
             |bits: Bits| if bits == state.bits { state.clone() } else { self.settle(bits, Some(state)) };
         if let [only] = &mut branches[..] {
@@ -224,7 +223,8 @@ impl Task {
     /// What a subgoal is meant to do: its likeliest outcome that changes something and keeps the goal in
     /// reach, or failing that its likeliest.
     pub fn change(&self, state: &State, subgoal: SubgoalId) -> Result<Change, Error> {
-        let mut branches = self.branches(state, subgoal)?;
+        let mut branches =
+            self.subgoal(subgoal).effect.typical_branches(&state.bits, self.skill_place(subgoal))?;
         branches.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         let is_progress = |branch: &&Branch| {
             let after = branch.apply(&state.bits);

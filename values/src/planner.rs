@@ -1,6 +1,7 @@
 //! The easy front: skills, an optional model, and a search that lasts from scene to scene.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
@@ -46,6 +47,8 @@ pub struct Planner {
     search: Search<Arc<Task>>,
     evaluator: Box<dyn Evaluator<State, SubgoalId> + Send>,
     state: State,
+    /// A scene whose grounding was interrupted. It is the present one, though the task is not yet its own.
+    pending: Option<Scene>,
 }
 
 impl Planner {
@@ -74,6 +77,7 @@ impl Planner {
             model,
             options,
             cache: None,
+            pending: None,
         })
     }
 
@@ -88,12 +92,12 @@ impl Planner {
         self.search.domain()
     }
 
-    /// Moves to `scene`, which keeps the present goal if it has none. On an error the planner stays where
-    /// it was.
+    /// Moves to `scene`, which keeps the present goal if it has none. On bad input the planner stays
+    /// where it was. If loading is interrupted, the next observation takes it up again.
     pub fn observe_scene(&mut self, mut scene: Scene, loading: &Loading) -> Result<(), Error> {
-        scene.inherit_goal(self.task().start_scene());
+        scene.inherit_goal(self.pending.as_ref().unwrap_or(self.task().start_scene()));
         match self.task().state_of(&scene)? {
-            Some(state) => self.state = state,
+            Some(state) => (self.state, self.pending) = (state, None),
             None => self.reground(&scene, loading)?,
         }
         Ok(())
@@ -102,6 +106,9 @@ impl Planner {
     /// Moves to the state in which `facts` are the changeable facts that hold. `place` names them in errors.
     pub fn observe_facts(&mut self, facts: Vec<Fact>, place: &Place, loading: &Loading) -> Result<(), Error> {
         let task = self.task();
+        if let Some(pending) = &self.pending {
+            return self.reground(&pending.with_facts(task.skills(), facts), loading);
+        }
         match task.state(&facts, place)? {
             Some(state) => self.state = state,
             None => self.reground(&task.start_scene().with_facts(task.skills(), facts), loading)?,
@@ -110,13 +117,12 @@ impl Planner {
     }
 
     fn reground(&mut self, scene: &Scene, loading: &Loading) -> Result<(), Error> {
-        let fresh = Self::new(
-            self.task().skills().clone(),
-            scene,
-            self.model.clone(),
-            self.options.clone(),
-            loading,
-        )?;
+        let fresh =
+            Self::new(self.task().skills().clone(), scene, self.model.clone(), self.options.clone(), loading);
+        if let Err(Error::Input(subgoal_graph::Error::Interrupted)) = fresh {
+            self.pending = Some(scene.clone());
+        }
+        let fresh = fresh?;
         *self = match self.cache.take() {
             Some(cache) => fresh.with_cache(cache),
             None => fresh,
@@ -126,12 +132,15 @@ impl Planner {
 
     /// Searches from where the planner is.
     pub fn plan(&mut self, limits: &Limits) -> Result<Decision, Error> {
-        let answer = self.search.run(&self.state, &mut *self.evaluator, limits)?;
+        if self.pending.is_some() {
+            return Err(subgoal_graph::Error::Interrupted.into());
+        }
+        let mut answer = self.search.run(&self.state, &mut *self.evaluator, limits)?;
+        let searched = Instant::now();
         let task = self.task();
         let changes = answer.candidates.iter().map(|candidate| task.change(&self.state, candidate.subgoal));
-        Ok(Decision {
-            changes: changes.collect::<Result<_, _>>()?,
-            answer: answer.map(|subgoal| task.name(subgoal)),
-        })
+        let changes = changes.collect::<Result<_, _>>()?;
+        answer.stats.seconds += searched.elapsed().as_secs_f64();
+        Ok(Decision { changes, answer: answer.map(|subgoal| task.name(subgoal)) })
     }
 }

@@ -124,6 +124,29 @@ fn unstated_risk_is_learned_from_attributes() {
 }
 
 #[test]
+fn losing_more_often_than_the_skills_say_is_learned_on_top_of_them() {
+    let episodes = log(3000, |_| vec![1.0; 2], |skill, _| if skill == "careful" { 0.6 } else { 0.5 }, 0.0);
+    let (model, report) = train(&stated(), &episodes, &Training::default().steps(400), &|_| {}).unwrap();
+    let answer = decide(&stated(), &model, &parts(&[1.0; 2]), 100);
+    assert!(report.learned_risk && (answer.value - 0.36).abs() < 0.05, "{answer:?}");
+}
+
+#[test]
+fn a_scene_whose_loading_was_interrupted_is_still_the_present_one() {
+    let mut planner =
+        Planner::new(stated(), &parts(&[1.0]), None, Options::default(), &Loading::default()).unwrap();
+    let late = Loading::default().deadline(Some(std::time::Instant::now()));
+    assert!(planner.observe_scene(parts(&[1.0; 3000]), &late).is_err());
+    assert!(planner.plan(&Limits::default()).is_err());
+    planner.observe_facts(vec![Fact::new("fitted", ["p0"])], &"facts".into(), &Loading::default()).unwrap();
+    assert_eq!(
+        planner.plan(&Limits::default()).unwrap().answer.upper,
+        0.0,
+        "the old goal is met, the new one lost"
+    );
+}
+
+#[test]
 fn threads_change_neither_the_episodes_nor_the_model_nor_its_answers() {
     let [one, three] = [1, 3].map(|threads| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
@@ -205,6 +228,7 @@ fn a_users_own_log_is_read_or_refused_at_its_line() {
         (line.replace("[\"(fitted a)\"]", "[\"(fited a)\"]"), "unknown predicate `fited`"),
         (line.replace("[\"(fitted a)\"]", "[]"), "do not meet the goal"),
         (line.replace("\"goal\"}", "\"won\"}"), "unknown variant `won`"),
+        (line.replace(r#"{"subgoal": "(RUSH a)", "facts": ["(fitted a)"]}"#, ""), "do not meet the goal"),
         (line[..90].to_owned(), "mid-episode"),
     ];
     for (bad, message) in cases {

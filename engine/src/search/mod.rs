@@ -329,7 +329,7 @@ impl<D: Domain> Search<D> {
             self.solve(&mut run, 0);
         }
         let started = Instant::now();
-        self.open_favourite(root)?;
+        self.open_favourite(root, &run.clock)?;
         // An unproved answer may take the favourite first, and the explored policy only after it.
         let favourite =
             self.graph.favourite(root, tolerance).filter(|_| self.graph[root].values.gap() > PROOF);
@@ -359,12 +359,12 @@ impl<D: Domain> Search<D> {
     }
 
     /// Widens the root until its favourite has outcomes, so that no subgoal is returned unexamined.
-    fn open_favourite(&mut self, root: NodeId) -> Result<(), Error> {
+    fn open_favourite(&mut self, root: NodeId, clock: &Clock) -> Result<(), Error> {
         while let Some(reserve) = self.graph[root].reserve()
             && self.graph.favourite(root, self.options.tolerance).is_some_and(|best| best.choice == reserve)
         {
-            let growth =
-                Expander { domain: &self.domain, graph: &self.graph, options: &self.options }.widen(root)?;
+            let growth = Expander { domain: &self.domain, graph: &self.graph, options: &self.options, clock }
+                .widen(root)?;
             self.graph.grow(&self.domain, root, growth, &mut Vec::new());
             self.graph.back_up(root, self.options.tolerance, &mut self.worths);
             self.graph.version += 1;

@@ -83,7 +83,8 @@ impl<D: Domain> Search<D> {
             return Ok(false);
         }
 
-        let expander = Expander { domain: &self.domain, graph: &self.graph, options: &self.options };
+        let expander =
+            Expander { domain: &self.domain, graph: &self.graph, options: &self.options, clock: &run.clock };
         let listed = map_jobs(&self.selector.jobs, &mut self.round.list_rate, |_, job| match *job {
             Job::Expand(node) => expander.list(node).map(Some),
             _ => Ok(None),
@@ -145,7 +146,8 @@ impl<D: Domain> Search<D> {
         }
 
         let Round { work, misses, draws, expand_rate, targets, .. } = &mut self.round;
-        let expander = Expander { domain: &self.domain, graph: &self.graph, options: &self.options };
+        let expander =
+            Expander { domain: &self.domain, graph: &self.graph, options: &self.options, clock: &run.clock };
         let growths = map_jobs(work, expand_rate, |index, (node, work)| match work {
             Work::Expand { source: Source::Miss(miss), proposed } => {
                 expander.expand(*node, &misses[*miss].subgoals, *proposed, &evaluations[*miss])

@@ -6,7 +6,9 @@ use subgoal_learn::{Dense, Error, Weights};
 use super::scales::Scales;
 
 const CONDITION: usize = 96;
-const HIDDEN: usize = 192;
+/// With chunks of 256 numbers, this keeps each tensor below the 65,536 entries at which candle wakes a
+/// spinning thread pool of its own.
+const HIDDEN: usize = 176;
 const SMALL: usize = 64;
 
 /// The numbers that describe the time along the flow.

@@ -65,8 +65,12 @@ pub(super) fn loss(heads: &Heads, batch: &Batch, targets: &[&Targets], learned_r
     if learned_risk {
         let logits = heads.candidates.narrow(1, SURVIVAL, 3)?.clamp(-MOST_LOGIT, MOST_LOGIT)?;
         let surprise = logits.exp()?.sum_keepdim(1)?.log()?.broadcast_sub(&logits)?;
+        // A stated loss is either the skill's own outcome or unstated risk, so it has the chance of both.
+        let chance = |fate| surprise.narrow(1, fate, 1)?.neg()?.exp();
+        let either = ((chance(0)? * by_candidate(&|_, it| it.stated_loss)?)? + (chance(2)? + 1e-9)?)?;
+        let surprise = Tensor::cat(&[&surprise, &either.log()?.neg()?], 1)?;
         // A move that the log repeats counts for more, but not so much that it swamps a batch.
-        let counts = (0..3).map(|fate| by_candidate(&|_, it| it.fates[fate] / it.chosen.max(1.0).sqrt()));
+        let counts = (0..4).map(|fate| by_candidate(&|_, it| it.fates[fate] / it.chosen.max(1.0).sqrt()));
         total = (total + weighted(surprise, Tensor::cat(&counts.collect::<Result<Vec<_>>>()?, 1)?)?)?;
     }
     total / targets.len() as f64

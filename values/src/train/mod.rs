@@ -21,7 +21,7 @@ pub use report::{Report, Score};
 use crate::model::{Manifest, Prediction};
 use crate::network::{Batch, Column, Features, Layout, Member, Size};
 use crate::{Device, Episode, Error, Model, Progress};
-use replay::{Fate, Replay};
+use replay::Replay;
 use targets::{lean, targets};
 
 const SIZE: Size = Size { members: 3, rounds: 4, width: 32 };
@@ -46,7 +46,8 @@ const MOST_COLUMNS: usize = 256;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Risk {
-    /// Learned if the log has a failure or a try that changed nothing where the skills allow none.
+    /// Learned if the log has a failure or a try that changed nothing where the skills allow none, or loses far
+    /// more often than they say.
     #[default]
     Auto,
     /// The skills state all the risk.
@@ -119,7 +120,7 @@ pub fn train(
     let mut rng = Pcg64Mcg::seed_from_u64(training.seed);
     let mut replay = Replay::new(skills, episodes, true)?;
     let learned_risk = match training.risk {
-        Risk::Auto => replay.moves().any(|step| matches!(step.fate, Fate::Unchanged | Fate::Failed)),
+        Risk::Auto => replay.has_unstated_risk(),
         risk => risk == Risk::Learned,
     };
     if replay.episodes.is_empty() {

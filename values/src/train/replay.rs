@@ -8,12 +8,15 @@ use subgoal_graph::{Fact, Loading, Scene, Skills, State, SubgoalId, Task};
 
 use crate::{End, Episode, Error};
 
-/// What came of a move, next to what the skills say may come of it. The first three index a survival.
+/// What came of a move, next to what the skills say may come of it. The first three index a survival, and
+/// the first four the counts in a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fate {
     Stated,
     Unchanged,
     Failed,
+    /// It was lost, as the skills say it may be. Unstated risk could look the same.
+    StatedLoss,
     /// Something else happened, such as a push from outside.
     Other,
 }
@@ -30,6 +33,8 @@ pub(super) struct Move {
     pub node: usize,
     pub candidate: usize,
     pub fate: Fate,
+    /// The probability that the skills give to losing by this move.
+    pub stated_loss: f32,
     pub next: Next,
 }
 
@@ -166,7 +171,10 @@ impl Replay {
                     return Err(invalid(format!("step {number} has neither `facts` nor `scene`")));
                 }
             };
-            let seen = before.state(&facts, &episode.place)?;
+            // A new scene may bring objects that the task before it does not know.
+            let seen = before
+                .state(&facts, &episode.place)
+                .or_else(|error| step.scene.as_ref().map(|_| None).ok_or(error))?;
             let outcomes = before.successors(&state, self.nodes[node].subgoals[candidate])?;
             let stated = outcomes.iter().any(|(outcome, _)| Some(outcome) == seen.as_ref());
             let unchanged = seen.as_ref() == Some(&state);
@@ -183,10 +191,11 @@ impl Replay {
             let status = self.tasks[task].status(&state);
             let lost = |after: &State| matches!(before.status(after), Status::Failed | Status::DeadEnd);
             let told_only = step.scene.is_none() && step.facts.is_none();
+            let stated_loss =
+                outcomes.iter().filter(|outcome| lost(&outcome.0)).map(|outcome| outcome.1 as f32).sum();
             let fate = match ending {
-                Some(End::Failure) if told_only && outcomes.iter().any(|(outcome, _)| lost(outcome)) => {
-                    Fate::Stated
-                }
+                Some(End::Failure) if told_only && stated_loss > 0.0 => Fate::StatedLoss,
+                _ if stated && matches!(status, Status::Failed | Status::DeadEnd) => Fate::StatedLoss,
                 Some(End::Failure) if !stated || matches!(status, Status::Open | Status::Goal) => {
                     Fate::Failed
                 }
@@ -197,21 +206,28 @@ impl Replay {
             };
             let next = match ending {
                 Some(End::Failure | End::DeadEnd) => Next::Lost,
-                Some(End::Goal) if status != Status::Goal => {
-                    return Err(invalid(
-                        "the episode ends with `goal`, but its last facts do not meet the goal".into(),
-                    ));
-                }
+
                 _ => self.add_state(task, &state),
             };
-            moves.push(Move { node, candidate, fate, next });
+            moves.push(Move { node, candidate, fate, stated_loss, next });
 
             // The search imagines later states with the first scene's attributes, so learn those too.
             if let Some(facts) = facts_before.filter(|_| imagining) {
                 let twin = self.imagine(first, &facts, &step.subgoal, episode);
                 imagining = twin.is_some();
-                imagined.extend(twin.map(|(node, candidate)| Move { node, candidate, fate, next }));
+                imagined.extend(twin.map(|(node, candidate)| Move {
+                    node,
+                    candidate,
+                    fate,
+                    stated_loss,
+                    next,
+                }));
             }
+        }
+        if episode.end == End::Goal && self.tasks[task].status(&state) != Status::Goal {
+            return Err(invalid(
+                "the episode ends with `goal`, but its facts fail first or do not meet the goal".into(),
+            ));
         }
         self.episodes.extend([moves, imagined].into_iter().filter(|moves| !moves.is_empty()));
         Ok(())
@@ -235,7 +251,19 @@ impl Replay {
         (0..self.tasks.len()).filter(|&task| self.families[task] == task).collect()
     }
 
-    pub fn moves(&self) -> impl Iterator<Item = &Move> {
+    /// Whether the log shows risk that the skills do not state: outcomes that they rule out, or losses five
+    /// standard deviations more often than they allow.
+    pub fn has_unstated_risk(&self) -> bool {
+        let (mut excess, mut variance) = (0.0, 0.0);
+        for step in self.moves() {
+            excess += f64::from(step.fate == Fate::StatedLoss) - f64::from(step.stated_loss);
+            variance += f64::from(step.stated_loss * (1.0 - step.stated_loss));
+        }
+        excess > 5.0 * variance.max(1.0).sqrt()
+            || self.moves().any(|step| matches!(step.fate, Fate::Unchanged | Fate::Failed))
+    }
+
+    fn moves(&self) -> impl Iterator<Item = &Move> {
         self.episodes.iter().flatten()
     }
 }

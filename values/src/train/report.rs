@@ -104,7 +104,7 @@ impl Report {
                 }
                 for (fate, &count) in target.fates.iter().enumerate() {
                     failures.extend(std::iter::repeat_n(
-                        (guess.survival[2], f32::from(fate == 2)),
+                        (guess.survival[2] + guess.survival[0] * target.stated_loss, f32::from(fate >= 2)),
                         count as usize,
                     ));
                 }

@@ -38,8 +38,10 @@ impl Target {
 pub(super) struct CandidateTargets {
     /// How often the log chose it.
     pub chosen: f32,
-    /// How often it was achieved, changed nothing, and failed.
-    pub fates: [f32; 3],
+    /// How often it was achieved, changed nothing, failed, and was lost in a way that the skills state.
+    pub fates: [f32; 4],
+    /// The probability that the skills give to that last.
+    pub stated_loss: f32,
     pub value: Target,
     pub detour: Target,
 }
@@ -89,6 +91,7 @@ pub(super) fn targets(replay: &Replay, predictions: Option<&[Prediction]>) -> Ve
             let targets = &mut all[step.node];
             let candidate = &mut targets.candidates[step.candidate];
             candidate.chosen += 1.0;
+            candidate.stated_loss = step.stated_loss;
             // The search has no outcome for a surprise. Like a try that changes nothing, it is not the end.
             candidate.fates[if step.fate == Fate::Other { Fate::Unchanged } else { step.fate } as usize] +=
                 1.0;
@@ -130,7 +133,11 @@ pub(super) fn lean(targets: &mut [Targets], predictions: Option<&[Prediction]>, 
     let [good, bad] = [2.0 * expectile, 2.0 - 2.0 * expectile];
     for (node, targets) in targets.iter_mut().enumerate() {
         for (index, candidate) in targets.candidates.iter_mut().enumerate() {
-            candidate.fates.iter_mut().zip([good, bad, bad]).for_each(|(count, weight)| *count *= weight);
+            candidate
+                .fates
+                .iter_mut()
+                .zip([good, bad, bad, bad])
+                .for_each(|(count, weight)| *count *= weight);
             let predicted = predictions.map_or(0.5, |predictions| predictions[node].candidates[index].value);
             // The loss takes the square root of this weight.
             candidate.value.weight *= if candidate.value.mean > predicted { good } else { bad }.powi(2);

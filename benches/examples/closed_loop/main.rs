@@ -1,0 +1,183 @@
+//! The figures in docs/execution.md.
+//!
+//!     cargo run --release --example closed_loop -- --plots docs
+
+mod gate;
+mod oracle;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use rayon::prelude::*;
+use subgoal_benches::{Calibration, Difference, Rate};
+use subgoal_engine::{BoxError, Limits, Options, Ranking, Width};
+use subgoal_fixtures::{Simulation, Split, Trial, Values, WorldKind};
+use subgoal_policies::Run;
+use subgoal_values::Device;
+
+const FALSE_ALARMS: f64 = 0.05;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Figure {
+    Executor,
+    Ceiling,
+    Ablations,
+    Calibration,
+    Replanning,
+    Gate,
+}
+
+#[derive(Parser)]
+struct Arguments {
+    /// The figures to measure [default: all]
+    figures: Vec<Figure>,
+    /// The worlds to measure [default: both]
+    #[arg(long)]
+    world: Vec<WorldKind>,
+    #[arg(long, default_value_t = 400)]
+    episodes: usize,
+    /// The docs report seed 0. Tune on others.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// The folder to write the gate's plots into
+    #[arg(long)]
+    plots: Option<PathBuf>,
+}
+
+/// One world's test episodes.
+struct Bench {
+    world: WorldKind,
+    episodes: usize,
+    seed: u64,
+}
+
+impl Bench {
+    /// The calibrated system on unseen scenes.
+    fn trial(&self, values: Values) -> Result<Trial, BoxError> {
+        let trial = Trial::new(self.world, self.world.policy(Device::Cpu)?)
+            .model(self.world.model(values, Device::Cpu)?);
+        let thresholds = trial.calibrate(FALSE_ALARMS)?;
+        Ok(trial.thresholds(thresholds).seed(self.seed).split(Split::Unseen))
+    }
+
+    fn each<T: Send>(
+        &self,
+        measure: impl Fn(usize) -> Result<T, BoxError> + Sync + Send,
+    ) -> Result<Vec<T>, BoxError> {
+        (0..self.episodes).into_par_iter().map(measure).collect()
+    }
+
+    fn runs(&self, trial: &Trial) -> Result<Vec<Run>, BoxError> {
+        self.each(|episode| Ok(trial.run(episode)?))
+    }
+
+    fn unseen(&self, episode: usize) -> Simulation {
+        Simulation::new(self.world, Split::Unseen, self.seed, episode)
+    }
+}
+
+fn success(runs: &[Run]) -> Rate {
+    Rate::of(runs.iter().map(|run| run.success))
+}
+
+fn lead(runs: &[Run], over: &[Run]) -> Difference {
+    Difference::of(runs.iter().zip(over).map(|(run, other)| (run.success, other.success)))
+}
+
+fn executor(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
+    let played = bench
+        .each(|episode| oracle::shadow(bench.unseen(episode), &bench.world.skills(), full, episode as u64))?;
+    println!("demonstrator's episodes: {}", Rate::of(played.iter().map(|episode| episode.0)));
+    println!(
+        "policy, on the subgoals that it completes: {}",
+        Rate::of(played.into_iter().flat_map(|episode| episode.1))
+    );
+    Ok(())
+}
+
+fn ceiling(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
+    let runs = bench.runs(full)?;
+    let lengths =
+        bench.each(|episode| oracle::working_plan(bench.unseen(episode), &bench.world.skills(), full))?;
+    // A scene that the system solved has a plan, even if the trial of plans was unlucky.
+    let ceiling = Rate::of(lengths.iter().zip(&runs).map(|(length, run)| length.is_some() || run.success));
+    println!("full system: {}", success(&runs));
+    println!(
+        "ceiling: {ceiling}; the system reaches {:.1}% of it",
+        100.0 * success(&runs).share() / ceiling.share()
+    );
+    println!(
+        "scenes whose working plan with the fewest detours has 6 or more subgoals: {}",
+        Rate::of(lengths.iter().map(|length| *length >= Some(6)))
+    );
+    Ok(())
+}
+
+fn ablations(bench: &Bench) -> Result<(), BoxError> {
+    let values = [Values::SuccessOnly, Values::FailureAware, Values::Expectile];
+    let trials = values.map(|values| bench.trial(values)).into_iter().collect::<Result<Vec<_>, _>>()?;
+    for ranking in [Ranking::Value, Ranking::Prior] {
+        let options = Options::default().width(Width::Fixed(4)).ranking(ranking);
+        let runs =
+            trials.iter().map(|trial| bench.runs(&trial.clone().search(options.clone(), Limits::default())));
+        let runs = runs.collect::<Result<Vec<_>, _>>()?;
+        for (values, own) in values.iter().zip(&runs) {
+            let gain = 100.0 * (success(own).share() / success(&runs[0]).share() - 1.0);
+            println!(
+                "K=4, by {ranking:?}, {values}: {}; {gain:+.0}%, {}; ECE {:.3}",
+                success(own),
+                lead(own, &runs[0]),
+                calibrated(own).error
+            );
+        }
+    }
+    Ok(())
+}
+
+fn calibrated(runs: &[Run]) -> Calibration {
+    Calibration::of(&runs.iter().map(|run| (run.predicted, run.success)).collect::<Vec<_>>())
+}
+
+fn calibration(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
+    for split in [Split::Seen, Split::Unseen] {
+        for width in [Width::Fixed(1), Width::Fixed(2), Width::Fixed(4), Width::Auto] {
+            let runs = bench.runs(
+                &full.clone().split(split).search(Options::default().width(width), Limits::default()),
+            )?;
+            let Calibration { error, brier, constant_brier, .. } = calibrated(&runs);
+            let predicted = 100.0 * runs.iter().map(|run| run.predicted).sum::<f64>() / runs.len() as f64;
+            println!(
+                "{split}, K={width}: {}; predicted {predicted:.1}%, ECE {error:.3}, Brier {brier:.3} (constant {constant_brier:.3})",
+                success(&runs)
+            );
+        }
+    }
+    Ok(())
+}
+
+fn replanning(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
+    let [on, off] = [true, false].map(|replans| bench.runs(&full.clone().disturbed(true).replans(replans)));
+    let (on, off) = (on?, off?);
+    println!("disturbed, replanning on: {}; off: {}; {}", success(&on), success(&off), lead(&on, &off));
+    Ok(())
+}
+
+fn main() -> Result<(), BoxError> {
+    let Arguments { figures, world, episodes, seed, plots } = Arguments::parse();
+    for &world in if world.is_empty() { WorldKind::ALL } else { &world } {
+        println!("== {world}, {episodes} episodes, seed {seed}");
+        let bench = Bench { world, episodes, seed };
+        let full = bench.trial(Values::FailureAware)?;
+        for figure in if figures.is_empty() { Figure::value_variants() } else { &figures } {
+            match figure {
+                Figure::Executor => executor(&bench, &full),
+                Figure::Ceiling => ceiling(&bench, &full),
+                Figure::Ablations => ablations(&bench),
+                Figure::Calibration => calibration(&bench, &full),
+                Figure::Replanning => replanning(&bench, &full),
+                Figure::Gate => gate::measure(&bench, &full, plots.as_deref()),
+            }?;
+        }
+    }
+    Ok(())
+}

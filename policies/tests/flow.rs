@@ -1,0 +1,134 @@
+//! A small flow policy, trained on a target with two modes.
+
+use std::sync::LazyLock;
+
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use subgoal_learn::Device;
+use subgoal_policies::*;
+
+const STEPS: usize = 8;
+
+/// Around a post. Where the way is forked, either side has equal odds; elsewhere it is always the right.
+fn detour(side: f32, step: usize) -> Vec<f32> {
+    vec![side * (1.0 + step as f32 / STEPS as f32), step as f32 / STEPS as f32]
+}
+
+fn sight(forked: bool, step: usize, side: f32) -> Observation {
+    Observation::new("go-around", vec![f32::from(forked), step as f32, if step == 0 { 0.0 } else { side }])
+}
+
+fn demonstrations() -> Vec<Demonstration> {
+    let mut rng = Pcg64Mcg::seed_from_u64(0);
+    let one = |_| {
+        let forked = rng.random();
+        let side = if forked && rng.random() { -1.0 } else { 1.0 };
+        let mut demonstration = Demonstration::default();
+        (0..STEPS).for_each(|step| {
+            demonstration.push(sight(forked, step, side), detour(side, step), step >= STEPS - 2)
+        });
+        demonstration
+    };
+    (0..600).map(one).collect()
+}
+
+static POLICY: LazyLock<FlowPolicy> = LazyLock::new(|| {
+    train_policy(&demonstrations(), &PolicyTraining::default().horizon(STEPS).steps(2500), &|_| {}).unwrap().0
+});
+
+#[test]
+fn both_modes_are_kept_and_not_averaged() {
+    let near = |draws: &Draws, side: f32| {
+        let follows = |chunk: &&Chunk| {
+            chunk
+                .actions
+                .iter()
+                .enumerate()
+                .all(|(step, action)| (action[0] - detour(side, step)[0]).abs() < 0.4)
+        };
+        draws.chunks.iter().filter(follows).count()
+    };
+    let [forked, plain] =
+        [true, false].map(|forked| POLICY.clone().draw(&sight(forked, 0, 0.0), 400, 1).unwrap());
+    let (left, right) = (near(&forked, -1.0), near(&forked, 1.0));
+    assert!(left > 140 && right > 140 && left + right > 370, "{left} go left and {right} go right");
+    assert!(near(&plain, 1.0) > 390);
+    assert!(forked.disagreement > 5.0 * plain.disagreement);
+}
+
+#[test]
+fn the_done_signal_and_the_monitor_are_learned() {
+    let mut policy = POLICY.clone();
+    assert!(
+        policy.done(&sight(true, 3, 1.0)).unwrap() < 0.1 && policy.done(&sight(true, 7, 1.0)).unwrap() > 0.9
+    );
+
+    // A chunk that goes right, in a world where the robot finds itself on the left at step 4.
+    struct Swept(usize, f32);
+    impl World for Swept {
+        type Scene = ();
+        type Subgoal = ();
+        fn scene(&mut self) -> Result<(), subgoal_engine::BoxError> {
+            Ok(())
+        }
+        fn observe(&mut self, (): &()) -> Result<Observation, subgoal_engine::BoxError> {
+            Ok(sight(true, self.0, if self.0 < 4 { 1.0 } else { self.1 }))
+        }
+        fn act(&mut self, _: &[f32]) -> Result<subgoal_engine::Status, subgoal_engine::BoxError> {
+            self.0 += 1;
+            Ok(subgoal_engine::Status::Open)
+        }
+    }
+    for (side, alarms) in [(1.0, vec![]), (-1.0, vec![4])] {
+        let mut trace = Trace::default();
+        let mut executor = Executor::new(policy.clone()).monitor(policy.monitor()).interval(1);
+        assert_eq!(executor.carry_out(&mut Swept(1, side), &(), 0, &mut trace).unwrap(), Ending::Done);
+        assert_eq!(trace.events.iter().map(|event| event.step + 1).collect::<Vec<_>>(), alarms);
+    }
+}
+
+#[test]
+fn a_policy_is_stored_whole_and_refuses_what_it_was_not_trained_on() {
+    let folder = tempfile::tempdir().unwrap();
+    POLICY.save(folder.path()).unwrap();
+    let mut loaded = FlowPolicy::load(folder.path(), Device::Cpu).unwrap();
+    let observation = sight(true, 0, 0.0);
+    assert_eq!(
+        loaded.draw(&observation, 3, 7).unwrap().chunks,
+        POLICY.clone().draw(&observation, 3, 7).unwrap().chunks
+    );
+    let cases = [
+        (Observation::new("fly", vec![0.0; 3]), "not `fly`"),
+        (Observation::new("go-around", vec![0.0; 2]), "has 2 features, expected 3"),
+        (Observation::new("go-around", vec![f32::NAN; 3]), "not finite"),
+        (observation.with_origin(vec![0.0]), "an origin has 1 numbers"),
+    ];
+    for (observation, message) in cases {
+        assert!(loaded.draw(&observation, 1, 0).unwrap_err().to_string().contains(message));
+    }
+}
+
+#[test]
+fn demonstrations_are_stored_whole_and_a_bad_file_is_refused_by_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("walk.demos");
+    write_demonstrations(&path, &demonstrations()).unwrap();
+    assert_eq!(read_demonstrations(&path).unwrap(), demonstrations());
+    let whole = std::fs::read(&path).unwrap();
+    let cases = [
+        (whole[..whole.len() / 2].to_vec(), "truncated"),
+        (b"{\"version\": 1}".to_vec(), "not a file of demonstrations"),
+        ([&whole[..8], &[2, 0, 0, 0], &whole[12..]].concat(), "version 2"),
+        ([&whole[..12], &[253], &[255; 8]].concat(), "truncated or damaged"),
+    ];
+    for (bytes, message) in cases {
+        std::fs::write(&path, bytes).unwrap();
+        let error = read_demonstrations(&path).unwrap_err();
+        assert!(
+            error.is_bad_input()
+                && error.to_string().contains("walk.demos")
+                && error.to_string().contains(message),
+            "{error}"
+        );
+    }
+}
