@@ -82,7 +82,7 @@ pub fn check_output<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a PathBuf
         Ok(out) if inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == out)) => {
             "--out would replace this input"
         }
-        _ => return Ok(drop(Draft::new(out)?)),
+        _ => return Ok(Draft::new(out).map(drop)?),
     };
     Err(subgoal_graph::Error::Invalid {
         place: Place::new(&out.display().to_string(), 0),

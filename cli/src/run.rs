@@ -167,6 +167,7 @@ fn story(run: &Run) -> Result<String, fmt::Error> {
             }
             Happening::Began { subgoal } => format!("  {subgoal}"),
             Happening::Alarm { reading } => format!("    gate: the chunk is off course (gap {reading:.2})"),
+            Happening::GaveUp { subgoal } => format!("gave up on {subgoal}"),
             Happening::Fired(Trigger::Mismatch) => "trigger: the scene is not the predicted one".to_owned(),
             Happening::Fired(Trigger::Timeout) => "trigger: the subgoal timed out".to_owned(),
             Happening::Fired(Trigger::ValueDrop { reading }) => {

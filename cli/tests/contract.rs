@@ -185,6 +185,43 @@ fn a_deadline_that_falls_during_grounding_gives_no_subgoal_and_open_bounds() {
 }
 
 #[test]
+fn run_needs_nothing_but_the_binary_and_repeats_on_any_number_of_threads() {
+    let [one, two] = [1, 2].map(|threads| {
+        let arguments =
+            format!("run drawer-packing --episodes 6 --disturb --seed 7 --threads {threads} --json");
+        let report = parsed(run_in(&arguments, Path::new("")));
+        let runs = report["runs"].as_array().unwrap();
+        assert_eq!((&report["episodes"], runs.len()), (&json!(6), 6));
+        assert_eq!(report["successes"], runs.iter().filter(|run| run["success"] == true).count());
+        runs.iter()
+            .map(|run| {
+                (run["predicted"].as_f64().unwrap(), run["replans"].as_u64().unwrap(), run["events"].clone())
+            })
+            .collect::<Vec<_>>()
+    });
+    assert_eq!(one, two);
+}
+
+#[test]
+fn the_policy_alone_moves_the_gripper() {
+    let scratch = tempfile::tempdir().unwrap();
+    let run = |arguments: &str| run_in(arguments, scratch.path());
+    assert!(run("record demonstrations plug-insertion --episodes 4 --out TMP/demos").status.success());
+    assert!(
+        parsed(run("train policy TMP/demos --steps 1 --out TMP/policy --json"))["frames"].as_u64()
+            > Some(200)
+    );
+    let report =
+        parsed(run("run plug-insertion --policy TMP/policy --episodes 3 --budget 5 --replan off --json"));
+    assert_eq!(report["successes"], 0);
+    let other_world = run("run drawer-packing --policy TMP/policy");
+    assert!(
+        other_world.status.code() == Some(2)
+            && String::from_utf8_lossy(&other_world.stderr).contains("the policy knows the skills")
+    );
+}
+
+#[test]
 fn collect_train_and_plan_work_together() {
     let scratch = tempfile::tempdir().unwrap();
     let run = |arguments: &str| run_in(arguments, scratch.path());

@@ -32,13 +32,15 @@ struct Episode<S: Planner> {
     plan: VecDeque<(S::Subgoal, Option<S::Scene>)>,
     /// The evaluator's value of the scene after the last search or achieved subgoal.
     value: f32,
-    /// Tries in a row that changed nothing.
-    idle_tries: usize,
+    /// The subgoal of each try since the scene last changed.
+    idle: Vec<S::Subgoal>,
+    /// The subgoals whose tries ran out. No later plan uses them.
+    given_up: Vec<S::Subgoal>,
     /// Whether the policy's disagreement has had its search since the scene last changed.
     doubted: bool,
 }
 
-impl<S: Planner<Subgoal: Display>, P: Policy> Agent<S, P> {
+impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     /// An agent that replans up to 20 times and retries twice.
     pub fn new(planner: S, executor: Executor<P>) -> Self {
         Self { planner, executor, replans: Some(20), retries: 2 }
@@ -54,7 +56,7 @@ impl<S: Planner<Subgoal: Display>, P: Policy> Agent<S, P> {
         Self { replans: None, ..self }
     }
 
-    /// How many more tries follow one that did not achieve its subgoal.
+    /// How many more tries follow one that changed nothing. After those, the subgoal is given up.
     pub fn retries(self, retries: usize) -> Self {
         Self { retries, ..self }
     }
@@ -71,7 +73,8 @@ impl<S: Planner<Subgoal: Display>, P: Policy> Agent<S, P> {
             scene,
             plan: VecDeque::new(),
             value: 0.0,
-            idle_tries: 0,
+            idle: Vec::new(),
+            given_up: Vec::new(),
             doubted: false,
         };
         let predicted = self.search(&mut episode)?;
@@ -79,7 +82,8 @@ impl<S: Planner<Subgoal: Display>, P: Policy> Agent<S, P> {
         let stop = loop {
             let next = match self.ended(&episode.scene)? {
                 Some(stop) => Next::Stop(stop),
-                None if episode.plan.is_empty() => Next::Stop(Stop::NoPlan),
+                None if episode.plan.is_empty() && episode.given_up.is_empty() => Next::Stop(Stop::NoPlan),
+                None if episode.plan.is_empty() => Next::Stop(Stop::Stuck),
                 None => self.step(world, &mut episode)?,
             };
             match next {
@@ -108,7 +112,11 @@ impl<S: Planner<Subgoal: Display>, P: Policy> Agent<S, P> {
     }
 
     fn search(&mut self, episode: &mut Episode<S>) -> Result<f64, Error> {
-        let plan = episode.trace.search.time(|| self.planner.plan(&episode.scene)).map_err(Error::Planner)?;
+        let plan = episode
+            .trace
+            .search
+            .time(|| self.planner.plan(&episode.scene, &episode.given_up))
+            .map_err(Error::Planner)?;
         let names = plan.steps.iter().map(|(subgoal, _)| subgoal.to_string()).collect();
         episode.trace.note(Happening::Planned { value: plan.value, plan: names });
         episode.plan = plan.steps.into();
@@ -141,7 +149,10 @@ impl<S: Planner<Subgoal: Display>, P: Policy> Agent<S, P> {
         let after = world.scene().map_err(Error::World)?;
         let (achieved, unchanged) = (as_predicted(&after), planner.same(&after, before));
         episode.scene = after;
-        episode.doubted &= unchanged;
+        if !unchanged {
+            episode.doubted = false;
+            episode.idle.clear();
+        }
         if achieved {
             episode.trace.note(Happening::Achieved);
             episode.plan.pop_front();
@@ -151,14 +162,11 @@ impl<S: Planner<Subgoal: Display>, P: Policy> Agent<S, P> {
             (Ending::Over(_), _) => return Ok(Next::Stop(Stop::Failed)),
             (Ending::AlarmLimit, _) => return Ok(Next::Stop(Stop::AlarmLimit)),
             (_, Some(stop)) => return Ok(Next::Stop(stop)),
-            (Ending::Unsure(reading), _) => {
+            (Ending::Unsure(reading), _) if !achieved => {
                 episode.doubted = true;
                 return Ok(Next::Search(Trigger::Disagreement { reading }));
             }
-            _ if achieved => {
-                episode.idle_tries = 0;
-                return self.review(episode);
-            }
+            _ if achieved => return self.review(episode),
             (Ending::Timeout, _) => Trigger::Timeout,
             _ => Trigger::Mismatch,
         };
@@ -167,18 +175,19 @@ impl<S: Planner<Subgoal: Display>, P: Policy> Agent<S, P> {
 
     /// What follows a try that did not achieve its subgoal.
     fn recover(&self, episode: &mut Episode<S>, trigger: Trigger, unchanged: bool) -> Next {
-        episode.idle_tries = if unchanged || self.replans.is_none() { episode.idle_tries + 1 } else { 0 };
-        let may_retry = episode.idle_tries <= self.retries;
-        if self.replans.is_some() && may_retry {
+        let subgoal = episode.plan[0].0.clone();
+        let may_retry = episode.idle.iter().filter(|&tried| *tried == subgoal).count() < self.retries;
+        episode.idle.extend(unchanged.then(|| subgoal.clone()));
+        if self.replans.is_some() {
+            if unchanged && !may_retry {
+                episode.trace.note(Happening::GaveUp { subgoal: subgoal.to_string() });
+                episode.given_up.push(subgoal);
+            }
             return Next::Search(trigger);
         }
         episode.trace.note(Happening::Fired(trigger));
-        if self.replans.is_some() {
-            return Next::Stop(Stop::Stuck);
-        }
         // A changed scene may be the subgoal achieved and something else besides, so the plan goes on.
         if !may_retry || !unchanged {
-            episode.idle_tries = 0;
             episode.plan.pop_front();
         }
         if episode.plan.is_empty() { Next::Stop(Stop::PlanEnded) } else { Next::GoOn }

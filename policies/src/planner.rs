@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use subgoal_engine::{BoxError, Domain, Evaluator, Limits, Options, Search, Status};
+use subgoal_engine::{Ask, BoxError, Domain, Evaluator, Limits, Options, Outcomes, Search, Status, Subgoals};
 use subgoal_graph::{Change, Fact, Loading, Scene, Skills, State, SubgoalId, Task};
 
 /// A way to the goal.
@@ -49,8 +49,12 @@ pub trait Planner {
     /// What the world can be asked to do.
     type Subgoal;
 
-    /// Searches from `scene`.
-    fn plan(&mut self, scene: &Self::Scene) -> Result<Plan<Self::Subgoal, Self::Scene>, BoxError>;
+    /// Searches from `scene` for a plan that uses none of `given_up`.
+    fn plan(
+        &mut self,
+        scene: &Self::Scene,
+        given_up: &[Self::Subgoal],
+    ) -> Result<Plan<Self::Subgoal, Self::Scene>, BoxError>;
 
     /// Evaluates an open scene once.
     fn appraise(&mut self, scene: &Self::Scene) -> Result<Appraisal, BoxError>;
@@ -60,6 +64,39 @@ pub trait Planner {
 
     /// Whether two scenes are the same as far as a plan is concerned.
     fn same(&self, one: &Self::Scene, other: &Self::Scene) -> bool;
+}
+
+/// A domain less the subgoals that a test picks out.
+struct Without<'a, D, F>(&'a D, F);
+
+impl<D: Domain, F: Fn(&D::Subgoal) -> bool + Sync> Domain for Without<'_, D, F> {
+    type State = D::State;
+    type Subgoal = D::Subgoal;
+
+    fn status(&self, state: &D::State) -> Status {
+        self.0.status(state)
+    }
+
+    fn subgoals(&self, state: &D::State, ask: Ask<D::Subgoal>) -> Result<Subgoals<D::Subgoal>, BoxError> {
+        let mut subgoals = self.0.subgoals(state, ask)?;
+        if let Subgoals::All(list) | Subgoals::Proposed(list) = &mut subgoals {
+            list.retain(|subgoal| !(self.1)(subgoal));
+        }
+        Ok(subgoals)
+    }
+
+    fn outcomes(
+        &self,
+        state: &D::State,
+        subgoal: &D::Subgoal,
+        seed: u64,
+    ) -> Result<Outcomes<D::State>, BoxError> {
+        self.0.outcomes(state, subgoal, seed)
+    }
+
+    fn heap_bytes(&self, state: &D::State) -> usize {
+        self.0.heap_bytes(state)
+    }
 }
 
 /// The plan of `search` from `state`, with the states that it predicts.
@@ -103,8 +140,21 @@ impl<D: Domain, E: Evaluator<D::State, D::Subgoal>> Planner for DomainPlanner<D,
     type Scene = D::State;
     type Subgoal = D::Subgoal;
 
-    fn plan(&mut self, state: &D::State) -> Result<Plan<D::Subgoal, D::State>, BoxError> {
-        plan_from(&mut self.search, state, &mut self.evaluator, &self.limits)
+    fn plan(
+        &mut self,
+        state: &D::State,
+        given_up: &[D::Subgoal],
+    ) -> Result<Plan<D::Subgoal, D::State>, BoxError> {
+        if given_up.is_empty() {
+            return plan_from(&mut self.search, state, &mut self.evaluator, &self.limits);
+        }
+        let domain = Without(self.search.domain(), |subgoal: &D::Subgoal| given_up.contains(subgoal));
+        plan_from(
+            &mut Search::new(domain, self.search.options().clone())?,
+            state,
+            &mut self.evaluator,
+            &self.limits,
+        )
     }
 
     fn appraise(&mut self, state: &D::State) -> Result<Appraisal, BoxError> {
@@ -169,9 +219,11 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
     type Scene = Scene;
     type Subgoal = Subgoal;
 
-    fn plan(&mut self, scene: &Scene) -> Result<Plan<Subgoal, Scene>, BoxError> {
+    fn plan(&mut self, scene: &Scene, given_up: &[Subgoal]) -> Result<Plan<Subgoal, Scene>, BoxError> {
         let task = self.task(scene)?;
-        let mut search = Search::new(&*task, self.options.clone())?;
+        let domain =
+            Without(&*task, |&id: &SubgoalId| given_up.iter().any(|subgoal| subgoal.call == task.call(id)));
+        let mut search = Search::new(domain, self.options.clone())?;
         let plan =
             plan_from(&mut search, task.start(), &mut *(self.evaluator)(Arc::clone(&task))?, &self.limits)?;
         let (mut before, mut steps) = (task.start(), Vec::new());

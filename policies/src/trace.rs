@@ -17,7 +17,7 @@ pub enum Stop {
     Failed,
     /// The search found no way to the goal.
     NoPlan,
-    /// A subgoal changed nothing in all its tries.
+    /// A subgoal was given up, and there is no plan without it.
     Stuck,
     /// The replans ran out.
     ReplanLimit,
@@ -74,6 +74,11 @@ pub enum Happening {
     },
     /// The try brought about the predicted scene.
     Achieved,
+    /// A subgoal changed nothing in all its tries, so no later plan uses it.
+    GaveUp {
+        /// The subgoal.
+        subgoal: String,
+    },
     /// The gate discarded a chunk.
     Alarm {
         /// The monitor's gap.

@@ -20,9 +20,13 @@ impl Domain for Rooms {
         }
     }
 
-    /// A subgoal is the room to go to. Room 9 has no door.
+    /// A subgoal is the room to go to. Room 9 has no door, and room 5 has two.
     fn subgoals(&self, room: &i32, _: Ask<i32>) -> Result<Subgoals<i32>, BoxError> {
-        Ok(Subgoals::All(if *room == 9 { vec![] } else { vec![room + 1] }))
+        Ok(Subgoals::All(match room {
+            9 => vec![],
+            5 => vec![3, 2],
+            _ => vec![room + 1],
+        }))
     }
 
     fn outcomes(&self, _: &i32, next: &i32, _: u64) -> Result<Outcomes<i32>, BoxError> {
@@ -189,6 +193,17 @@ fn trouble_that_lasts_ends_in_a_stop_with_its_reason() {
     );
     check(Trouble { carried: Some((3, -1)), ..calm }, true, Stop::Failed, &[]);
     check(Trouble { carried: Some((3, 9)), ..calm }, true, Stop::NoPlan, &["mismatch"]);
+}
+
+#[test]
+fn a_subgoal_whose_tries_run_out_is_planned_around() {
+    // The walker cannot go backwards, so from room 5 it gives up on one door and then on the other.
+    let run = run_with(Trouble { carried: Some((3, 5)), ..Trouble::default() }, executor(), true, 100);
+    let plans = run.trace.events.iter().filter_map(|event| match &event.what {
+        Happening::Planned { plan, .. } => Some(plan.join(" ")),
+        _ => None,
+    });
+    assert_eq!(plans.take(5).collect::<Vec<_>>(), ["1 2 3", "3", "3", "3", "2 3"]);
 }
 
 #[test]

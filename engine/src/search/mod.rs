@@ -111,6 +111,11 @@ impl<D: Domain> Search<D> {
         &self.domain
     }
 
+    /// The options.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
     /// Forgets the graph. Call it after changing the evaluator.
     pub fn clear(&mut self) {
         self.graph = Graph::new();
