@@ -6,6 +6,14 @@ const Z: f64 = 1.959_964;
 /// The bins of equal width that the expected calibration error is taken over.
 const BINS: usize = 10;
 
+/// The smallest of `numbers` that at least `share` of them do not exceed. Of none, it is 0.
+pub fn quantile(numbers: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut sorted: Vec<f64> = numbers.into_iter().collect();
+    sorted.sort_by(f64::total_cmp);
+    let rank = (share * sorted.len() as f64).ceil() as usize;
+    sorted.get(rank.min(sorted.len()).saturating_sub(1)).copied().unwrap_or(0.0)
+}
+
 /// How often something happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -74,12 +82,17 @@ impl Difference {
         let half = Z * (ahead + behind + 1.0 - lead * lead / padded).sqrt() / padded;
         Self { mean: lead / count.max(1.0), interval: [lead / padded - half, lead / padded + half] }
     }
+
+    /// Whether its interval includes 0.
+    pub fn is_noise(self) -> bool {
+        self.interval[0] <= 0.0 && self.interval[1] >= 0.0
+    }
 }
 
 impl fmt::Display for Difference {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let [low, high] = self.interval.map(|end| 100.0 * end);
-        let verdict = if low <= 0.0 && high >= 0.0 { ", within noise" } else { "" };
+        let verdict = if self.is_noise() { ", within noise" } else { "" };
         write!(formatter, "{:+.1} points (95% interval {low:+.1} to {high:+.1}{verdict})", 100.0 * self.mean)
     }
 }
@@ -88,6 +101,8 @@ impl fmt::Display for Difference {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Calibration {
+    /// The mean prediction.
+    pub predicted: f64,
     /// The expected calibration error, over ten bins of equal width.
     pub error: f64,
     /// The Brier score.
@@ -99,20 +114,28 @@ pub struct Calibration {
 impl Calibration {
     /// The calibration of predictions against what happened.
     pub fn of(outcomes: &[(f64, bool)]) -> Self {
-        let mut excess = [0.0; BINS];
-        let mut squares = 0.0;
-        for &(predicted, happened) in outcomes {
-            let miss = predicted - f64::from(happened);
-            excess[((predicted * BINS as f64) as usize).min(BINS - 1)] += miss;
-            squares += miss * miss;
-        }
-        let (count, rate) =
-            (outcomes.len().max(1) as f64, Rate::of(outcomes.iter().map(|outcome| outcome.1)).share());
+        let mean = |sum: f64| sum / outcomes.len().max(1) as f64;
+        let misses =
+            Self::bins(outcomes).into_iter().map(|(mean, rate)| mean * rate.count as f64 - rate.hits as f64);
+        let rate = Rate::of(outcomes.iter().map(|outcome| outcome.1)).share();
         Self {
-            error: excess.iter().map(|excess| excess.abs()).sum::<f64>() / count,
-            brier: squares / count,
+            predicted: mean(outcomes.iter().map(|outcome| outcome.0).sum()),
+            error: mean(misses.map(f64::abs).sum()),
+            brier: mean(outcomes.iter().map(|outcome| (outcome.0 - f64::from(outcome.1)).powi(2)).sum()),
             constant_brier: rate * (1.0 - rate),
         }
+    }
+
+    /// The mean prediction and the observed rate of each bin that has any.
+    pub(crate) fn bins(outcomes: &[(f64, bool)]) -> Vec<(f64, Rate)> {
+        let bin = |number: usize| {
+            let members =
+                || outcomes.iter().filter(|it| ((it.0 * BINS as f64) as usize).min(BINS - 1) == number);
+            let rate = Rate::of(members().map(|outcome| outcome.1));
+            (rate.count > 0)
+                .then(|| (members().map(|outcome| outcome.0).sum::<f64>() / rate.count as f64, rate))
+        };
+        (0..BINS).filter_map(bin).collect()
     }
 }
 
@@ -127,6 +150,12 @@ mod tests {
             Difference::of(pairs.into_iter().flat_map(|(pair, count)| std::iter::repeat_n(pair, count)));
         assert_eq!(difference.to_string(), "+10.0 points (95% interval +1.2 to +18.4)");
         assert!(Difference::of([(true, true); 50]).to_string().contains("within noise"));
+    }
+
+    #[test]
+    fn a_quantile_is_one_of_the_numbers() {
+        let at = |share| quantile((1..=200).rev().map(f64::from), share);
+        assert_eq!([at(0.0), at(0.5), at(0.99), at(1.0), quantile([], 0.5)], [1.0, 100.0, 198.0, 200.0, 0.0]);
     }
 
     #[test]

@@ -1,11 +1,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use subgoal_graph::{Loading, Place, Task, read_scene, read_skills};
-use subgoal_learn::store::Draft;
+use subgoal_graph::{Loading, Task, read_scene, read_skills};
 use subgoal_values::{Collecting, End, Episode, collect, write_episodes};
 
-use crate::console;
+use crate::{console, output};
 
 /// Play episodes, successes and failures, to train a value network on
 #[derive(Args)]
@@ -60,7 +59,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         warnings.extend(Task::new(skills.clone(), scene)?.warnings().iter().map(ToString::to_string));
     }
     console::warn(warnings.into_iter().collect::<std::collections::BTreeSet<_>>());
-    check_output(&arguments.out, paths.iter().chain([&arguments.domain]))?;
+    output::check(&arguments.out, paths.iter().chain([&arguments.domain]))?;
 
     let collecting = Collecting::new(arguments.episodes as usize)
         .seed(arguments.seed)
@@ -73,22 +72,6 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let is_partial = episodes.len() < arguments.episodes as usize && arguments.out.exists();
     let out = if is_partial { arguments.out.with_extension("partial.jsonl") } else { arguments.out.clone() };
     save(&out, &episodes)
-}
-
-/// Fails now if `out` cannot be written, or would replace one of `inputs`.
-pub fn check_output<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> anyhow::Result<()> {
-    let cause = match out.canonicalize() {
-        Ok(out) if out.is_dir() => "--out must name a file, not a folder",
-        Ok(out) if inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == out)) => {
-            "--out would replace this input"
-        }
-        _ => return Ok(Draft::new(out).map(drop)?),
-    };
-    Err(subgoal_graph::Error::Invalid {
-        place: Place::new(&out.display().to_string(), 0),
-        cause: cause.into(),
-    }
-    .into())
 }
 
 /// Writes a log and says what is in it.

@@ -2,11 +2,14 @@
 
 mod collect;
 mod console;
+mod output;
 mod plan;
+mod profile;
 mod record;
 mod run;
 mod search;
 mod serve;
+mod study;
 mod train;
 
 use std::io::{self, ErrorKind};
@@ -14,6 +17,10 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::{Parser, Subcommand};
+
+/// Searches and tensors allocate all the time, from several threads, and the system's allocator is slow at that.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Which subgoal next, and how likely is the goal before a failure?
 #[derive(Parser)]
@@ -32,6 +39,8 @@ enum Command {
     Run(run::Arguments),
     Plan(plan::Arguments),
     Serve(serve::Arguments),
+    Study(study::Arguments),
+    Profile(profile::Arguments),
     Collect(collect::Arguments),
     /// Record training data in a physics world
     #[command(
@@ -68,6 +77,8 @@ fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
         Command::Record(command) => record::run(&command),
         Command::Plan(arguments) => plan::run(&arguments, started),
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Study(arguments) => study::run(&arguments),
+        Command::Profile(arguments) => profile::run(&arguments),
         Command::Collect(arguments) => collect::run(&arguments),
         Command::Train(command) => train::run(&command),
     }
@@ -77,5 +88,6 @@ fn is_bad_input(error: &anyhow::Error) -> bool {
     error.is::<subgoal_graph::Error>()
         || error.downcast_ref().is_some_and(subgoal_values::Error::is_bad_input)
         || error.downcast_ref().is_some_and(subgoal_policies::Error::is_bad_input)
+        || error.downcast_ref().is_some_and(subgoal_benches::Error::is_bad_input)
         || error.downcast_ref().is_some_and(subgoal_learn::Error::is_bad_input)
 }

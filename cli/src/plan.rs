@@ -2,10 +2,12 @@ use std::fmt;
 use std::time::Instant;
 
 use clap::Args;
+use subgoal_benches::decision_page;
 use subgoal_engine::{Status, Stop};
 use subgoal_values::Decision;
 
 use crate::console;
+use crate::output::Exports;
 use crate::search::{Flags, TaskFiles, or_unknown};
 
 /// The candidates that the readable output lists.
@@ -24,16 +26,33 @@ pub struct Arguments {
 
     #[command(flatten)]
     search: Flags,
+
+    #[command(flatten)]
+    exports: Exports,
 }
 
 pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
     let cancel = console::cancel_on_interrupt(|| false)?;
     let (limits, loading) = arguments.search.limits_since(started, &cancel);
+    arguments.exports.check(&arguments.task.files)?;
+    let mut view = None;
     let decision = arguments.task.planner(&arguments.search, loading).and_then(|planner| {
         // Freeing a large graph state by state would overrun the deadline, and the process is about to end.
-        std::mem::ManuallyDrop::new(planner).plan(&limits)
+        let mut planner = std::mem::ManuallyDrop::new(planner);
+        let decision = planner.plan(&limits)?;
+        view = arguments.exports.nodes().map(|nodes| planner.view(nodes));
+        Ok(decision)
     });
     let decision = or_unknown(decision, started, &cancel)?;
+    match &view {
+        Some(view) => {
+            let names =
+                arguments.task.files.iter().filter_map(|file| Some(file.file_name()?.to_string_lossy()));
+            let title = format!("One decision in {}", names.collect::<Vec<_>>().join(" and "));
+            arguments.exports.write(view, || decision_page(&title, view, decision.answer.calibrated))?;
+        }
+        None => console::warn(arguments.exports.nodes().map(|_| "there was no search, so none is written")),
+    }
     Ok(if arguments.json { console::print_json(&decision) } else { console::print(Readable(&decision)) }?)
 }
 

@@ -1,13 +1,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use subgoal_fixtures::{Trial, WorldKind, record_demonstrations, record_episodes};
-
+use subgoal_fixtures::{FALSE_ALARMS, Trial, WorldKind, record_demonstrations, record_episodes};
 use subgoal_policies::write_demonstrations;
 use subgoal_values::Device;
 
-use crate::run::{self as running, FALSE_ALARMS};
-use crate::{collect, console};
+use crate::{collect, console, output, run as running};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -49,7 +47,7 @@ pub struct Common {
 pub fn run(command: &Command) -> anyhow::Result<()> {
     let (Command::Demonstrations(common) | Command::Episodes { common, .. }) = command;
     let Common { world, episodes, ref out, seed } = *common;
-    collect::check_output(out, [])?;
+    output::check(out, [])?;
     match command {
         Command::Demonstrations(_) => {
             let demonstrations =

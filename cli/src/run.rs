@@ -1,22 +1,18 @@
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::{Args, ValueEnum};
 use rayon::prelude::*;
-use subgoal_benches::Rate;
+use subgoal_benches::{Rate, Recording, episode_page};
 use subgoal_engine::Ranking;
-use subgoal_fixtures::{Split, Trial, Values, WorldKind};
-use subgoal_policies::{Error, FlowPolicy, Happening, Run, Stop, Trigger};
+use subgoal_fixtures::{FALSE_ALARMS, STEPS_PER_SECOND, Split, Trial, Values, WorldKind};
+use subgoal_policies::{Error, FlowPolicy, Happening, Run};
 use subgoal_values::{Device, Progress};
 
 use crate::console;
+use crate::output::Exports;
 use crate::search::{Flags, not_negative};
-
-pub const FALSE_ALARMS: f64 = 0.05;
-
-const STEPS_PER_SECOND: f64 = 30.0;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Switch {
@@ -87,6 +83,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     search: Flags,
+
+    #[command(flatten)]
+    exports: Exports,
 }
 
 pub fn policy(world: WorldKind, folder: Option<&Path>, device: Device) -> Result<FlowPolicy, Error> {
@@ -95,6 +94,7 @@ pub fn policy(world: WorldKind, folder: Option<&Path>, device: Device) -> Result
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let Arguments { world, ref search, .. } = *arguments;
+    arguments.exports.check(&[])?;
     let model = search.model()?.map_or_else(|| world.model(arguments.values, search.device), Ok)?;
     model.check(&world.skills())?;
     let policy = policy(world, arguments.policy.as_deref(), search.device)?;
@@ -104,7 +104,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     };
     let trial = Trial::new(world, policy.clone())
         .model(model)
-        .search(search.options().ranking(ranking), search.limits())
+        .search(search.options(true).ranking(ranking), search.limits())
         .seed(search.seed)
         .split(arguments.split)
         .disturbed(arguments.disturb)
@@ -117,8 +117,17 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
 
     let cancel = console::cancel_on_interrupt(|| false)?;
     let (total, done, bar) = (arguments.episodes as usize, AtomicUsize::new(0), console::progress_bar());
+    let play = |episode| {
+        let Some(nodes) = arguments.exports.nodes().filter(|_| episode == 0) else {
+            return Ok(trial.run(episode)?);
+        };
+        let recording = Recording::of(&trial, episode, nodes)?;
+        let title = format!("An episode of {world}: {} scenes, seed {}", arguments.split, search.seed);
+        arguments.exports.write(&recording.searches[0], || episode_page(&title, &recording))?;
+        anyhow::Ok(recording.run)
+    };
     let one = |episode| {
-        let run = (episode == 0 || !cancel.is_cancelled()).then(|| trial.run(episode));
+        let run = (episode == 0 || !cancel.is_cancelled()).then(|| play(episode));
         bar(Progress::new("running", done.fetch_add(1, Ordering::Relaxed) + 1, total));
         run.map(|run| run.map(|run| Numbered { episode, run }))
     };
@@ -134,7 +143,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             "thresholds": thresholds,
             "runs": runs,
         })),
-        (false, [only]) => console::print(story(&only.run)?),
+        (false, [only]) => console::print(story(&only.run)),
         (false, _) => console::print(summary(&runs, rate)),
     }?)
 }
@@ -146,59 +155,26 @@ struct Numbered {
     run: Run,
 }
 
-fn ending(stop: Stop) -> &'static str {
-    match stop {
-        Stop::Goal => "reached the goal",
-        Stop::Failed => "failed",
-        Stop::NoPlan => "found no way to the goal",
-        Stop::Stuck => "got stuck on a subgoal",
-        Stop::ReplanLimit => "ran out of replans",
-        Stop::PlanEnded => "finished the plan short of the goal",
-        _ => "ran out of alarms",
-    }
-}
-
-fn story(run: &Run) -> Result<String, fmt::Error> {
-    let mut text = String::new();
-    for event in &run.trace.events {
-        let line = match &event.what {
-            Happening::Planned { value, plan } => {
-                format!("plan: P(goal) {value:.2} in {} subgoals", plan.len())
-            }
-            Happening::Began { subgoal } => format!("  {subgoal}"),
-            Happening::Alarm { reading } => format!("    gate: the chunk is off course (gap {reading:.2})"),
-            Happening::GaveUp { subgoal } => format!("gave up on {subgoal}"),
-            Happening::Fired(Trigger::Mismatch) => "trigger: the scene is not the predicted one".to_owned(),
-            Happening::Fired(Trigger::Timeout) => "trigger: the subgoal timed out".to_owned(),
-            Happening::Fired(Trigger::ValueDrop { reading }) => {
-                format!("trigger: the value fell by {reading:.2}")
-            }
-            Happening::Fired(Trigger::Spread { reading }) => {
-                format!("trigger: the ensemble is unsure (spread {reading:.2})")
-            }
-            Happening::Fired(Trigger::Disagreement { reading }) => {
-                format!("trigger: the drawn chunks disagree ({reading:.2})")
-            }
-            Happening::Fired(_) => "trigger: the plan ends here".to_owned(),
-            _ => continue,
+fn story(run: &Run) -> String {
+    let line = |step: usize, text: String| format!("{:5.1} s  {text}", step as f64 / STEPS_PER_SECOND);
+    let told = run.trace.events.iter().filter_map(|event| {
+        let indent = match event.what {
+            Happening::Achieved => return None,
+            Happening::Began { .. } => "  ",
+            Happening::Alarm { .. } => "    ",
+            _ => "",
         };
-        writeln!(text, "{:5.1} s  {line}", event.step as f64 / STEPS_PER_SECOND)?;
-    }
-    write!(
-        text,
-        "{:5.1} s  {}; replans: {}",
-        run.trace.steps as f64 / STEPS_PER_SECOND,
-        ending(run.stop),
-        run.replans
-    )?;
-    Ok(text)
+        Some(line(event.step, format!("{indent}{}", event.what)))
+    });
+    let end = line(run.trace.steps, format!("{}; replans: {}", run.stop, run.replans));
+    told.chain([end]).collect::<Vec<_>>().join("\n")
 }
 
 fn summary(runs: &[Numbered], rate: Rate) -> String {
     let mean = |part: fn(&Run) -> f64| runs.iter().map(|it| part(&it.run)).sum::<f64>() / runs.len() as f64;
     let mut stops = BTreeMap::new();
     runs.iter().for_each(|it| *stops.entry(it.run.stop).or_insert(0) += 1);
-    let stops: Vec<_> = stops.into_iter().map(|(stop, count)| format!("{count} {}", ending(stop))).collect();
+    let stops: Vec<_> = stops.into_iter().map(|(stop, count)| format!("{count} {stop}")).collect();
     format!(
         "Success    {rate}\nPredicted  {:.1}% on average\nReplans    {:.2} an episode\nEndings    {}",
         100.0 * mean(|run| run.predicted),

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, value_parser};
 use subgoal_engine::{Cancel, Limits, Options, Stop, Width};
-use subgoal_graph::Loading;
+use subgoal_fixtures::WorldKind;
+use subgoal_graph::{Loading, Scene, Skills};
 use subgoal_values::{Decision, Device, Error, Model, Planner};
 
 use crate::console;
@@ -14,7 +15,7 @@ use crate::console;
 pub struct TaskFiles {
     /// A domain and a problem or JSON scene, in either order, or one file with both
     #[arg(value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
 
     /// The problem to use, where a file holds several
     #[arg(long, value_name = "NAME")]
@@ -22,14 +23,22 @@ pub struct TaskFiles {
 }
 
 impl TaskFiles {
+    /// The world that is named in place of files, unless a file has that name.
+    pub fn world(&self) -> Option<WorldKind> {
+        let [only] = &self.files[..] else { return None };
+        only.to_str().filter(|_| !only.is_file())?.parse().ok()
+    }
+
+    pub fn read(&self, loading: &Loading) -> Result<(Skills, Scene), subgoal_graph::Error> {
+        let loading = self.problem.iter().fold(loading.clone(), |loading, name| loading.problem(name));
+        subgoal_graph::read_task(&self.files, &loading)
+    }
+
     /// Reads and grounds the task, and reports its warnings.
-    pub fn planner(&self, search: &Flags, mut loading: Loading) -> Result<Planner, Error> {
-        if let Some(name) = &self.problem {
-            loading = loading.problem(name);
-        }
+    pub fn planner(&self, search: &Flags, loading: Loading) -> Result<Planner, Error> {
         let model = search.model()?;
-        let (skills, scene) = subgoal_graph::read_task(&self.files, &loading)?;
-        let planner = Planner::new(skills, &scene, model, search.options(), &loading)?;
+        let (skills, scene) = self.read(&loading)?;
+        let planner = Planner::new(skills, &scene, model, search.options(search.has_model()), &loading)?;
         console::warn(planner.task().warnings());
         Ok(planner)
     }
@@ -38,9 +47,9 @@ impl TaskFiles {
 #[derive(Args)]
 #[command(next_help_heading = "Search")]
 pub struct Flags {
-    /// Subgoals that one expansion keeps; `auto` widens a node as its visits grow
-    #[arg(long, value_name = "K|auto", default_value_t)]
-    width: Width,
+    /// Subgoals that one expansion keeps; `auto` widens a node as its visits grow [default: auto]
+    #[arg(long, value_name = "K|auto")]
+    pub width: Option<Width>,
 
     /// Leaves that one round selects [default: 16, or 32 with a model]
     #[arg(long, value_name = "B", value_parser = value_parser!(u32).range(1..))]
@@ -91,12 +100,17 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Flags {
-    pub fn options(&self) -> Options {
-        let options = Options::default().width(self.width).seed(self.seed).temperature(self.temperature);
-        match self.batch.or(self.has_model().then_some(32)) {
-            Some(batch) => options.batch(batch as usize),
-            None => options,
-        }
+    pub fn batch(&self, has_model: bool) -> usize {
+        self.batch.unwrap_or(if has_model { 32 } else { 16 }) as usize
+    }
+
+    pub fn options(&self, has_model: bool) -> Options {
+        let options = Options::default().width(self.width.unwrap_or_default()).batch(self.batch(has_model));
+        options.seed(self.seed).temperature(self.temperature)
+    }
+
+    pub fn has_limit(&self) -> bool {
+        self.time.is_some() || self.budget.is_some()
     }
 
     /// The limits of one decision. Given alone, a time or a budget lifts the other's default.

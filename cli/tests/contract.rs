@@ -1,33 +1,15 @@
 //! The command line, as outside programs drive it.
 
+mod common;
+
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::Command;
 
+use common::*;
 use serde_json::{Value, json};
 
 const STACKING: &str = "stacking.pddl stacking-3.json";
-
-/// Starts the command among the fixture tasks. `TMP` stands for `scratch`.
-fn start(arguments: &str, scratch: &Path) -> Child {
-    Command::new(env!("CARGO_BIN_EXE_subgoal"))
-        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/tasks"))
-        .args(arguments.split(' ').map(|argument| argument.replace("TMP", scratch.to_str().unwrap())))
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
-}
-
-fn run_in(arguments: &str, scratch: &Path) -> Output {
-    start(arguments, scratch).wait_with_output().unwrap()
-}
-
-fn parsed(output: Output) -> Value {
-    assert!(output.status.success(), "{output:?}");
-    serde_json::from_slice(&output.stdout).unwrap()
-}
 
 fn plan(arguments: &str) -> Value {
     parsed(run_in(&format!("plan {arguments} --json"), Path::new("")))

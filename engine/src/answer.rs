@@ -88,17 +88,7 @@ impl<Subgoal> Answer<Subgoal> {
             subgoal: self.subgoal.map(&mut convert),
             plan: self.plan.into_iter().map(&mut convert).collect(),
             plan_complete: self.plan_complete,
-            candidates: (self.candidates.into_iter())
-                .map(|Candidate { subgoal, value, lower, upper, prior, visits, survival }| Candidate {
-                    subgoal: convert(subgoal),
-                    value,
-                    lower,
-                    upper,
-                    prior,
-                    visits,
-                    survival,
-                })
-                .collect(),
+            candidates: self.candidates.into_iter().map(|candidate| candidate.map(&mut convert)).collect(),
             stats: self.stats,
         }
     }
@@ -123,6 +113,13 @@ pub struct Candidate<Subgoal> {
     /// Its learned risk, if the evaluator gave one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub survival: Option<Survival>,
+}
+
+impl<Subgoal> Candidate<Subgoal> {
+    pub(crate) fn map<T>(self, convert: impl FnOnce(Subgoal) -> T) -> Candidate<T> {
+        let Self { subgoal, value, lower, upper, prior, visits, survival } = self;
+        Candidate { subgoal: convert(subgoal), value, lower, upper, prior, visits, survival }
+    }
 }
 
 /// The cost of one run.

@@ -18,6 +18,14 @@ pub(crate) const PROOF: f64 = 1e-6;
 const TRUST_IN_PROBABILITY: f64 = 0.98;
 const TRUST_IN_SCORE: f64 = 0.25;
 
+/// An answer's plan in the graph.
+#[derive(Default)]
+pub(crate) struct Way {
+    /// The root, then the node that each choice should lead to, as far as that is known.
+    pub nodes: Vec<NodeId>,
+    pub choices: Vec<usize>,
+}
+
 impl<D: Domain> Graph<D> {
     /// The choice that looks best. Where all look hopeless, the one with the most room to surprise.
     pub fn favourite(&self, node: NodeId, tolerance: f64) -> Option<Worth> {
@@ -29,14 +37,8 @@ impl<D: Domain> Graph<D> {
         }
     }
 
-    /// The answer at an expanded root whose policy is up to date. `predicted` gets the nodes along its plan.
-    pub fn decide(
-        &self,
-        root: NodeId,
-        stop: Stop,
-        tolerance: f64,
-        predicted: &mut Vec<NodeId>,
-    ) -> Answer<D::Subgoal> {
+    /// The answer at an expanded root whose policy is up to date. `way` starts at the root, and gets the plan.
+    pub fn decide(&self, root: NodeId, stop: Stop, tolerance: f64, way: &mut Way) -> Answer<D::Subgoal> {
         let mut answer = Answer::unknown(stop);
         let bounds = self[root].values;
         answer.upper = bounds[Lane::Upper];
@@ -67,10 +69,10 @@ impl<D: Domain> Graph<D> {
                 }
                 choice => choice,
             };
-            let way = self.likeliest_way(root, follow, predicted);
-            answer.plan_complete = way.is_some();
-            let way = way.unwrap_or_else(|| self.likeliest_start(root, follow, predicted));
-            answer.plan = way.into_iter().map(|choice| self.choices[choice].subgoal.clone()).collect();
+            let whole = self.likeliest_way(root, follow, &mut way.nodes);
+            answer.plan_complete = whole.is_some();
+            way.choices = whole.unwrap_or_else(|| self.likeliest_start(root, follow, &mut way.nodes));
+            answer.plan = way.choices.iter().map(|&choice| self.choices[choice].subgoal.clone()).collect();
             answer.subgoal = Some(self.choices[worth.choice].subgoal.clone());
             chosen = Some(worth.choice);
         }
@@ -79,39 +81,34 @@ impl<D: Domain> Graph<D> {
     }
 
     /// Frequencies bound nothing.
-    fn reported(&self, values: Values) -> Values {
+    pub fn reported(&self, values: Values) -> Values {
         if self.basis.sampled { Values::guess(values[Lane::Estimate]) } else { values }
     }
 
     fn candidates(&self, root: NodeId, chosen: Option<usize>) -> Vec<Candidate<D::Subgoal>> {
-        let open = self[root].open_choices();
-        let mut worths: Vec<_> =
-            (self[root].stored_choices())
-                .map(|choice| {
-                    if open.contains(&choice) { self.worth(root, choice) } else { self.guessed_worth(choice) }
-                })
-                .collect();
-        worths.sort_by(|a, b| {
-            (Some(b.choice) == chosen)
-                .cmp(&(Some(a.choice) == chosen))
-                .then(b.estimate().total_cmp(&a.estimate()))
-        });
+        let mut all: Vec<_> = self[root]
+            .stored_choices()
+            .map(|choice| (Some(choice) == chosen, self.candidate(root, choice)))
+            .collect();
+        all.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.value.total_cmp(&a.1.value)));
+        all.into_iter().map(|(_, candidate)| candidate).collect()
+    }
+
+    pub fn candidate(&self, node: NodeId, choice: usize) -> Candidate<D::Subgoal> {
+        let is_open = self[node].open_choices().contains(&choice);
+        let worth = if is_open { self.worth(node, choice) } else { self.guessed_worth(choice) };
+        let (choice, values) = (&self.choices[choice], self.reported(worth.values));
         // No subgoal is worth more than its node.
-        let cap = self[root].values[Lane::Upper];
-        (worths.into_iter())
-            .map(|worth| {
-                let (choice, values) = (&self.choices[worth.choice], self.reported(worth.values));
-                Candidate {
-                    subgoal: choice.subgoal.clone(),
-                    value: values[Lane::Estimate].min(cap),
-                    lower: values[Lane::Lower].min(cap),
-                    upper: values[Lane::Upper].min(cap),
-                    prior: choice.prior.into(),
-                    visits: choice.visits,
-                    survival: choice.survival(),
-                }
-            })
-            .collect()
+        let cap = self[node].values[Lane::Upper];
+        Candidate {
+            subgoal: choice.subgoal.clone(),
+            value: values[Lane::Estimate].min(cap),
+            lower: values[Lane::Lower].min(cap),
+            upper: values[Lane::Upper].min(cap),
+            prior: choice.prior.into(),
+            visits: choice.visits,
+            survival: choice.survival(),
+        }
     }
 
     /// The choices along the most probable path to the goal under `policy`, by Dijkstra's algorithm.

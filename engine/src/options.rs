@@ -1,6 +1,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::de::{self, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use crate::Error;
 use crate::error::{require, require_probability, require_size};
 
@@ -45,8 +48,47 @@ impl fmt::Display for Width {
     }
 }
 
+/// A number, or the text `auto`.
+impl Serialize for Width {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Auto => serializer.collect_str(self),
+            Self::Fixed(width) => width.serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Width {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Spelling;
+
+        impl Visitor<'_> for Spelling {
+            type Value = Width;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str("a width: `auto` or a whole number, 1 or more")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Width, E> {
+                text.parse().map_err(|cause| E::custom(format_args!("`{text}` is no width: {cause}")))
+            }
+
+            fn visit_i64<E: de::Error>(self, number: i64) -> Result<Width, E> {
+                self.visit_str(&number.to_string())
+            }
+
+            fn visit_u64<E: de::Error>(self, number: u64) -> Result<Width, E> {
+                self.visit_str(&number.to_string())
+            }
+        }
+
+        deserializer.deserialize_any(Spelling)
+    }
+}
+
 /// Which of the evaluator's numbers decides the subgoals that the width keeps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Ranking {
     /// The subgoal's value, then its steps to go, then its prior.

@@ -40,6 +40,7 @@ mod scene;
 mod skills;
 mod state;
 mod task;
+mod view;
 
 pub use error::{Error, Place, Warning};
 pub use files::{read_scene, read_skills, read_task};
@@ -50,3 +51,4 @@ pub use scene::{Fact, Object, Scene};
 pub use skills::{Signature, Skills};
 pub use state::State;
 pub use task::{Atom, Change, SubgoalId, Task};
+pub use view::SearchView;

@@ -31,6 +31,11 @@ impl Format {
         Self { name, version }
     }
 
+    /// Its name.
+    pub const fn name(self) -> &'static str {
+        self.name
+    }
+
     /// The version that this release writes.
     pub const fn version(self) -> u32 {
         self.version
@@ -100,6 +105,13 @@ impl<'a> Draft<'a> {
 
 fn cannot_write(path: &Path, cause: io::Error) -> Error {
     Error::Write { path: path.to_owned(), cause }
+}
+
+/// Writes a whole file. An older one at `path` stays whole until the new one is.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let mut draft = Draft::new(path)?;
+    draft.write(|file| file.write_all(bytes))?;
+    draft.commit()
 }
 
 /// Fails now if a model could not be saved in `folder` later.

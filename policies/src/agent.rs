@@ -117,6 +117,10 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             .search
             .time(|| self.planner.plan(&episode.scene, &episode.given_up))
             .map_err(Error::Planner)?;
+        if episode.trace.search.calls == 1 {
+            episode.trace.latency = episode.trace.search.seconds;
+        }
+        episode.trace.expansions += plan.expansions;
         let names = plan.steps.iter().map(|(subgoal, _)| subgoal.to_string()).collect();
         episode.trace.note(Happening::Planned { value: plan.value, plan: names });
         episode.plan = plan.steps.into();

@@ -1,5 +1,6 @@
 //! What an episode leaves behind.
 
+use std::fmt;
 use std::time::Instant;
 
 use serde::Serialize;
@@ -25,6 +26,21 @@ pub enum Stop {
     AlarmLimit,
     /// With replanning off, the plan ended short of the goal.
     PlanEnded,
+}
+
+/// What the episode did, as in "it reached the goal".
+impl fmt::Display for Stop {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Goal => "reached the goal",
+            Self::Failed => "failed",
+            Self::NoPlan => "found no way to the goal",
+            Self::Stuck => "got stuck on a subgoal",
+            Self::ReplanLimit => "ran out of replans",
+            Self::AlarmLimit => "ran out of alarms",
+            Self::PlanEnded => "finished the plan short of the goal",
+        })
+    }
 }
 
 /// A reason to search again.
@@ -53,6 +69,19 @@ pub enum Trigger {
         /// How much its chunks differ.
         reading: f32,
     },
+}
+
+impl fmt::Display for Trigger {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Mismatch => write!(out, "the scene is not the predicted one"),
+            Self::Timeout => write!(out, "the subgoal timed out"),
+            Self::PlanEnded => write!(out, "the plan ends here"),
+            Self::ValueDrop { reading } => write!(out, "the value fell by {reading:.2}"),
+            Self::Spread { reading } => write!(out, "the ensemble is unsure (spread {reading:.2})"),
+            Self::Disagreement { reading } => write!(out, "the drawn chunks disagree ({reading:.2})"),
+        }
+    }
 }
 
 /// Something that happened in an episode.
@@ -86,6 +115,21 @@ pub enum Happening {
     },
     /// A trigger fired.
     Fired(Trigger),
+}
+
+impl fmt::Display for Happening {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Planned { value, plan } => {
+                write!(out, "plan: P(goal) {value:.2} in {} subgoals", plan.len())
+            }
+            Self::Began { subgoal } => write!(out, "{subgoal}"),
+            Self::Achieved => write!(out, "achieved"),
+            Self::GaveUp { subgoal } => write!(out, "gave up on {subgoal}"),
+            Self::Alarm { reading } => write!(out, "gate: the chunk is off course (gap {reading:.2})"),
+            Self::Fired(trigger) => write!(out, "trigger: {trigger}"),
+        }
+    }
 }
 
 /// A [`Happening`] and its time.
@@ -129,6 +173,10 @@ pub struct Trace {
     pub events: Vec<Event>,
     /// Searches.
     pub search: Cost,
+    /// The seconds of the first, which the robot waits for before it moves.
+    pub latency: f64,
+    /// The expansions of all of them.
+    pub expansions: u64,
     /// Draws of chunks.
     pub policy: Cost,
     /// Looks at the done signal.

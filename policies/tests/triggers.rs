@@ -5,7 +5,7 @@ use subgoal_engine::{
 };
 use subgoal_policies::*;
 
-/// Rooms 0 to 3 in a row. The goal is the last, and -1 is a pit.
+/// Rooms 0 to 3 in a row. The goal is the last, or room 7 further on, and -1 is a pit.
 struct Rooms;
 
 impl Domain for Rooms {
@@ -14,7 +14,7 @@ impl Domain for Rooms {
 
     fn status(&self, room: &i32) -> Status {
         match room {
-            3 => Status::Goal,
+            3 | 7 => Status::Goal,
             -1 => Status::Failed,
             _ => Status::Open,
         }
@@ -24,7 +24,7 @@ impl Domain for Rooms {
     fn subgoals(&self, room: &i32, _: Ask<i32>) -> Result<Subgoals<i32>, BoxError> {
         Ok(Subgoals::All(match room {
             9 => vec![],
-            5 => vec![3, 2],
+            5 => vec![3, 6],
             _ => vec![room + 1],
         }))
     }
@@ -197,13 +197,14 @@ fn trouble_that_lasts_ends_in_a_stop_with_its_reason() {
 
 #[test]
 fn a_subgoal_whose_tries_run_out_is_planned_around() {
-    // The walker cannot go backwards, so from room 5 it gives up on one door and then on the other.
+    // The walker cannot go backwards, so from room 5 it gives up on the near goal and takes the far one.
     let run = run_with(Trouble { carried: Some((3, 5)), ..Trouble::default() }, executor(), true, 100);
     let plans = run.trace.events.iter().filter_map(|event| match &event.what {
         Happening::Planned { plan, .. } => Some(plan.join(" ")),
         _ => None,
     });
-    assert_eq!(plans.take(5).collect::<Vec<_>>(), ["1 2 3", "3", "3", "3", "2 3"]);
+    assert_eq!(plans.collect::<Vec<_>>(), ["1 2 3", "3", "3", "3", "6 7"]);
+    assert!(run.success);
 }
 
 #[test]

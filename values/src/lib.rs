@@ -39,6 +39,6 @@ pub use collect::{Collecting, collect};
 pub use episode::{End, Episode, Log, Step, read_episodes, write_episodes};
 pub use error::Error;
 pub use model::{Model, Network};
-pub use planner::{Decision, Planner};
+pub use planner::{Decision, Planner, evaluator};
 pub use subgoal_learn::{Device, Progress};
 pub use train::{Report, Risk, Score, Training, train};

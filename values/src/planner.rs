@@ -6,7 +6,9 @@ use std::time::Instant;
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use subgoal_engine::{Answer, Cache, Evaluator, Limits, Options, Search, Stop};
-use subgoal_graph::{Change, Fact, Heuristic, Loading, Place, Scene, Skills, State, SubgoalId, Task};
+use subgoal_graph::{
+    Change, Fact, Heuristic, Loading, Place, Scene, SearchView, Skills, State, SubgoalId, Task,
+};
 
 use crate::{Error, Model};
 
@@ -38,6 +40,17 @@ impl Serialize for Decision {
     }
 }
 
+/// The evaluator for `task`: the network of `model`, or with none the relaxed-plan heuristic.
+pub fn evaluator(
+    model: Option<&Model>,
+    task: Arc<Task>,
+) -> Result<Box<dyn Evaluator<State, SubgoalId> + Send>, Error> {
+    Ok(match model {
+        Some(model) => Box::new(model.evaluator(task)?),
+        None => Box::new(Heuristic::new(task)),
+    })
+}
+
 /// Plans in a scene, is told what happened, and plans again. It keeps its search while only changeable facts
 /// change, and grounds the skills anew when the objects, attributes or goal do.
 pub struct Planner {
@@ -66,10 +79,7 @@ impl Planner {
             loading = loading.keep_all_facts(model.learned_risk());
         }
         let task = Arc::new(Task::load(skills, scene, &loading)?);
-        let evaluator: Box<dyn Evaluator<State, SubgoalId> + Send> = match &model {
-            Some(model) => Box::new(model.evaluator(Arc::clone(&task))?),
-            None => Box::new(Heuristic::new(Arc::clone(&task))),
-        };
+        let evaluator = evaluator(model.as_ref(), Arc::clone(&task))?;
         Ok(Self {
             state: task.start().clone(),
             search: Search::new(task, options.clone())?,
@@ -142,5 +152,10 @@ impl Planner {
         let changes = changes.collect::<Result<_, _>>()?;
         answer.stats.seconds += searched.elapsed().as_secs_f64();
         Ok(Decision { changes, answer: answer.map(|subgoal| task.name(subgoal)) })
+    }
+
+    /// The graph behind the last decision: its plan, and the most visited other states up to `nodes` in all.
+    pub fn view(&self, nodes: usize) -> SearchView {
+        SearchView::new(self.task(), self.search.explored(nodes))
     }
 }

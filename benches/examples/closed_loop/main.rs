@@ -1,6 +1,6 @@
 //! The figures in docs/execution.md.
 //!
-//!     cargo run --release --example closed_loop -- --plots docs
+//!     cargo run --release --example closed_loop -- --plot docs/gate.svg
 
 mod gate;
 mod oracle;
@@ -9,13 +9,11 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 use rayon::prelude::*;
-use subgoal_benches::{Calibration, Difference, Rate};
+use subgoal_benches::{Calibration, Difference, Rate, figure};
 use subgoal_engine::{BoxError, Limits, Options, Ranking, Width};
-use subgoal_fixtures::{Simulation, Split, Trial, Values, WorldKind};
+use subgoal_fixtures::{FALSE_ALARMS, Simulation, Split, Trial, Values, WorldKind};
 use subgoal_policies::Run;
 use subgoal_values::Device;
-
-const FALSE_ALARMS: f64 = 0.05;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Figure {
@@ -39,9 +37,9 @@ struct Arguments {
     /// The docs report seed 0. Tune on others.
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// The folder to write the gate's plots into
+    /// The SVG file to draw the gate's figures in
     #[arg(long)]
-    plots: Option<PathBuf>,
+    plot: Option<PathBuf>,
 }
 
 /// One world's test episodes.
@@ -144,8 +142,8 @@ fn calibration(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
             let runs = bench.runs(
                 &full.clone().split(split).search(Options::default().width(width), Limits::default()),
             )?;
-            let Calibration { error, brier, constant_brier, .. } = calibrated(&runs);
-            let predicted = 100.0 * runs.iter().map(|run| run.predicted).sum::<f64>() / runs.len() as f64;
+            let Calibration { predicted, error, brier, constant_brier, .. } = calibrated(&runs);
+            let predicted = 100.0 * predicted;
             println!(
                 "{split}, K={width}: {}; predicted {predicted:.1}%, ECE {error:.3}, Brier {brier:.3} (constant {constant_brier:.3})",
                 success(&runs)
@@ -163,7 +161,8 @@ fn replanning(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
 }
 
 fn main() -> Result<(), BoxError> {
-    let Arguments { figures, world, episodes, seed, plots } = Arguments::parse();
+    let Arguments { figures, world, episodes, seed, plot } = Arguments::parse();
+    let mut plots = Vec::new();
     for &world in if world.is_empty() { WorldKind::ALL } else { &world } {
         println!("== {world}, {episodes} episodes, seed {seed}");
         let bench = Bench { world, episodes, seed };
@@ -175,9 +174,12 @@ fn main() -> Result<(), BoxError> {
                 Figure::Ablations => ablations(&bench),
                 Figure::Calibration => calibration(&bench, &full),
                 Figure::Replanning => replanning(&bench, &full),
-                Figure::Gate => gate::measure(&bench, &full, plots.as_deref()),
+                Figure::Gate => gate::measure(&bench, &full).map(|plot| plots.push(plot)),
             }?;
         }
+    }
+    if let Some(path) = plot {
+        std::fs::write(path, figure(&plots, 2)?)?;
     }
     Ok(())
 }

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::backup::{Lane, Worth};
-use crate::decide::PROOF;
+use crate::decide::{PROOF, Way};
 use crate::expand::{Expander, LeafOf};
 use crate::graph::{ENDLESS, Graph, Kind, Node, NodeId};
 use crate::pace::{Clock, Rate};
 use crate::select::Selector;
-use crate::{Answer, Cache, Domain, Error, Evaluation, Evaluator, Limits, Options, Stats, Status, Stop};
+use crate::{
+    Answer, Cache, Domain, Error, Evaluation, Evaluator, Explored, Limits, Options, Stats, Status, Stop,
+};
 use round::Round;
 
 /// Descents do this much work for each unit that solving cycles does.
@@ -54,8 +56,8 @@ pub struct Search<D: Domain> {
     run: Option<Run>,
     round: Round<D>,
     worths: Vec<Worth>,
-    /// The nodes along the last answer's plan.
-    predicted: Vec<NodeId>,
+    /// The last answer's plan.
+    way: Way,
     /// The graph's size after it was last compacted.
     compacted: usize,
     /// The work of the last solve, which descents must match before the next.
@@ -91,7 +93,7 @@ impl<D: Domain> Search<D> {
             run: None,
             round: Round::new(),
             worths: Vec::new(),
-            predicted: Vec::new(),
+            way: Way::default(),
             compacted: 0,
             solve_work: 0,
             job_rate: Rate::default(),
@@ -119,7 +121,7 @@ impl<D: Domain> Search<D> {
     /// Forgets the graph. Call it after changing the evaluator.
     pub fn clear(&mut self) {
         self.graph = Graph::new();
-        self.predicted.clear();
+        self.way = Way::default();
         self.selector = Selector::new(self.options.seed);
         (self.run, self.compacted, self.solve_work) = (None, 0, 0);
     }
@@ -152,7 +154,7 @@ impl<D: Domain> Search<D> {
     /// Starts a run from `state`, abandoning any that is under way.
     pub fn begin(&mut self, state: &D::State, limits: &Limits) {
         let clock = Clock::new(limits);
-        self.predicted.clear();
+        self.way = Way::default();
         let left = limits.horizon.unwrap_or(ENDLESS);
         let key = Graph::<D>::key(state, left);
         let kept = match self.graph.find(key, state, left) {
@@ -344,8 +346,9 @@ impl<D: Domain> Search<D> {
             self.route_rate.record(started.elapsed().as_secs_f64(), self.graph.size().max(SMALL));
         }
         let stop = self.verdict(root).or(run.stop).unwrap_or(Stop::Cancelled);
+        self.way.nodes.push(root);
         let mut answer = match self.graph[root].kind {
-            Kind::Expanded => self.graph.decide(root, stop, tolerance, &mut self.predicted),
+            Kind::Expanded => self.graph.decide(root, stop, tolerance, &mut self.way),
             _ => ended(self.domain.status(self.graph.state(root))),
         };
         let mut stats = run.stats;
@@ -379,7 +382,13 @@ impl<D: Domain> Search<D> {
 
     /// The state after each subgoal of the last answer's plan, as far as they are known.
     pub fn predicted(&self) -> impl Iterator<Item = &D::State> {
-        self.predicted.iter().map_while(|&node| self.graph.stored_state(node))
+        self.way.nodes.iter().skip(1).map_while(|&node| self.graph.stored_state(node))
+    }
+
+    /// The graph behind the last answer: the whole plan, and the most visited other nodes up to `most` in all.
+    /// It is empty if the limits left no room to evaluate the root.
+    pub fn explored(&self, most: usize) -> Explored<D::State, D::Subgoal> {
+        self.graph.explored(&self.domain, &self.way, most)
     }
 
     /// The subgoal that the last answer's explored policy takes in `state`, with `left` steps left if there

@@ -46,6 +46,7 @@ struct Parts {
     manifest: Manifest,
     networks: Networks,
     weights: Weights,
+    checksum: u32,
 }
 
 /// A trained flow-matching policy, with its done signal and its monitor. Clones share one copy.
@@ -55,7 +56,7 @@ pub struct FlowPolicy(Arc<Parts>);
 impl FlowPolicy {
     fn new(manifest: Manifest, mut weights: Weights) -> Result<Self, Error> {
         let networks = Networks::new(&mut weights, &manifest.scales, manifest.horizon)?;
-        Ok(Self(Arc::new(Parts { manifest, networks, weights })))
+        Ok(Self(Arc::new(Parts { checksum: weights.checksum()?, manifest, networks, weights })))
     }
 
     /// Reads the policy in `folder` onto `device`.
@@ -79,6 +80,11 @@ impl FlowPolicy {
         Ok(store::save(folder, FORMAT, &self.0.manifest, &self.0.weights)?)
     }
 
+    /// A number that tells this policy from others.
+    pub fn fingerprint(&self) -> u64 {
+        self.0.checksum.into()
+    }
+
     /// The monitor that was trained with this policy.
     pub fn monitor(&self) -> FlowMonitor {
         FlowMonitor::new(self.clone())
@@ -97,7 +103,7 @@ impl FlowPolicy {
 
     /// `[count, horizon * action]` chunks as the network gives them, all in one batch.
     fn integrate(&self, observation: &Observation, count: usize, seed: u64) -> Result<Vec<Vec<f32>>, Error> {
-        let Parts { manifest, networks, weights } = &*self.0;
+        let Parts { manifest, networks, weights, .. } = &*self.0;
         let width = manifest.horizon * manifest.scales.action_width();
         let condition = networks.condition.forward(&self.input(observation)?)?.repeat((count, 1))?;
         let noise: Vec<f32> =

@@ -2,15 +2,16 @@
 //!
 //! The log says which states matter, and the outcomes' probabilities take the luck out of what followed.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use subgoal_engine::{Answer, Evaluator, Limits, Options, Search};
-use subgoal_graph::{Heuristic, State, SubgoalId, Task};
+use subgoal_graph::{State, SubgoalId, Task};
 
 use super::replay::{Known, Node, Replay};
-use crate::{Error, Model, Progress};
+use crate::{Error, Model, Progress, evaluator};
 
 /// The most expansions that one state gets, and the memory for one task.
 const STATE_BUDGET: u64 = 20_000;
@@ -28,13 +29,9 @@ pub(super) fn label(
     let mut by_task: Vec<Vec<&mut Node>> = replay.tasks.iter().map(|_| Vec::new()).collect();
     replay.nodes.iter_mut().for_each(|node| by_task[node.task].push(node));
     by_task.into_par_iter().zip(&replay.tasks).with_max_len(1).try_for_each(|(mut nodes, task)| {
-        let evaluator: Box<dyn Evaluator<State, SubgoalId>> = match model {
-            Some(model) => Box::new(model.evaluator(&**task)?),
-            None => Box::new(Heuristic::new(&**task)),
-        };
         let mut labeller = Labeller {
             search: Search::new(&**task, Options::default().keep_unreachable(true))?,
-            evaluator,
+            evaluator: evaluator(model, Arc::clone(task))?,
             left: budget * nodes.len() as u64 / total.max(1) as u64,
             states: FxHashMap::default(),
         };
@@ -51,7 +48,7 @@ pub(super) fn label(
 
 struct Labeller<'a> {
     search: Search<&'a Task>,
-    evaluator: Box<dyn Evaluator<State, SubgoalId> + 'a>,
+    evaluator: Box<dyn Evaluator<State, SubgoalId>>,
     left: u64,
     states: FxHashMap<State, Known>,
 }

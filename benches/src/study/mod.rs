@@ -1,0 +1,125 @@
+//! Studies: a spec crossed into cells, which are played, stored and reported.
+
+mod cell;
+mod mean_backups;
+mod play;
+mod report;
+mod results;
+mod spec;
+mod subject;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use subgoal_graph::Place;
+use subgoal_learn::store;
+use subgoal_values::Progress;
+
+use crate::{Error, Machine};
+use cell::{Cell, Stored};
+use results::Results;
+use spec::Spec;
+use subject::{Stage, Subject};
+
+/// A study, with its tasks and models loaded, and the folder that holds its results.
+///
+/// Each finished cell is stored at once, under a digest of all that decides its episodes. A study that is run
+/// again takes up the cells that are missing, and a changed spec never meets a stale one.
+pub struct Study {
+    spec: Spec,
+    place: Place,
+    folder: PathBuf,
+    /// For each task, one for each variant.
+    subjects: Vec<Vec<Subject>>,
+    cells: Vec<Cell>,
+}
+
+impl Study {
+    /// Reads `spec` and all that it names. Nothing is written yet.
+    pub fn open(spec: &Path, folder: &Path) -> Result<Self, Error> {
+        let (place, spec) = (Place::new(&spec.display().to_string(), 0), Spec::read(spec)?);
+        let subjects = spec.tasks.iter().map(|task| Subject::load_all(task, &spec.variants));
+        let subjects: Vec<_> = subjects.collect::<Result<_, _>>()?;
+        Ok(Self { cells: Cell::cross(&spec), subjects, spec, place, folder: folder.to_owned() })
+    }
+
+    /// The likely slips in its task files, each once.
+    pub fn warnings(&self) -> BTreeSet<String> {
+        let tasks = self.subjects.iter().flatten().filter_map(|subject| match &subject.stage {
+            Stage::Files(task) => Some(task),
+            Stage::World(_) => None,
+        });
+        tasks.flat_map(|task| task.warnings()).map(ToString::to_string).collect()
+    }
+
+    /// What each cell plays, in the order of their numbers.
+    pub fn cells(&self) -> Vec<String> {
+        self.cells.iter().map(|cell| cell.describe(&self.spec)).collect()
+    }
+
+    /// The numbers of the cells that the folder lacks.
+    pub fn missing(&self) -> Result<Vec<usize>, Error> {
+        let mut missing = Vec::new();
+        for (number, cell) in self.cells.iter().enumerate() {
+            missing.extend(Stored::read(&self.folder, &self.key(cell))?.is_none().then_some(number));
+        }
+        Ok(missing)
+    }
+
+    fn key(&self, cell: &Cell) -> serde_json::Value {
+        cell.key(&self.spec, &self.subjects[cell.task][cell.variant])
+    }
+
+    /// Plays and stores the cells numbered. As many run at once as the current rayon pool has threads, each on
+    /// one thread, so that their latencies can be compared.
+    pub fn run(&self, numbers: &[usize], progress: &(dyn Fn(Progress) + Sync)) -> Result<(), Error> {
+        if let Some(number) = numbers.iter().find(|&&number| number >= self.cells.len()) {
+            let cause = format!("there is no cell {number}; the cells are 0 to {}", self.cells.len() - 1);
+            return Err(subgoal_graph::Error::Invalid { place: self.place.clone(), cause }.into());
+        }
+        Stored::check_writable(&self.folder)?;
+        let (machine, total) = (Machine::this(), numbers.len() * self.spec.episodes.get());
+        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let tick = || progress(Progress::new("playing", done.fetch_add(1, Ordering::Relaxed) + 1, total));
+        let work = || {
+            while let Some(&number) = numbers.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let cell = &self.cells[number];
+                let episodes = play::cell(&self.spec, cell, &self.subjects[cell.task][cell.variant], &tick)?;
+                Stored::new(self.key(cell), machine.clone(), episodes).write(&self.folder)?;
+            }
+            Ok(())
+        };
+        let worker = || {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+            // After an error the other workers finish their cells, and take no more.
+            pool.install(work).inspect_err(|_| next.store(numbers.len(), Ordering::Relaxed))
+        };
+        std::thread::scope(|scope| {
+            let workers: Vec<_> =
+                (0..machine.threads.min(numbers.len())).map(|_| scope.spawn(worker)).collect();
+            let joined = workers.into_iter().map(|worker| worker.join());
+            joined.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        })
+    }
+
+    /// Writes the tables and the report from the stored cells, and returns the findings in words.
+    pub fn report(&self) -> Result<Vec<String>, Error> {
+        let read = |(number, cell): (usize, &Cell)| {
+            let cause = format!("cell {number} has not been run");
+            let missing = subgoal_graph::Error::Invalid { place: self.place.clone(), cause };
+            Ok((*cell, Stored::read(&self.folder, &self.key(cell))?.ok_or(missing)?))
+        };
+        let cells = self.cells.iter().enumerate().map(read).collect::<Result<_, Error>>()?;
+        let results = Results::new(&self.spec, cells);
+        let files = [
+            ("results.csv", results.cell_table()?),
+            ("episodes.csv", results.episode_table()?),
+            ("study.json", results.manifest()?.into()),
+            ("success.svg", report::overview(&results)?.into()),
+            ("report.html", report::page(&results)?.into()),
+        ];
+        files.iter().try_for_each(|(name, bytes)| store::write(&self.folder.join(name), bytes))?;
+        Ok(report::findings(&results))
+    }
+}

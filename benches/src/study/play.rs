@@ -1,0 +1,151 @@
+//! Plays the episodes of one cell.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use subgoal_engine::{Domain, Limits, Options, Search, Status};
+use subgoal_graph::Task;
+use subgoal_policies::{Happening, Run};
+use subgoal_values::{Model, evaluator};
+
+use super::cell::{Cell, Played};
+use super::mean_backups::{MeanBackups, MeanPlanner};
+use super::spec::{Limit, Method, Spec, TaskSpec, breadth};
+use super::subject::{Stage, Subject};
+use crate::Error;
+
+const BATCH: usize = 8;
+const MAX_STEPS: u32 = 500;
+
+/// How a cell searches.
+struct Searcher {
+    options: Options,
+    limits: Limits,
+    baseline: Option<MeanBackups>,
+}
+
+impl Searcher {
+    fn new(spec: &Spec, cell: &Cell) -> Self {
+        let variant = &spec.variants[cell.variant];
+        let (batch, ranking) = (variant.batch.map_or(BATCH, usize::from), variant.ranking());
+        let (budget, time) = match cell.limit {
+            Limit::Budget(budget) => (budget, Duration::MAX),
+            Limit::Deadline(seconds) => (u64::MAX, Duration::from_secs_f64(seconds)),
+        };
+        let options = Options::default().width(cell.width).batch(batch).ranking(ranking).seed(cell.seed);
+        Self {
+            options: options.temperature(variant.temperature.unwrap_or(0.0)),
+            limits: Limits::unlimited().budget(budget).time(time),
+            baseline: (variant.method() == Method::MeanBackups).then_some(MeanBackups {
+                width: breadth(cell.width),
+                ranking,
+                batch,
+                budget,
+                time,
+                seed: cell.seed,
+            }),
+        }
+    }
+}
+
+/// `tick` is called after each episode.
+pub(super) fn cell(
+    spec: &Spec,
+    cell: &Cell,
+    subject: &Subject,
+    tick: &dyn Fn(),
+) -> Result<Vec<Played>, Error> {
+    let (searcher, model) = (Searcher::new(spec, cell), subject.model.as_ref());
+    let episodes = (0..spec.episodes.get()).inspect(|_| tick());
+    match &subject.stage {
+        Stage::Files(task) => {
+            let luck = |episode| Pcg64Mcg::seed_from_u64(cell.seed.rotate_left(32) ^ episode as u64);
+            episodes
+                .map(|episode| sample(task, &spec.tasks[cell.task], model, &searcher, luck(episode)))
+                .collect()
+        }
+        Stage::World(world) => {
+            let trial = world.calibrated()?.seed(cell.seed).search(searcher.options, searcher.limits);
+            let run = |episode| {
+                let (mut simulation, seed) = trial.episode(episode);
+                let run = match searcher.baseline {
+                    None => trial.agent(trial.planner()).run(&mut simulation, seed),
+                    Some(search) => {
+                        let planner =
+                            MeanPlanner { search, skills: world.kind.skills(), model, rest: trial.planner() };
+                        trial.agent(planner).run(&mut simulation, seed)
+                    }
+                };
+                Ok(played(&run?))
+            };
+            episodes.map(run).collect()
+        }
+    }
+}
+
+fn name(ending: impl serde::Serialize) -> String {
+    serde_json::json!(ending).as_str().unwrap_or_default().to_owned()
+}
+
+fn played(run: &Run) -> Played {
+    let trace = &run.trace;
+    Played {
+        success: run.success,
+        ending: name(run.stop),
+        predicted: Some(run.predicted),
+        subgoals: trace.events.iter().filter(|event| matches!(event.what, Happening::Began { .. })).count(),
+        searches: trace.search.calls,
+        expansions: trace.expansions,
+        search_seconds: trace.search.seconds,
+        latency: trace.latency,
+    }
+}
+
+/// One episode of a task that states its own outcomes. Each step draws the same luck, whatever is chosen.
+fn sample(
+    task: &Arc<Task>,
+    spec: &TaskSpec,
+    model: Option<&Model>,
+    searcher: &Searcher,
+    mut luck: Pcg64Mcg,
+) -> Result<Played, Error> {
+    let mut search = Search::new(&**task, searcher.options.clone())?;
+    let mut evaluator = evaluator(model, Arc::clone(task))?;
+    let (mut state, mut played) = (task.start().clone(), Played::default());
+    for step in 0..spec.max_steps.unwrap_or(MAX_STEPS).min(spec.horizon.unwrap_or(u32::MAX)) {
+        if task.status(&state) != Status::Open {
+            break;
+        }
+        let started = Instant::now();
+        let (subgoal, predicted, expansions) = match searcher.baseline {
+            Some(baseline) => {
+                let found = baseline.search(task, &state, &mut *evaluator, &|_| true)?;
+                (found.way.first().map(|step| step.0), model.map(|_| found.value), found.expansions)
+            }
+            None => {
+                let limits =
+                    spec.horizon.iter().fold(searcher.limits.clone(), |it, most| it.horizon(most - step));
+                let answer = search.run(&state, &mut *evaluator, &limits)?;
+                (answer.subgoal, answer.calibrated.then_some(answer.value), answer.stats.expansions)
+            }
+        };
+        let seconds = started.elapsed().as_secs_f64();
+        if step == 0 {
+            (played.predicted, played.latency) = (predicted, seconds);
+        }
+        played.searches += 1;
+        played.expansions += expansions;
+        played.search_seconds += seconds;
+        let Some(subgoal) = subgoal else { return Ok(Played { ending: "no-plan".to_owned(), ..played }) };
+        played.subgoals += 1;
+        let (outcomes, mut draw) =
+            (task.successors(&state, subgoal)?, Pcg64Mcg::seed_from_u64(luck.random()));
+        state = outcomes.choose_weighted(&mut draw, |outcome| outcome.1).map_or(state, |it| it.0.clone());
+    }
+    let status = task.status(&state);
+    let ending = if status == Status::Open { "cutoff".to_owned() } else { name(status) };
+    Ok(Played { success: status == Status::Goal, ending, ..played })
+}

@@ -1,0 +1,221 @@
+//! A study's report: findings in words, plots and tables.
+
+use maud::{Markup, PreEscaped, html};
+use subgoal_engine::Width;
+
+use super::results::{Group, Results};
+use super::spec::{Limit, Variant, breadth};
+use crate::{Calibration, Difference, Error, Plot, Point, Scale, figure, markup};
+
+const SUCCESS: (&str, Scale) = ("success (%)", Scale::Linear);
+const LATENCY: (&str, Scale) = ("median latency (ms)", Scale::Logarithmic);
+
+/// A bin of predictions with fewer episodes than this is not drawn.
+const FEWEST_IN_A_BIN: usize = 5;
+
+/// One task under one limit.
+struct Section<'a> {
+    task: String,
+    limit: Limit,
+    /// Each variant with its groups by width. The first is the one that the others are compared with.
+    lines: Vec<(&'a Variant, Vec<&'a Group>)>,
+    widths: Vec<Width>,
+}
+
+fn sections<'a>(results: &'a Results, task: usize) -> Vec<Section<'a>> {
+    let spec = results.spec;
+    let section = |limit| {
+        let variants = spec.variants.iter().enumerate();
+        let lines: Vec<_> =
+            variants.map(|(index, variant)| (variant, results.line(task, index, limit))).collect();
+        let mut widths: Vec<Width> = lines.iter().flat_map(|line| &line.1).map(|group| group.width).collect();
+        widths.sort_by_key(|&width| breadth(width));
+        widths.dedup();
+        Section { task: spec.tasks[task].name(), limit, lines, widths }
+    };
+    spec.limits().into_iter().map(section).collect()
+}
+
+impl Section<'_> {
+    fn heading(&self) -> String {
+        match self.limit {
+            Limit::Budget(_) => format!("At equal expansions: up to {} a search", self.limit),
+            Limit::Deadline(_) => format!("At equal time: up to {} a search", self.limit),
+        }
+    }
+
+    /// What the width does for each variant that has several.
+    fn findings(&self) -> Vec<String> {
+        let finding = |(variant, groups): &(&Variant, Vec<&Group>)| {
+            let [narrow, .., wide] = groups[..] else { return None };
+            Some(format!(
+                "{}: from K={} to K={}, success goes from {:.1}% to {:.1}%, {}, for {:.1} times the latency.",
+                variant.name,
+                narrow.width,
+                wide.width,
+                100.0 * narrow.success().share(),
+                100.0 * wide.success().share(),
+                wide.lead_over(narrow),
+                wide.latency(0.5) / narrow.latency(0.5).max(1e-9),
+            ))
+        };
+        self.lines.iter().filter_map(finding).collect()
+    }
+
+    /// A plot against the width, in which a variant that does not search is a level line.
+    fn by_width(&self, title: &str, y: (&str, Scale), point: impl Fn(f64, &Group) -> Point) -> Plot {
+        let names = self.widths.iter().map(Width::to_string).collect();
+        let mut plot = Plot::new(title, ("width K", Scale::Named(names)), y);
+        let place =
+            |group: &Group| self.widths.iter().position(|&width| width == group.width).unwrap_or(0) as f64;
+        for (variant, groups) in &self.lines {
+            match variant.searches() {
+                true => plot.line(&variant.name, groups.iter().map(|group| point(place(group), group))),
+                false => groups.iter().for_each(|group| plot.level(&variant.name, &point(0.0, group))),
+            }
+        }
+        plot
+    }
+
+    fn success(&self, title: &str) -> Plot {
+        self.by_width(title, SUCCESS, |place, group| Point::rate(place, group.success()))
+    }
+
+    fn plots(&self) -> [Plot; 4] {
+        let latency = self.by_width("Latency against K", LATENCY, |place, group| {
+            Point::new(place, 1e3 * group.latency(0.5))
+        });
+        let mut cost = Plot::new("Success against latency", LATENCY, SUCCESS);
+        let axes = [("predicted (%)", Scale::Percent), ("observed (%)", Scale::Percent)];
+        let mut truth =
+            Plot::new("Predicted against observed, at the widest K", axes[0].clone(), axes[1].clone());
+        truth.diagonal("predicted = observed");
+        for (variant, groups) in &self.lines {
+            let point = |group: &&Group| Point::rate(1e3 * group.latency(0.5), group.success());
+            cost.line(&variant.name, groups.iter().map(point));
+            let bins = groups.last().map(|group| Calibration::bins(&group.forecasts())).unwrap_or_default();
+            let bins = bins.into_iter().filter(|(_, rate)| rate.count >= FEWEST_IN_A_BIN);
+            truth.line(&variant.name, bins.map(|(predicted, rate)| Point::rate(100.0 * predicted, rate)));
+        }
+        [self.success("Success against K"), latency, cost, truth]
+    }
+
+    /// A row for each variant and a column for each width.
+    fn table(&self, entry: impl Fn(&Group) -> Markup) -> Markup {
+        html! {
+            div.scroll { table {
+                tr { th { "variant" } @for width in &self.widths { th { "K=" (width) } } }
+                @for (variant, groups) in &self.lines {
+                    tr {
+                        td { (variant.name) }
+                        @for width in &self.widths {
+                            td {
+                                @if let Some(group) = groups.iter().find(|it| it.width == *width) { (entry(group)) }
+                            }
+                        }
+                    }
+                }
+            } }
+        }
+    }
+
+    /// Each other variant less the first, at the first's every width.
+    fn differences(&self) -> Markup {
+        let (first, references) = &self.lines[0];
+        html! {
+            h3 { "Each variant less “" (first.name) "”, in points, on the same episodes" }
+            div.scroll { table {
+                tr { th { "variant" } @for reference in references { th { "K=" (reference.width) } } }
+                @for (variant, groups) in &self.lines[1..] {
+                    tr {
+                        td { (variant.name) }
+                        @for reference in references {
+                            @let own = groups.iter().find(|it| it.width == reference.width || !variant.searches());
+                            td { @if let Some(own) = own { (difference(own.lead_over(reference))) } }
+                        }
+                    }
+                }
+            } }
+        }
+    }
+
+    fn markup(&self) -> Result<Markup, Error> {
+        let success = self.table(|group| {
+            let (rate, [low, high]) = (group.success(), group.success().interval().map(|end| 100.0 * end));
+            html! {
+                (format!("{:.1}%", 100.0 * rate.share()))
+                small { (rate.hits) " of " (rate.count) }
+                small { (format!("{low:.1} to {high:.1}")) }
+            }
+        });
+        let cost = self.table(|group| {
+            html! {
+                (format!("{:.2} ms", 1e3 * group.latency(0.5)))
+                small { (format!("{:.0} expansions", group.expansions())) }
+                @if let Some(calibration) = group.calibration() { small { (format!("ECE {:.3}", calibration.error)) } }
+            }
+        });
+        Ok(html! {
+            h2 { (self.task) " · " (self.heading()) }
+            ul { @for finding in self.findings() { li { (finding) } } }
+            figure { (PreEscaped(figure(&self.plots(), 2)?)) }
+            @if self.lines.len() > 1 { (self.differences()) }
+            details { summary { "Success, with counts and intervals" } (success) }
+            details { summary { "Latency, expansions a search, and expected calibration error" } (cost) }
+        })
+    }
+}
+
+fn difference(difference: Difference) -> Markup {
+    let [low, high] = difference.interval.map(|end| 100.0 * end);
+    let class = match difference.is_noise() {
+        true => "faint",
+        false if difference.mean > 0.0 => "good",
+        false => "bad",
+    };
+    html! {
+        span class=(class) { (format!("{:+.1}", 100.0 * difference.mean)) }
+        small { (format!("{low:+.1} to {high:+.1}")) }
+        @if difference.is_noise() { small { "within noise" } }
+    }
+}
+
+fn all_sections<'a>(results: &'a Results) -> impl Iterator<Item = Section<'a>> {
+    (0..results.spec.tasks.len()).flat_map(|task| sections(results, task))
+}
+
+pub(super) fn findings(results: &Results) -> Vec<String> {
+    let named = |section: Section| {
+        let findings = section.findings().into_iter();
+        findings.map(|finding| format!("{}; {}; {finding}", section.task, section.limit)).collect::<Vec<_>>()
+    };
+    all_sections(results).flat_map(named).collect()
+}
+
+/// Success against the width on every task, under the first limit.
+pub(super) fn overview(results: &Results) -> Result<String, Error> {
+    let firsts = all_sections(results).step_by(results.spec.limits().len());
+    let plots: Vec<Plot> = firsts.map(|it| it.success(&format!("{} ({})", it.task, it.limit))).collect();
+    figure(&plots, 2)
+}
+
+pub(super) fn page(results: &Results) -> Result<String, Error> {
+    let spec = results.spec;
+    let seeds: Vec<String> = spec.seeds.iter().map(u64::to_string).collect();
+    let body = html! {
+        p {
+            "How success grows with the width K, the subgoals that one expansion keeps, and what it costs. "
+            "Each point is " (spec.episodes.get() * seeds.len()) " episodes, and its bar is Wilson's 95% interval. "
+            "All variants meet the same scenes and the same luck, so differences are paired; one whose 95% "
+            "interval includes 0 is within noise. Latency is the time of an episode's first search, on one "
+            "thread. A dashed line is a variant that does not search."
+        }
+        @if spec.tasks.len() > 1 { figure { (PreEscaped(overview(results)?)) } }
+        @for section in all_sections(results) { (section.markup()?) }
+        h2 { "How it was run" }
+        p { "Seeds: " (seeds.join(", ")) "." }
+        @for machine in results.machines() { p { (machine) "." } }
+        pre { (spec.text) }
+    };
+    Ok(markup::page(spec.title.as_deref().unwrap_or("Width study"), &body))
+}

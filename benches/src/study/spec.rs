@@ -1,0 +1,317 @@
+//! A study's spec, as docs/studies.md describes it.
+
+use std::fs::File;
+use std::io::Read;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use subgoal_engine::{Ranking, Width};
+use subgoal_fixtures::{Split, Values, WorldKind};
+use subgoal_graph::{Error, Place};
+
+const MOST_BYTES: usize = 1 << 20;
+const MOST_CELLS: usize = 100_000;
+const MOST_EPISODES: usize = 10_000_000;
+
+/// The budget where a spec gives neither budgets nor deadlines.
+const BUDGET: u64 = 256;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Spec {
+    pub title: Option<String>,
+    /// In each cell.
+    pub episodes: NonZeroUsize,
+    #[serde(default = "one_seed")]
+    pub seeds: Vec<u64>,
+    #[serde(default = "auto_width")]
+    pub widths: Vec<Width>,
+    #[serde(default)]
+    budgets: Vec<u64>,
+    #[serde(default)]
+    deadlines: Vec<f64>,
+    pub tasks: Vec<TaskSpec>,
+    #[serde(default = "one_variant")]
+    pub variants: Vec<Variant>,
+    #[serde(skip)]
+    pub text: String,
+}
+
+fn one_seed() -> Vec<u64> {
+    vec![0]
+}
+
+fn auto_width() -> Vec<Width> {
+    vec![Width::Auto]
+}
+
+fn one_variant() -> Vec<Variant> {
+    vec![Variant { name: "search".to_owned(), ..Variant::default() }]
+}
+
+/// What serializes goes into a cell's key. A setting that is not given stays out, so that a release which adds
+/// a setting keeps the keys of stored cells. Files go in by their contents.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TaskSpec {
+    #[serde(skip_serializing)]
+    name: Option<String>,
+    pub world: Option<WorldKind>,
+    pub split: Option<Split>,
+    pub disturb: Option<bool>,
+    #[serde(skip_serializing)]
+    pub policy: Option<PathBuf>,
+    #[serde(default, skip_serializing)]
+    pub files: Vec<PathBuf>,
+    pub problem: Option<String>,
+    pub horizon: Option<u32>,
+    pub max_steps: Option<u32>,
+    #[serde(skip_serializing)]
+    pub model: Option<PathBuf>,
+}
+
+/// How subgoals are chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Method {
+    /// The engine.
+    #[default]
+    Bellman,
+    MeanBackups,
+    /// The subgoal with the best value, and no search.
+    Greedy,
+    /// The subgoal with the highest prior, and no search.
+    Prior,
+}
+
+/// It serializes as [`TaskSpec`] does.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Variant {
+    #[serde(skip_serializing)]
+    pub name: String,
+    #[serde(skip_serializing)]
+    widths: Option<Vec<Width>>,
+    search: Option<Method>,
+    propose: Option<Ranking>,
+    pub batch: Option<NonZeroUsize>,
+    pub temperature: Option<f64>,
+    #[serde(skip_serializing)]
+    pub model: Option<PathBuf>,
+    pub values: Option<Values>,
+    pub replan: Option<bool>,
+    pub gate: Option<bool>,
+    pub chunk: Option<NonZeroUsize>,
+}
+
+/// What ends one search.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Limit {
+    Budget(u64),
+    /// In seconds.
+    Deadline(f64),
+}
+
+impl std::fmt::Display for Limit {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Budget(1) => write!(out, "1 expansion"),
+            Self::Budget(budget) => write!(out, "{budget} expansions"),
+            Self::Deadline(seconds) => write!(out, "{} ms", (seconds * 1e9).round() / 1e6),
+        }
+    }
+}
+
+impl TaskSpec {
+    pub fn name(&self) -> String {
+        let stem = |path: &PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        self.name.clone().unwrap_or_else(|| match self.world {
+            Some(world) => {
+                let disturbed = if self.disturb == Some(true) { ", disturbed" } else { "" };
+                format!("{world}, {}{disturbed}", self.split.unwrap_or(Split::Seen))
+            }
+            None => self.files.iter().map(stem).chain(self.problem.clone()).collect::<Vec<_>>().join(", "),
+        })
+    }
+
+    fn check(&self, variants: &[Variant]) -> Result<(), String> {
+        let first = |keys: &[(&'static str, bool)]| keys.iter().find(|key| key.1).map(|key| key.0);
+        let for_files = [
+            ("problem", self.problem.is_some()),
+            ("horizon", self.horizon.is_some()),
+            ("max_steps", self.max_steps.is_some()),
+        ];
+        let for_worlds = [
+            ("split", self.split.is_some()),
+            ("disturb", self.disturb.is_some()),
+            ("policy", self.policy.is_some()),
+        ];
+        if self.world.is_some() != self.files.is_empty() {
+            return Err("give each task either `world` or `files`".to_owned());
+        }
+        if let Some(key) = first(if self.world.is_some() { &for_files } else { &for_worlds }) {
+            let kind = if self.world.is_some() { "`files`" } else { "a `world`" };
+            return Err(format!("the task `{}` sets `{key}`, which goes only with {kind}", self.name()));
+        }
+        for variant in variants {
+            if let Some(key) = first(&variant.world_keys()).filter(|_| self.world.is_none()) {
+                let (variant, task) = (&variant.name, self.name());
+                return Err(format!(
+                    "the variant `{variant}` sets `{key}`, but the task `{task}` is no world"
+                ));
+            }
+            if variant.method() == Method::MeanBackups && self.horizon.is_some() {
+                return Err(format!(
+                    "the variant `{}` has mean backups, which take no `horizon`",
+                    variant.name
+                ));
+            }
+            if variant.values.is_some() && variant.model.as_ref().or(self.model.as_ref()).is_some() {
+                return Err(format!("the variant `{}` has both `values` and a `model`", variant.name));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Variant {
+    pub fn method(&self) -> Method {
+        self.search.unwrap_or_default()
+    }
+
+    /// Whether it has a width and a limit. One that does not is a single cell for each task and seed.
+    pub fn searches(&self) -> bool {
+        matches!(self.method(), Method::Bellman | Method::MeanBackups)
+    }
+
+    pub fn ranking(&self) -> Ranking {
+        if self.method() == Method::Prior { Ranking::Prior } else { self.propose.unwrap_or_default() }
+    }
+
+    /// The keys that mean something only in a world, and whether each is set.
+    fn world_keys(&self) -> [(&'static str, bool); 4] {
+        [
+            ("values", self.values.is_some()),
+            ("replan", self.replan.is_some()),
+            ("gate", self.gate.is_some()),
+            ("chunk", self.chunk.is_some()),
+        ]
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let name = &self.name;
+        if !self.searches() && (self.widths.is_some() || self.propose.is_some()) {
+            return Err(format!(
+                "the variant `{name}` does not search, so it takes no `widths` or `propose`"
+            ));
+        }
+        match self.temperature {
+            Some(_) if self.method() == Method::MeanBackups => {
+                Err(format!("the variant `{name}` has mean backups, which take no `temperature`"))
+            }
+            Some(heat) if !(heat.is_finite() && heat >= 0.0) => {
+                Err(format!("the `temperature` of `{name}` is {heat}; expected a number, 0 or more"))
+            }
+            _ => self.widths.iter().try_for_each(|widths| distinct("widths", widths.iter())),
+        }
+    }
+}
+
+/// Fails if the list under `key` is empty or has an entry twice.
+fn distinct(key: &str, entries: impl Iterator<Item = impl ToString>) -> Result<(), String> {
+    let mut seen = std::collections::HashSet::new();
+    for entry in entries.map(|entry| entry.to_string()) {
+        if !seen.insert(entry.clone()) {
+            return Err(format!("`{key}` has `{entry}` twice"));
+        }
+    }
+    if seen.is_empty() { Err(format!("`{key}` is empty")) } else { Ok(()) }
+}
+
+impl Spec {
+    /// Reads and checks a spec. Its paths come back joined to its folder.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let place = |line| Place::new(&path.display().to_string(), line);
+        let mut text = String::new();
+        let read =
+            File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_string(&mut text));
+        if read.map_err(|cause| Error::Io { path: path.to_owned(), cause })? > MOST_BYTES {
+            return Err(Error::TooLarge { place: place(0), what: "bytes in a spec", limit: MOST_BYTES });
+        }
+        let mut spec: Self = toml::from_str(&text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start));
+            let line = before.map_or(0, |before| 1 + before.matches('\n').count() as u32);
+            Error::Invalid { place: place(line), cause: error.message().to_owned() }
+        })?;
+        let settings = |variant| spec.widths_of(variant).len() * spec.limits_of(variant).len();
+        let cells = [spec.tasks.len(), spec.seeds.len()]
+            .into_iter()
+            .fold(spec.variants.iter().map(settings).sum(), usize::saturating_mul);
+        let sizes = [
+            (cells, "cells in a study", MOST_CELLS),
+            (cells.saturating_mul(spec.episodes.get()), "episodes in a study", MOST_EPISODES),
+        ];
+        if let Some((_, what, limit)) = sizes.into_iter().find(|(size, _, limit)| size > limit) {
+            return Err(Error::TooLarge { place: place(0), what, limit });
+        }
+        spec.check().map_err(|cause| Error::Invalid { place: place(0), cause })?;
+
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let of_tasks = spec
+            .tasks
+            .iter_mut()
+            .flat_map(|task| task.files.iter_mut().chain(&mut task.model).chain(&mut task.policy));
+        for path in of_tasks.chain(spec.variants.iter_mut().flat_map(|variant| &mut variant.model)) {
+            *path = folder.join(&*path);
+        }
+        Ok(Self { text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), ..spec })
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if let Some(seconds) = self.deadlines.iter().find(|&&time| Duration::try_from_secs_f64(time).is_err())
+        {
+            return Err(format!("`deadlines` has {seconds}; expected seconds, 0 or more"));
+        }
+        distinct("seeds", self.seeds.iter())?;
+        distinct("widths", self.widths.iter())?;
+        distinct("budgets` or `deadlines", self.limits().iter())?;
+        distinct("variants", self.variants.iter().map(|variant| &variant.name))?;
+        self.variants.iter().try_for_each(Variant::check)?;
+        self.tasks.iter().try_for_each(|task| task.check(&self.variants))?;
+        distinct("tasks", self.tasks.iter().map(TaskSpec::name))
+    }
+
+    pub fn limits(&self) -> Vec<Limit> {
+        let budgets =
+            if self.budgets.is_empty() && self.deadlines.is_empty() { &[BUDGET] } else { &self.budgets[..] };
+        budgets
+            .iter()
+            .copied()
+            .map(Limit::Budget)
+            .chain(self.deadlines.iter().copied().map(Limit::Deadline))
+            .collect()
+    }
+
+    pub fn limits_of(&self, variant: &Variant) -> Vec<Limit> {
+        if variant.searches() { self.limits() } else { vec![Limit::Budget(1)] }
+    }
+
+    /// Narrowest first, and `auto` last.
+    pub fn widths_of(&self, variant: &Variant) -> Vec<Width> {
+        let given = variant.widths.as_ref().unwrap_or(&self.widths);
+        let mut widths = if variant.searches() { given.clone() } else { vec![Width::Fixed(1)] };
+        widths.sort_by_key(|&width| breadth(width));
+        widths
+    }
+}
+
+/// The most subgoals that `width` keeps.
+pub(super) fn breadth(width: Width) -> usize {
+    match width {
+        Width::Fixed(width) => width,
+        Width::Auto => usize::MAX,
+    }
+}
