@@ -11,6 +11,9 @@ use subgoal_values::{Decision, Device, Error, Model, Planner};
 
 use crate::console;
 
+/// The heuristic gains little from a batch, and in a long task each further leaf of one is a guess wasted.
+const HEURISTIC_BATCH: usize = 4;
+
 #[derive(Args)]
 pub struct TaskFiles {
     /// A domain and a problem or JSON scene, in either order, or one file with both
@@ -51,7 +54,7 @@ pub struct Flags {
     #[arg(long, value_name = "K|auto")]
     pub width: Option<Width>,
 
-    /// Leaves that one round selects [default: 16, or 32 with a model]
+    /// Leaves that one round selects [default: 4; with a model 32, or 256 on a GPU]
     #[arg(long, value_name = "B", value_parser = value_parser!(u32).range(1..))]
     batch: Option<u32>,
 
@@ -101,7 +104,8 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 impl Flags {
     pub fn batch(&self, has_model: bool) -> usize {
-        self.batch.unwrap_or(if has_model { 32 } else { 16 }) as usize
+        self.batch
+            .map_or(if has_model { self.device.batch() } else { HEURISTIC_BATCH }, |batch| batch as usize)
     }
 
     pub fn options(&self, has_model: bool) -> Options {

@@ -48,6 +48,7 @@ pub struct Answer<Subgoal> {
     /// Whether `plan` ends at the goal.
     pub plan_complete: bool,
     /// The root's subgoals: the chosen one, then the rest by value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<Candidate<Subgoal>>,
     /// What the run cost.
     #[serde(flatten)]
@@ -140,7 +141,7 @@ pub struct Stats {
     pub collisions: u64,
     /// Expansions that the cache answered.
     pub cache_hits: u64,
-    /// The mean number of subgoals that an expansion kept, widening included.
+    /// The mean number of subgoals that an expansion kept: those within a fixed width, or those that `auto` opened.
     pub kept: f64,
     /// The longest descent.
     pub depth: usize,

@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use crate::Domain;
-use crate::graph::{Graph, Kind, NodeId, Rest};
+use crate::graph::{Graph, Kind, Node, NodeId, Rest};
 
 /// A step that is only guessed weighs as much as this many explored ones, as in weighted A*. It makes
 /// descents deep where all values are tied.
@@ -49,7 +49,7 @@ impl Values {
 
     #[inline]
     pub fn max(self, other: Self) -> Self {
-        self.zip(other, |a, b| if a > b { a } else { b })
+        self.zip(other, larger)
     }
 
     #[inline]
@@ -81,11 +81,22 @@ impl Values {
     /// Takes `new`'s estimate, and the tighter of each bound.
     #[inline]
     pub fn tighten(self, new: Self) -> Self {
-        let lower = self[Lane::Lower].max(new[Lane::Lower]).min(1.0);
-        let upper = self[Lane::Upper].min(new[Lane::Upper]).max(lower);
-        let within = self[Lane::Within].min(new[Lane::Within]).clamp(lower, upper);
-        Self([lower, upper, within, new[Lane::Estimate].clamp(lower, within)])
+        let lower = smaller(larger(self[Lane::Lower], new[Lane::Lower]), 1.0);
+        let upper = larger(smaller(self[Lane::Upper], new[Lane::Upper]), lower);
+        let within = larger(smaller(smaller(self[Lane::Within], new[Lane::Within]), upper), lower);
+        Self([lower, upper, within, larger(smaller(new[Lane::Estimate], within), lower)])
     }
+}
+
+/// No value is NaN, so this and [`smaller`] can be one instruction, unlike `f64::max`.
+#[inline]
+fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+#[inline]
+fn smaller(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
 }
 
 impl Index<Lane> for Values {
@@ -122,14 +133,25 @@ impl Worth {
 /// The entry with the fewest steps among those tied for the highest estimate, and that estimate.
 #[inline]
 pub(crate) fn best_of(worths: &[Worth], tolerance: f64) -> Option<(Worth, f64)> {
-    let top = worths.iter().map(Worth::estimate).fold(0.0, f64::max);
+    let top = worths.iter().map(Worth::estimate).fold(0.0, larger);
     let tied = worths.iter().filter(|worth| worth.estimate() >= top * (1.0 - tolerance));
-    tied.min_by(|a, b| a.steps.total_cmp(&b.steps)).map(|&best| (best, top))
+    tied.reduce(|best, next| if next.steps < best.steps { next } else { best }).map(|&best| (best, top))
 }
 
 impl<D: Domain> Graph<D> {
     /// The worth of an open choice. An outcome that changes nothing is solved in closed form, as a retry.
+    #[inline(always)]
     pub fn worth(&self, node: NodeId, choice: usize) -> Worth {
+        match self.outcomes(choice) {
+            [only] if only.target() != node => {
+                let Node { values, steps, .. } = self[only.target()];
+                Worth { choice, values, steps: if values[Lane::Estimate] > 0.0 { 1.0 + steps } else { 1.0 } }
+            }
+            _ => self.expected_worth(node, choice),
+        }
+    }
+
+    fn expected_worth(&self, node: NodeId, choice: usize) -> Worth {
         let (mut sum, mut moved, mut total, mut steps) = (Values::default(), 0.0, 0.0, 0.0);
         for outcome in self.outcomes(choice) {
             total += outcome.weight;
@@ -148,12 +170,14 @@ impl<D: Domain> Graph<D> {
     }
 
     /// The worth of a choice that has no outcomes yet.
+    #[inline]
     pub fn guessed_worth(&self, choice: usize) -> Worth {
         let guess = &self.choices[choice];
         Worth { choice, values: Values::guess(guess.value.into()), steps: 1.0 + steps_after(guess.steps) }
     }
 
     /// Fills `worths` with the node's open choices, then its next reserve.
+    #[inline]
     pub fn worths(&self, node: NodeId, worths: &mut Vec<Worth>) {
         worths.clear();
         worths.extend(self[node].open_choices().map(|choice| self.worth(node, choice)));
@@ -169,6 +193,7 @@ impl<D: Domain> Graph<D> {
         }
     }
 
+    #[inline]
     pub fn update(&mut self, node: NodeId, new: Values) {
         let new = if self.basis.sampled { Values::guess(new[Lane::Estimate]) } else { new };
         self[node].values = self[node].values.tighten(new);
@@ -188,6 +213,7 @@ impl<D: Domain> Graph<D> {
 }
 
 /// The steps that an unvisited outcome inherits from a subgoal guessed to take `steps` in all.
+#[inline]
 pub(crate) fn steps_after(steps: f32) -> f32 {
     (GREED * (steps - 1.0)).clamp(0.0, 1e30)
 }

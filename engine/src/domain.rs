@@ -48,6 +48,8 @@ pub enum Subgoals<Subgoal> {
 pub enum Outcomes<State> {
     /// Every outcome with its probability. These sum to 1; an empty list is a certain failure.
     Listed(Vec<(State, f64)>),
+    /// The only outcome. It is a list of one that needs no allocation.
+    Certain(State),
     /// One draw from a simulator. The search draws again as the subgoal's visits grow.
     Sampled(State),
 }

@@ -1,9 +1,12 @@
 //! Expansion. All that can fail or run in parallel reads the graph and returns a [`Growth`]; applying
 //! those in the order selected cannot fail, and gives the same graph at any thread count.
 
+use smallvec::SmallVec;
+
 use crate::backup::{Lane, Values, steps_after};
+use crate::choice::Choice;
 use crate::error::{ROUNDING, require, require_probability};
-use crate::graph::{Choice, Graph, Kind, Node, NodeId, Rest, digest};
+use crate::graph::{Graph, Kind, Node, NodeId, Rest, digest};
 use crate::pace::Clock;
 use crate::rank::rank;
 use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Status, Subgoals, Width};
@@ -21,14 +24,18 @@ pub(crate) enum Successor<State> {
 }
 
 pub(crate) struct Opened<State> {
-    outcomes: Vec<(Successor<State>, f64)>,
+    outcomes: Successors<State>,
     sampled: bool,
 }
 
+/// Most subgoals have one outcome and most growths open one subgoal, and those need no allocation.
+type Successors<State> = SmallVec<[(Successor<State>, f64); 1]>;
+type AllOpened<State> = SmallVec<[Opened<State>; 1]>;
+
 /// A change to one node.
 pub(crate) enum Growth<D: Domain> {
-    Choices { choices: Vec<Choice<D::Subgoal>>, opened: Vec<Opened<D::State>>, rest: Rest, spread: f32 },
-    Wider(Vec<Opened<D::State>>),
+    Choices { choices: Vec<Choice<D::Subgoal>>, opened: AllOpened<D::State>, rest: Rest, spread: f32 },
+    Wider(AllOpened<D::State>),
     Drawn(usize, Opened<D::State>),
 }
 
@@ -38,6 +45,7 @@ pub(crate) struct Expander<'a, D: Domain> {
     pub graph: &'a Graph<D>,
     pub options: &'a Options,
     pub clock: &'a Clock,
+    pub root: NodeId,
 }
 
 impl<D: Domain> Expander<'_, D> {
@@ -71,50 +79,55 @@ impl<D: Domain> Expander<'_, D> {
         proposed: bool,
         evaluation: &Evaluation,
     ) -> Result<Growth<D>, Error> {
-        let choices = rank(subgoals, evaluation, self.options, self.seed(node, "rank"));
+        let choices = rank(subgoals, evaluation, self.options, || self.seed(node, "rank"));
         let rest = match proposed {
             true if self.options.width == Width::Auto && !choices.is_empty() => Rest::Proposable,
             false if choices.len() == subgoals.len() => Rest::Nothing,
             _ => Rest::Cut,
         };
 
+        // Below the root, a listed subgoal gets its outcomes when a descent picks it, so a wide search costs
+        // little more than a narrow one.
+        let at_once = if node == self.root { self.options.width.initial() } else { 1 };
         let opened = match proposed {
             true => choices.iter().map(|choice| self.open(node, choice)).collect::<Result<_, _>>()?,
-            false => self.open_in_time(node, choices.iter().take(self.options.width.initial()))?,
+            false => self.open_in_time(node, &choices[..at_once.min(choices.len())])?,
         };
         Ok(Growth::Choices { choices, opened, rest, spread: evaluation.spread })
     }
 
-    /// Doubles the node's open choices.
+    /// Opens more of the node's choices: one, or a share of those that are open.
     pub fn widen(&self, node: NodeId) -> Result<Growth<D>, Error> {
         let open = self.graph[node].open as usize;
-        let reserve = self.graph.choices[self.graph[node].stored_choices()].iter().skip(open);
-        self.open_in_time(node, reserve.take(open)).map(Growth::Wider)
+        let reserve = &self.graph.choices[self.graph[node].stored_choices()][open..];
+        self.open_in_time(node, &reserve[..(open / 2).max(1).min(reserve.len())]).map(Growth::Wider)
     }
 
     /// Opens the first choice, and the others while the run lasts. The rest stay in reserve.
-    fn open_in_time<'c>(
+    fn open_in_time(
         &self,
         node: NodeId,
-        choices: impl Iterator<Item = &'c Choice<D::Subgoal>>,
-    ) -> Result<Vec<Opened<D::State>>, Error>
-    where
-        D::Subgoal: 'c,
-    {
-        let in_time =
-            choices.enumerate().take_while(|(index, _)| *index == 0 || self.clock.interruption().is_none());
-        in_time.map(|(_, choice)| self.open(node, choice)).collect()
+        choices: &[Choice<D::Subgoal>],
+    ) -> Result<AllOpened<D::State>, Error> {
+        let mut opened = SmallVec::new();
+        for choice in choices {
+            if !opened.is_empty() && self.clock.interruption().is_some() {
+                break;
+            }
+            opened.push(self.open(node, choice)?);
+        }
+        Ok(opened)
     }
 
     /// `serial` tells apart the draws of one choice.
     pub fn draw(&self, node: NodeId, choice: usize, serial: u64) -> Result<Growth<D>, Error> {
-        let mut opened = Opened { outcomes: Vec::new(), sampled: true };
+        let mut opened = Opened { outcomes: SmallVec::new(), sampled: true };
         self.add_outcomes(node, &self.graph.choices[choice], FIRST_DRAWS as u64 + serial, &mut opened)?;
         Ok(Growth::Drawn(choice, opened))
     }
 
     fn open(&self, node: NodeId, choice: &Choice<D::Subgoal>) -> Result<Opened<D::State>, Error> {
-        let mut opened = Opened { outcomes: Vec::new(), sampled: false };
+        let mut opened = Opened { outcomes: SmallVec::new(), sampled: false };
         self.add_outcomes(node, choice, 0, &mut opened)?;
         if opened.sampled {
             (1..FIRST_DRAWS)
@@ -133,34 +146,41 @@ impl<D: Domain> Expander<'_, D> {
     ) -> Result<(), Error> {
         let (state, left) = (self.graph.state(node), self.graph[node].left_after_step());
         let seed = self.seed(node, (&choice.subgoal, serial));
-        let outcomes = match self.domain.outcomes(state, &choice.subgoal, seed).map_err(Error::Domain)? {
-            Outcomes::Listed(outcomes) => outcomes,
-            Outcomes::Sampled(outcome) => {
-                opened.sampled = true;
-                vec![(outcome, 1.0)]
+        let [unchanged, mut failed] =
+            choice.survival().map_or([0.0_f64; 2], |it| [it.unchanged.into(), it.failed.into()]);
+        let achieved = (1.0 - unchanged - failed).max(0.0);
+        let outcomes = self.domain.outcomes(state, &choice.subgoal, seed).map_err(Error::Domain)?;
+        opened.sampled |= matches!(outcomes, Outcomes::Sampled(_));
+        let mut add = |state: D::State, weight: f64| {
+            if weight > 0.0 {
+                let key = Graph::<D>::key(&state, left);
+                let successor = match self.graph.find(key, &state, left) {
+                    Some(known) => Successor::Known(known),
+                    None => Successor::New { key, status: self.domain.status(&state), state },
+                };
+                opened.outcomes.push((successor, weight));
             }
         };
-        outcomes.iter().try_for_each(|outcome| require_probability("an outcome's probability", outcome.1))?;
-        let total: f64 = outcomes.iter().map(|outcome| outcome.1).sum();
-        let whole = outcomes.is_empty() || (total - 1.0).abs() <= ROUNDING;
-        require(whole, "the sum of a subgoal's outcome probabilities", "1", total)?;
-
-        let [unchanged, mut failed] = choice.risk.map(f64::from);
-        let achieved = (1.0 - unchanged - failed).max(0.0);
-        if outcomes.is_empty() {
-            failed += achieved;
+        match outcomes {
+            Outcomes::Certain(outcome) | Outcomes::Sampled(outcome) => add(outcome, achieved),
+            Outcomes::Listed(outcomes) if outcomes.is_empty() => failed += achieved,
+            Outcomes::Listed(outcomes) => {
+                outcomes
+                    .iter()
+                    .try_for_each(|outcome| require_probability("an outcome's probability", outcome.1))?;
+                let total: f64 = outcomes.iter().map(|outcome| outcome.1).sum();
+                require(
+                    (total - 1.0).abs() <= ROUNDING,
+                    "the sum of a subgoal's outcome probabilities",
+                    "1",
+                    total,
+                )?;
+                outcomes.into_iter().for_each(|(outcome, probability)| add(outcome, probability * achieved));
+            }
         }
-        let stay = (unchanged > 0.0).then(|| (state.clone(), unchanged));
-        let all =
-            outcomes.into_iter().map(|(state, probability)| (state, probability * achieved)).chain(stay);
-        opened.outcomes.extend(all.filter(|outcome| outcome.1 > 0.0).map(|(state, weight)| {
-            let key = Graph::<D>::key(&state, left);
-            let successor = match self.graph.find(key, &state, left) {
-                Some(known) => Successor::Known(known),
-                None => Successor::New { key, status: self.domain.status(&state), state },
-            };
-            (successor, weight)
-        }));
+        if unchanged > 0.0 {
+            add(state.clone(), unchanged);
+        }
         if failed > 0.0 {
             opened.outcomes.push((Successor::Failure, failed));
         }
@@ -186,7 +206,7 @@ impl<D: Domain> Graph<D> {
                 self[node].kind = Kind::Expanded;
                 self[node].rest = rest;
                 self[node].spread = spread;
-                self.basis.learned |= choices.iter().any(|choice| choice.learned);
+                self.basis.learned |= choices.iter().any(|choice| choice.survival().is_some());
                 self.choices.extend_from_within(earlier);
                 self.choices.extend(choices);
                 opened
@@ -202,8 +222,10 @@ impl<D: Domain> Graph<D> {
         for Opened { outcomes, sampled } in opened {
             let choice = self[node].open_choices().end;
             self[node].open += 1;
-            self.choices[choice].sampled = sampled;
-            self.basis.sampled |= sampled;
+            if sampled {
+                self.choices[choice].mark_sampled();
+                self.basis.sampled = true;
+            }
             self.intern(domain, node, choice, outcomes, scratch);
             self.set_outcomes(node, choice, scratch);
         }
@@ -216,7 +238,7 @@ impl<D: Domain> Graph<D> {
         domain: &D,
         node: NodeId,
         choice: usize,
-        outcomes: Vec<(Successor<D::State>, f64)>,
+        outcomes: Successors<D::State>,
         targets: &mut Vec<(NodeId, f64)>,
     ) {
         let (left, first_new) = (self[node].left_after_step(), self.len());
@@ -253,8 +275,8 @@ impl<D: Domain> Graph<D> {
                 }
             }
         }
-        let Choice { value, steps, sampled, count, .. } = self.choices[choice];
-        let later_draw = sampled && count > 0;
+        let Choice { value, steps, .. } = self.choices[choice];
+        let later_draw = self.choices[choice].count() > 0;
         let inherited = if later_draw { value.into() } else { (f64::from(value) * moved - won) / open };
         for &(target, _) in targets.iter().filter(|target| target.0.index() >= first_new) {
             if self[target].kind == Kind::Leaf {

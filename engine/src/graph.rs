@@ -8,7 +8,8 @@ use petgraph::graph::{DiGraph, Edge, EdgeIndex, NodeIndex};
 use rustc_hash::FxBuildHasher;
 
 use crate::backup::Values;
-use crate::{Domain, Status, Survival};
+use crate::choice::Choice;
+use crate::{Domain, Status};
 
 pub(crate) type NodeId = NodeIndex<u32>;
 
@@ -57,17 +58,14 @@ pub(crate) struct Node {
     /// The choice, counted from `first`, that achieves the lower bound as of the graph's version `routed`.
     pub policy: u32,
     pub routed: u32,
-    /// The last round in which a descent could not enter: on the path, selected, or with nothing below.
-    pub blocked: u32,
-    /// The last round that took this node for widening.
-    pub claimed: u32,
-    /// The last round that queued this node for a backup.
-    pub touched: u32,
+    /// Its place among the nodes that the present round has entered, if it is one of them.
+    pub entry: u32,
     pub kind: Kind,
     pub rest: Rest,
 }
 
 impl Node {
+    #[inline]
     pub fn new(status: Status, left: u32) -> Self {
         let (kind, values) = match status {
             Status::Goal => (Kind::Goal, Values::exactly(1.0)),
@@ -85,54 +83,31 @@ impl Node {
             open: 0,
             policy: NONE,
             routed: 0,
-            blocked: 0,
-            claimed: 0,
-            touched: 0,
+            entry: NONE,
             kind,
             rest: Rest::Nothing,
         }
     }
 
+    #[inline]
     pub fn open_choices(&self) -> Range<usize> {
         self.first as usize..(self.first + self.open) as usize
     }
 
+    #[inline]
     pub fn stored_choices(&self) -> Range<usize> {
         self.first as usize..(self.first + self.stored) as usize
     }
 
     /// The best ranked choice that widening has yet to open.
+    #[inline]
     pub fn reserve(&self) -> Option<usize> {
         (self.open < self.stored).then_some((self.first + self.open) as usize)
     }
 
+    #[inline]
     pub fn left_after_step(&self) -> u32 {
         if self.left == ENDLESS { ENDLESS } else { self.left - 1 }
-    }
-}
-
-/// A subgoal at one node, with what the evaluator said of it.
-#[derive(Clone, Debug)]
-pub(crate) struct Choice<Subgoal> {
-    pub subgoal: Subgoal,
-    pub prior: f32,
-    pub value: f32,
-    pub steps: f32,
-    pub visits: u32,
-    /// Its outcomes are the edges `first..first + count`.
-    pub first: u32,
-    pub count: u32,
-    /// The learned probabilities of "nothing changes" and "fails", if `learned`.
-    pub risk: [f32; 2],
-    pub learned: bool,
-    /// Whether its outcomes' weights are counts of draws.
-    pub sampled: bool,
-}
-
-impl<Subgoal> Choice<Subgoal> {
-    pub fn survival(&self) -> Option<Survival> {
-        let [unchanged, failed] = self.risk;
-        self.learned.then(|| Survival { achieved: (1.0 - unchanged - failed).max(0.0), unchanged, failed })
     }
 }
 
@@ -242,14 +217,13 @@ impl<D: Domain> Graph<D> {
     }
 
     pub fn outcomes(&self, choice: usize) -> &[Edge<f64>] {
-        let choice = &self.choices[choice];
-        &self.links.raw_edges()[choice.first as usize..(choice.first + choice.count) as usize]
+        &self.links.raw_edges()[self.choices[choice].edges()]
     }
 
     /// Gives `choice` a fresh run of edges. Any that it had stay behind until the next compaction.
     pub fn set_outcomes(&mut self, node: NodeId, choice: usize, outcomes: &[(NodeId, f64)]) {
-        self.choices[choice].first = self.links.edge_count() as u32;
-        self.choices[choice].count = outcomes.len() as u32;
+        let first = self.links.edge_count();
+        self.choices[choice].set_edges(first..first + outcomes.len());
         for &(target, weight) in outcomes {
             self.links.add_edge(node, target, weight);
         }
@@ -259,7 +233,7 @@ impl<D: Domain> Graph<D> {
     pub fn count_draw(&mut self, node: NodeId, choice: usize, target: NodeId, weight: f64) {
         let outcomes = self.outcomes(choice);
         if let Some(offset) = outcomes.iter().position(|edge| edge.target() == target) {
-            self.links[EdgeIndex::new(self.choices[choice].first as usize + offset)] += weight;
+            self.links[EdgeIndex::new(self.choices[choice].edges().start + offset)] += weight;
         } else {
             let known = outcomes.iter().map(|edge| (edge.target(), edge.weight));
             let all: Vec<_> = known.chain([(target, weight)]).collect();
@@ -269,6 +243,7 @@ impl<D: Domain> Graph<D> {
 }
 
 /// The table reads both ends of a 64-bit hash.
+#[inline]
 fn spread(key: u32) -> u64 {
     u64::from(key) << 32 | u64::from(key)
 }

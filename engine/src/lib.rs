@@ -46,6 +46,7 @@
 mod answer;
 mod backup;
 mod cache;
+mod choice;
 mod compact;
 mod decide;
 mod domain;

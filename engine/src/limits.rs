@@ -32,6 +32,7 @@ pub struct Limits {
     pub(crate) horizon: Option<u32>,
     pub(crate) cancel: Cancel,
     pub(crate) since: Option<Instant>,
+    pub(crate) reserve: Duration,
 }
 
 impl Default for Limits {
@@ -50,6 +51,7 @@ impl Limits {
             horizon: None,
             cancel: Cancel::new(),
             since: None,
+            reserve: Duration::ZERO,
         }
     }
 
@@ -66,6 +68,12 @@ impl Limits {
     /// Counts the time from `since` and not from the start of the run, so that it covers loading.
     pub fn since(self, since: Instant) -> Self {
         Self { since: Some(since), ..self }
+    }
+
+    /// Ends the search this long before the time runs out, for what the caller must do with the answer. It
+    /// takes half the time at most.
+    pub fn reserve(self, reserve: Duration) -> Self {
+        Self { reserve, ..self }
     }
 
     /// The most bytes of states, nodes, edges and the solver's working space.

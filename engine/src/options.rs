@@ -18,7 +18,15 @@ pub enum Width {
 }
 
 impl Width {
-    /// How many subgoals a node starts with.
+    /// The most subgoals that it keeps.
+    pub fn most(self) -> usize {
+        match self {
+            Self::Auto => usize::MAX,
+            Self::Fixed(width) => width,
+        }
+    }
+
+    /// How many subgoals the root opens at once, and a proposer is asked for.
     pub(crate) fn initial(self) -> usize {
         match self {
             Self::Auto => 4,
@@ -167,6 +175,11 @@ impl Options {
     /// reaches. It suits many queries about one task. Default: off.
     pub fn keep_unreachable(self, keep_unreachable: bool) -> Self {
         Self { keep_unreachable, ..self }
+    }
+
+    /// The most subgoals that a node keeps under the width.
+    pub fn most_kept(&self) -> usize {
+        self.width.most()
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {

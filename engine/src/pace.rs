@@ -17,7 +17,8 @@ pub(crate) struct Clock {
 impl Clock {
     pub fn new(limits: &Limits) -> Self {
         let started = limits.since.unwrap_or_else(Instant::now);
-        Self { started, deadline: started.checked_add(limits.time), cancel: limits.cancel.clone() }
+        let time = limits.time - limits.reserve.min(limits.time / 2);
+        Self { started, deadline: started.checked_add(time), cancel: limits.cancel.clone() }
     }
 
     pub fn seconds_left(&self) -> f64 {
@@ -63,10 +64,15 @@ pub(crate) fn map_jobs<T: Sync, U: Send>(
     let started = Instant::now();
     let threads = rayon::current_num_threads().min(items.len());
     let parallel = threads > 1 && rate.seconds_for(items.len()) > WORTH_WAKING;
-    let results = match parallel {
-        true => items.par_iter().enumerate().map(|(index, item)| job(index, item)).collect(),
-        false => items.iter().enumerate().map(|(index, item)| job(index, item)).collect(),
-    };
+    let mut results = Vec::with_capacity(items.len());
+    if parallel {
+        results =
+            items.par_iter().enumerate().map(|(index, item)| job(index, item)).collect::<Result<_, _>>()?;
+    } else {
+        for (index, item) in items.iter().enumerate() {
+            results.push(job(index, item)?);
+        }
+    }
     rate.record(started.elapsed().as_secs_f64(), items.len());
-    results
+    Ok(results)
 }

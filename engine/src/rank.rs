@@ -4,15 +4,15 @@ use rand::SeedableRng;
 use rand_distr::{Distribution, Exp1};
 use rand_pcg::Pcg64Mcg;
 
-use crate::graph::Choice;
-use crate::{Evaluation, Options, Ranking, Width};
+use crate::choice::Choice;
+use crate::{Evaluation, Options, Ranking};
 
 /// The choices that the node stores: all of them, or the top K under a fixed width.
 pub(crate) fn rank<Subgoal: Clone>(
     subgoals: &[Subgoal],
     evaluation: &Evaluation,
     options: &Options,
-    seed: u64,
+    seed: impl FnOnce() -> u64,
 ) -> Vec<Choice<Subgoal>> {
     let entry = |column: &Option<Vec<f32>>, index: usize, default: f32| {
         column.as_ref().map_or(default, |column| column[index])
@@ -25,8 +25,20 @@ pub(crate) fn rank<Subgoal: Clone>(
     let value = |index| entry(&evaluation.subgoal_values, index, evaluation.value).min(1.0);
     let steps = |index| entry(&evaluation.subgoal_steps, index, evaluation.steps);
 
+    // A floor under the prior lets exploration reach every subgoal in the end.
+    let floor = 0.01 / subgoals.len() as f32;
+    let choice = |index: usize| {
+        let survival = evaluation.survival.as_ref().map(|survival| survival[index]);
+        Choice::new(subgoals[index].clone(), [prior(index).max(floor), value(index), steps(index)], survival)
+    };
+    let kept = options.most_kept().min(subgoals.len());
+    let columns = [&evaluation.priors, &evaluation.subgoal_values, &evaluation.subgoal_steps];
+    if options.temperature == 0.0 && columns.iter().all(|column| column.is_none()) {
+        return (0..kept).map(choice).collect();
+    }
+
     let tied = (0..subgoals.len()).map(value).fold(0.0, f32::max) * (1.0 - options.tolerance as f32);
-    let mut rng = (options.temperature > 0.0).then(|| Pcg64Mcg::seed_from_u64(seed));
+    let mut rng = (options.temperature > 0.0).then(|| Pcg64Mcg::seed_from_u64(seed()));
     let mut order: Vec<([f32; 3], usize)> = (0..subgoals.len())
         .map(|index| {
             let mut key = match options.ranking {
@@ -46,31 +58,10 @@ pub(crate) fn rank<Subgoal: Clone>(
             .fold(std::cmp::Ordering::Equal, |order, part| order.then(b.0[part].total_cmp(&a.0[part])))
             .then(a.1.cmp(&b.1))
     };
-    if let Width::Fixed(width) = options.width
-        && width < order.len()
-    {
-        order.select_nth_unstable_by(width, best_first);
-        order.truncate(width);
+    if kept < order.len() {
+        order.select_nth_unstable_by(kept, best_first);
+        order.truncate(kept);
     }
     order.sort_unstable_by(best_first);
-
-    // A floor under the prior lets exploration reach every subgoal in the end.
-    let floor = 0.01 / subgoals.len() as f32;
-    (order.into_iter())
-        .map(|(_, index)| {
-            let survival = evaluation.survival.as_ref().map(|survival| survival[index]);
-            Choice {
-                subgoal: subgoals[index].clone(),
-                prior: prior(index).max(floor),
-                value: value(index),
-                steps: steps(index),
-                visits: 0,
-                first: 0,
-                count: 0,
-                risk: survival.map_or([0.0; 2], |survival| [survival.unchanged, survival.failed]),
-                learned: survival.is_some(),
-                sampled: false,
-            }
-        })
-        .collect()
+    order.into_iter().map(|(_, index)| choice(index)).collect()
 }

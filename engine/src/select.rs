@@ -1,4 +1,9 @@
 //! Selection: descents from the root that fill one round with distinct jobs.
+//!
+//! Values stand still during a round, so a node's choices are weighed once, when a descent first enters it.
+//! A descent that picks a subgoal with no outcomes yet waits there until the caller has widened the node.
+
+use std::ops::Range;
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -8,37 +13,70 @@ use crate::graph::{Graph, Kind, NodeId, Rest};
 use crate::{Domain, Options};
 
 /// The most that extra steps can take off a subgoal's score, where the best value is 1.
-const STEP_WEIGHT: f64 = 0.5;
+const STEP_WEIGHT: f32 = 0.5;
 
 /// Where a descent ends.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Job {
     /// Get a node's subgoals, or more proposals for it, and evaluate them.
     Expand(NodeId),
-    /// Open more of the subgoals that a node holds in reserve.
-    Widen(NodeId),
     /// Draw one more outcome of a sampled choice.
     Draw(NodeId, usize),
 }
 
+/// A descent that waits at `node` for more of its subgoals to be opened.
+pub(crate) struct Waiting {
+    pub node: NodeId,
+    /// The entries on its way there, in [`Selector::trails`].
+    trail: Range<usize>,
+}
+
+/// What a round knows of a node that it has entered.
+struct Entry {
+    node: NodeId,
+    /// The last descent that had it on its path.
+    descent: u32,
+    /// Nothing is left below it for this round.
+    spent: bool,
+    /// A descent already waits here, or has asked for proposals.
+    claimed: bool,
+    /// Its offers, once its choices are weighed.
+    offers: Option<Range<u32>>,
+}
+
+/// A choice's PUCT score is `merit` plus `pull` times the node's weight of exploration.
+struct Offer {
+    choice: u32,
+    /// Minus infinity once it has nothing left for this round.
+    merit: f32,
+    pull: f32,
+    /// Its pull before any visit.
+    appeal: f32,
+}
+
 enum Move {
-    Down(usize, NodeId),
-    End(Job),
+    Down { offer: usize, child: NodeId },
+    Draw { offer: usize },
+    Propose,
+    Wait,
 }
 
 /// Selection's state. Its buffers live across rounds.
 pub(crate) struct Selector {
     rng: Pcg64Mcg,
-    round: u32,
-    descents: u64,
-    path: Vec<(NodeId, usize)>,
+    descent: u32,
+    /// In the order entered, so each node comes after the one that first led to it.
+    entries: Vec<Entry>,
+    offers: Vec<Offer>,
+    /// The entries of the present descent, and the offers that it has taken since it started or resumed.
+    path: Vec<u32>,
+    taken: Vec<usize>,
+    trails: Vec<u32>,
     worths: Vec<Worth>,
-    /// This round's jobs, one for each descent.
     pub jobs: Vec<Job>,
+    pub waiting: Vec<Waiting>,
     /// Draws for sampled choices that descents passed through. They take no slot.
     pub passing_draws: Vec<(NodeId, usize)>,
-    /// The nodes that this round entered, each after the node that first led to it.
-    pub touched: Vec<NodeId>,
     pub collisions: u64,
     pub depth: usize,
     /// Choices weighed since the caller last reset it.
@@ -49,125 +87,221 @@ impl Selector {
     pub fn new(seed: u64) -> Self {
         Self {
             rng: Pcg64Mcg::seed_from_u64(seed),
-            round: 0,
-            descents: 0,
+            descent: 0,
+            entries: Vec::new(),
+            offers: Vec::new(),
             path: Vec::new(),
+            taken: Vec::new(),
+            trails: Vec::new(),
             worths: Vec::new(),
             jobs: Vec::new(),
+            waiting: Vec::new(),
             passing_draws: Vec::new(),
-            touched: Vec::new(),
             collisions: 0,
             depth: 0,
             work: 0,
         }
     }
 
-    /// Selects up to `batch` jobs. It finds none only if nothing unexplored can change the root's bounds.
-    pub fn select<D: Domain>(&mut self, graph: &mut Graph<D>, root: NodeId, options: &Options, batch: usize) {
-        // All marks name their round, so a round that fails leaves nothing to undo.
-        self.round = self.round.checked_add(1).unwrap_or(1);
+    /// Forgets the last round. All its marks were here and not in the graph, so a failed one needs no undoing.
+    pub fn start_round(&mut self) {
+        self.entries.clear();
+        self.offers.clear();
+        self.trails.clear();
         self.jobs.clear();
+        self.waiting.clear();
         self.passing_draws.clear();
-        self.touched.clear();
-        while self.jobs.len() < batch && graph[root].blocked != self.round {
-            self.descents += 1;
-            let job = self.descend(graph, root, options);
-            self.jobs.extend(job);
+    }
+
+    /// The nodes that this round entered, children before the parents that led to them.
+    pub fn entered(&self) -> impl Iterator<Item = NodeId> {
+        self.entries.iter().rev().map(|entry| entry.node)
+    }
+
+    /// Descends until `batch` descents have a job or wait. None has only if nothing unexplored can change the
+    /// root's bounds.
+    pub fn fill<D: Domain>(&mut self, graph: &mut Graph<D>, root: NodeId, options: &Options, batch: usize) {
+        while self.jobs.len() + self.waiting.len() < batch
+            && self.entries.first().is_none_or(|root| !root.spent)
+        {
+            self.path.clear();
+            self.descend(graph, root, options);
         }
     }
 
-    /// A depth-first walk, best move first. It never enters a node twice, so cycles cannot trap it.
-    fn descend<D: Domain>(&mut self, graph: &mut Graph<D>, root: NodeId, options: &Options) -> Option<Job> {
-        self.path.clear();
-        let mut node = root;
-        let job = loop {
-            graph[node].blocked = self.round;
-            if std::mem::replace(&mut graph[node].touched, self.round) != self.round {
-                self.touched.push(node);
+    /// Takes up the waiting descents, whose nodes have been widened.
+    pub fn resume<D: Domain>(&mut self, graph: &mut Graph<D>, options: &Options) {
+        let count = self.waiting.len();
+        for index in 0..count {
+            let (node, trail) = (self.waiting[index].node, self.waiting[index].trail.clone());
+            self.entries[graph[node].entry as usize] =
+                Entry { node, descent: 0, spent: false, claimed: false, offers: None };
+            self.path.clear();
+            self.path.extend_from_slice(&self.trails[trail]);
+            self.descend(graph, node, options);
+        }
+        self.waiting.drain(..count);
+    }
+
+    /// A node's `entry` may be left from an earlier round, so it counts only if the entry names the node.
+    #[inline]
+    fn entry_of<D: Domain>(&self, graph: &Graph<D>, node: NodeId) -> Option<&Entry> {
+        self.entries.get(graph[node].entry as usize).filter(|entry| entry.node == node)
+    }
+
+    /// A depth-first walk on from the path, best move first. It never enters a node twice, so cycles cannot trap it.
+    fn descend<D: Domain>(&mut self, graph: &mut Graph<D>, mut node: NodeId, options: &Options) {
+        self.descent = self.descent.wrapping_add(1);
+        self.path.iter().for_each(|&entry| self.entries[entry as usize].descent = self.descent);
+        self.taken.clear();
+        loop {
+            if self.entry_of(graph, node).is_none() {
+                graph[node].entry = self.entries.len() as u32;
+                self.entries.push(Entry { node, descent: 0, spent: false, claimed: false, offers: None });
             }
+            let at = graph[node].entry as usize;
+            self.entries[at].descent = self.descent;
             if graph[node].kind == Kind::Leaf {
-                break Job::Expand(node);
+                self.entries[at].spent = true;
+                self.jobs.push(Job::Expand(node));
+                break;
             }
-            match self.choose(graph, node, options) {
-                Some(Move::Down(choice, child)) => {
-                    self.path.push((node, choice));
+            match self.choose(graph, at, options) {
+                Some(Move::Down { offer, child }) => {
+                    self.path.push(at as u32);
+                    self.taken.push(offer);
                     node = child;
+                    continue;
                 }
-                Some(Move::End(job)) => {
-                    match job {
-                        Job::Draw(_, choice) => count_visit(graph, node, choice),
-                        _ => graph[node].claimed = self.round,
-                    }
-                    graph[node].blocked = 0;
-                    break job;
+                Some(Move::Draw { offer }) => {
+                    self.count_visit(graph, node, offer);
+                    self.jobs.push(Job::Draw(node, self.offers[offer].choice as usize));
+                }
+                Some(Move::Propose) => self.jobs.push(Job::Expand(node)),
+                Some(Move::Wait) => {
+                    let start = self.trails.len();
+                    self.trails.extend_from_slice(&self.path);
+                    self.waiting.push(Waiting { node, trail: start..self.trails.len() });
                 }
                 None => {
-                    (node, _) = self.path.pop()?;
+                    self.entries[at].spent = true;
+                    let Some(parent) = self.taken.pop().and_then(|_| self.path.pop()) else { return };
+                    node = self.entries[parent as usize].node;
                     self.collisions += 1;
+                    continue;
                 }
             }
-        };
+            break;
+        }
         self.depth = self.depth.max(self.path.len());
+        self.work += self.taken.len();
         // Visits count from now, so those still pending steer the next descent and leave values alone.
-        for &(node, choice) in &self.path {
-            graph[node].blocked = 0;
-            count_visit(graph, node, choice);
-            let choice_data = &graph.choices[choice];
-            if choice_data.sampled && u64::from(choice_data.count).pow(2) <= 4 * u64::from(choice_data.visits)
-            {
+        while let Some((offer, entry)) = self.taken.pop().zip(self.path.pop()) {
+            let (node, choice) = (self.entries[entry as usize].node, self.offers[offer].choice as usize);
+            self.count_visit(graph, node, offer);
+            let taken = &graph.choices[choice];
+            if taken.is_sampled() && u64::from(taken.count()).pow(2) <= 4 * u64::from(taken.visits) {
                 self.passing_draws.push((node, choice));
             }
         }
-        Some(job)
     }
 
-    /// PUCT on value, and on steps to go, over the choices that can still beat the node's lower bound.
-    fn choose<D: Domain>(&mut self, graph: &Graph<D>, id: NodeId, options: &Options) -> Option<Move> {
+    #[inline]
+    fn count_visit<D: Domain>(&mut self, graph: &mut Graph<D>, node: NodeId, offer: usize) {
+        graph[node].visits = graph[node].visits.saturating_add(1);
+        let (offer, choice) = (&mut self.offers[offer], &mut graph.choices);
+        let choice = &mut choice[offer.choice as usize];
+        choice.visits = choice.visits.saturating_add(1);
+        offer.pull = offer.appeal / (1.0 + choice.visits as f32);
+    }
+
+    /// Offers the choices that can still beat the node's lower bound, by their value and then their steps to go.
+    fn weigh<D: Domain>(&mut self, graph: &Graph<D>, id: NodeId, options: &Options) -> Range<u32> {
         let node = &graph[id];
-        let unclaimed = node.claimed != self.round;
         let to_beat = node.values[Lane::Lower] + NOISE;
         self.worths.clear();
         self.work += node.open as usize + 1;
         for choice in node.open_choices() {
             let worth = graph.worth(id, choice);
             let promising = graph.basis.sampled || worth.values[Lane::Within] > to_beat;
-            if graph.choices[choice].sampled || promising && self.enterable(graph, choice).next().is_some() {
+            if graph.choices[choice].is_sampled() || promising && self.is_enterable(graph, choice) {
                 self.worths.push(worth);
             }
         }
-        if unclaimed && to_beat < 1.0 {
+        if to_beat < 1.0 {
             self.worths.extend(node.reserve().map(|choice| graph.guessed_worth(choice)));
-            let due = self.worths.is_empty() || u64::from(node.visits) >= u64::from(node.stored).pow(2);
-            if node.rest == Rest::Proposable && due {
-                return Some(Move::End(Job::Expand(id)));
+        }
+        let start = self.offers.len() as u32;
+        if let Some((best, top)) = best_of(&self.worths, options.tolerance) {
+            self.offers.extend(self.worths.iter().map(|worth| {
+                let choice = &graph.choices[worth.choice];
+                let share =
+                    if top > 0.0 { (worth.estimate() / top + options.tolerance).min(1.0) } else { 1.0 };
+                let detour = (worth.steps - best.steps).max(0.0);
+                // The reserve counts as visited once for each open choice, so widening slows as it goes.
+                let visits = if Some(worth.choice) == node.reserve() { node.open - 1 } else { choice.visits };
+                // Between equal values the steps already make a best-first search, which exploring only slows.
+                let appeal = choice.prior / if share < 1.0 { 1.0 } else { 1.0 + detour };
+                Offer {
+                    appeal,
+                    choice: worth.choice as u32,
+                    merit: share as f32 - STEP_WEIGHT * detour / (detour + GREED),
+                    pull: appeal / (1.0 + visits as f32),
+                }
+            }));
+        }
+        start..self.offers.len() as u32
+    }
+
+    /// The best offer that still has something to give.
+    fn choose<D: Domain>(&mut self, graph: &Graph<D>, at: usize, options: &Options) -> Option<Move> {
+        let (id, node) = (self.entries[at].node, &graph[self.entries[at].node]);
+        let offers = self.entries[at].offers.clone().unwrap_or_else(|| self.weigh(graph, id, options));
+        self.entries[at].offers = Some(offers.clone());
+        let may_propose = node.rest == Rest::Proposable && node.values[Lane::Lower] + NOISE < 1.0;
+        if may_propose && u64::from(node.visits) >= u64::from(node.stored).pow(2) && self.claim(at) {
+            return Some(Move::Propose);
+        }
+        let exploration = options.exploration as f32 * (node.visits as f32).sqrt();
+        loop {
+            let mut best = (f32::NEG_INFINITY, None);
+            for (offer, index) in
+                self.offers[offers.start as usize..offers.end as usize].iter().zip(offers.clone())
+            {
+                let score = offer.merit + exploration * offer.pull;
+                if score > best.0 {
+                    best = (score, Some(index as usize));
+                }
             }
+            let Some(offer) = best.1 else { return (may_propose && self.claim(at)).then_some(Move::Propose) };
+            let choice = self.offers[offer].choice as usize;
+            if Some(choice) == node.reserve() {
+                if self.claim(at) {
+                    return Some(Move::Wait);
+                }
+            } else if let Some(child) = self.choose_outcome(graph, choice) {
+                return Some(Move::Down { offer, child });
+            } else if graph.choices[choice].is_sampled() {
+                return Some(Move::Draw { offer });
+            }
+            self.offers[offer].merit = f32::NEG_INFINITY;
         }
-        let (best, top) = best_of(&self.worths, options.tolerance)?;
-        let exploration = options.exploration * f64::from(node.visits).sqrt();
-        let score = |worth: &Worth| {
-            let choice = &graph.choices[worth.choice];
-            let share = if top > 0.0 { (worth.estimate() / top + options.tolerance).min(1.0) } else { 1.0 };
-            let detour = f64::from((worth.steps - best.steps).max(0.0));
-            // The reserve counts as visited once for each open choice, so widening slows as it goes.
-            let visits = if Some(worth.choice) == node.reserve() { node.open } else { choice.visits };
-            share - STEP_WEIGHT * detour / (detour + f64::from(GREED))
-                + exploration * f64::from(choice.prior) / (1.0 + f64::from(visits))
-        };
-        let (_, choice) = first_max(self.worths.iter().map(|worth| (score(worth), worth.choice)))?;
-        if Some(choice) == node.reserve() {
-            return Some(Move::End(Job::Widen(id)));
-        }
-        Some(match self.choose_outcome(graph, choice) {
-            Some(child) => Move::Down(choice, child),
-            None => Move::End(Job::Draw(id, choice)),
-        })
+    }
+
+    /// Returns whether the node was still unclaimed.
+    fn claim(&mut self, at: usize) -> bool {
+        !std::mem::replace(&mut self.entries[at].claimed, true)
     }
 
     /// Descents take turns. One follows the outcome with the most unknown probability, which reaches
     /// deep goals; the next draws in proportion to it, which leaves no outcome unvisited.
+    #[inline]
     fn choose_outcome<D: Domain>(&mut self, graph: &Graph<D>, choice: usize) -> Option<NodeId> {
+        if let [only] = graph.outcomes(choice) {
+            return self.may_enter(graph, only.target()).then_some(only.target());
+        }
         let heaviest = first_max(self.enterable(graph, choice))?.1;
-        if self.descents % 2 == 1 || graph.choices[choice].count == 1 {
+        if self.descent % 2 == 1 {
             return Some(heaviest);
         }
         let total: f64 = self.enterable(graph, choice).map(|(weight, _)| weight).sum();
@@ -180,26 +314,27 @@ impl Selector {
     }
 
     /// The outcomes that a descent may enter, each with its probability times what is unknown about it.
-    fn enterable<'a, D: Domain>(
-        &self,
-        graph: &'a Graph<D>,
-        choice: usize,
-    ) -> impl Iterator<Item = (f64, NodeId)> + use<'a, D> {
-        let round = self.round;
-        graph.outcomes(choice).iter().filter_map(move |outcome| {
-            let child = &graph[outcome.target()];
-            let gap = child.values.gap();
-            (child.blocked != round && gap > NOISE).then(|| (outcome.weight * gap, outcome.target()))
-        })
+    #[inline]
+    fn enterable<D: Domain>(&self, graph: &Graph<D>, choice: usize) -> impl Iterator<Item = (f64, NodeId)> {
+        let outcomes =
+            graph.outcomes(choice).iter().filter(|outcome| self.may_enter(graph, outcome.target()));
+        outcomes.map(|outcome| (outcome.weight * graph[outcome.target()].values.gap(), outcome.target()))
+    }
+
+    #[inline(always)]
+    fn is_enterable<D: Domain>(&self, graph: &Graph<D>, choice: usize) -> bool {
+        graph.outcomes(choice).iter().any(|outcome| self.may_enter(graph, outcome.target()))
+    }
+
+    #[inline(always)]
+    fn may_enter<D: Domain>(&self, graph: &Graph<D>, node: NodeId) -> bool {
+        graph[node].values.gap() > NOISE
+            && self.entry_of(graph, node).is_none_or(|entry| !entry.spent && entry.descent != self.descent)
     }
 }
 
-fn count_visit<D: Domain>(graph: &mut Graph<D>, node: NodeId, choice: usize) {
-    graph[node].visits = graph[node].visits.saturating_add(1);
-    graph.choices[choice].visits = graph.choices[choice].visits.saturating_add(1);
-}
-
 /// The entry with the highest score. The first wins a tie, since choices are stored best ranked first.
+#[inline]
 pub(crate) fn first_max<T>(scored: impl Iterator<Item = (f64, T)>) -> Option<(f64, T)> {
     scored.reduce(|best, next| if next.0 > best.0 { next } else { best })
 }

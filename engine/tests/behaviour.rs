@@ -337,10 +337,37 @@ fn the_cache_is_bounded_and_keeps_models_apart() {
     assert_eq!([run(1, 100).cache_hits, run(1, 100).cache_hits, run(2, 100).cache_hits], [0, 100, 0]);
     let stats = run(3, 20_000);
     assert!(cache.len() < 1000);
-    assert!(stats.batch_fill > 0.99 && stats.collisions > 0 && stats.kept == 2.0);
+    assert!(stats.batch_fill > 0.99 && stats.collisions > 0 && 1.0 < stats.kept && stats.kept < 2.0, "{stats:?}");
     assert!(
         [stats.phases.select, stats.phases.expand, stats.phases.evaluate, stats.phases.backup]
             .iter()
             .all(|&time| time > 0.0)
     );
+}
+
+#[test]
+fn a_wide_search_builds_only_the_outcomes_that_it_visits() {
+    /// An endless tree with a hundred subgoals at each node.
+    struct Bushy;
+
+    impl Domain for Bushy {
+        type State = u64;
+        type Subgoal = u64;
+
+        fn status(&self, _: &u64) -> Status {
+            Status::Open
+        }
+
+        fn subgoals(&self, _: &u64, _: Ask<u64>) -> Result<Subgoals<u64>, BoxError> {
+            Ok(Subgoals::All((1..=100).collect()))
+        }
+
+        fn outcomes(&self, state: &u64, subgoal: &u64, _: u64) -> Result<Outcomes<u64>, BoxError> {
+            Ok(Outcomes::Certain(state.wrapping_mul(101).wrapping_add(*subgoal)))
+        }
+    }
+
+    let mut search = Search::new(Bushy, Options::default().width(Width::Fixed(64))).unwrap();
+    let stats = search.run(&0, &mut Uninformed, &budget(2000)).unwrap().stats;
+    assert!(stats.kept == 64.0 && stats.nodes < 3 * 2000, "{stats:?}");
 }

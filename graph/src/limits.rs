@@ -63,7 +63,11 @@ impl Loading {
 
     /// Call with a count that grows by one for each small piece of work.
     pub(crate) fn poll(&self, count: usize) -> Result<(), Error> {
-        let late = || self.cancel.is_cancelled() || self.deadline.is_some_and(|at| Instant::now() >= at);
-        if count % 4096 == 4095 && late() { Err(Error::Interrupted) } else { Ok(()) }
+        if count % 4096 == 4095 { self.check() } else { Ok(()) }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let is_late = self.cancel.is_cancelled() || self.deadline.is_some_and(|at| Instant::now() >= at);
+        if is_late { Err(Error::Interrupted) } else { Ok(()) }
     }
 }

@@ -21,6 +21,10 @@ impl Bits {
         *word = *word & !(1 << (index % 64)) | u64::from(value) << (index % 64);
     }
 
+    pub fn intersect(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word &= other);
+    }
+
     pub fn ones(&self) -> impl Iterator<Item = u32> {
         self.ones_where(self, |word, _| word)
     }

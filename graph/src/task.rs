@@ -7,7 +7,6 @@ use serde::Serialize;
 use subgoal_engine::{Ask, BoxError, Domain, Outcomes, Status, Subgoals};
 
 use crate::condition::Literal;
-use crate::effect::Branch;
 use crate::ground::{self, Frame, Ground, Subgoal, Tuple};
 use crate::relax::Relaxation;
 use crate::state::Bits;
@@ -46,7 +45,7 @@ pub struct Change {
 /// Skills grounded in a scene: the domain that a search runs on.
 pub struct Task {
     frame: Frame,
-    ground: Ground,
+    pub(crate) ground: Ground,
     pub(crate) relaxation: Relaxation,
     /// For each fact, the subgoals to test when it holds. The last list is tested in every state.
     triggers: Vec<Vec<u32>>,
@@ -71,16 +70,20 @@ impl Task {
     /// Grounds `skills` in `scene`, with a deadline or other settings.
     pub fn load(skills: Skills, scene: &Scene, loading: &Loading) -> Result<Self, Error> {
         let (frame, initial) = Frame::new(skills, scene)?;
-        let ground = ground::ground(&frame, &initial, loading)?;
-        let mut bits = Bits::new(ground.facts.list.len());
-        initial.iter().filter_map(|fact| ground.facts.get(fact)).for_each(|fact| bits.set(fact, true));
+        let (ground, bits) = ground::ground(&frame, &initial, loading)?;
+        let calls: Vec<&Tuple> = ground.subgoals.iter().map(|subgoal| &subgoal.call).collect();
         let mut task = Self {
             relaxation: Relaxation::new(&ground, &bits, loading)?,
             triggers: triggers(&ground, &bits, frame.skills.0.fluent.len()),
             scene: scene.clone(),
             start: State { bits: bits.clone(), status: Status::Open },
             keeps_all_facts: loading.keep_all_facts,
-            fingerprint: FxBuildHasher.hash_one((frame.digest, &ground.facts.list, loading.keep_all_facts)),
+            fingerprint: FxBuildHasher.hash_one((
+                frame.digest,
+                &ground.facts.list,
+                calls,
+                loading.keep_all_facts,
+            )),
             frame,
             ground,
         };
@@ -115,7 +118,7 @@ impl Task {
 
     /// The state in which `facts` are the changeable facts that hold. `place` names them in errors.
     ///
-    /// It is `None` if one of them is out of reach from the start. That needs a new task, from
+    /// It is `None` if grounding found them out of reach from the start. That needs a new task, from
     /// [`Scene::with_facts`].
     pub fn state(&self, facts: &[Fact], place: &Place) -> Result<Option<State>, Error> {
         let mut tuples = Vec::with_capacity(facts.len());
@@ -133,18 +136,14 @@ impl Task {
     }
 
     /// The state of `scene`, or `None` if it needs a new task: its objects, attributes, fixed facts, goal or
-    /// failure set differ, or one of its facts is out of reach from the start.
+    /// failure set differ, or its facts are out of reach from the start.
     pub fn state_of(&self, scene: &Scene) -> Result<Option<State>, Error> {
         let (frame, facts) = Frame::new(self.skills().clone(), scene)?;
         Ok((frame.digest == self.frame.digest).then(|| self.state_from(&facts)).flatten())
     }
 
     fn state_from(&self, facts: &[Tuple]) -> Option<State> {
-        let mut bits = Bits::new(self.ground.facts.list.len());
-        for fact in facts {
-            bits.set(self.ground.facts.get(fact)?, true);
-        }
-        Some(self.settle(bits, None))
+        Some(self.settle(self.ground.bits(facts)?, None))
     }
 
     fn settle(&self, mut bits: Bits, parent: Option<&State>) -> State {
@@ -176,7 +175,7 @@ impl Task {
         self.scene.with_facts(self.skills(), self.facts(state))
     }
 
-    fn subgoal(&self, id: SubgoalId) -> &Subgoal {
+    pub(crate) fn subgoal(&self, id: SubgoalId) -> &Subgoal {
         &self.ground.subgoals[id.0 as usize]
     }
 
@@ -220,20 +219,31 @@ impl Task {
         Ok(groups.map(|same| (settle(same[0].0.clone()), same.iter().map(|one| one.1).sum())).collect())
     }
 
-    /// What a subgoal is meant to do: its likeliest outcome that changes something and keeps the goal in
-    /// reach, or failing that its likeliest.
+    /// What a subgoal is meant to do: of its outcomes that change something, the likeliest that keeps the goal in
+    /// reach, or failing that the likeliest.
     pub fn change(&self, state: &State, subgoal: SubgoalId) -> Result<Change, Error> {
+        self.change_if(state, subgoal, |after| {
+            matches!(self.settle(after, Some(state)).status, Status::Open | Status::Goal)
+        })
+    }
+
+    /// The same in far less time, at the price of passing over only outcomes that fail, and not dead ends.
+    pub fn quick_change(&self, state: &State, subgoal: SubgoalId) -> Result<Change, Error> {
+        self.change_if(state, subgoal, |after| self.ground.always.holds(&after))
+    }
+
+    fn change_if(
+        &self,
+        state: &State,
+        subgoal: SubgoalId,
+        is_meant: impl Fn(Bits) -> bool,
+    ) -> Result<Change, Error> {
         let mut branches =
             self.subgoal(subgoal).effect.typical_branches(&state.bits, self.skill_place(subgoal))?;
+        branches.retain(|branch| branch.apply(&state.bits) != state.bits);
         branches.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-        let is_progress = |branch: &&Branch| {
-            let after = branch.apply(&state.bits);
-            after != state.bits
-                && matches!(self.settle(after, Some(state)).status, Status::Open | Status::Goal)
-        };
-        let Some(branch) = branches.iter().find(is_progress).or(branches.first()) else {
-            return Ok(Change::default());
-        };
+        let meant = branches.iter().find(|branch| branches.len() == 1 || is_meant(branch.apply(&state.bits)));
+        let Some(branch) = meant.or(branches.first()) else { return Ok(Change::default()) };
         let after = branch.apply(&state.bits);
         let added = after.ones_where(&state.bits, |now, before| now & !before);
         // A fact that was dropped from the state may still hold in the world.

@@ -77,7 +77,7 @@ impl CustomOp3 for Fused {
             candle_core::bail!("a dense layer expected {inputs} inputs, got {inner}");
         }
         let mut out = floats(bias, bias_layout)?.repeat(rows);
-        let left = Left { data: floats(input, input_layout)?, rows, inner, strides: [inner, 1] };
+        let left = Left { data: floats(input, input_layout)?, rows, inner, transposed: false };
         multiply_add(left, floats(weight, weight_layout)?, &mut out, columns);
         if self.relu {
             // Unlike `max`, this lets a NaN through to be reported.
@@ -108,12 +108,12 @@ impl CustomOp3 for Fused {
             for_bias.iter_mut().zip(row).for_each(|(sum, slope)| *sum += slope);
         }
         let mut for_weight = vec![0.0; inputs * outputs];
-        let transposed = Left { data: &flat(input)?, rows: inputs, inner: rows, strides: [1, inputs] };
+        let transposed = Left { data: &flat(input)?, rows: inputs, inner: rows, transposed: true };
         multiply_add(transposed, &gradient, &mut for_weight, outputs);
         let mut for_input = None;
         if self.tracks_input {
             let mut slopes = vec![0.0; rows * inputs];
-            let left = Left { data: &gradient, rows, inner: outputs, strides: [outputs, 1] };
+            let left = Left { data: &gradient, rows, inner: outputs, transposed: false };
             multiply_add(left, &flat(&weight.t()?)?, &mut slopes, inputs);
             for_input = Some(Tensor::from_vec(slopes, (rows, inputs), device)?);
         }
@@ -134,7 +134,9 @@ mod tests {
 
     #[test]
     fn the_fused_layer_matches_the_plain_one_and_so_do_its_gradients() -> Result<()> {
-        for (rows, inputs, outputs) in [(1, 1, 1), (3, 5, 7), (9, 20, 107), (66, 33, 64)] {
+        for (rows, inputs, outputs) in
+            [(1, 1, 1), (1, 9, 155), (8, 6, 40), (3, 5, 7), (9, 20, 107), (66, 33, 64)]
+        {
             let mut weights = Weights::fresh(1, &Device::Cpu);
             let layer = weights.dense("layer", inputs, outputs, 1.0).unwrap();
             let input = weights.dense("input", rows, inputs, 1.0).unwrap().weight;

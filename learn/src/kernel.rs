@@ -3,13 +3,13 @@
 //! candle's own product is built for large matrices and starts its own threads. This one adds the terms
 //! of every entry in the same order, so a row's result does not depend on the batch around it.
 
-/// A matrix of `rows` by `inner` whose entry `(r, i)` is `data[r * strides[0] + i * strides[1]]`.
+/// A matrix of `rows` by `inner`. Its data is row-major, or column-major if it is `transposed`.
 #[derive(Clone, Copy)]
 pub(crate) struct Left<'a> {
     pub data: &'a [f32],
     pub rows: usize,
     pub inner: usize,
-    pub strides: [usize; 2],
+    pub transposed: bool,
 }
 
 /// Adds `left` times `right` to `out`. Both `right` and `out` are row-major with `columns` columns.
@@ -22,12 +22,12 @@ pub(crate) fn multiply_add(left: Left, right: &[f32], out: &mut [f32], columns: 
     {
         #[target_feature(enable = "avx512f,fma")]
         fn avx512(left: Left, right: &[f32], out: &mut [f32], columns: usize) {
-            tiled::<true, 64, 32>(left, right, out, columns);
+            tiled::<true, 32>(left, right, out, columns);
         }
 
         #[target_feature(enable = "avx2,fma")]
         fn avx2(left: Left, right: &[f32], out: &mut [f32], columns: usize) {
-            tiled::<true, 24, 16>(left, right, out, columns);
+            tiled::<true, 16>(left, right, out, columns);
         }
 
         if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("fma") {
@@ -39,20 +39,21 @@ pub(crate) fn multiply_add(left: Left, right: &[f32], out: &mut [f32], columns: 
             return unsafe { avx2(left, right, out, columns) };
         }
     }
-    tiled::<{ cfg!(target_arch = "aarch64") }, 16, 8>(left, right, out, columns);
+    tiled::<{ cfg!(target_arch = "aarch64") }, 8>(left, right, out, columns);
 }
 
-/// Covers the columns with the widest strips that fit.
+/// Covers the columns with the widest strips that fit. `WIDE` is two vector registers.
 #[inline(always)]
-fn tiled<const FUSED: bool, const WIDE: usize, const NARROW: usize>(
-    left: Left,
-    right: &[f32],
-    out: &mut [f32],
-    columns: usize,
-) {
-    let done = strips::<FUSED, WIDE>(left, right, out, columns, 0);
-    let done = strips::<FUSED, NARROW>(left, right, out, columns, done);
+fn tiled<const FUSED: bool, const WIDE: usize>(left: Left, right: &[f32], out: &mut [f32], columns: usize) {
+    let mut done = 0;
+    // One row needs a wider strip to keep the multipliers busy.
+    while left.rows == 1 && done + 64 <= columns {
+        tile::<FUSED, 1, 64>(left, right, out, columns, [0, done]);
+        done += 64;
+    }
+    let done = strips::<FUSED, WIDE>(left, right, out, columns, done);
     let done = strips::<FUSED, 8>(left, right, out, columns, done);
+    let done = strips::<FUSED, 2>(left, right, out, columns, done);
     strips::<FUSED, 1>(left, right, out, columns, done);
 }
 
@@ -66,19 +67,21 @@ fn strips<const FUSED: bool, const WIDTH: usize>(
     mut start: usize,
 ) -> usize {
     while start + WIDTH <= columns {
-        let whole = left.rows - left.rows % 4;
-        for row in (0..whole).step_by(4) {
-            tile::<FUSED, 4, WIDTH>(left, right, out, columns, [row, start]);
-        }
-        for row in whole..left.rows {
-            tile::<FUSED, 1, WIDTH>(left, right, out, columns, [row, start]);
+        let mut row = 0;
+        while row < left.rows {
+            row += match left.rows - row {
+                1 => tile::<FUSED, 1, WIDTH>(left, right, out, columns, [row, start]),
+                2 | 3 => tile::<FUSED, 2, WIDTH>(left, right, out, columns, [row, start]),
+                4 | 5 | 8 => tile::<FUSED, 4, WIDTH>(left, right, out, columns, [row, start]),
+                _ => tile::<FUSED, 6, WIDTH>(left, right, out, columns, [row, start]),
+            };
         }
         start += WIDTH;
     }
     start
 }
 
-/// One block of the result, whose sums stay in registers.
+/// One block of the result, whose sums stay in registers. Returns its rows.
 #[inline(always)]
 fn tile<const FUSED: bool, const ROWS: usize, const WIDTH: usize>(
     left: Left,
@@ -86,18 +89,40 @@ fn tile<const FUSED: bool, const ROWS: usize, const WIDTH: usize>(
     out: &mut [f32],
     columns: usize,
     [top, start]: [usize; 2],
-) {
+) -> usize {
     let mut sums = [[0.0_f32; WIDTH]; ROWS];
-    for inner in 0..left.inner {
-        let strip = &right[inner * columns + start..][..WIDTH];
-        for (row, sums) in sums.iter_mut().enumerate() {
-            let factor = left.data[(top + row) * left.strides[0] + inner * left.strides[1]];
-            for (sum, &entry) in sums.iter_mut().zip(strip) {
-                *sum = if FUSED { factor.mul_add(entry, *sum) } else { factor * entry + *sum };
-            }
+    // The slices are cut so that the loops need no bounds checks.
+    let strips = right.chunks_exact(columns);
+    if left.transposed {
+        for (strip, factors) in strips.zip(left.data.chunks_exact(left.rows)) {
+            let factors = &factors[top..][..ROWS];
+            add_products::<FUSED, ROWS, WIDTH>(&mut sums, |row| factors[row], &strip[start..][..WIDTH]);
+        }
+    } else {
+        let mut rows = [&left.data[..0]; ROWS];
+        for (index, row) in rows.iter_mut().enumerate() {
+            *row = &left.data[(top + index) * left.inner..][..left.inner];
+        }
+        for (strip, inner) in strips.zip(0..left.inner) {
+            add_products::<FUSED, ROWS, WIDTH>(&mut sums, |row| rows[row][inner], &strip[start..][..WIDTH]);
         }
     }
     for (row, sums) in sums.iter().enumerate() {
         out[(top + row) * columns + start..][..WIDTH].iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+    }
+    ROWS
+}
+
+#[inline(always)]
+fn add_products<const FUSED: bool, const ROWS: usize, const WIDTH: usize>(
+    sums: &mut [[f32; WIDTH]; ROWS],
+    factor: impl Fn(usize) -> f32,
+    strip: &[f32],
+) {
+    for (row, sums) in sums.iter_mut().enumerate() {
+        let factor = factor(row);
+        for (sum, &entry) in sums.iter_mut().zip(strip) {
+            *sum = if FUSED { factor.mul_add(entry, *sum) } else { factor * entry + *sum };
+        }
     }
 }

@@ -26,10 +26,12 @@ mod error;
 mod kernel;
 pub mod store;
 mod trainer;
+mod transfer;
 mod weights;
 
 pub use dense::{Dense, floats, softplus};
 pub use device::Device;
 pub use error::Error;
 pub use trainer::{Progress, Trainer};
+pub use transfer::{Part, download, upload};
 pub use weights::Weights;

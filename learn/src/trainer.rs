@@ -1,7 +1,7 @@
 use candle_core::{Tensor, Var};
 use rayon::prelude::*;
 
-use crate::{Error, Weights};
+use crate::{Error, Weights, download};
 
 const MOMENTUM: f64 = 0.9;
 const VARIANCE_MOMENTUM: f64 = 0.99;
@@ -73,7 +73,7 @@ impl Trainer {
     ) -> Result<f32, Error> {
         let backward = |part| {
             let loss = (loss(part)? / parts as f64)?;
-            Ok((loss.to_scalar::<f32>()?, loss.backward()?))
+            Ok((loss.detach(), loss.backward()?))
         };
         let results: Vec<_> = (0..parts).into_par_iter().map(backward).collect::<Result<_, Error>>()?;
         let sum = |slot: &Slot| {
@@ -81,10 +81,13 @@ impl Trainer {
             let first =
                 gradients.next().map_or_else(|| slot.variable.zeros_like(), |first| Ok(first.detach()))?;
             let gradient = gradients.try_fold(first, |sum, next| sum + next.detach())?;
-            Ok((f64::from(gradient.sqr()?.sum_all()?.to_scalar::<f32>()?), gradient))
+            Ok((gradient.sqr()?.sum_all()?, gradient))
         };
         let gradients: Vec<_> = self.slots.par_iter().map(sum).collect::<Result<_, Error>>()?;
-        let length = gradients.iter().map(|(square, _)| square).sum::<f64>().sqrt();
+        let scalars = results.iter().map(|it| it.0.clone()).chain(gradients.iter().map(|it| it.0.clone()));
+        let scalars = download(&scalars.collect::<Vec<_>>())?;
+        let (losses, squares) = scalars.split_at(parts);
+        let length = squares.iter().copied().map(f64::from).sum::<f64>().sqrt();
         self.step += 1;
         if !length.is_finite() {
             return Err(Error::Diverged(self.step));
@@ -107,6 +110,6 @@ impl Trainer {
             let decayed = (slot.variable.detach() * (1.0 - rate * WEIGHT_DECAY))?;
             slot.variable.set(&(decayed - (change * (rate / mean_debias))?)?)
         })?;
-        Ok(results.iter().map(|(loss, _)| loss).sum())
+        Ok(losses.iter().sum())
     }
 }

@@ -121,7 +121,7 @@ impl fmt::Display for Happening {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Planned { value, plan } => {
-                write!(out, "plan: P(goal) {value:.2} in {} subgoals", plan.len())
+                write!(out, "plan: P(goal) {value:.2}, {} to go", plan.len())
             }
             Self::Began { subgoal } => write!(out, "{subgoal}"),
             Self::Achieved => write!(out, "achieved"),

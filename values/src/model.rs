@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf, Survival};
 use subgoal_graph::{Signature, Skills, State, SubgoalId, Task};
 use subgoal_learn::store::{self, Files, Format};
-use subgoal_learn::{Device, Weights};
+use subgoal_learn::{Device, Weights, download};
 
 use crate::Error;
 use crate::network::{
@@ -167,13 +167,14 @@ impl Model {
             .for_each(|&state| predictions[state as usize].candidates.push(Default::default()));
         let batch = Batch::new(features, &self.0.layout, self.0.weights.device())?;
         let share = 1.0 / self.0.members.len() as f32;
+        let mut outputs = Vec::new();
         for member in &self.0.members {
             let heads = member.forward(&batch)?;
-            let (states, candidates) = (
-                heads.states.flatten_all()?.to_vec1::<f32>()?,
-                heads.candidates.flatten_all()?.to_vec1::<f32>()?,
-            );
-            let mut rest = &candidates[..];
+            outputs.extend([heads.states, heads.candidates]);
+        }
+        let outputs = download(&outputs)?;
+        for member in outputs.chunks_exact(outputs.len() / self.0.members.len()) {
+            let (states, mut rest) = member.split_at(2 * predictions.len());
             for (prediction, state) in predictions.iter_mut().zip(states.chunks_exact(2)) {
                 let own;
                 (own, rest) = rest.split_at(prediction.candidates.len() * CANDIDATE_OUTPUTS);
@@ -244,10 +245,14 @@ impl<T: Deref<Target = Task>> Evaluator<State, SubgoalId> for Network<T> {
         let (model, task, frame) = (&self.model, &*self.task, &self.frame);
         let evaluate = |leaves: &[Leaf<State, SubgoalId>]| {
             let started = Instant::now();
-            let parts: Vec<_> = leaves
-                .iter()
-                .map(|leaf| model.0.layout.encode(task, frame, &leaf.state, &leaf.subgoals))
-                .collect();
+            let encode = |leaf: &Leaf<State, SubgoalId>| {
+                model.0.layout.encode(task, frame, &leaf.state, &leaf.subgoals)
+            };
+            // A GPU takes the batch in one piece, so the threads share its features.
+            let parts: Vec<_> = match model.0.weights.device().is_cpu() {
+                true => leaves.iter().map(encode).collect(),
+                false => leaves.par_iter().map(encode).collect(),
+            };
             let features = Features::joined(&parts);
             let encoding = started.elapsed();
             let evaluations: Vec<_> =

@@ -1,16 +1,18 @@
 //! The easy front: skills, an optional model, and a search that lasts from scene to scene.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
-use subgoal_engine::{Answer, Cache, Evaluator, Limits, Options, Search, Stop};
+use subgoal_engine::{Answer, Cache, Candidate, Evaluator, Limits, Options, Search, Stop};
 use subgoal_graph::{
     Change, Fact, Heuristic, Loading, Place, Scene, SearchView, Skills, State, SubgoalId, Task,
 };
 
 use crate::{Error, Model};
+
+/// What a deadline keeps back for each candidate, to name it and to say what it changes.
+const TIME_TO_DESCRIBE: Duration = Duration::from_micros(8);
 
 /// An answer with its subgoals by name. It serializes as `subgoal plan --json` prints it.
 #[derive(Clone, Debug)]
@@ -31,12 +33,25 @@ impl Decision {
 
 impl Serialize for Decision {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut answer = serde_json::to_value(&self.answer).map_err(S::Error::custom)?;
-        for (index, change) in self.changes.iter().enumerate() {
-            answer["candidates"][index]["add"] = serde_json::json!(change.add);
-            answer["candidates"][index]["remove"] = serde_json::json!(change.remove);
+        #[derive(Serialize)]
+        struct Described<'a> {
+            #[serde(flatten)]
+            candidate: Candidate<String>,
+            #[serde(flatten)]
+            change: &'a Change,
         }
-        answer.serialize(serializer)
+
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            answer: Answer<String>,
+            candidates: Vec<Described<'a>>,
+        }
+
+        let mut answer = self.answer.clone();
+        let candidates = std::mem::take(&mut answer.candidates).into_iter().zip(&self.changes);
+        let candidates = candidates.map(|(candidate, change)| Described { candidate, change }).collect();
+        Whole { answer, candidates }.serialize(serializer)
     }
 }
 
@@ -140,18 +155,31 @@ impl Planner {
         Ok(())
     }
 
+    /// Drops the search graph, so that the next decision starts afresh.
+    pub fn forget(&mut self) {
+        self.search.clear();
+    }
+
     /// Searches from where the planner is.
     pub fn plan(&mut self, limits: &Limits) -> Result<Decision, Error> {
         if self.pending.is_some() {
             return Err(subgoal_graph::Error::Interrupted.into());
         }
-        let mut answer = self.search.run(&self.state, &mut *self.evaluator, limits)?;
-        let searched = Instant::now();
-        let task = self.task();
-        let changes = answer.candidates.iter().map(|candidate| task.change(&self.state, candidate.subgoal));
-        let changes = changes.collect::<Result<_, _>>()?;
+        let candidates = self.task().applicable(&self.state).len().min(self.options.most_kept());
+        let reserve = TIME_TO_DESCRIBE * candidates as u32;
+        let (deadline, limits) = (limits.deadline(), limits.clone().reserve(reserve));
+        let answer = self.search.run(&self.state, &mut *self.evaluator, &limits)?;
+        let (searched, task) = (Instant::now(), self.task());
+        let change = |(place, candidate): (usize, &Candidate<SubgoalId>)| match place > 0
+            && deadline.is_some_and(|deadline| Instant::now() + reserve >= deadline)
+        {
+            true => task.quick_change(&self.state, candidate.subgoal),
+            false => task.change(&self.state, candidate.subgoal),
+        };
+        let changes = answer.candidates.iter().enumerate().map(change).collect::<Result<_, _>>()?;
+        let mut answer = answer.map(|subgoal| task.name(subgoal));
         answer.stats.seconds += searched.elapsed().as_secs_f64();
-        Ok(Decision { changes, answer: answer.map(|subgoal| task.name(subgoal)) })
+        Ok(Decision { changes, answer })
     }
 
     /// The graph behind the last decision: its plan, and the most visited other states up to `nodes` in all.

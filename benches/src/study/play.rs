@@ -13,7 +13,7 @@ use subgoal_values::{Model, evaluator};
 
 use super::cell::{Cell, Played};
 use super::mean_backups::{MeanBackups, MeanPlanner};
-use super::spec::{Limit, Method, Spec, TaskSpec, breadth};
+use super::spec::{Limit, Method, Spec, TaskSpec};
 use super::subject::{Stage, Subject};
 use crate::Error;
 
@@ -40,7 +40,7 @@ impl Searcher {
             options: options.temperature(variant.temperature.unwrap_or(0.0)),
             limits: Limits::unlimited().budget(budget).time(time),
             baseline: (variant.method() == Method::MeanBackups).then_some(MeanBackups {
-                width: breadth(cell.width),
+                width: cell.width.most(),
                 ranking,
                 batch,
                 budget,

@@ -4,7 +4,7 @@ use maud::{Markup, PreEscaped, html};
 use subgoal_engine::Width;
 
 use super::results::{Group, Results};
-use super::spec::{Limit, Variant, breadth};
+use super::spec::{Limit, Variant};
 use crate::{Calibration, Difference, Error, Plot, Point, Scale, figure, markup};
 
 const SUCCESS: (&str, Scale) = ("success (%)", Scale::Linear);
@@ -29,7 +29,7 @@ fn sections<'a>(results: &'a Results, task: usize) -> Vec<Section<'a>> {
         let lines: Vec<_> =
             variants.map(|(index, variant)| (variant, results.line(task, index, limit))).collect();
         let mut widths: Vec<Width> = lines.iter().flat_map(|line| &line.1).map(|group| group.width).collect();
-        widths.sort_by_key(|&width| breadth(width));
+        widths.sort_by_key(|width| width.most());
         widths.dedup();
         Section { task: spec.tasks[task].name(), limit, lines, widths }
     };

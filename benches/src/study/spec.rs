@@ -303,15 +303,7 @@ impl Spec {
     pub fn widths_of(&self, variant: &Variant) -> Vec<Width> {
         let given = variant.widths.as_ref().unwrap_or(&self.widths);
         let mut widths = if variant.searches() { given.clone() } else { vec![Width::Fixed(1)] };
-        widths.sort_by_key(|&width| breadth(width));
+        widths.sort_by_key(|width| width.most());
         widths
-    }
-}
-
-/// The most subgoals that `width` keeps.
-pub(super) fn breadth(width: Width) -> usize {
-    match width {
-        Width::Fixed(width) => width,
-        Width::Auto => usize::MAX,
     }
 }

@@ -57,7 +57,7 @@ pub fn episode_page(title: &str, recording: &Recording) -> String {
         svg #timeline width="100%" {}
         ol #events.panel.scroll {}
         h2 { "The searches" }
-        p { label { "Show " select #which {} } }
+        p { label { "Show " select #which {} } " Values and bounds here hold under the risk that the network learned." }
     };
     let data = json!({
         "searches": searches,

@@ -81,7 +81,7 @@ function showState(search, number) {
   byId("scene").replaceChildren(...(node.state ? drawScene(search.scene, node.state, search.nodes[0].state) : unstated));
 
   const outcome = ({ node: next, probability }) => {
-    const share = `${(100 * probability).toFixed(probability < 0.995 && probability > 0.005 ? 0 : 1)}%`;
+    const share = probability < 0.001 ? "<0.1%" : `${(100 * probability).toFixed(1)}%`;
     if (next === null) return tag("small", {}, `${share} not shown`);
     const name = next === number ? "no change" : (ENDINGS[search.nodes[next].status] ?? `state ${next}`);
     return tag("small", {}, share, tag("button", { click: () => showState(search, next) }, name));

@@ -13,11 +13,12 @@ use crate::pace::{Clock, Rate};
 use crate::select::Selector;
 use crate::{
     Answer, Cache, Domain, Error, Evaluation, Evaluator, Explored, Limits, Options, Stats, Status, Stop,
+    Width,
 };
 use round::Round;
 
-/// Descents do this much work for each unit that solving cycles does.
-const WORK_PER_SOLVE: usize = 1;
+/// Descents do as much work as solving cycles does, or this many times as much after a solve that changed little.
+const WORK_PER_IDLE_SOLVE: usize = 32;
 
 /// What an expansion counts as, in nodes and edges read.
 const WORK_PER_EXPANSION: usize = 64;
@@ -75,7 +76,9 @@ struct Run {
     clock: Clock,
     stats: Stats,
     stop: Option<Stop>,
+    /// The subgoals that got outcomes, and those that expansions stored.
     opened: u64,
+    stored: u64,
     /// Solves since the last round that found a job.
     stalls: u32,
 }
@@ -172,7 +175,16 @@ impl<D: Domain> Search<D> {
         self.graph.back_up(root, self.options.tolerance, &mut self.worths);
         (self.selector.collisions, self.selector.depth) = (0, 0);
         self.round.abandon();
-        self.run = Some(Run { root, limits: limits.clone(), clock, stats, stop: None, opened: 0, stalls: 0 });
+        self.run = Some(Run {
+            root,
+            limits: limits.clone(),
+            clock,
+            stats,
+            stop: None,
+            opened: 0,
+            stored: 0,
+            stalls: 0,
+        });
     }
 
     /// Whether the graph leaves too little memory for another run.
@@ -212,7 +224,7 @@ impl<D: Domain> Search<D> {
     fn advance(&mut self, run: &mut Run) -> Result<bool, Error> {
         self.round.abandon();
         while run.stop.is_none() {
-            if self.selector.work >= WORK_PER_SOLVE * self.solve_work.max(16) {
+            if self.selector.work >= self.solve_work.max(16) {
                 self.solve(run, 0);
             }
             let batch = match self.next_batch_size(run) {
@@ -307,11 +319,12 @@ impl<D: Domain> Search<D> {
             return false;
         }
         let started = Instant::now();
-        let solved = self.graph.solve(run.root, self.options.tolerance, effort, &run.clock);
+        let (solved, was_idle) = self.graph.solve(run.root, self.options.tolerance, effort, &run.clock);
         let seconds = started.elapsed().as_secs_f64();
         self.solve_rate.record(seconds, size.max(SMALL));
         run.stats.phases.backup += seconds;
-        (self.solve_work, self.selector.work) = (solved.work, 0);
+        self.solve_work = solved.work * if was_idle { WORK_PER_IDLE_SOLVE } else { 1 };
+        self.selector.work = 0;
         solved.converged
     }
 
@@ -327,7 +340,7 @@ impl<D: Domain> Search<D> {
             self.select(&mut run, 1)?;
             self.round.share = false;
             self.complete(&mut run, vec![Evaluation::score(0.5); self.round.misses().len()])?;
-            (run.stats, run.opened) = (stats, 0);
+            (run.stats, run.opened, run.stored) = (stats, 0, 0);
         }
         self.round.abandon();
         let (root, tolerance) = (run.root, self.options.tolerance);
@@ -355,7 +368,8 @@ impl<D: Domain> Search<D> {
         stats.phases.backup += started.elapsed().as_secs_f64();
         stats.batch_fill =
             stats.expansions as f64 / (stats.rounds as f64 * self.options.batch as f64).max(1.0);
-        stats.kept = run.opened as f64 / stats.expansions.max(1) as f64;
+        let kept = if self.options.width == Width::Auto { run.opened } else { run.stored };
+        stats.kept = kept as f64 / stats.expansions.max(1) as f64;
         (stats.collisions, stats.depth) = (self.selector.collisions, self.selector.depth);
         (stats.nodes, stats.bytes) = (self.graph.len(), self.graph.bytes());
         if unevaluated {
@@ -371,8 +385,9 @@ impl<D: Domain> Search<D> {
         while let Some(reserve) = self.graph[root].reserve()
             && self.graph.favourite(root, self.options.tolerance).is_some_and(|best| best.choice == reserve)
         {
-            let growth = Expander { domain: &self.domain, graph: &self.graph, options: &self.options, clock }
-                .widen(root)?;
+            let growth =
+                Expander { domain: &self.domain, graph: &self.graph, options: &self.options, clock, root }
+                    .widen(root)?;
             self.graph.grow(&self.domain, root, growth, &mut Vec::new());
             self.graph.back_up(root, self.options.tolerance, &mut self.worths);
             self.graph.version += 1;

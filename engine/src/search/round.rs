@@ -11,6 +11,10 @@ use crate::pace::{Rate, map_jobs};
 use crate::select::Job;
 use crate::{Domain, Error, Evaluation};
 
+/// The most waves of widening in a round, and how many of them are followed by new descents for the slots lost.
+const WAVES: usize = 8;
+const REFILLS: usize = 2;
+
 /// Where an expansion's evaluation comes from.
 enum Source<D: Domain> {
     /// The evaluator: an index into the round's misses.
@@ -22,7 +26,6 @@ enum Source<D: Domain> {
 
 enum Work<D: Domain> {
     Expand { source: Source<D>, proposed: bool },
-    Widen,
     Draw { choice: usize, counts: bool },
 }
 
@@ -39,6 +42,9 @@ pub(super) struct Round<D: Domain> {
     targets: Vec<(NodeId, f64)>,
     list_rate: Rate,
     expand_rate: Rate,
+    widen_rate: Rate,
+    widenings: usize,
+    bytes_before: usize,
     /// What a job added to the graph in recent rounds, so that the last batch fits the memory cap.
     pub bytes_per_job: usize,
 }
@@ -55,6 +61,9 @@ impl<D: Domain> Round<D> {
             targets: Vec::new(),
             list_rate: Rate::default(),
             expand_rate: Rate::default(),
+            widen_rate: Rate::default(),
+            widenings: 0,
+            bytes_before: 0,
             bytes_per_job: 0,
         }
     }
@@ -71,20 +80,59 @@ impl<D: Domain> Round<D> {
 }
 
 impl<D: Domain> Search<D> {
-    /// Starts a round of up to `batch` jobs. Returns whether it found any.
+    /// Fills the round with descents. Those that wait are served in waves, each widened in parallel. Returns
+    /// whether the graph grew.
+    fn descend(&mut self, run: &mut Run, batch: usize) -> Result<bool, Error> {
+        let Self { domain, graph, options, selector, round, .. } = self;
+        selector.start_round();
+        selector.fill(graph, run.root, options, batch);
+        let grows = !selector.waiting.is_empty();
+        for wave in 0..WAVES {
+            if selector.waiting.is_empty() {
+                break;
+            }
+            let started = Instant::now();
+            let expander = Expander { domain, graph, options, clock: &run.clock, root: run.root };
+            let growths =
+                map_jobs(&selector.waiting, &mut round.widen_rate, |_, it| expander.widen(it.node))?;
+            for (waiting, growth) in selector.waiting.iter().zip(growths) {
+                run.opened += graph.grow(domain, waiting.node, growth, &mut round.targets) as u64;
+            }
+            round.widenings += selector.waiting.len();
+            let (widened, is_late) = (Instant::now(), run.clock.interruption().is_some());
+            run.stats.phases.expand += (widened - started).as_secs_f64();
+            run.stats.phases.select -= (widened - started).as_secs_f64();
+            if is_late {
+                break;
+            }
+            selector.resume(graph, options);
+            if wave < REFILLS {
+                selector.fill(graph, run.root, options, batch);
+            }
+        }
+        Ok(grows)
+    }
+
+    /// Starts a round of up to `batch` jobs. Returns whether it found anything to do.
     pub(super) fn select(&mut self, run: &mut Run, batch: usize) -> Result<bool, Error> {
         self.round.abandon();
-        self.round.started = Instant::now();
-        self.selector.select(&mut self.graph, run.root, &self.options, batch);
+        (self.round.started, self.round.bytes_before, self.round.widenings) =
+            (Instant::now(), self.graph.bytes(), 0);
+        let grew = self.descend(run, batch)?;
         let selected = Instant::now();
         run.stats.phases.select += (selected - self.round.started).as_secs_f64();
-        if self.selector.jobs.is_empty() {
+        if self.selector.jobs.is_empty() && !grew {
             self.back_up_touched();
             return Ok(false);
         }
 
-        let expander =
-            Expander { domain: &self.domain, graph: &self.graph, options: &self.options, clock: &run.clock };
+        let expander = Expander {
+            domain: &self.domain,
+            graph: &self.graph,
+            options: &self.options,
+            clock: &run.clock,
+            root: run.root,
+        };
         let listed = map_jobs(&self.selector.jobs, &mut self.round.list_rate, |_, job| match *job {
             Job::Expand(node) => expander.list(node).map(Some),
             _ => Ok(None),
@@ -106,7 +154,7 @@ impl<D: Domain> Search<D> {
                     };
                     (node, Work::Expand { source, proposed })
                 }
-                (Job::Widen(node) | Job::Expand(node), _) => (node, Work::Widen),
+                (Job::Expand(_), None) => continue,
             };
             self.round.work.push(work);
         }
@@ -127,7 +175,7 @@ impl<D: Domain> Search<D> {
         cache.get(self.context(*model, leaf), &leaf.state)
     }
 
-    /// Ends the round. On an error the graph is as it was, but for its visit counts.
+    /// Ends the round. On an error the graph is as selection left it.
     pub(super) fn complete(&mut self, run: &mut Run, evaluations: Vec<Evaluation>) -> Result<(), Error> {
         let evaluated = Instant::now();
         run.stats.phases.evaluate += (evaluated - self.round.handed_over).as_secs_f64();
@@ -146,8 +194,13 @@ impl<D: Domain> Search<D> {
         }
 
         let Round { work, misses, draws, expand_rate, targets, .. } = &mut self.round;
-        let expander =
-            Expander { domain: &self.domain, graph: &self.graph, options: &self.options, clock: &run.clock };
+        let expander = Expander {
+            domain: &self.domain,
+            graph: &self.graph,
+            options: &self.options,
+            clock: &run.clock,
+            root: run.root,
+        };
         let growths = map_jobs(work, expand_rate, |index, (node, work)| match work {
             Work::Expand { source: Source::Miss(miss), proposed } => {
                 expander.expand(*node, &misses[*miss].subgoals, *proposed, &evaluations[*miss])
@@ -158,14 +211,14 @@ impl<D: Domain> Search<D> {
             Work::Expand { source: Source::Empty, proposed } => {
                 expander.expand(*node, &[], *proposed, &Evaluation::score(0.0))
             }
-            Work::Widen => expander.widen(*node),
             Work::Draw { choice, .. } => expander.draw(*node, *choice, *draws + index as u64),
         })?;
         *draws += work.len() as u64;
 
-        let bytes = self.graph.bytes();
         for ((node, work), growth) in work.iter().zip(growths) {
+            let stored = self.graph[*node].stored;
             run.opened += self.graph.grow(&self.domain, *node, growth, targets) as u64;
+            run.stored += u64::from(self.graph[*node].stored - stored);
             let evaluation = match work {
                 Work::Expand { source: Source::Miss(miss), .. } => Some(&evaluations[*miss]),
                 Work::Expand { source: Source::Hit(_, hit), .. } => {
@@ -178,8 +231,9 @@ impl<D: Domain> Search<D> {
             run.stats.expansions +=
                 u64::from(evaluation.is_some() || matches!(work, Work::Draw { counts: true, .. }));
         }
-        let jobs = self.selector.jobs.len();
-        self.round.bytes_per_job = (7 * self.round.bytes_per_job + (self.graph.bytes() - bytes) / jobs) / 8;
+        let jobs = self.selector.jobs.len().max(self.round.widenings / WAVES).max(1);
+        let added = self.graph.bytes() - self.round.bytes_before;
+        self.round.bytes_per_job = (7 * self.round.bytes_per_job + added / jobs) / 8;
         let grown = Instant::now();
         run.stats.phases.expand += (grown - evaluated).as_secs_f64();
 
@@ -194,7 +248,7 @@ impl<D: Domain> Search<D> {
 
     /// Backs up each node that the round entered once, children before the parents that led to them.
     fn back_up_touched(&mut self) {
-        for &node in self.selector.touched.iter().rev() {
+        for node in self.selector.entered() {
             self.graph.back_up(node, self.options.tolerance, &mut self.worths);
         }
         self.graph.version += 1;

@@ -9,7 +9,7 @@ mod route;
 mod sweep;
 
 use crate::Domain;
-use crate::backup::Lane;
+use crate::backup::{Lane, NOISE, Values};
 use crate::graph::{Graph, NodeId};
 use crate::pace::Clock;
 use model::Model;
@@ -22,13 +22,18 @@ pub(crate) struct Solved {
     pub converged: bool,
 }
 
+/// A pass is idle if it moves fewer than one node in this many.
+const IDLE: usize = 100;
+
 impl<D: Domain> Graph<D> {
     /// Brings every open node that `root` reaches up to date. Each unit of `effort` allows four times
-    /// as much work on cycles that converge slowly. An interrupted pass leaves the bounds sound.
-    pub fn solve(&mut self, root: NodeId, tolerance: f64, effort: u32, clock: &Clock) -> Solved {
+    /// as much work on cycles that converge slowly. An interrupted pass leaves the bounds sound. It also returns
+    /// whether it was idle, as where nodes seldom have two ways in and the descents' own backups do the job.
+    pub fn solve(&mut self, root: NodeId, tolerance: f64, effort: u32, clock: &Clock) -> (Solved, bool) {
         let (nodes, model) = Model::snapshot(self, root);
         let mut solved = Solved { work: 8 * model.size(), converged: false };
-        let Some(order) = components::collapse(&model, clock) else { return solved };
+        let Some(order) = components::collapse(&model, clock) else { return (solved, false) };
+        let before: Vec<_> = nodes.iter().map(|&node| (self[node].values, self[node].steps)).collect();
         let mut quotient = model.quotient(&order.class, order.classes);
         drop(model);
         solved.converged = true;
@@ -43,9 +48,12 @@ impl<D: Domain> Graph<D> {
         self.version += 1;
         if clock.interruption().is_none() {
             drop(quotient);
-            self.count_steps(nodes, tolerance);
+            self.count_steps(nodes.clone(), tolerance);
         }
-        solved
+        let has_moved = |&(&node, (values, steps)): &(&NodeId, (Values, f32))| {
+            self[node].values.distance(values) > NOISE || (self[node].steps - steps).abs() > 1.0
+        };
+        (solved, nodes.iter().zip(before).filter(has_moved).count() < nodes.len() / IDLE)
     }
 
     /// The choice that achieves the node's lower bound, if [`route`](Self::route) has found one.

@@ -1,5 +1,6 @@
 //! Grounding: from skills and a scene to numbered facts and subgoals.
 
+mod exclusion;
 mod frame;
 mod instantiate;
 mod join;
@@ -12,7 +13,11 @@ use instantiate::Instantiator;
 
 use crate::condition::Condition;
 use crate::effect::Effect;
+use crate::state::Bits;
 use crate::{Error, Loading};
+
+/// With fewer subgoals, looking for those that exclude themselves costs more than it saves.
+const WORTH_PRUNING: usize = 4096;
 
 /// A predicate or skill followed by its arguments, all by number.
 pub(crate) type Tuple = SmallVec<[u32; 6]>;
@@ -45,15 +50,27 @@ pub(crate) struct Subgoal {
 }
 
 pub(crate) struct Ground {
-    /// Every changeable fact that can come to hold, in sorted order. Any state made of these has all its
-    /// applicable subgoals in `subgoals`.
+    /// Every changeable fact that can come to hold, in sorted order.
     pub facts: Facts,
     pub subgoals: Vec<Subgoal>,
     pub goal: Condition,
     pub always: Condition,
+    exclusions: Vec<exclusion::Pairs>,
 }
 
-pub(crate) fn ground(frame: &Frame, initial: &[Tuple], loading: &Loading) -> Result<Ground, Error> {
+impl Ground {
+    /// The state in which `facts` hold, if `subgoals` has all that is applicable from there on.
+    pub fn bits(&self, facts: &[Tuple]) -> Option<Bits> {
+        let mut bits = Bits::new(self.facts.list.len());
+        for fact in facts {
+            bits.set(self.facts.get(fact)?, true);
+        }
+        self.exclusions.iter().all(|pairs| pairs.cover(&bits)).then_some(bits)
+    }
+}
+
+/// The ground task, and its start.
+pub(crate) fn ground(frame: &Frame, initial: &[Tuple], loading: &Loading) -> Result<(Ground, Bits), Error> {
     let (mut reached, mut calls) = join::reachable(frame, initial, loading)?;
     // Sorted, the numbering does not depend on the order in which the scene lists its facts.
     reached.sort_unstable();
@@ -73,5 +90,11 @@ pub(crate) fn ground(frame: &Frame, initial: &[Tuple], loading: &Loading) -> Res
     instantiator.bind(&[], &frame.place);
     let goal = instantiator.condition(&frame.goal)?.unwrap_or_else(Condition::never);
     let always = instantiator.condition(&frame.always)?.unwrap_or_else(Condition::never);
-    Ok(Ground { facts, subgoals, goal, always })
+    let mut start = Bits::new(facts.list.len());
+    initial.iter().filter_map(|fact| facts.get(fact)).for_each(|fact| start.set(fact, true));
+    let mut ground = Ground { facts, subgoals, goal, always, exclusions: Vec::new() };
+    if ground.subgoals.len() >= WORTH_PRUNING {
+        ground.exclusions = exclusion::prune(&mut ground, &start, frame.objects.len(), loading)?;
+    }
+    Ok((ground, start))
 }

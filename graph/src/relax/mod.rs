@@ -2,6 +2,7 @@
 //!
 //! It proves dead ends, finds the facts that can no longer matter, and gives relaxed plans.
 
+mod packed;
 mod plan;
 mod reach;
 
@@ -15,6 +16,7 @@ use crate::effect::Effect;
 use crate::ground::Ground;
 use crate::state::Bits;
 use crate::{Error, Loading};
+use packed::Packed;
 
 /// The subgoal of an operator that only defines a proposition.
 const NO_SUBGOAL: u32 = u32::MAX;
@@ -24,6 +26,9 @@ const STEP: f64 = 16.0;
 
 /// A relaxed plan takes this many more steps to avoid losing a share 1 - 1/e of its chance.
 const STEPS_PER_HAZARD: f64 = 30.0;
+
+/// And this many more to avoid undoing a part of the goal.
+const STEPS_PER_UNDOING: f64 = 100.0;
 
 /// Literals are the first propositions. Those after them stand for compound conditions.
 type Propositions = SmallVec<[u32; 4]>;
@@ -39,12 +44,14 @@ struct Operator {
 
 pub(crate) struct Relaxation {
     operators: Vec<Operator>,
-    /// For each operator, how many propositions it needs.
+    /// For each operator: how many propositions it needs, its cost, and what it gives that something reads.
     counts: Vec<u32>,
+    costs: Vec<u32>,
+    gives: Packed,
     /// The operators that need nothing.
     free: Vec<u32>,
     /// For each proposition, the operators that need it.
-    readers: Vec<Vec<u32>>,
+    readers: Packed,
     goal: u32,
     /// The facts whose negation some condition reads.
     negated: Bits,
@@ -131,12 +138,15 @@ impl<'a> Builder<'a> {
 impl Relaxation {
     pub fn new(ground: &Ground, start: &Bits, loading: &Loading) -> Result<Self, Error> {
         let facts = ground.facts.list.len();
-        let fatal = fatal_literals(ground);
+        let (fatal, mut wanted) = (fatal_literals(ground), Bits::new(2 * facts));
+        ground.goal.literals.iter().for_each(|literal| wanted.set(literal.0, true));
         let mut builder =
             Builder { operators: Vec::new(), propositions: 2 * facts as u32, groups: FxHashMap::default() };
         for (subgoal, number) in ground.subgoals.iter().zip(0..) {
             loading.poll(number as usize)?;
-            let surcharge = -STEPS_PER_HAZARD * subgoal.effect.safety(start, &fatal).max(1e-3).ln();
+            let undoes = subgoal.effect.literals.iter().any(|literal| wanted.get(literal.negated().0));
+            let surcharge = f64::from(undoes) * STEPS_PER_UNDOING
+                - STEPS_PER_HAZARD * subgoal.effect.safety(start, &fatal).max(1e-3).ln();
             let needs = builder.needs(&subgoal.precondition);
             // Under a horizon, or with learned risk, even a subgoal that does nothing must stay as it is.
             builder.add_effect(
@@ -150,14 +160,13 @@ impl Relaxation {
         let needs = builder.needs(&ground.goal).into_iter().chain(builder.needs(&ground.always)).collect();
         let goal = builder.define(vec![needs]);
 
-        let mut operators = builder.operators;
+        let operators = builder.operators;
         let mut readers = vec![Vec::new(); builder.propositions as usize];
         for (operator, number) in operators.iter().zip(0..) {
             operator.needs.iter().for_each(|&need| readers[need as usize].push(number));
         }
-        for operator in &mut operators {
-            operator.gives.retain(|given| *given == goal || !readers[*given as usize].is_empty());
-        }
+        let is_read = |&given: &u32| given == goal || !readers[given as usize].is_empty();
+        let gives = operators.iter().map(|operator| operator.gives.iter().copied().filter(is_read)).collect();
         // Dropping a fact makes its negation true, so only facts that are read positively alone may go.
         let (mut negated, mut droppable) = (Bits::new(facts), Bits::new(facts));
         for fact in 0..facts as u32 {
@@ -169,7 +178,9 @@ impl Relaxation {
         }
         let counts: Vec<u32> = operators.iter().map(|operator| operator.needs.len() as u32).collect();
         let free = (0..counts.len() as u32).filter(|&operator| counts[operator as usize] == 0).collect();
-        Ok(Self { operators, counts, free, readers, goal, negated, droppable, fatal })
+        let (costs, readers) =
+            (operators.iter().map(|operator| operator.cost).collect(), readers.into_iter().collect());
+        Ok(Self { operators, counts, costs, gives, free, readers, goal, negated, droppable, fatal })
     }
 
     /// The number of operators, which the time of one exploration follows.

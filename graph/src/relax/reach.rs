@@ -44,7 +44,7 @@ impl Exploration {
         for &operator in &relaxation.readers[proposition as usize] {
             self.unmet[operator as usize] -= 1;
             if self.unmet[operator as usize] == 0 {
-                relaxation.operators[operator as usize].gives.iter().for_each(|&given| self.reach(given));
+                relaxation.gives[operator as usize].iter().for_each(|&given| self.reach(given));
             }
         }
         true
@@ -70,7 +70,7 @@ impl Relaxation {
             exploration.queue.clear();
             (exploration.next, exploration.wanted) = (0, 0);
             self.holding(bits).for_each(|proposition| exploration.reach(proposition));
-            let given = self.free.iter().flat_map(|&operator| &self.operators[operator as usize].gives);
+            let given = self.free.iter().flat_map(|&operator| &self.gives[operator as usize]);
             given.for_each(|&proposition| exploration.reach(proposition));
 
             if let Some(parent) = parent {

@@ -15,7 +15,7 @@ use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
 use subgoal_engine::BoxError;
 use subgoal_learn::store::{self, Files, Format};
-use subgoal_learn::{Device, Weights};
+use subgoal_learn::{Device, Part, Weights, upload};
 
 #[cfg(feature = "ablations")]
 pub use monitor::Blind;
@@ -94,24 +94,29 @@ impl FlowPolicy {
         Tensor::from_vec(numbers, (1, ()), self.0.weights.device())
     }
 
-    fn input(&self, observation: &Observation) -> Result<Tensor, Error> {
+    fn encode(&self, observation: &Observation) -> Result<Vec<f32>, Error> {
         let (scales, mut row) = (&self.0.manifest.scales, Vec::new());
         scales.check(observation)?;
         scales.encode(observation, &mut row);
-        Ok(self.row(row)?)
+        Ok(row)
     }
 
     /// `[count, horizon * action]` chunks as the network gives them, all in one batch.
     fn integrate(&self, observation: &Observation, count: usize, seed: u64) -> Result<Vec<Vec<f32>>, Error> {
         let Parts { manifest, networks, weights, .. } = &*self.0;
         let width = manifest.horizon * manifest.scales.action_width();
-        let condition = networks.condition.forward(&self.input(observation)?)?.repeat((count, 1))?;
-        let noise: Vec<f32> =
-            StandardNormal.sample_iter(Pcg64Mcg::seed_from_u64(seed)).take(count * width).collect();
-        let mut chunks = Tensor::from_vec(noise, (count, width), weights.device())?;
+        let noise = StandardNormal.sample_iter(Pcg64Mcg::seed_from_u64(seed)).take(count * width);
+        let times =
+            (0..FLOW_STEPS).flat_map(|step| time_features(step as f32 / FLOW_STEPS as f32).repeat(count));
+        let parts = [
+            Part::Rows(1, self.encode(observation)?),
+            Part::Rows(count, noise.collect()),
+            Part::Rows(FLOW_STEPS * count, times.collect()),
+        ];
+        let [input, mut chunks, times] = upload(parts, weights.device())?;
+        let condition = networks.condition.forward(&input)?.repeat((count, 1))?;
         for step in 0..FLOW_STEPS {
-            let time = time_features(step as f32 / FLOW_STEPS as f32).repeat(count);
-            let noisy = Tensor::cat(&[&chunks, &Tensor::from_vec(time, (count, ()), weights.device())?], 1)?;
+            let noisy = Tensor::cat(&[&chunks, &times.narrow(0, step * count, count)?], 1)?;
             let velocity = (networks.destination(&noisy, &condition)? - &chunks)?;
             chunks = (chunks + (velocity / (FLOW_STEPS - step) as f64)?)?;
         }
@@ -141,7 +146,8 @@ impl Policy for FlowPolicy {
     }
 
     fn done(&mut self, observation: &Observation) -> Result<f32, BoxError> {
-        let logit = self.0.networks.done.forward(&self.input(observation)?)?.to_vec2::<f32>()?[0][0];
+        let logit =
+            self.0.networks.done.forward(&self.row(self.encode(observation)?)?)?.to_vec2::<f32>()?[0][0];
         Ok(1.0 / (1.0 + (-logit).exp()))
     }
 }

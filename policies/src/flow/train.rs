@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
 use serde::Serialize;
-use subgoal_learn::{Device, Progress, Trainer, Weights, softplus};
+use subgoal_learn::{Device, Part, Progress, Trainer, Weights, softplus, upload};
 
 use super::monitor::{Blind, Sight};
 use super::networks::{Networks, time_features};
@@ -207,13 +207,12 @@ fn loss(
         due.extend(scales.encode_action(&frame.action, sight.frame()));
     }
     let [inputs, clean, noisy, weights, done, sights, due] =
-        columns.map(|column| Tensor::from_vec(column, (PART_ROWS, ()), device));
-    let inputs = inputs?;
-    let destination = networks.destination(&noisy?, &networks.condition.forward(&inputs)?)?;
-    let flow = ((destination - clean?)?.sqr()?.mean_keepdim(1)? * weights?)?.mean_all()?;
+        upload(columns.map(|column| Part::Rows(PART_ROWS, column)), device)?;
+    let destination = networks.destination(&noisy, &networks.condition.forward(&inputs)?)?;
+    let flow = ((destination - clean)?.sqr()?.mean_keepdim(1)? * weights)?.mean_all()?;
     let logit = networks.done.forward(&inputs)?;
-    let done = (softplus(&logit)? - (done? * logit)?)?.mean_all()?;
-    let monitor = (networks.monitor.forward(&sights?)? - due?)?.abs()?.mean_all()?;
+    let done = (softplus(&logit)? - (done * logit)?)?.mean_all()?;
+    let monitor = (networks.monitor.forward(&sights)? - due)?.abs()?.mean_all()?;
     // The three share no weight, so the factors only keep the small ones from ruling the clipped gradient.
     flow + ((done + monitor)? * 0.1)?
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
-use subgoal_learn::floats;
+use subgoal_learn::{Part, floats};
 
 /// Who sends to whom. Each receiver gets the sum of `relu(sender's part + receiver's part + pair's part)`
 /// over the square root of its number of senders.
@@ -24,29 +24,20 @@ impl Wiring {
         }
     }
 
+    /// What the device needs of it: each pair's sender and receiver, and `[objects, 1]` scales.
+    pub fn parts(&self) -> [Part; 3] {
+        let side = |side: usize| Part::Indices(self.ends.iter().map(|ends| ends[side]).collect());
+        [side(0), side(1), Part::Rows(self.scales.len(), self.scales.to_vec())]
+    }
+
     /// From `objects` `[objects, 2 * width]`, the sender's part first, and `pairs` `[pairs, width]`, to
-    /// `[objects, width]`.
-    pub fn pass(&self, objects: &Tensor, pairs: &Tensor) -> Result<Tensor> {
+    /// `[objects, width]`. `uploaded` are its [`parts`](Self::parts).
+    pub fn pass(&self, uploaded: &[Tensor; 3], objects: &Tensor, pairs: &Tensor) -> Result<Tensor> {
         if objects.device().is_cpu() {
             objects.apply_op2(pairs, self.clone())
         } else {
-            self.plain(objects, pairs)
+            plain(uploaded, objects, pairs)
         }
-    }
-
-    fn plain(&self, objects: &Tensor, pairs: &Tensor) -> Result<Tensor> {
-        let (width, device) = (pairs.dim(1)?, objects.device());
-        let indices = |side: usize| Tensor::from_iter(self.ends.iter().map(|ends| ends[side]), device);
-        let part = |side: usize| {
-            objects.narrow(1, side * width, width)?.contiguous()?.index_select(&indices(side)?, 0)
-        };
-        let messages = ((part(0)? + part(1)?)? + pairs)?.relu()?;
-        let sums = Tensor::zeros((self.scales.len(), width), pairs.dtype(), device)?.index_add(
-            &indices(1)?,
-            &messages,
-            0,
-        )?;
-        sums.broadcast_mul(&Tensor::from_slice(&self.scales, (self.scales.len(), 1), device)?)
     }
 
     /// For each pair: its ends, and its message before the ReLU.
@@ -70,6 +61,14 @@ impl Wiring {
             )
         })
     }
+}
+
+fn plain([senders, receivers, scales]: &[Tensor; 3], objects: &Tensor, pairs: &Tensor) -> Result<Tensor> {
+    let width = pairs.dim(1)?;
+    let part = |start, indices| objects.narrow(1, start, width)?.contiguous()?.index_select(indices, 0);
+    let messages = ((part(0, senders)? + part(width, receivers)?)? + pairs)?.relu()?;
+    let sums = Tensor::zeros((scales.dim(0)?, width), pairs.dtype(), pairs.device())?;
+    sums.index_add(receivers, &messages, 0)?.broadcast_mul(scales)
 }
 
 impl CustomOp2 for Wiring {
@@ -146,8 +145,9 @@ mod tests {
         };
         let (objects, pairs) = (wavy(4, 10)?, wavy(5, 5)?);
         let wiring = Wiring::new(&[[0, 1], [2, 1], [1, 0], [2, 2], [3, 1]], 4);
-        let [fused, plain] =
-            [wiring.pass(&objects, &pairs)?, wiring.plain(&objects, &pairs)?].map(|output| {
+        let uploaded = subgoal_learn::upload(wiring.parts(), &Device::Cpu)?;
+        let [fused, plain] = [wiring.pass(&uploaded, &objects, &pairs)?, plain(&uploaded, &objects, &pairs)?]
+            .map(|output| {
                 let slopes = output.sqr().unwrap().sum_all().unwrap().backward().unwrap();
                 [slopes.get(&objects).unwrap().clone(), slopes.get(&pairs).unwrap().clone(), output]
             });

@@ -5,7 +5,7 @@ mod messages;
 
 use candle_core::{DType, Device, Result, Tensor};
 use serde::{Deserialize, Serialize};
-use subgoal_learn::{Dense, Weights, softplus};
+use subgoal_learn::{Dense, Part, Weights, softplus, upload};
 
 pub(crate) use features::{Column, Features, Frame, Layout};
 use messages::Wiring;
@@ -35,6 +35,7 @@ pub(crate) struct Batch {
     objects: Tensor,
     pairs: Option<Tensor>,
     wiring: Wiring,
+    ends: [Tensor; 3],
     candidates: Tensor,
     arguments: Tensor,
     object_states: Tensor,
@@ -44,22 +45,41 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    pub fn new(features: Features, layout: &Layout, device: &Device) -> Result<Self> {
+    pub fn new(mut features: Features, layout: &Layout, device: &Device) -> Result<Self> {
         let (objects, pairs, candidates) =
             (features.object_states.len(), features.ends.len(), features.candidate_states.len());
         let shares =
             features.object_states.chunk_by(|a, b| a == b).map(|run| 1.0 / run.len() as f32).collect();
+        // No part may be empty, so a batch with no related pair gets one that nothing reads.
+        features.pairs.resize(pairs.max(1) * layout.pair_width, 0.0);
+        features.ends.resize(pairs.max(1), [0, 0]);
+        let wiring = Wiring::new(&features.ends, objects);
+        let [senders, receivers, scales] = wiring.parts();
+        let parts = [
+            Part::Rows(objects, features.objects),
+            Part::Rows(pairs.max(1), features.pairs),
+            Part::Rows(candidates, features.candidates),
+            Part::Indices(features.arguments),
+            Part::Indices(features.object_states),
+            Part::Indices(features.candidate_states),
+            Part::Rows(features.states, shares),
+            senders,
+            receivers,
+            scales,
+        ];
+        let [objects, rows, candidates, arguments, object_states, candidate_states, shares, ends @ ..] =
+            upload(parts, device)?;
+        let pairs = (pairs > 0).then_some(rows);
         Ok(Self {
-            objects: Tensor::from_vec(features.objects, (objects, layout.object_width), device)?,
-            pairs: (pairs > 0)
-                .then(|| Tensor::from_vec(features.pairs, (pairs, layout.pair_width), device))
-                .transpose()?,
-            wiring: Wiring::new(&features.ends, objects),
-            candidates: Tensor::from_vec(features.candidates, (candidates, layout.candidate_width), device)?,
-            arguments: Tensor::from_vec(features.arguments, candidates * layout.arguments, device)?,
-            object_states: Tensor::from_vec(features.object_states, objects, device)?,
-            candidate_states: Tensor::from_vec(features.candidate_states, candidates, device)?,
-            shares: Tensor::from_vec(shares, (features.states, 1), device)?,
+            objects,
+            pairs,
+            wiring,
+            ends,
+            candidates,
+            arguments,
+            object_states,
+            candidate_states,
+            shares,
         })
     }
 
@@ -144,7 +164,11 @@ impl Member {
                 round.scene.linear(&batch.mean_by_state(&objects)?)?.index_select(&batch.object_states, 0)?;
             if let Some(pairs) = &batch.pairs {
                 heard = (heard
-                    + batch.wiring.pass(&round.send.linear(&objects)?, &round.pair.linear(pairs)?)?)?;
+                    + batch.wiring.pass(
+                        &batch.ends,
+                        &round.send.linear(&objects)?,
+                        &round.pair.linear(pairs)?,
+                    )?)?;
             }
             objects =
                 (round.update.linear(&round.mix.relu(&Tensor::cat(&[&objects, &heard], 1)?)?)? + objects)?;

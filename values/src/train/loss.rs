@@ -2,7 +2,7 @@
 //! answer is the true rate.
 
 use candle_core::{Result, Tensor};
-use subgoal_learn::softplus;
+use subgoal_learn::{Part, softplus, upload};
 
 use super::targets::{CandidateTargets, Targets};
 use crate::model::TINY;
@@ -15,63 +15,66 @@ const GUIDE_WEIGHT: f64 = 0.1;
 const MOST_LOGIT: f64 = 30.0;
 
 pub(super) fn loss(heads: &Heads, batch: &Batch, targets: &[&Targets], learned_risk: bool) -> Result<Tensor> {
-    let device = heads.states.device();
-    let by_state = |entry: &dyn Fn(&Targets) -> f32| {
-        Tensor::from_iter(targets.iter().map(|it| entry(it)), device)?.unsqueeze(1)
+    // A state's candidates count as much together as the state does, times how often the log tried each.
+    let share = |state: &Targets| {
+        (state.candidates.iter().filter(|it| it.value.weight > 0.0).count().max(1) as f32).recip()
     };
+    let visits = |state: &Targets| state.candidates.iter().map(|it| it.chosen).sum::<f32>().max(1.0);
+    let by_state =
+        |entry: fn(&Targets) -> f32| Part::Rows(targets.len(), targets.iter().map(|it| entry(it)).collect());
+    let candidates = || targets.iter().flat_map(|&state| state.candidates.iter().map(move |it| (state, it)));
     let by_candidate = |entry: &dyn Fn(&Targets, &CandidateTargets) -> f32| {
-        let entries =
-            targets.iter().flat_map(|state| state.candidates.iter().map(move |it| entry(state, it)));
-        Tensor::from_iter(entries, device)?.unsqueeze(1)
+        Part::Rows(candidates().count(), candidates().map(|(state, it)| entry(state, it)).collect())
     };
+    // A move that the log repeats counts for more, but not so much that it swamps a batch.
+    let fates = candidates().flat_map(|(_, it)| it.fates.map(|count| count / it.chosen.max(1.0).sqrt()));
+    let parts = [
+        by_state(|it| it.value.mean),
+        by_state(|it| it.value.weight),
+        by_state(|it| it.steps.mean),
+        by_state(|it| it.steps.weight / (1.0 + it.steps.mean).sqrt()),
+        by_candidate(&|_, it| it.value.mean),
+        by_candidate(&|state, it| it.value.weight.sqrt() * share(state)),
+        by_candidate(&|_, it| it.detour.mean),
+        by_candidate(&|state, it| it.detour.weight * share(state)),
+        by_candidate(&|state, it| if it.chosen > 0.0 { it.chosen / visits(state) } else { 0.0 }),
+        by_candidate(&|_, it| it.stated_loss),
+        Part::Rows(candidates().count(), fates.collect()),
+    ];
+    let [truth, truth_weights, steps, step_weights, for_candidates @ ..] =
+        upload(parts, heads.states.device())?;
+    let [returns, return_weights, detours, detour_weights, choices, stated_loss, fates] = for_candidates;
+
     let output = |column: usize| heads.candidates.narrow(1, column, 1)?.contiguous();
     let weighted = |losses: Tensor, weights: Tensor| (losses * weights)?.sum_all();
     let spread = |per_state: &Tensor| per_state.contiguous()?.index_select(&batch.candidate_states, 0);
     // Quadratic near 0 and linear beyond, so that a wild count of steps does not rule the gradient.
     let robust = |error: Tensor| (error.sqr()? + 1.0)?.sqrt()? - 1.0;
-    // A state's candidates count as much together as the state does, times how often the log tried each.
-    let share = |state: &Targets| {
-        (state.candidates.iter().filter(|it| it.value.weight > 0.0).count().max(1) as f32).recip()
-    };
 
     let hazard = heads.states.narrow(1, 0, 1)?;
     let value = hazard.neg()?.exp()?;
     let log_against = value.affine(-1.0, 1.0 + f64::from(TINY))?.log()?;
-    let truth = by_state(&|it| it.value.mean)?;
     let surprise = ((&truth * &hazard)? - (truth.affine(-1.0, 1.0)? * &log_against)?)?;
-    let mut total = weighted(surprise, by_state(&|it| it.value.weight)?)?;
+    let mut total = weighted(surprise, truth_weights)?;
 
     let state_logit = ((value + f64::from(TINY))?.log()? - log_against)?.detach();
     let logit = (output(ADVANTAGE)? + spread(&state_logit)?)?;
-    let surprise = (softplus(&logit)? - (by_candidate(&|_, it| it.value.mean)? * logit)?)?;
-    total = (total + weighted(surprise, by_candidate(&|state, it| it.value.weight.sqrt() * share(state))?)?)?;
+    total = (total + weighted((softplus(&logit)? - (returns * logit)?)?, return_weights)?)?;
 
-    let steps = (heads.states.narrow(1, 1, 1)? - by_state(&|it| it.steps.mean)?)?;
-    let mut guides =
-        weighted(robust(steps)?, by_state(&|it| it.steps.weight / (1.0 + it.steps.mean).sqrt())?)?;
-    let detour = (output(DETOUR)? - by_candidate(&|_, it| it.detour.mean)?)?;
-    guides =
-        (guides + weighted(robust(detour)?, by_candidate(&|state, it| it.detour.weight * share(state))?)?)?;
+    let mut guides = weighted(robust((heads.states.narrow(1, 1, 1)? - steps)?)?, step_weights)?;
+    guides = (guides + weighted(robust((output(DETOUR)? - detours)?)?, detour_weights)?)?;
     let prior = output(PRIOR)?.clamp(-MOST_LOGIT, MOST_LOGIT)?;
     let surprise = (spread(&batch.sum_by(&batch.candidate_states, &prior.exp()?)?.log()?)? - prior)?;
-    let visits = |state: &Targets| state.candidates.iter().map(|it| it.chosen).sum::<f32>().max(1.0);
-    guides = (guides
-        + weighted(
-            surprise,
-            by_candidate(&|state, it| if it.chosen > 0.0 { it.chosen / visits(state) } else { 0.0 })?,
-        )?)?;
-    total = (total + (guides * GUIDE_WEIGHT)?)?;
+    total = (total + ((guides + weighted(surprise, choices)?)? * GUIDE_WEIGHT)?)?;
 
     if learned_risk {
         let logits = heads.candidates.narrow(1, SURVIVAL, 3)?.clamp(-MOST_LOGIT, MOST_LOGIT)?;
         let surprise = logits.exp()?.sum_keepdim(1)?.log()?.broadcast_sub(&logits)?;
         // A stated loss is either the skill's own outcome or unstated risk, so it has the chance of both.
         let chance = |fate| surprise.narrow(1, fate, 1)?.neg()?.exp();
-        let either = ((chance(0)? * by_candidate(&|_, it| it.stated_loss)?)? + (chance(2)? + 1e-9)?)?;
+        let either = ((chance(0)? * stated_loss)? + (chance(2)? + 1e-9)?)?;
         let surprise = Tensor::cat(&[&surprise, &either.log()?.neg()?], 1)?;
-        // A move that the log repeats counts for more, but not so much that it swamps a batch.
-        let counts = (0..4).map(|fate| by_candidate(&|_, it| it.fates[fate] / it.chosen.max(1.0).sqrt()));
-        total = (total + weighted(surprise, Tensor::cat(&counts.collect::<Result<Vec<_>>>()?, 1)?)?)?;
+        total = (total + weighted(surprise, fates)?)?;
     }
     total / targets.len() as f64
 }

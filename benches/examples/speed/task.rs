@@ -1,0 +1,98 @@
+//! What batches, threads, widths, budgets and deadlines cost on a task with a trained network.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use subgoal_benches::quantile;
+use subgoal_engine::{BoxError, Limits, Options, Search, Stats, Width};
+use subgoal_graph::{Loading, Task, read_task};
+use subgoal_values::{Device, Model, Planner};
+
+use crate::race;
+
+const DEADLINE: Duration = Duration::from_millis(10);
+const DEADLINE_RUNS: usize = 500;
+
+/// Compares `budget` with ten times as much.
+pub fn tenfold<F>(budget: u64, mut searches: impl FnMut(u64) -> F) -> Result<(), BoxError>
+where
+    F: FnMut() -> Result<Stats, BoxError>,
+{
+    let results = race(5, &mut [&mut searches(budget), &mut searches(10 * budget)])?;
+    let [(short, small), (long, large)] = &results[..] else { unreachable!() };
+    println!(
+        "Ten times a budget of {budget}: {:.1} times the time, {:.1} times the memory",
+        long / short,
+        large.bytes as f64 / small.bytes as f64
+    );
+    Ok(())
+}
+
+pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxError> {
+    let (skills, scene) = read_task(files, &Loading::default())?;
+    let model = Model::load(model, Device::Cpu)?;
+    let task = Task::load(skills.clone(), &scene, &Loading::default().keep_all_facts(model.learned_risk()))?;
+    let pool = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    let pools = [pool(1)?, pool(2)?];
+    let searches = |width: Width, batch: usize, threads: usize, budget: u64| {
+        let (task, model, pool) = (&task, &model, &pools[threads - 1]);
+        move || {
+            pool.install(|| {
+                let mut search = Search::new(task, Options::default().width(width).batch(batch))?;
+                Ok(search
+                    .run(task.start(), &mut model.evaluator(task)?, &Limits::unlimited().budget(budget))?
+                    .stats)
+            })
+        }
+    };
+    let each = |(seconds, stats): &(f64, Stats)| seconds / stats.expansions as f64;
+
+    let [mut single, mut batched, mut threaded] =
+        [(1, 1), (64, 1), (64, 2)].map(|(batch, threads)| searches(Width::Auto, batch, threads, budget));
+    let results = race(9, &mut [&mut single, &mut batched, &mut threaded])?;
+    for (name, result) in ["batch 1", "batch 64", "batch 64, two threads"].iter().zip(&results) {
+        let outside = 1.0 - (result.1.phases.features + result.1.phases.evaluate) / result.1.seconds;
+        println!(
+            "{name}: {:.0} expansions a second, {:.1}% outside features and network",
+            1.0 / each(result),
+            100.0 * outside
+        );
+    }
+    println!("Batch 64 against 1: {:.2}", each(&results[0]) / each(&results[1]));
+    println!("Two threads against one: {:.2}", each(&results[1]) / each(&results[2]));
+
+    let [mut one, mut five, mut many] = [1, 5, 32].map(|width| searches(Width::Fixed(width), 32, 1, budget));
+    let results = race(9, &mut [&mut one, &mut five, &mut many])?;
+    for (width, result) in [1, 5, 32].iter().zip(&results) {
+        let (micros, ratio, Stats { expansions, kept, depth, .. }) =
+            (1e6 * each(result), each(result) / each(&results[0]), &result.1);
+        println!(
+            "K={width}: {micros:.1} µs an expansion, {ratio:.2} of K=1; {expansions} expansions kept {kept:.1}, depth {depth}"
+        );
+    }
+    tenfold(budget / 2, |budget| searches(Width::Auto, 32, 1, budget))?;
+
+    for (name, model) in [("the network", Some(&model)), ("no model", None)] {
+        let mut planner = Planner::new(
+            skills.clone(),
+            &scene,
+            model.cloned(),
+            Options::default().batch(32),
+            &Loading::default(),
+        )?;
+        let (mut overruns, mut expansions) = (Vec::new(), Vec::new());
+        for _ in 0..DEADLINE_RUNS {
+            planner.forget();
+            let started = Instant::now();
+            let decision = planner.plan(&Limits::unlimited().time(DEADLINE))?;
+            overruns.push(1e3 * (started.elapsed().as_secs_f64() - DEADLINE.as_secs_f64()));
+            expansions.push(decision.answer.stats.expansions as f64);
+        }
+        let [median, p99] = [0.5, 0.99].map(|share| quantile(overruns.iter().copied(), share));
+        let expansions = quantile(expansions, 0.5);
+        println!(
+            "A deadline of {DEADLINE:?} with {name}: median overrun {median:+.2} ms, p99 {p99:+.2} ms; {expansions} expansions"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,198 @@
+//! Drops the subgoals whose preconditions exclude each other, such as a cup in the sink and on the table.
+//!
+//! Joins take each fact alone, and in a large scene most of what they find is of this kind. Here each object is
+//! taken in turn, and the pairs of literals about it that can hold together are found by a fixed point, with all
+//! other preconditions taken as met.
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::{Ground, Subgoal};
+use crate::condition::Literal;
+use crate::state::Bits;
+use crate::{Error, Loading};
+
+/// An object with more facts than this is left alone, as the work grows with their square.
+const MOST_FACTS: usize = 2048;
+
+/// Literals by their numbers within one object's: twice the fact's place, plus one if negated.
+type Local = SmallVec<[u16; 6]>;
+
+/// What a subgoal means to one object.
+#[derive(PartialEq, Eq, Hash)]
+struct Projection {
+    needs: Local,
+    /// What it may bring about, and what it is sure to.
+    gives: Local,
+    sure: Local,
+}
+
+/// The pairs of one object's literals that can hold together.
+pub(crate) struct Pairs {
+    facts: Vec<u32>,
+    /// For each literal, those that can hold beside it. One that can hold at all is in its own row.
+    rows: Vec<Bits>,
+}
+
+impl Pairs {
+    fn holding(&self, bits: &Bits) -> Local {
+        self.facts.iter().zip(0..).map(|(&fact, place)| 2 * place + u16::from(!bits.get(fact))).collect()
+    }
+
+    fn allow(&self, literals: &[u16]) -> bool {
+        literals
+            .iter()
+            .all(|&one| literals.iter().all(|&other| self.rows[usize::from(one)].get(other.into())))
+    }
+
+    /// Whether the pruning holds from `bits` on, as it does from the start.
+    pub fn cover(&self, bits: &Bits) -> bool {
+        self.allow(&self.holding(bits))
+    }
+
+    /// Adds the pairs that follow from applying `projection`, and returns whether any was new.
+    fn apply(&mut self, projection: &Projection, reached: &mut Bits) -> bool {
+        let mut beside = reached.clone();
+        projection.needs.iter().for_each(|&need| beside.intersect(&self.rows[usize::from(need)]));
+        projection.sure.iter().for_each(|&sure| beside.set((sure ^ 1).into(), false));
+        projection.gives.iter().for_each(|&given| beside.set(given.into(), true));
+        let mut grew = false;
+        for &given in &projection.gives {
+            reached.set(given.into(), true);
+            let new: Vec<u32> =
+                beside.ones_where(&self.rows[usize::from(given)], |all, old| all & !old).collect();
+            for other in new {
+                self.rows[usize::from(given)].set(other, true);
+                self.rows[other as usize].set(given.into(), true);
+                grew = true;
+            }
+        }
+        grew
+    }
+
+    /// The pairs among `facts`, and those of `touching` that they rule out.
+    fn find(
+        facts: Vec<u32>,
+        touching: &[u32],
+        subgoals: &[Subgoal],
+        start: &Bits,
+        loading: &Loading,
+    ) -> Result<(Self, Vec<u32>), Error> {
+        let places: FxHashMap<u32, u16> = facts.iter().copied().zip(0..).collect();
+        let local =
+            |literal: &Literal| Some(2 * places.get(&literal.fact())? + u16::from(!literal.is_positive()));
+        let needs =
+            |number: u32| subgoals[number as usize].precondition.literals.iter().filter_map(local).collect();
+        let mut projections = FxHashSet::default();
+        for &number in touching {
+            let (effect, mut gives) = (&subgoals[number as usize].effect, Local::new());
+            effect.visit(&mut |part| gives.extend(part.literals.iter().filter_map(local)));
+            if !gives.is_empty() {
+                let sure = effect.literals.iter().filter_map(local).collect();
+                projections.insert(Projection { needs: needs(number), gives, sure });
+            }
+        }
+
+        let mut reached = Bits::new(2 * facts.len());
+        let mut pairs = Self { rows: vec![reached.clone(); 2 * facts.len()], facts };
+        let holding = pairs.holding(start);
+        holding.iter().for_each(|&literal| reached.set(literal.into(), true));
+        holding.iter().for_each(|&literal| pairs.rows[usize::from(literal)].clone_from(&reached));
+        let (mut grew, mut steps) = (true, 0);
+        while std::mem::take(&mut grew) {
+            for projection in &projections {
+                steps += 1;
+                loading.poll(steps)?;
+                grew |= pairs.allow(&projection.needs) && pairs.apply(projection, &mut reached);
+            }
+        }
+        let ruled_out =
+            touching.iter().copied().filter(|&number| !pairs.allow(&needs(number) as &Local)).collect();
+        Ok((pairs, ruled_out))
+    }
+}
+
+/// Drops from `ground` the subgoals that no state reachable from `start` allows, and returns the reasons.
+pub(super) fn prune(
+    ground: &mut Ground,
+    start: &Bits,
+    objects: usize,
+    loading: &Loading,
+) -> Result<Vec<Pairs>, Error> {
+    let arguments = |fact: u32| ground.facts.list[fact as usize][1..].iter().map(|&object| object as usize);
+    let note =
+        |list: &mut Vec<u32>, number: u32| list.extend((list.last() != Some(&number)).then_some(number));
+    let (mut facts, mut touching) = (vec![Vec::new(); objects], vec![Vec::new(); objects]);
+    for fact in 0..ground.facts.list.len() as u32 {
+        arguments(fact).for_each(|object| note(&mut facts[object], fact));
+    }
+    for (subgoal, number) in ground.subgoals.iter().zip(0..) {
+        loading.poll(number as usize)?;
+        let mut touch = |literals: &[Literal]| {
+            let objects = literals.iter().flat_map(|literal| arguments(literal.fact()));
+            objects.for_each(|object| note(&mut touching[object], number));
+        };
+        touch(&subgoal.precondition.literals);
+        subgoal.effect.visit(&mut |part| touch(&part.literals));
+    }
+    let found: Vec<(Pairs, Vec<u32>)> = (facts.into_par_iter().zip(touching))
+        .filter(|(facts, _)| (2..=MOST_FACTS).contains(&facts.len()))
+        .map(|(facts, touching)| {
+            loading.check().and_then(|()| Pairs::find(facts, &touching, &ground.subgoals, start, loading))
+        })
+        .filter(|found| !matches!(found, Ok((_, ruled_out)) if ruled_out.is_empty()))
+        .collect::<Result<_, _>>()?;
+    let mut kept = vec![true; ground.subgoals.len()];
+    found.iter().flat_map(|found| &found.1).for_each(|&number| kept[number as usize] = false);
+    let mut kept = kept.into_iter();
+    ground.subgoals.retain(|_| kept.next() == Some(true));
+    ground.subgoals.shrink_to_fit();
+    Ok(found.into_iter().map(|found| found.0).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use rand::seq::IndexedRandom;
+
+    use super::*;
+    use crate::ground::{Frame, ground};
+    use crate::{Scene, Skills};
+
+    /// A cup is in one bin and at that bin's spot, which joins alone do not see. It may slip while being taken.
+    const TEXT: &str = "(define (domain bins) (:types cup bin spot)
+        (:predicates (in ?c ?b) (at ?c ?s) (stands ?b ?s) (held ?c) (stowed ?c) (wet ?c))
+        (:action take :parameters (?c - cup ?b - bin ?s - spot) :precondition (and (in ?c ?b) (at ?c ?s))
+          :effect (and (not (in ?c ?b)) (not (stowed ?c)) (not (at ?c ?s)) (held ?c) (probabilistic 0.5 (wet ?c))))
+        (:action lift :parameters (?c - cup ?s - spot) :precondition (and (at ?c ?s) (not (stowed ?c)))
+          :effect (and (not (at ?c ?s)) (held ?c) (when (wet ?c) (not (wet ?c)))))
+        (:action stow :parameters (?c - cup ?b - bin ?s - spot) :precondition (and (held ?c) (stands ?b ?s))
+          :effect (and (not (held ?c)) (in ?c ?b) (at ?c ?s) (stowed ?c))))
+        (define (problem three) (:objects c d - cup a b e - bin s t u - spot)
+          (:init (stands a s) (stands b t) (stands e u) (at c s) (in d a) (at d u) (stowed d)) (:goal (in c b)))";
+
+    #[test]
+    fn pruning_keeps_all_that_is_ever_applicable_and_knows_the_states_that_it_does_not_cover() {
+        let (skills, scene) = (Skills::from_pddl(TEXT, "").unwrap(), Scene::from_pddl(TEXT, "").unwrap());
+        let ((frame, initial), loading) = (Frame::new(skills, &scene).unwrap(), Loading::default());
+        let [(whole, mut bits), (mut pruned, _)] =
+            [(); 2].map(|()| ground(&frame, &initial, &loading).unwrap());
+        let reasons = prune(&mut pruned, &bits, frame.objects.len(), &loading).unwrap();
+        // Of the 18 ways to take a cup, 7 are left: one for each cup and bin, and one from where `d` starts. Of the
+        // 6 ways to lift one, only that from where `c` starts is.
+        assert_eq!(whole.subgoals.len() - pruned.subgoals.len(), 11 + 5);
+
+        let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(0);
+        for _ in 0..2000 {
+            let [all, kept] = [&whole, &pruned].map(|ground| {
+                ground.subgoals.iter().filter(|it| it.precondition.holds(&bits)).collect::<Vec<_>>()
+            });
+            assert!(all.len() == kept.len() && reasons.iter().all(|pairs| pairs.cover(&bits)));
+            let branches = all.choose(&mut rng).unwrap().effect.branches(&bits, &frame.place).unwrap();
+            bits = branches.choose(&mut rng).unwrap().apply(&bits);
+        }
+        (0..whole.facts.list.len() as u32).for_each(|fact| bits.set(fact, true));
+        assert!(!reasons.iter().all(|pairs| pairs.cover(&bits)));
+    }
+}
