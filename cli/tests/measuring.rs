@@ -78,6 +78,15 @@ fn all_variants_meet_the_same_luck_and_each_seed_its_own() {
 }
 
 #[test]
+fn a_temperature_draws_anew_in_each_episode() {
+    let folder =
+        folder_with(&format!("{SPEC}[[variants]]\nname = \"hot\"\nwidths = [1]\ntemperature = 1000"));
+    fs::write(folder.path().join("bet.pddl"), BET.replacen("0.6", "1", 1).replace("0.6", "0.001")).unwrap();
+    study(&folder, "out");
+    assert!((12..38).contains(&rows(&folder, "out/results.csv")[0]["successes"].parse().unwrap()));
+}
+
+#[test]
 fn a_study_killed_midway_and_resumed_gives_the_outcomes_of_one_run_whole() {
     let folder = folder_with(
         r#"episodes = 6

@@ -26,15 +26,26 @@ pub(crate) struct Way {
     pub choices: Vec<usize>,
 }
 
+/// The entry that looks best. Where all look hopeless, the one with the most room to surprise.
+fn most_promising(worths: &[Worth], tolerance: f64) -> Option<Worth> {
+    match best_of(worths, tolerance)? {
+        (best, top) if top > 0.0 => Some(best),
+        _ => first_max(worths.iter().map(|&worth| (worth.values[Lane::Upper], worth))).map(|best| best.1),
+    }
+}
+
 impl<D: Domain> Graph<D> {
-    /// The choice that looks best. Where all look hopeless, the one with the most room to surprise.
+    /// The open choice that looks best.
     pub fn favourite(&self, node: NodeId, tolerance: f64) -> Option<Worth> {
+        let worths: Vec<_> = self[node].open_choices().map(|choice| self.worth(node, choice)).collect();
+        most_promising(&worths, tolerance)
+    }
+
+    /// Whether the node's next reserve looks better than all its open choices.
+    pub fn favours_reserve(&self, node: NodeId, tolerance: f64) -> bool {
         let mut worths = Vec::new();
         self.worths(node, &mut worths);
-        match best_of(&worths, tolerance)? {
-            (best, top) if top > 0.0 => Some(best),
-            _ => first_max(worths.iter().map(|&worth| (worth.values[Lane::Upper], worth))).map(|best| best.1),
-        }
+        most_promising(&worths, tolerance).is_some_and(|best| Some(best.choice) == self[node].reserve())
     }
 
     /// The answer at an expanded root whose policy is up to date. `way` starts at the root, and gets the plan.

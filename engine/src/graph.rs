@@ -261,3 +261,15 @@ impl<D: Domain> IndexMut<NodeId> for Graph<D> {
         &mut self.links[node]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nodes_and_edges_are_as_small_as_the_manual_says() {
+        let sizes =
+            [size_of::<petgraph::graph::Node<Node>>(), size_of::<Choice<u32>>(), size_of::<Edge<f64>>()];
+        assert_eq!(sizes, [88, 36, 24]);
+    }
+}

@@ -337,7 +337,10 @@ fn the_cache_is_bounded_and_keeps_models_apart() {
     assert_eq!([run(1, 100).cache_hits, run(1, 100).cache_hits, run(2, 100).cache_hits], [0, 100, 0]);
     let stats = run(3, 20_000);
     assert!(cache.len() < 1000);
-    assert!(stats.batch_fill > 0.99 && stats.collisions > 0 && 1.0 < stats.kept && stats.kept < 2.0, "{stats:?}");
+    assert!(
+        stats.batch_fill > 0.99 && stats.collisions > 0 && 1.0 < stats.kept && stats.kept < 2.0,
+        "{stats:?}"
+    );
     assert!(
         [stats.phases.select, stats.phases.expand, stats.phases.evaluate, stats.phases.backup]
             .iter()
@@ -370,4 +373,18 @@ fn a_wide_search_builds_only_the_outcomes_that_it_visits() {
     let mut search = Search::new(Bushy, Options::default().width(Width::Fixed(64))).unwrap();
     let stats = search.run(&0, &mut Uninformed, &budget(2000)).unwrap().stats;
     assert!(stats.kept == 64.0 && stats.nodes < 3 * 2000, "{stats:?}");
+}
+
+#[test]
+fn a_cancelled_search_does_not_go_on_to_open_a_wide_root() {
+    let rows = [(0..5000).map(|at| if at < 3 { sure(FAIL) } else { bet(GOAL, 0.5, FAIL) }).collect()];
+    let (cancel, table) = (Cancel::new(), Table::new(rows));
+    let mut hopeful = |leaves: Leaves| {
+        cancel.cancel();
+        Uninformed.evaluate(leaves)
+    };
+    let limits = Limits::unlimited().cancel(cancel.clone());
+    let answer = Search::new(&table, Options::default()).unwrap().run(&START, &mut hopeful, &limits).unwrap();
+    let opened = answer.candidates.iter().filter(|candidate| candidate.upper < 1.0).count();
+    assert_eq!((answer.stop, answer.subgoal, answer.lower, opened), (Stop::Cancelled, Some(3), 0.5, 4));
 }

@@ -1,6 +1,8 @@
+use std::hash::BuildHasher;
 use std::ops::Deref;
 
 use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
 use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf};
 
 use crate::condition::Literal;
@@ -30,6 +32,12 @@ impl<T: Deref<Target = Task>> Heuristic<T> {
     /// An evaluator for `task`, which may be a reference or an `Arc`.
     pub fn new(task: T) -> Self {
         Self { guide: Guide::new(&task), task }
+    }
+
+    /// A number that tells this evaluator from others in a [`Cache`](subgoal_engine::Cache). Its costs follow from
+    /// the task's start, which the task's own fingerprint leaves out.
+    pub fn fingerprint(&self) -> u64 {
+        FxBuildHasher.hash_one(self.task.start())
     }
 }
 

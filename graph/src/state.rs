@@ -25,6 +25,10 @@ impl Bits {
         self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word &= other);
     }
 
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(word, other)| word & !other == 0)
+    }
+
     pub fn ones(&self) -> impl Iterator<Item = u32> {
         self.ones_where(self, |word, _| word)
     }

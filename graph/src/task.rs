@@ -71,7 +71,7 @@ impl Task {
     pub fn load(skills: Skills, scene: &Scene, loading: &Loading) -> Result<Self, Error> {
         let (frame, initial) = Frame::new(skills, scene)?;
         let (ground, bits) = ground::ground(&frame, &initial, loading)?;
-        let calls: Vec<&Tuple> = ground.subgoals.iter().map(|subgoal| &subgoal.call).collect();
+
         let mut task = Self {
             relaxation: Relaxation::new(&ground, &bits, loading)?,
             triggers: triggers(&ground, &bits, frame.skills.0.fluent.len()),
@@ -81,7 +81,7 @@ impl Task {
             fingerprint: FxBuildHasher.hash_one((
                 frame.digest,
                 &ground.facts.list,
-                calls,
+                &ground.exclusions,
                 loading.keep_all_facts,
             )),
             frame,

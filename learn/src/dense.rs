@@ -12,6 +12,17 @@ pub struct Dense {
 }
 
 impl Dense {
+    /// Layers for consecutive runs of the inputs, whose linear outputs sum to this one's. They share its weights.
+    pub fn split(&self, runs: impl IntoIterator<Item = usize>) -> Result<Vec<Self>> {
+        let (mut start, mut parts) = (0, Vec::new());
+        for run in runs {
+            let bias = if parts.is_empty() { self.bias.clone() } else { self.bias.zeros_like()? };
+            parts.push(Self { weight: self.weight.narrow(0, start, run)?, bias });
+            start += run;
+        }
+        Ok(parts)
+    }
+
     /// The layer with no activation.
     pub fn linear(&self, input: &Tensor) -> Result<Tensor> {
         self.forward(input, false)
@@ -131,6 +142,22 @@ mod tests {
 
     use super::*;
     use crate::Weights;
+
+    #[test]
+    fn the_parts_of_a_layer_sum_to_it() -> Result<()> {
+        let mut weights = Weights::fresh(1, &Device::Cpu);
+        let input = weights.dense("input", 3, 5, 1.0).unwrap().weight;
+        let layer = Dense {
+            bias: Tensor::new(&[1.0_f32, -2.0], &Device::Cpu)?,
+            ..weights.dense("layer", 5, 2, 1.0).unwrap()
+        };
+        let parts = layer.split([2, 3])?;
+        let sum = (parts[0].linear(&input.narrow(1, 0, 2)?)? + parts[1].linear(&input.narrow(1, 2, 3)?)?)?;
+        let slopes = sum.sum_all()?.backward()?;
+        assert!((sum - layer.linear(&input)?)?.abs()?.max_all()?.to_scalar::<f32>()? < 1e-5);
+        assert!(slopes.get(&layer.weight).unwrap().abs()?.min_all()?.to_scalar::<f32>()? > 0.0);
+        Ok(())
+    }
 
     #[test]
     fn the_fused_layer_matches_the_plain_one_and_so_do_its_gradients() -> Result<()> {

@@ -85,8 +85,10 @@ impl Weights {
         Ok(safetensors::serialize(&self.tensors, None).map_err(candle_core::Error::from)?)
     }
 
-    /// A checksum of the names and numbers, which tells one model from another.
-    pub fn checksum(&self) -> Result<u32, Error> {
-        Ok(crc32fast::hash(&self.to_bytes()?))
+    /// A checksum of the tensors and their `manifest`, which tells one model from another.
+    pub fn checksum(&self, manifest: &impl serde::Serialize) -> Result<u32, Error> {
+        let mut bytes = self.to_bytes()?;
+        serde_json::to_writer(&mut bytes, manifest).map_err(candle_core::Error::wrap)?;
+        Ok(crc32fast::hash(&bytes))
     }
 }

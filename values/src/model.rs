@@ -76,7 +76,13 @@ impl Model {
         let members = (0..manifest.size.members)
             .map(|number| Member::new(&mut weights, number, &layout, manifest.size));
         let members = members.collect::<Result<_, _>>()?;
-        Ok(Self(Arc::new(Parts { checksum: weights.checksum()?, manifest, layout, members, weights })))
+        Ok(Self(Arc::new(Parts {
+            checksum: weights.checksum(&manifest)?,
+            manifest,
+            layout,
+            members,
+            weights,
+        })))
     }
 
     /// Reads the model in `folder` onto `device`.
@@ -111,9 +117,9 @@ impl Model {
         self.0.manifest.learned_risk
     }
 
-    /// A number that tells this model from others in a [`Cache`](subgoal_engine::Cache). It is never 0.
+    /// A number that tells this model from others in a [`Cache`](subgoal_engine::Cache).
     pub fn fingerprint(&self) -> u64 {
-        1 << 32 | u64::from(self.0.checksum)
+        self.0.checksum.into()
     }
 
     /// Fails, naming both domains, unless the model was trained on `skills`.
@@ -178,7 +184,7 @@ impl Model {
             for (prediction, state) in predictions.iter_mut().zip(states.chunks_exact(2)) {
                 let own;
                 (own, rest) = rest.split_at(prediction.candidates.len() * CANDIDATE_OUTPUTS);
-                prediction.add(share, state, own);
+                prediction.add(share, state, own, self.learned_risk());
             }
         }
         for prediction in &mut predictions {
@@ -190,22 +196,29 @@ impl Model {
 
 impl Prediction {
     /// Adds one member's outputs. Until all are in, `spread` holds the mean square of the value.
-    fn add(&mut self, share: f32, state: &[f32], candidates: &[f32]) {
+    fn add(&mut self, share: f32, state: &[f32], candidates: &[f32], learned_risk: bool) {
         let value = (-state[0]).exp();
         self.value += share * value;
         self.spread += share * value * value;
         self.steps += share * state[1];
         let rows = || candidates.chunks_exact(CANDIDATE_OUTPUTS);
         let top = rows().map(|row| row[PRIOR]).fold(f32::MIN, f32::max);
-        let total: f32 = rows().map(|row| (row[PRIOR] - top).exp()).sum();
+        let weights: Vec<f32> = rows().map(|row| (row[PRIOR] - top).exp()).collect();
+        let total: f32 = weights.iter().sum();
         let odds_against = (1.0 - value + TINY) / (value + TINY);
-        for (candidate, row) in self.candidates.iter_mut().zip(rows()) {
-            candidate.prior += share * (row[PRIOR] - top).exp() / total;
+        for ((candidate, row), weight) in self.candidates.iter_mut().zip(rows()).zip(weights) {
+            candidate.prior += share * weight / total;
             candidate.value += share / (1.0 + odds_against * (-row[ADVANTAGE]).min(60.0).exp());
             candidate.detour += share * row[DETOUR];
-            let logits = &row[SURVIVAL..SURVIVAL + 3];
-            for (part, logit) in candidate.survival.iter_mut().zip(logits) {
-                *part += share / logits.iter().map(|other| (other - logit).exp()).sum::<f32>();
+            if learned_risk {
+                let logits = [0, 1, 2].map(|fate| row[SURVIVAL + fate]);
+                let odds = logits.map(|logit| (logit - logits[0].max(logits[1]).max(logits[2])).exp());
+                let total: f32 = odds.iter().sum();
+                candidate
+                    .survival
+                    .iter_mut()
+                    .zip(odds)
+                    .for_each(|(part, odds)| *part += share * odds / total);
             }
         }
     }

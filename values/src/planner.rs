@@ -108,7 +108,8 @@ impl Planner {
 
     /// Shares evaluations with other planners, and with this one's later searches, through `cache`.
     pub fn with_cache(self, cache: Arc<Cache<State>>) -> Self {
-        let model = self.model.as_ref().map_or(0, Model::fingerprint);
+        let model =
+            self.model.as_ref().map_or_else(|| Heuristic::new(self.task()).fingerprint(), Model::fingerprint);
         Self { search: self.search.with_cache(Arc::clone(&cache), model), cache: Some(cache), ..self }
     }
 

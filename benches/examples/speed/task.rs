@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use subgoal_benches::quantile;
-use subgoal_engine::{BoxError, Limits, Options, Search, Stats, Width};
-use subgoal_graph::{Loading, Task, read_task};
+use subgoal_engine::{BoxError, Evaluator, Leaf, Limits, Options, Search, Stats, Width};
+use subgoal_graph::{Loading, State, SubgoalId, Task, read_task};
 use subgoal_values::{Device, Model, Planner};
 
 use crate::race;
 
 const DEADLINE: Duration = Duration::from_millis(10);
-const DEADLINE_RUNS: usize = 500;
+const DEADLINE_RUNS: usize = 400;
 
 /// Compares `budget` with ten times as much.
 pub fn tenfold<F>(budget: u64, mut searches: impl FnMut(u64) -> F) -> Result<(), BoxError>
@@ -39,19 +39,25 @@ pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxEr
         move || {
             pool.install(|| {
                 let mut search = Search::new(task, Options::default().width(width).batch(batch))?;
-                Ok(search
-                    .run(task.start(), &mut model.evaluator(task)?, &Limits::unlimited().budget(budget))?
-                    .stats)
+                let (mut network, mut scored) = (model.evaluator(task)?, 0);
+                let mut counting = |leaves: &[Leaf<State, SubgoalId>]| {
+                    scored += leaves.iter().map(|leaf| leaf.subgoals.len()).sum::<usize>();
+                    network.evaluate(leaves)
+                };
+                let stats =
+                    search.run(task.start(), &mut counting, &Limits::unlimited().budget(budget))?.stats;
+                Ok((stats, scored))
             })
         }
     };
-    let each = |(seconds, stats): &(f64, Stats)| seconds / stats.expansions as f64;
+    let each = |(seconds, (stats, _)): &(f64, (Stats, usize))| seconds / stats.expansions as f64;
 
     let [mut single, mut batched, mut threaded] =
         [(1, 1), (64, 1), (64, 2)].map(|(batch, threads)| searches(Width::Auto, batch, threads, budget));
-    let results = race(9, &mut [&mut single, &mut batched, &mut threaded])?;
+    let results = race(7, &mut [&mut single, &mut batched, &mut threaded])?;
     for (name, result) in ["batch 1", "batch 64", "batch 64, two threads"].iter().zip(&results) {
-        let outside = 1.0 - (result.1.phases.features + result.1.phases.evaluate) / result.1.seconds;
+        let stats = &result.1.0;
+        let outside = 1.0 - (stats.phases.features + stats.phases.evaluate) / stats.seconds;
         println!(
             "{name}: {:.0} expansions a second, {:.1}% outside features and network",
             1.0 / each(result),
@@ -62,15 +68,19 @@ pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxEr
     println!("Two threads against one: {:.2}", each(&results[1]) / each(&results[2]));
 
     let [mut one, mut five, mut many] = [1, 5, 32].map(|width| searches(Width::Fixed(width), 32, 1, budget));
-    let results = race(9, &mut [&mut one, &mut five, &mut many])?;
+    let results = race(7, &mut [&mut one, &mut five, &mut many])?;
     for (width, result) in [1, 5, 32].iter().zip(&results) {
-        let (micros, ratio, Stats { expansions, kept, depth, .. }) =
+        let (micros, ratio, (Stats { expansions, kept, depth, .. }, scored)) =
             (1e6 * each(result), each(result) / each(&results[0]), &result.1);
         println!(
-            "K={width}: {micros:.1} µs an expansion, {ratio:.2} of K=1; {expansions} expansions kept {kept:.1}, depth {depth}"
+            "K={width}: {micros:.1} µs an expansion, {ratio:.2} of K=1; kept {kept:.1} of {} subgoals, depth {depth}",
+            *scored as u64 / expansions
         );
     }
-    tenfold(budget / 2, |budget| searches(Width::Auto, 32, 1, budget))?;
+    tenfold(budget / 2, |budget| {
+        let search = searches(Width::Auto, 32, 1, budget);
+        move || Ok(search()?.0)
+    })?;
 
     for (name, model) in [("the network", Some(&model)), ("no model", None)] {
         let mut planner = Planner::new(

@@ -112,7 +112,8 @@ fn sample(
     searcher: &Searcher,
     mut luck: Pcg64Mcg,
 ) -> Result<Played, Error> {
-    let mut search = Search::new(&**task, searcher.options.clone())?;
+    let seed = luck.random();
+    let mut search = Search::new(&**task, searcher.options.clone().seed(seed))?;
     let mut evaluator = evaluator(model, Arc::clone(task))?;
     let (mut state, mut played) = (task.start().clone(), Played::default());
     for step in 0..spec.max_steps.unwrap_or(MAX_STEPS).min(spec.horizon.unwrap_or(u32::MAX)) {
@@ -122,7 +123,8 @@ fn sample(
         let started = Instant::now();
         let (subgoal, predicted, expansions) = match searcher.baseline {
             Some(baseline) => {
-                let found = baseline.search(task, &state, &mut *evaluator, &|_| true)?;
+                let found =
+                    MeanBackups { seed, ..baseline }.search(task, &state, &mut *evaluator, &|_| true)?;
                 (found.way.first().map(|step| step.0), model.map(|_| found.value), found.expansions)
             }
             None => {

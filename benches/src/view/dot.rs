@@ -37,8 +37,10 @@ pub fn dot(search: &SearchView) -> String {
                 "{from}cut [label=\"{text}\", shape=plain]; {from} -> {from}cut [style=dashed];"
             ));
         };
-        if node.cut || node.subgoals.iter().any(|subgoal| subgoal.outcomes.is_empty()) {
+        if node.cut {
             cut(&format!("n{number}"), "subgoals cut by the width");
+        } else if node.subgoals.iter().any(|subgoal| subgoal.outcomes.is_empty()) {
+            cut(&format!("n{number}"), "subgoals not opened");
         }
         for (index, subgoal) in node.subgoals.iter().enumerate() {
             if subgoal.outcomes.iter().any(|outcome| outcome.node.is_none()) {

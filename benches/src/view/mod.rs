@@ -77,7 +77,7 @@ fn page(title: &str, top: &Markup, data: &serde_json::Value) -> String {
         p.faint {
             "Each box is a state with its value, from red (0) to green (1); click one to see it. The thick blue way "
             "is the plan. A dashed box has not been expanded. A dashed stub marks subgoals or states that are not "
-            "shown, because the width or this page cut them. "
+            "shown, because the width or this page cut them, or the search never opened them. "
             span #omitted {}
         }
         div.columns {

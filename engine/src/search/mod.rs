@@ -380,11 +380,17 @@ impl<D: Domain> Search<D> {
         Ok(answer)
     }
 
-    /// Widens the root until its favourite has outcomes, so that no subgoal is returned unexamined.
+    /// Widens the root while an unopened subgoal looks best, since only an open one is returned. Once the time is
+    /// up, it goes on only until it has one that is not proved hopeless.
     fn open_favourite(&mut self, root: NodeId, clock: &Clock) -> Result<(), Error> {
-        while let Some(reserve) = self.graph[root].reserve()
-            && self.graph.favourite(root, self.options.tolerance).is_some_and(|best| best.choice == reserve)
-        {
+        let (tolerance, endless) = (self.options.tolerance, Clock::new(&Limits::unlimited()));
+        while self.graph.favours_reserve(root, tolerance) {
+            let has_hope = |best: Worth| best.values[Lane::Upper] > 0.0;
+            let clock = match clock.interruption() {
+                Some(_) if self.graph.favourite(root, tolerance).is_some_and(has_hope) => break,
+                Some(_) => &endless,
+                None => clock,
+            };
             let growth =
                 Expander { domain: &self.domain, graph: &self.graph, options: &self.options, clock, root }
                     .widen(root)?;

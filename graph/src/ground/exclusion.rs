@@ -29,6 +29,7 @@ struct Projection {
 }
 
 /// The pairs of one object's literals that can hold together.
+#[derive(Hash)]
 pub(crate) struct Pairs {
     facts: Vec<u32>,
     /// For each literal, those that can hold beside it. One that can hold at all is in its own row.
@@ -36,8 +37,13 @@ pub(crate) struct Pairs {
 }
 
 impl Pairs {
-    fn holding(&self, bits: &Bits) -> Local {
-        self.facts.iter().zip(0..).map(|(&fact, place)| 2 * place + u16::from(!bits.get(fact))).collect()
+    /// The literals that hold in `bits`, as a list and as a set.
+    fn holding(&self, bits: &Bits) -> (Local, Bits) {
+        let list: Local =
+            self.facts.iter().zip(0..).map(|(&fact, place)| 2 * place + u16::from(!bits.get(fact))).collect();
+        let mut set = Bits::new(self.rows.len());
+        list.iter().for_each(|&literal| set.set(literal.into(), true));
+        (list, set)
     }
 
     fn allow(&self, literals: &[u16]) -> bool {
@@ -48,7 +54,8 @@ impl Pairs {
 
     /// Whether the pruning holds from `bits` on, as it does from the start.
     pub fn cover(&self, bits: &Bits) -> bool {
-        self.allow(&self.holding(bits))
+        let (holding, set) = self.holding(bits);
+        holding.iter().all(|&literal| set.is_within(&self.rows[usize::from(literal)]))
     }
 
     /// Adds the pairs that follow from applying `projection`, and returns whether any was new.
@@ -94,10 +101,8 @@ impl Pairs {
             }
         }
 
-        let mut reached = Bits::new(2 * facts.len());
-        let mut pairs = Self { rows: vec![reached.clone(); 2 * facts.len()], facts };
-        let holding = pairs.holding(start);
-        holding.iter().for_each(|&literal| reached.set(literal.into(), true));
+        let mut pairs = Self { rows: vec![Bits::new(2 * facts.len()); 2 * facts.len()], facts };
+        let (holding, mut reached) = pairs.holding(start);
         holding.iter().for_each(|&literal| pairs.rows[usize::from(literal)].clone_from(&reached));
         let (mut grew, mut steps) = (true, 0);
         while std::mem::take(&mut grew) {

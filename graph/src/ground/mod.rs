@@ -55,7 +55,7 @@ pub(crate) struct Ground {
     pub subgoals: Vec<Subgoal>,
     pub goal: Condition,
     pub always: Condition,
-    exclusions: Vec<exclusion::Pairs>,
+    pub exclusions: Vec<exclusion::Pairs>,
 }
 
 impl Ground {

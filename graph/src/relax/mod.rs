@@ -160,7 +160,18 @@ impl Relaxation {
         let needs = builder.needs(&ground.goal).into_iter().chain(builder.needs(&ground.always)).collect();
         let goal = builder.define(vec![needs]);
 
-        let operators = builder.operators;
+        // An operator that gives nothing ever needed, and reads no fact itself, changes no exploration.
+        let mut operators = builder.operators;
+        let mut needed = Bits::new(builder.propositions as usize);
+        operators
+            .iter()
+            .flat_map(|operator| &operator.needs)
+            .chain([&goal])
+            .for_each(|&need| needed.set(need, true));
+        operators.retain(|operator| {
+            operator.gives.iter().any(|&given| needed.get(given))
+                || operator.needs.iter().any(|&need| need < 2 * facts as u32)
+        });
         let mut readers = vec![Vec::new(); builder.propositions as usize];
         for (operator, number) in operators.iter().zip(0..) {
             operator.needs.iter().for_each(|&need| readers[need as usize].push(number));

@@ -56,7 +56,7 @@ pub struct FlowPolicy(Arc<Parts>);
 impl FlowPolicy {
     fn new(manifest: Manifest, mut weights: Weights) -> Result<Self, Error> {
         let networks = Networks::new(&mut weights, &manifest.scales, manifest.horizon)?;
-        Ok(Self(Arc::new(Parts { checksum: weights.checksum()?, manifest, networks, weights })))
+        Ok(Self(Arc::new(Parts { checksum: weights.checksum(&manifest)?, manifest, networks, weights })))
     }
 
     /// Reads the policy in `folder` onto `device`.

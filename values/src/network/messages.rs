@@ -130,31 +130,19 @@ impl CustomOp2 for Wiring {
 
 #[cfg(test)]
 mod tests {
-    use candle_core::{Device, Var};
+    use candle_core::Device;
 
     use super::*;
+    use crate::network::testing::{assert_same, wavy};
 
     #[test]
     fn fused_messages_match_the_plain_ones_and_so_do_their_gradients() -> Result<()> {
-        let wavy = |rows, columns| {
-            Var::from_vec(
-                (0..rows * columns).map(|at| (at as f32 * 1.7 + 0.3).sin()).collect(),
-                (rows, columns),
-                &Device::Cpu,
-            )
-        };
         let (objects, pairs) = (wavy(4, 10)?, wavy(5, 5)?);
         let wiring = Wiring::new(&[[0, 1], [2, 1], [1, 0], [2, 2], [3, 1]], 4);
         let uploaded = subgoal_learn::upload(wiring.parts(), &Device::Cpu)?;
-        let [fused, plain] = [wiring.pass(&uploaded, &objects, &pairs)?, plain(&uploaded, &objects, &pairs)?]
-            .map(|output| {
-                let slopes = output.sqr().unwrap().sum_all().unwrap().backward().unwrap();
-                [slopes.get(&objects).unwrap().clone(), slopes.get(&pairs).unwrap().clone(), output]
-            });
-        for (fused, plain) in fused.iter().zip(&plain) {
-            assert!(plain.abs()?.max_all()?.to_scalar::<f32>()? > 0.1);
-            assert!((fused - plain)?.abs()?.max_all()?.to_scalar::<f32>()? < 1e-5);
-        }
-        Ok(())
+        assert_same(
+            [wiring.pass(&uploaded, &objects, &pairs)?, plain(&uploaded, &objects, &pairs)?],
+            [&objects, &pairs],
+        )
     }
 }

@@ -1,13 +1,17 @@
 //! The relational network: one member of the ensemble.
 
 mod features;
+mod gather;
 mod messages;
+#[cfg(test)]
+mod testing;
 
 use candle_core::{DType, Device, Result, Tensor};
 use serde::{Deserialize, Serialize};
 use subgoal_learn::{Dense, Part, Weights, softplus, upload};
 
 pub(crate) use features::{Column, Features, Frame, Layout};
+use gather::Gather;
 use messages::Wiring;
 
 /// The columns of [`Heads::candidates`]. The three from `SURVIVAL` are achieved, unchanged and failed.
@@ -37,7 +41,8 @@ pub(crate) struct Batch {
     wiring: Wiring,
     ends: [Tensor; 3],
     candidates: Tensor,
-    arguments: Tensor,
+    gather: Gather,
+    gathered: Tensor,
     object_states: Tensor,
     pub candidate_states: Tensor,
     /// `[states, 1]`: one over each state's number of objects.
@@ -55,11 +60,24 @@ impl Batch {
         features.ends.resize(pairs.max(1), [0, 0]);
         let wiring = Wiring::new(&features.ends, objects);
         let [senders, receivers, scales] = wiring.parts();
+        // The table has the objects once for each place among the arguments, and then the states.
+        let rows =
+            features.arguments.chunks_exact(layout.arguments).zip(&features.candidate_states).flat_map(
+                |(arguments, &state)| {
+                    arguments
+                        .iter()
+                        .copied()
+                        .chain([state])
+                        .zip(0..)
+                        .map(|(row, place)| row + place * objects as u32)
+                },
+            );
+        let gather = Gather::new(rows.collect(), layout.arguments + 1);
         let parts = [
             Part::Rows(objects, features.objects),
             Part::Rows(pairs.max(1), features.pairs),
             Part::Rows(candidates, features.candidates),
-            Part::Indices(features.arguments),
+            gather.part(),
             Part::Indices(features.object_states),
             Part::Indices(features.candidate_states),
             Part::Rows(features.states, shares),
@@ -67,7 +85,7 @@ impl Batch {
             receivers,
             scales,
         ];
-        let [objects, rows, candidates, arguments, object_states, candidate_states, shares, ends @ ..] =
+        let [objects, rows, candidates, gathered, object_states, candidate_states, shares, ends @ ..] =
             upload(parts, device)?;
         let pairs = (pairs > 0).then_some(rows);
         Ok(Self {
@@ -76,7 +94,8 @@ impl Batch {
             wiring,
             ends,
             candidates,
-            arguments,
+            gather,
+            gathered,
             object_states,
             candidate_states,
             shares,
@@ -118,7 +137,9 @@ pub(crate) struct Member {
     rounds: Vec<Round>,
     state_hidden: Dense,
     state_out: Dense,
-    candidate_hidden: [Dense; 2],
+    /// Its first layer in parts: for each argument, for the scene, and for the candidate's own row.
+    candidate_first: Vec<Dense>,
+    candidate_hidden: Dense,
     candidate_out: Dense,
 }
 
@@ -143,16 +164,14 @@ impl Member {
             })
         };
         let rounds = (0..size.rounds).map(round).collect::<std::result::Result<_, subgoal_learn::Error>>()?;
-        let candidate_inputs = (layout.arguments + 1) * width + layout.candidate_width;
+        let runs = std::iter::repeat_n(width, layout.arguments + 1).chain([layout.candidate_width]);
         Ok(Self {
             rounds,
             embed: dense("embed", layout.object_width, width, 1.4)?,
             state_hidden: dense("state.hidden", width, width, 1.4)?,
             state_out: dense("state.out", width, 2, 0.1)?,
-            candidate_hidden: [
-                dense("candidate.0", candidate_inputs, width, 1.4)?,
-                dense("candidate.1", width, width, 1.4)?,
-            ],
+            candidate_first: dense("candidate.0", runs.clone().sum(), width, 1.4)?.split(runs)?,
+            candidate_hidden: dense("candidate.1", width, width, 1.4)?,
             candidate_out: dense("candidate.out", width, CANDIDATE_OUTPUTS, 0.1)?,
         })
     }
@@ -175,10 +194,16 @@ impl Member {
         }
         let shares = softplus(&(self.state_out.linear(&self.state_hidden.relu(&objects)?)? + HAZARD_BIAS)?)?;
 
-        let arguments = objects.index_select(&batch.arguments, 0)?.reshape((batch.candidates.dim(0)?, ()))?;
-        let scene = batch.mean_by_state(&objects)?.index_select(&batch.candidate_states, 0)?;
-        let inputs = Tensor::cat(&[&arguments, &scene, &batch.candidates], 1)?;
-        let hidden = self.candidate_hidden.iter().try_fold(inputs, |rows, layer| layer.relu(&rows))?;
+        let [for_arguments @ .., for_scene, for_own] = &self.candidate_first[..] else { unreachable!() };
+        let table = for_arguments.iter().map(|layer| layer.linear(&objects));
+        let table: Vec<_> =
+            table.chain([for_scene.linear(&batch.mean_by_state(&objects)?)]).collect::<Result<_>>()?;
+        let first = batch.gather.add(
+            &batch.gathered,
+            &Tensor::cat(&table, 0)?,
+            &for_own.linear(&batch.candidates)?,
+        )?;
+        let hidden = self.candidate_hidden.relu(&first)?;
         Ok(Heads {
             states: batch.sum_by(&batch.object_states, &shares)?,
             candidates: self.candidate_out.linear(&hidden)?,
