@@ -21,6 +21,8 @@ class Attempt:
     seconds: float
     # None if it found no plan.
     length: int | None
+    # Whether it found a plan, or proved that there is none.
+    answered: bool
 
 
 def timed(command: list[str | Path], folder: str) -> tuple[float, bytes]:
@@ -37,12 +39,12 @@ def compare(binary: Path, domain: Path, problem: Path) -> tuple[Attempt, Attempt
         flags = ["--threads", "1", "--time", str(SECONDS), "--json"]
         seconds, output = timed([binary, "plan", domain, problem, *flags], folder)
         answer = json.loads(output)
-        ours = Attempt(seconds, len(answer["plan"]) if answer["plan_complete"] else None)
+        ours = Attempt(seconds, len(answer["plan"]) if answer["plan_complete"] else None, answer["stop"] == "proved")
         flags = ["--overall-time-limit", str(PEER_SECONDS), "--alias", "lama-first"]
-        seconds, _ = timed([sys.executable, driver, *flags, domain, problem], folder)
+        seconds, output = timed([sys.executable, driver, *flags, domain, problem], folder)
         plan = Path(folder, "sas_plan")
         steps = [line for line in plan.read_text().splitlines() if line.startswith("(")] if plan.exists() else None
-        theirs = Attempt(seconds, None if steps is None else len(steps))
+        theirs = Attempt(seconds, None if steps is None else len(steps), steps is not None or b"unsolvable" in output)
     print(f"{problem.parent.name}/{problem.name}: subgoal {ours}, Fast Downward {theirs}", flush=True)
     return ours, theirs
 
@@ -59,9 +61,9 @@ def main() -> None:
         results = list(pool.map(lambda task: compare(options.binary.resolve(), *task), tasks))
     for name, attempts in zip(["subgoal", "Fast Downward"], zip(*results, strict=True), strict=True):
         times = [attempt.seconds for attempt in attempts]
-        solved = sum(attempt.length is not None for attempt in attempts)
-        print(f"{name}: {solved} of {len(tasks)} solved, {sum(times):.1f} s in all, the slowest {max(times):.2f} s")
-    speed = [theirs.seconds / ours.seconds for ours, theirs in results]
+        plans, answers = sum(it.length is not None for it in attempts), sum(it.answered for it in attempts)
+        print(f"{name}: {answers} of {len(tasks)} answered, {plans} with a plan; the slowest {max(times):.2f} s")
+    speed = [theirs.seconds / ours.seconds for ours, theirs in results if theirs.answered]
     print(f"Times as fast: least {min(speed):.1f}, median {statistics.median(speed):.1f}")
     lengths = [ours.length / theirs.length for ours, theirs in results if ours.length and theirs.length]
     print(f"Plan length over theirs: mean {statistics.mean(lengths):.2f}, most {max(lengths):.2f}")

@@ -128,8 +128,8 @@ pub fn measure(python: Option<&Path>) -> Result<(), BoxError> {
     let names = ["subgoal, batch 16", "subgoal, batch 1", "mctx"];
     table("With the network", 256, names.into_iter().zip(times.into_iter().chain(peer(256, "network")?)));
 
-    for budget in [1000, 10_000, 100_000] {
-        task::tenfold(budget, |budget| searches(hashed, 16, budget))?;
+    for (budget, rounds) in [(1000, 200), (10_000, 20), (100_000, 3)] {
+        task::tenfold(budget, rounds, |budget| searches(hashed, 16, budget))?;
     }
     Ok(())
 }

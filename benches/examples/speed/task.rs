@@ -14,11 +14,11 @@ const DEADLINE: Duration = Duration::from_millis(10);
 const DEADLINE_RUNS: usize = 400;
 
 /// Compares `budget` with ten times as much.
-pub fn tenfold<F>(budget: u64, mut searches: impl FnMut(u64) -> F) -> Result<(), BoxError>
+pub fn tenfold<F>(budget: u64, rounds: usize, mut searches: impl FnMut(u64) -> F) -> Result<(), BoxError>
 where
     F: FnMut() -> Result<Stats, BoxError>,
 {
-    let results = race(5, &mut [&mut searches(budget), &mut searches(10 * budget)])?;
+    let results = race(rounds, &mut [&mut searches(budget), &mut searches(10 * budget)])?;
     let [(short, small), (long, large)] = &results[..] else { unreachable!() };
     println!(
         "Ten times a budget of {budget}: {:.1} times the time, {:.1} times the memory",
@@ -77,7 +77,7 @@ pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxEr
             *scored as u64 / expansions
         );
     }
-    tenfold(budget / 2, |budget| {
+    tenfold(budget / 2, 5, |budget| {
         let search = searches(Width::Auto, 32, 1, budget);
         move || Ok(search()?.0)
     })?;

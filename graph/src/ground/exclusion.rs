@@ -5,7 +5,7 @@
 //! other preconditions taken as met.
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::{Ground, Subgoal};
@@ -78,30 +78,35 @@ impl Pairs {
         grew
     }
 
-    /// The pairs among `facts`, and those of `touching` that they rule out.
+    /// Those of `literals` that are about its facts.
+    fn local(&self, literals: &[Literal]) -> Local {
+        let local = |it: &Literal| {
+            Some(2 * self.facts.binary_search(&it.fact()).ok()? as u16 + u16::from(!it.is_positive()))
+        };
+        literals.iter().filter_map(local).collect()
+    }
+
+    /// The pairs among `facts`, which are in order. `touching` are the subgoals that may change one.
     fn find(
         facts: Vec<u32>,
         touching: &[u32],
         subgoals: &[Subgoal],
         start: &Bits,
         loading: &Loading,
-    ) -> Result<(Self, Vec<u32>), Error> {
-        let places: FxHashMap<u32, u16> = facts.iter().copied().zip(0..).collect();
-        let local =
-            |literal: &Literal| Some(2 * places.get(&literal.fact())? + u16::from(!literal.is_positive()));
-        let needs =
-            |number: u32| subgoals[number as usize].precondition.literals.iter().filter_map(local).collect();
+    ) -> Result<Self, Error> {
+        loading.check()?;
+        let mut pairs = Self { rows: vec![Bits::new(2 * facts.len()); 2 * facts.len()], facts };
         let mut projections = FxHashSet::default();
         for &number in touching {
-            let (effect, mut gives) = (&subgoals[number as usize].effect, Local::new());
-            effect.visit(&mut |part| gives.extend(part.literals.iter().filter_map(local)));
+            let (Subgoal { precondition, effect, .. }, mut gives) =
+                (&subgoals[number as usize], Local::new());
+            effect.visit(&mut |part| gives.extend(pairs.local(&part.literals)));
             if !gives.is_empty() {
-                let sure = effect.literals.iter().filter_map(local).collect();
-                projections.insert(Projection { needs: needs(number), gives, sure });
+                let [needs, sure] = [&precondition.literals, &effect.literals].map(|it| pairs.local(it));
+                projections.insert(Projection { needs, gives, sure });
             }
         }
 
-        let mut pairs = Self { rows: vec![Bits::new(2 * facts.len()); 2 * facts.len()], facts };
         let (holding, mut reached) = pairs.holding(start);
         holding.iter().for_each(|&literal| pairs.rows[usize::from(literal)].clone_from(&reached));
         let (mut grew, mut steps) = (true, 0);
@@ -112,9 +117,38 @@ impl Pairs {
                 grew |= pairs.allow(&projection.needs) && pairs.apply(projection, &mut reached);
             }
         }
-        let ruled_out =
-            touching.iter().copied().filter(|&number| !pairs.allow(&needs(number) as &Local)).collect();
-        Ok((pairs, ruled_out))
+        Ok(pairs)
+    }
+}
+
+/// For each object: the facts about it, and the subgoals that read or change one of those.
+struct ByObject {
+    facts: Vec<Vec<u32>>,
+    touching: Vec<Vec<u32>>,
+}
+
+fn objects_of(ground: &Ground, fact: u32) -> impl Iterator<Item = usize> {
+    ground.facts.list[fact as usize][1..].iter().map(|&object| object as usize)
+}
+
+impl ByObject {
+    fn new(ground: &Ground, objects: usize, loading: &Loading) -> Result<Self, Error> {
+        let note =
+            |list: &mut Vec<u32>, number: u32| list.extend((list.last() != Some(&number)).then_some(number));
+        let (mut facts, mut touching) = (vec![Vec::new(); objects], vec![Vec::new(); objects]);
+        for fact in 0..ground.facts.list.len() as u32 {
+            objects_of(ground, fact).for_each(|object| note(&mut facts[object], fact));
+        }
+        for (subgoal, number) in ground.subgoals.iter().zip(0..) {
+            loading.poll(number as usize)?;
+            let mut touch = |literals: &[Literal]| {
+                let objects = literals.iter().flat_map(|literal| objects_of(ground, literal.fact()));
+                objects.for_each(|object| note(&mut touching[object], number));
+            };
+            touch(&subgoal.precondition.literals);
+            subgoal.effect.visit(&mut |part| touch(&part.literals));
+        }
+        Ok(Self { facts, touching })
     }
 }
 
@@ -125,35 +159,68 @@ pub(super) fn prune(
     objects: usize,
     loading: &Loading,
 ) -> Result<Vec<Pairs>, Error> {
-    let arguments = |fact: u32| ground.facts.list[fact as usize][1..].iter().map(|&object| object as usize);
-    let note =
-        |list: &mut Vec<u32>, number: u32| list.extend((list.last() != Some(&number)).then_some(number));
-    let (mut facts, mut touching) = (vec![Vec::new(); objects], vec![Vec::new(); objects]);
-    for fact in 0..ground.facts.list.len() as u32 {
-        arguments(fact).for_each(|object| note(&mut facts[object], fact));
-    }
-    for (subgoal, number) in ground.subgoals.iter().zip(0..) {
-        loading.poll(number as usize)?;
-        let mut touch = |literals: &[Literal]| {
-            let objects = literals.iter().flat_map(|literal| arguments(literal.fact()));
-            objects.for_each(|object| note(&mut touching[object], number));
-        };
-        touch(&subgoal.precondition.literals);
-        subgoal.effect.visit(&mut |part| touch(&part.literals));
-    }
+    let ByObject { facts, touching } = ByObject::new(ground, objects, loading)?;
+    let examine = |(facts, mut touching): (Vec<u32>, Vec<u32>)| {
+        let pairs = Pairs::find(facts, &touching, &ground.subgoals, start, loading)?;
+        touching.retain(|&number| {
+            !pairs.allow(&pairs.local(&ground.subgoals[number as usize].precondition.literals))
+        });
+        Ok((pairs, touching))
+    };
     let found: Vec<(Pairs, Vec<u32>)> = (facts.into_par_iter().zip(touching))
         .filter(|(facts, _)| (2..=MOST_FACTS).contains(&facts.len()))
-        .map(|(facts, touching)| {
-            loading.check().and_then(|()| Pairs::find(facts, &touching, &ground.subgoals, start, loading))
-        })
+        .map(examine)
         .filter(|found| !matches!(found, Ok((_, ruled_out)) if ruled_out.is_empty()))
-        .collect::<Result<_, _>>()?;
+        .collect::<Result<_, Error>>()?;
     let mut kept = vec![true; ground.subgoals.len()];
     found.iter().flat_map(|found| &found.1).for_each(|&number| kept[number as usize] = false);
     let mut kept = kept.into_iter();
     ground.subgoals.retain(|_| kept.next() == Some(true));
     ground.subgoals.shrink_to_fit();
     Ok(found.into_iter().map(|found| found.0).collect())
+}
+
+/// The reason why two parts of the goal cannot hold together, if one is found, as where the only cup is wanted in
+/// two places. The parts about one object are taken with the objects that all their achievers act on.
+pub(super) fn refute_goal(
+    ground: &Ground,
+    start: &Bits,
+    objects: usize,
+    loading: &Loading,
+) -> Result<Option<Pairs>, Error> {
+    let by_object = ByObject::new(ground, objects, loading)?;
+    let mut wishes = vec![Vec::new(); objects];
+    for &literal in &ground.goal.literals {
+        objects_of(ground, literal.fact()).for_each(|object| wishes[object].push(literal));
+    }
+    for (object, wished) in wishes.iter().enumerate().filter(|(_, wished)| wished.len() > 1) {
+        let achievers =
+            by_object.touching[object].iter().map(|&number| &ground.subgoals[number as usize]).filter(|it| {
+                let mut achieves = false;
+                it.effect.visit(&mut |part| {
+                    achieves |= part.literals.iter().any(|literal| wished.contains(literal))
+                });
+                achieves
+            });
+        let shared = achievers.map(|it| it.call[1..].to_vec()).reduce(|mut shared, next| {
+            shared.retain(|argument| next.contains(argument));
+            shared
+        });
+        let group: Vec<usize> = shared.into_iter().flatten().map(|it| it as usize).chain([object]).collect();
+        let [facts, touching] = [&by_object.facts, &by_object.touching].map(|lists| {
+            let mut all: Vec<u32> = group.iter().flat_map(|&member| &lists[member]).copied().collect();
+            all.sort_unstable();
+            all.dedup();
+            all
+        });
+        if facts.len() <= MOST_FACTS {
+            let pairs = Pairs::find(facts, &touching, &ground.subgoals, start, loading)?;
+            if !pairs.allow(&pairs.local(wished)) {
+                return Ok(Some(pairs));
+            }
+        }
+    }
+    Ok(None)
 }
 
 #[cfg(test)]
@@ -176,6 +243,28 @@ mod tests {
           :effect (and (not (held ?c)) (in ?c ?b) (at ?c ?s) (stowed ?c))))
         (define (problem three) (:objects c d - cup a b e - bin s t u - spot)
           (:init (stands a s) (stands b t) (stands e u) (at c s) (in d a) (at d u) (stowed d)) (:goal (in c b)))";
+
+    #[test]
+    fn a_goal_is_refuted_only_if_it_needs_more_cups_than_there_are() {
+        let refuted = |cups: &str, kinds: &str| {
+            let text = format!(
+                "(define (domain shelves) (:types cup kind shelf) (:predicates (is ?c ?k) (held ?c) (on ?c ?s) (shows ?k ?s))
+                 (:action put :parameters (?c - cup ?k - kind ?s - shelf) :precondition (and (held ?c) (is ?c ?k))
+                   :effect (and (not (held ?c)) (on ?c ?s) (shows ?k ?s)))
+                 (:action take :parameters (?c - cup ?k - kind ?s - shelf) :precondition (and (on ?c ?s) (is ?c ?k))
+                   :effect (and (held ?c) (not (on ?c ?s)) (not (shows ?k ?s)))))
+                 (define (problem p) (:objects {cups} - cup mug - kind s t - shelf) (:init {kinds})
+                   (:goal (and (shows mug s) (shows mug t))))"
+            );
+            let (skills, scene) =
+                (Skills::from_pddl(&text, "").unwrap(), Scene::from_pddl(&text, "").unwrap());
+            let ((frame, initial), loading) = (Frame::new(skills, &scene).unwrap(), Loading::default());
+            let (ground, start) = ground(&frame, &initial, &loading).unwrap();
+            refute_goal(&ground, &start, frame.objects.len(), &loading).unwrap().is_some()
+        };
+        assert!(refuted("c", "(is c mug) (held c)"));
+        assert!(!refuted("c d", "(is c mug) (held c) (is d mug) (held d)"));
+    }
 
     #[test]
     fn pruning_keeps_all_that_is_ever_applicable_and_knows_the_states_that_it_does_not_cover() {

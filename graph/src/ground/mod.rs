@@ -95,6 +95,10 @@ pub(crate) fn ground(frame: &Frame, initial: &[Tuple], loading: &Loading) -> Res
     let mut ground = Ground { facts, subgoals, goal, always, exclusions: Vec::new() };
     if ground.subgoals.len() >= WORTH_PRUNING {
         ground.exclusions = exclusion::prune(&mut ground, &start, frame.objects.len(), loading)?;
+        if let Some(reason) = exclusion::refute_goal(&ground, &start, frame.objects.len(), loading)? {
+            ground.goal = Condition::never();
+            ground.exclusions.push(reason);
+        }
     }
     Ok((ground, start))
 }
