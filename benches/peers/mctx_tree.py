@@ -57,7 +57,8 @@ def searcher(evaluate: Evaluator, simulations: int) -> Callable[[jax.Array], Any
         # The root's evaluation is the first simulation.
         return mctx.gumbel_muzero_policy(None, jax.random.key(0), root, step, simulations - 1)
 
-    return jax.jit(search)
+    compiled: Callable[[jax.Array], Any] = jax.jit(search)
+    return compiled
 
 
 def main() -> None:

@@ -98,8 +98,9 @@ impl Study {
         std::thread::scope(|scope| {
             let workers: Vec<_> =
                 (0..machine.threads.min(numbers.len())).map(|_| scope.spawn(worker)).collect();
-            let joined = workers.into_iter().map(|worker| worker.join());
-            joined.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+            workers
+                .into_iter()
+                .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })
     }
 
