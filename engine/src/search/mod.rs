@@ -83,6 +83,18 @@ struct Run {
     stalls: u32,
 }
 
+impl Run {
+    /// What expands nodes under this run's root and clock.
+    fn expander<'a, D: Domain>(
+        &'a self,
+        domain: &'a D,
+        graph: &'a Graph<D>,
+        options: &'a Options,
+    ) -> Expander<'a, D> {
+        Expander { domain, graph, options, clock: &self.clock, root: self.root }
+    }
+}
+
 impl<D: Domain> Search<D> {
     /// A search with an empty graph. It fails if an option is out of range.
     pub fn new(domain: D, options: Options) -> Result<Self, Error> {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::{Run, Search, WORK_PER_EXPANSION};
 use crate::error::require_length;
-use crate::expand::{Expander, LeafOf};
+use crate::expand::LeafOf;
 use crate::graph::{NodeId, digest};
 use crate::pace::{Rate, map_jobs};
 use crate::select::Job;
@@ -92,7 +92,7 @@ impl<D: Domain> Search<D> {
                 break;
             }
             let started = Instant::now();
-            let expander = Expander { domain, graph, options, clock: &run.clock, root: run.root };
+            let expander = run.expander(domain, graph, options);
             let growths =
                 map_jobs(&selector.waiting, &mut round.widen_rate, |_, it| expander.widen(it.node))?;
             for (waiting, growth) in selector.waiting.iter().zip(growths) {
@@ -126,13 +126,7 @@ impl<D: Domain> Search<D> {
             return Ok(false);
         }
 
-        let expander = Expander {
-            domain: &self.domain,
-            graph: &self.graph,
-            options: &self.options,
-            clock: &run.clock,
-            root: run.root,
-        };
+        let expander = run.expander(&self.domain, &self.graph, &self.options);
         let listed = map_jobs(&self.selector.jobs, &mut self.round.list_rate, |_, job| match *job {
             Job::Expand(node) => expander.list(node).map(Some),
             _ => Ok(None),
@@ -194,13 +188,7 @@ impl<D: Domain> Search<D> {
         }
 
         let Round { work, misses, draws, expand_rate, targets, .. } = &mut self.round;
-        let expander = Expander {
-            domain: &self.domain,
-            graph: &self.graph,
-            options: &self.options,
-            clock: &run.clock,
-            root: run.root,
-        };
+        let expander = run.expander(&self.domain, &self.graph, &self.options);
         let growths = map_jobs(work, expand_rate, |index, (node, work)| match work {
             Work::Expand { source: Source::Miss(miss), proposed } => {
                 expander.expand(*node, &misses[*miss].subgoals, *proposed, &evaluations[*miss])
