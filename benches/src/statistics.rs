@@ -144,6 +144,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_rate_has_wilsons_interval() {
+        let rate = Rate::of((0..200).map(|episode| episode < 150));
+        assert_eq!(rate.to_string(), "75.0% (150 of 200; 95% interval 68.6 to 80.5)");
+    }
+
+    #[test]
     fn a_paired_difference_counts_only_the_episodes_that_differ() {
         let pairs = [((true, true), 80), ((true, false), 15), ((false, true), 5)];
         let difference =

@@ -20,7 +20,7 @@ pub fn check<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> a
 }
 
 /// The error for a file that cannot be used as it was named.
-pub fn refusal(path: &Path, cause: &str) -> anyhow::Error {
+fn refusal(path: &Path, cause: &str) -> anyhow::Error {
     subgoal_graph::Error::Invalid { place: Place::new(&path.display().to_string(), 0), cause: cause.into() }
         .into()
 }

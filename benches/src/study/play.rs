@@ -51,7 +51,7 @@ impl Searcher {
     }
 }
 
-/// `tick` is called after each episode.
+/// `tick` is called as each episode starts.
 pub(super) fn cell(
     spec: &Spec,
     cell: &Cell,

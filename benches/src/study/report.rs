@@ -86,9 +86,8 @@ impl Section<'_> {
             Point::new(place, 1e3 * group.latency(0.5))
         });
         let mut cost = Plot::new("Success against latency", LATENCY, SUCCESS);
-        let axes = [("predicted (%)", Scale::Percent), ("observed (%)", Scale::Percent)];
-        let mut truth =
-            Plot::new("Predicted against observed, at the widest K", axes[0].clone(), axes[1].clone());
+        let (x, y) = (("predicted (%)", Scale::Percent), ("observed (%)", Scale::Percent));
+        let mut truth = Plot::new("Predicted against observed, at the widest K", x, y);
         truth.diagonal("predicted = observed");
         for (variant, groups) in &self.lines {
             let point = |group: &&Group| Point::rate(1e3 * group.latency(0.5), group.success());
