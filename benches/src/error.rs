@@ -11,6 +11,9 @@ pub enum Error {
     /// An episode in a world failed to run.
     #[error(transparent)]
     Episode(#[from] subgoal_policies::Error),
+    /// A trial could not be set up.
+    #[error(transparent)]
+    Setup(#[from] subgoal_fixtures::Error),
     /// A file could not be read or written.
     #[error(transparent)]
     Store(#[from] subgoal_learn::Error),
@@ -29,6 +32,7 @@ impl Error {
             Self::Input(_) => true,
             Self::Search(error) => error.is_bad_input(),
             Self::Episode(error) => error.is_bad_input(),
+            Self::Setup(error) => error.is_bad_input(),
             Self::Store(error) => error.is_bad_input(),
             Self::Threads(_) | Self::Layout(_) => false,
         }

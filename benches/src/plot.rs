@@ -92,6 +92,10 @@ impl Plot {
         self.lines.push((name.to_owned(), points.into_iter().collect()));
     }
 
+    pub(crate) fn titled(self, title: &str) -> Self {
+        Self { title: title.to_owned(), ..self }
+    }
+
     /// Adds a dashed level line through `point`.
     pub fn level(&mut self, name: &str, point: &Point) {
         self.guides.push((name.to_owned(), Some(point.y)));

@@ -2,6 +2,8 @@
 
 mod collect;
 mod console;
+mod judge;
+mod language;
 mod output;
 mod plan;
 mod profile;
@@ -36,9 +38,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     Plan(plan::Arguments),
     Serve(serve::Arguments),
+    Judge(judge::Arguments),
     Study(study::Arguments),
     Profile(profile::Arguments),
     Collect(collect::Arguments),
@@ -77,6 +80,7 @@ fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
         Command::Record(command) => record::run(&command),
         Command::Plan(arguments) => plan::run(&arguments, started),
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Judge(arguments) => judge::run(&arguments),
         Command::Study(arguments) => study::run(&arguments),
         Command::Profile(arguments) => profile::run(&arguments),
         Command::Collect(arguments) => collect::run(&arguments),
@@ -87,7 +91,15 @@ fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
 fn is_bad_input(error: &anyhow::Error) -> bool {
     error.is::<subgoal_graph::Error>()
         || error.downcast_ref().is_some_and(subgoal_values::Error::is_bad_input)
-        || error.downcast_ref().is_some_and(subgoal_policies::Error::is_bad_input)
+        || error.downcast_ref().is_some_and(subgoal_fixtures::Error::is_bad_input)
+        || error.downcast_ref().is_some_and(|error| match error {
+            subgoal_policies::Error::Planner(cause) | subgoal_policies::Error::Verifier(cause)
+                if cause.is::<subgoal_values::Error>() =>
+            {
+                cause.downcast_ref().is_some_and(subgoal_values::Error::is_bad_input)
+            }
+            _ => error.is_bad_input(),
+        })
         || error.downcast_ref().is_some_and(subgoal_benches::Error::is_bad_input)
         || error.downcast_ref().is_some_and(subgoal_learn::Error::is_bad_input)
 }

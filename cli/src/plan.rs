@@ -7,6 +7,7 @@ use subgoal_engine::{Status, Stop};
 use subgoal_values::Decision;
 
 use crate::console;
+use crate::language::Proposing;
 use crate::output::Exports;
 use crate::search::{Flags, TaskFiles, or_unknown};
 
@@ -28,6 +29,9 @@ pub struct Arguments {
     search: Flags,
 
     #[command(flatten)]
+    proposing: Proposing,
+
+    #[command(flatten)]
     exports: Exports,
 }
 
@@ -36,13 +40,14 @@ pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
     let (limits, loading) = arguments.search.limits_since(started, &cancel);
     arguments.exports.check(&arguments.task.files)?;
     let mut view = None;
-    let decision = arguments.task.planner(&arguments.search, loading).and_then(|planner| {
-        // Freeing a large graph state by state would overrun the deadline, and the process is about to end.
-        let mut planner = std::mem::ManuallyDrop::new(planner);
-        let decision = planner.plan(&limits)?;
-        view = arguments.exports.nodes().map(|nodes| planner.view(nodes));
-        Ok(decision)
-    });
+    let decision =
+        arguments.task.planner(&arguments.search, &arguments.proposing, loading).and_then(|planner| {
+            // Freeing a large graph state by state would overrun the deadline, and the process is about to end.
+            let mut planner = std::mem::ManuallyDrop::new(planner);
+            let decision = planner.plan(&limits)?;
+            view = arguments.exports.nodes().map(|nodes| planner.view(nodes));
+            Ok(decision)
+        });
     let decision = or_unknown(decision, started, &cancel)?;
     match &view {
         Some(view) => {

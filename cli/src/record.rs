@@ -2,10 +2,10 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use subgoal_fixtures::{FALSE_ALARMS, Trial, WorldKind, record_demonstrations, record_episodes};
-use subgoal_policies::write_demonstrations;
+use subgoal_policies::{FlowPolicy, write_demonstrations};
 use subgoal_values::Device;
 
-use crate::{collect, console, output, run as running};
+use crate::{collect, console, output};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -60,7 +60,10 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
             ))?)
         }
         Command::Episodes { policy, .. } => {
-            let trial = Trial::new(world, running::policy(world, policy.as_deref(), Device::Cpu)?).seed(seed);
+            let policy = policy
+                .as_ref()
+                .map_or_else(|| world.policy(Device::Cpu), |it| FlowPolicy::load(it, Device::Cpu))?;
+            let trial = Trial::new(world, policy).seed(seed);
             let thresholds = trial.calibrate(FALSE_ALARMS)?;
             let episodes =
                 record_episodes(&trial.thresholds(thresholds), episodes as usize, &console::progress_bar())?;

@@ -1,16 +1,18 @@
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::{Args, ValueEnum};
 use rayon::prelude::*;
 use subgoal_benches::{Rate, Recording, episode_page};
-use subgoal_engine::Ranking;
-use subgoal_fixtures::{FALSE_ALARMS, STEPS_PER_SECOND, Split, Trial, Values, WorldKind};
-use subgoal_policies::{Error, FlowPolicy, Happening, Run};
-use subgoal_values::{Device, Progress};
+use subgoal_fixtures::{FALSE_ALARMS, Propose, STEPS_PER_SECOND, Setup, Split, Values, Verify, WorldKind};
+use subgoal_policies::{Happening, Run, Switching};
+use subgoal_values::Progress;
+use subgoal_values::language::Method;
 
 use crate::console;
+use crate::language::Proposing;
 use crate::output::Exports;
 use crate::search::{Flags, not_negative};
 
@@ -18,12 +20,6 @@ use crate::search::{Flags, not_negative};
 enum Switch {
     On,
     Off,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Propose {
-    Value,
-    Prior,
 }
 
 /// Plan, act, notice trouble and replan in a physics world
@@ -41,8 +37,8 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     episodes: u32,
 
-    /// What ranks the subgoals that the width keeps
-    #[arg(long, value_enum, default_value = "value")]
+    /// What ranks the subgoals that the width keeps: value, prior, or lm with --lm
+    #[arg(long, default_value = "value")]
     propose: Propose,
 
     /// The world's network to use: failure-aware, or the ablations success-only and expectile
@@ -74,8 +70,44 @@ pub struct Arguments {
     false_alarms: f64,
 
     /// The most actions to run from one chunk [default: all]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    chunk: Option<u32>,
+    #[arg(long, value_name = "N")]
+    chunk: Option<NonZeroUsize>,
+
+    /// Choose among drawn chunks: simulate or contrastive [default: take the first]
+    #[arg(long, value_name = "HOW")]
+    verify: Option<Verify>,
+
+    /// A trained contrastive verifier [default: the world's own]
+    #[arg(long, value_name = "VERIFIER_DIR")]
+    verifier: Option<PathBuf>,
+
+    /// The chunks that the verifier chooses among [default: 8]
+    #[arg(long, value_name = "N")]
+    draws: Option<usize>,
+
+    /// The most equally good subgoals that it chooses among [default: 1]
+    #[arg(long, value_name = "M")]
+    variants: Option<usize>,
+
+    /// Report how often the plan was right and the episode lost; --verify implies it
+    #[arg(long)]
+    faithfulness: bool,
+
+    /// Control steps for which the world moves on while a chunk is computed [default: 0]
+    #[arg(long, value_name = "D")]
+    delay: Option<usize>,
+
+    /// How a late chunk takes over: rtc or naive [default: rtc]
+    #[arg(long, value_name = "HOW")]
+    switching: Option<Switching>,
+
+    /// Have the model of --lm choose among plans: single, round-robin or swiss
+    #[arg(long, value_name = "METHOD")]
+    judge: Option<Method>,
+
+    /// The plans that the judge chooses among [default: 4]
+    #[arg(long, value_name = "N")]
+    plans: Option<usize>,
 
     /// Print one JSON object
     #[arg(long)]
@@ -85,32 +117,35 @@ pub struct Arguments {
     search: Flags,
 
     #[command(flatten)]
+    proposing: Proposing,
+
+    #[command(flatten)]
     exports: Exports,
 }
 
-pub fn policy(world: WorldKind, folder: Option<&Path>, device: Device) -> Result<FlowPolicy, Error> {
-    folder.map_or_else(|| world.policy(device), |folder| FlowPolicy::load(folder, device))
+impl Arguments {
+    fn setup(&self) -> anyhow::Result<Setup> {
+        let mut setup = Setup::default();
+        (setup.device, setup.model, setup.values) =
+            (self.search.device, self.search.model()?, Some(self.values));
+        (setup.split, setup.disturb) = (Some(self.split), Some(self.disturb));
+        (setup.replan, setup.gate) = (Some(self.replan == Switch::On), Some(self.gate == Switch::On));
+        (setup.policy, setup.chunk) = (self.policy.clone(), self.chunk);
+        (setup.verify, setup.verifier) = (self.verify, self.verifier.clone());
+        (setup.draws, setup.variants) = (self.draws, self.variants);
+        (setup.delay, setup.switching) = (self.delay, self.switching);
+        (setup.propose, setup.instruction) = (Some(self.propose), self.proposing.instruction.clone());
+        (setup.judge, setup.plans) = (self.judge, self.plans);
+        setup.lm = self.proposing.language.open(self.search.device)?;
+        Ok(setup)
+    }
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let Arguments { world, ref search, .. } = *arguments;
     arguments.exports.check(&[])?;
-    let model = search.model()?.map_or_else(|| world.model(arguments.values, search.device), Ok)?;
-    model.check(&world.skills())?;
-    let policy = policy(world, arguments.policy.as_deref(), search.device)?;
-    let ranking = match arguments.propose {
-        Propose::Value => Ranking::Value,
-        Propose::Prior => Ranking::Prior,
-    };
-    let trial = Trial::new(world, policy.clone())
-        .model(model)
-        .search(search.options(true).ranking(ranking), search.limits())
-        .seed(search.seed)
-        .split(arguments.split)
-        .disturbed(arguments.disturb)
-        .replans(arguments.replan == Switch::On)
-        .monitor((arguments.gate == Switch::On).then(|| policy.monitor()))
-        .chunk(arguments.chunk.map_or(usize::MAX, |chunk| chunk as usize));
+    let options = search.options(true).ranking(arguments.propose.ranking());
+    let trial = arguments.setup()?.trial(world)?.search(options, search.limits()).seed(search.seed);
     let mut thresholds = trial.calibrate(arguments.false_alarms)?;
     thresholds.gap = arguments.gate_threshold.map_or(thresholds.gap, |gap| gap as f32);
     let trial = trial.thresholds(thresholds);
@@ -126,31 +161,41 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         arguments.exports.write(&recording.searches[0], || episode_page(&title, &recording))?;
         anyhow::Ok(recording.run)
     };
+    let checks_plans = arguments.faithfulness || arguments.verify.is_some();
+    let numbered = |episode| {
+        let plan_right = checks_plans.then(|| trial.plan_is_right(trial.planner(), episode)).transpose()?;
+        anyhow::Ok(Numbered { episode, plan_right, run: play(episode)? })
+    };
     let one = |episode| {
-        let run = (episode == 0 || !cancel.is_cancelled()).then(|| play(episode));
+        let run = (episode == 0 || !cancel.is_cancelled()).then(|| numbered(episode));
         bar(Progress::new("running", done.fetch_add(1, Ordering::Relaxed) + 1, total));
-        run.map(|run| run.map(|run| Numbered { episode, run }))
+        run
     };
     let runs: Vec<Numbered> = (0..total).into_par_iter().filter_map(one).collect::<Result<_, _>>()?;
     drop(bar);
 
     let rate = Rate::of(runs.iter().map(|it| it.run.success));
+    let gap = checks_plans
+        .then(|| Rate::of(runs.iter().filter(|it| it.plan_right == Some(true)).map(|it| !it.run.success)));
     Ok(match (arguments.json, &runs[..]) {
         (true, _) => console::print_json(&serde_json::json!({
             "episodes": rate.count,
             "successes": rate.hits,
             "interval": rate.interval(),
+            "faithfulness_gap": gap.map(|gap| serde_json::json!({"lost": gap.hits, "right_plans": gap.count, "interval": gap.interval()})),
             "thresholds": thresholds,
             "runs": runs,
         })),
         (false, [only]) => console::print(story(&only.run)),
-        (false, _) => console::print(summary(&runs, rate)),
+        (false, _) => console::print(summary(&runs, rate, gap)),
     }?)
 }
 
 #[derive(serde::Serialize)]
 struct Numbered {
     episode: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plan_right: Option<bool>,
     #[serde(flatten)]
     run: Run,
 }
@@ -160,7 +205,7 @@ fn story(run: &Run) -> String {
     let told = run.trace.events.iter().filter_map(|event| {
         let indent = match event.what {
             Happening::Achieved => return None,
-            Happening::Began { .. } => "  ",
+            Happening::Began { .. } | Happening::Switched { .. } => "  ",
             Happening::Alarm { .. } => "    ",
             _ => "",
         };
@@ -170,13 +215,16 @@ fn story(run: &Run) -> String {
     told.chain([end]).collect::<Vec<_>>().join("\n")
 }
 
-fn summary(runs: &[Numbered], rate: Rate) -> String {
+fn summary(runs: &[Numbered], rate: Rate, gap: Option<Rate>) -> String {
     let mean = |part: fn(&Run) -> f64| runs.iter().map(|it| part(&it.run)).sum::<f64>() / runs.len() as f64;
     let mut stops = BTreeMap::new();
     runs.iter().for_each(|it| *stops.entry(it.run.stop).or_insert(0) += 1);
     let stops: Vec<_> = stops.into_iter().map(|(stop, count)| format!("{count} {stop}")).collect();
+    let gap = gap
+        .map(|gap| format!("\nFaithfulness gap, the right plans that were lost: {gap}"))
+        .unwrap_or_default();
     format!(
-        "Success    {rate}\nPredicted  {:.1}% on average\nReplans    {:.2} an episode\nEndings    {}",
+        "Success    {rate}\nPredicted  {:.1}% on average\nReplans    {:.2} an episode\nEndings    {}{gap}",
         100.0 * mean(|run| run.predicted),
         mean(|run| run.replans as f64),
         stops.join(", ")

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::{Args, value_parser};
-use subgoal_engine::{Cancel, Limits, Options, Stop, Width};
+use subgoal_engine::{Cancel, Limits, Options, Ranking, Stop, Width};
 use subgoal_fixtures::WorldKind;
 use subgoal_graph::{Loading, Scene, Skills};
+use subgoal_values::language::Proposer;
 use subgoal_values::{Decision, Device, Error, Model, Planner};
 
 use crate::console;
+use crate::language::Proposing;
 
 /// The heuristic gains little from a batch, and in a long task each further leaf of one is a guess wasted.
 const HEURISTIC_BATCH: usize = 4;
@@ -38,12 +40,20 @@ impl TaskFiles {
     }
 
     /// Reads and grounds the task, and reports its warnings.
-    pub fn planner(&self, search: &Flags, loading: Loading) -> Result<Planner, Error> {
+    pub fn planner(&self, search: &Flags, proposing: &Proposing, loading: Loading) -> Result<Planner, Error> {
         let model = search.model()?;
         let (skills, scene) = self.read(&loading)?;
-        let planner = Planner::new(skills, &scene, model, search.options(search.has_model()), &loading)?;
+        let proposer = proposing.language.open(search.device)?.map(Proposer::new);
+        let proposer =
+            proposer.map(|proposer| proposing.instruction.iter().fold(proposer, Proposer::instruction));
+        let options = search.options(search.has_model()).ranking(if proposer.is_some() {
+            Ranking::Prior
+        } else {
+            Ranking::Value
+        });
+        let planner = Planner::new(skills, &scene, model, options, &loading)?;
         console::warn(planner.task().warnings());
-        Ok(planner)
+        Ok(proposer.into_iter().fold(planner, Planner::with_proposer))
     }
 }
 
@@ -98,7 +108,7 @@ pub fn not_negative(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number, 0 or more")
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     Ok(Duration::try_from_secs_f64(not_negative(text)?).unwrap_or(Duration::MAX))
 }
 

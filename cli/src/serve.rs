@@ -11,6 +11,7 @@ use subgoal_graph::{Error as InputError, Fact, Loading, Place, Scene, Warning};
 use subgoal_values::{Decision, Error, Planner};
 
 use crate::console;
+use crate::language::Proposing;
 use crate::search::{Flags, TaskFiles, or_unknown};
 
 const MOST_LINE_BYTES: usize = 16 << 20;
@@ -31,6 +32,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     search: Flags,
+
+    #[command(flatten)]
+    proposing: Proposing,
 }
 
 #[derive(Deserialize)]
@@ -47,7 +51,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let busy = Arc::new(AtomicBool::new(false));
     let watched = Arc::clone(&busy);
     let cancel = console::cancel_on_interrupt(move || !watched.load(Ordering::Relaxed))?;
-    let mut planner = arguments.task.planner(&arguments.search, Loading::default())?;
+    let mut planner = arguments.task.planner(&arguments.search, &arguments.proposing, Loading::default())?;
     if arguments.search.has_model() {
         planner = planner.with_cache(Arc::new(Cache::new(CACHE_BYTES)));
     }

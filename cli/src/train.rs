@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 use subgoal_learn::store;
-use subgoal_policies::{PolicyTraining, read_demonstrations};
+use subgoal_policies::{Demonstration, PolicyTraining, VerifierTraining, read_demonstrations};
 use subgoal_values::{Device, End, Report, Risk, Training, read_episodes};
 
 use crate::console;
@@ -11,6 +11,7 @@ use crate::console;
 pub enum Command {
     Value(ValueArguments),
     Policy(PolicyArguments),
+    Verifier(VerifierArguments),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -67,6 +68,26 @@ pub struct PolicyArguments {
     #[arg(long, value_name = "N", default_value_t = 64)]
     chunk: usize,
 
+    /// Learn to go on from up to this many actions that are already under way (training-time RTC)
+    #[arg(long, value_name = "STEPS", default_value_t = 0)]
+    delay: usize,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Learn a contrastive verifier of chunks from successful demonstrations
+#[derive(Args)]
+#[command(after_help = "Example:\n  subgoal train verifier plug.demos --out verifier")]
+pub struct VerifierArguments {
+    /// Files from `record demonstrations`, or your own from the library
+    #[arg(value_name = "DEMONSTRATIONS", required = true)]
+    files: Vec<PathBuf>,
+
+    /// Actions of a chunk that it reads
+    #[arg(long, value_name = "N", default_value_t = 32)]
+    chunk: usize,
+
     #[command(flatten)]
     common: Common,
 }
@@ -98,6 +119,7 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
     match command {
         Command::Value(arguments) => train_value(arguments),
         Command::Policy(arguments) => train_policy(arguments),
+        Command::Verifier(arguments) => train_verifier(arguments),
     }
 }
 
@@ -134,15 +156,40 @@ fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
     common.print(&report, describe(&report))
 }
 
-fn train_policy(arguments: &PolicyArguments) -> anyhow::Result<()> {
-    let common = &arguments.common;
+fn read_all(files: &[PathBuf]) -> anyhow::Result<Vec<Demonstration>> {
     let mut demonstrations = Vec::new();
-    for path in &arguments.files {
+    for path in files {
         demonstrations.extend(read_demonstrations(path)?);
     }
+    Ok(demonstrations)
+}
+
+fn train_verifier(arguments: &VerifierArguments) -> anyhow::Result<()> {
+    let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
     store::check_writable(&common.out)?;
     let mut training =
-        PolicyTraining::default().horizon(arguments.chunk).seed(common.seed).device(common.device);
+        VerifierTraining::default().horizon(arguments.chunk).seed(common.seed).device(common.device);
+    if let Some(steps) = common.steps {
+        training = training.steps(steps as usize);
+    }
+    let (verifier, report) =
+        subgoal_policies::train_verifier(&demonstrations, &training, &console::progress_bar())?;
+    verifier.save(&common.out)?;
+    let text = format!(
+        "Demonstrations: {}.\nOn {} of {} held-out steps, the demonstrated chunk scores above 7 spoilt copies.",
+        report.demonstrations, report.recognised, report.held_out
+    );
+    common.print(&report, text)
+}
+
+fn train_policy(arguments: &PolicyArguments) -> anyhow::Result<()> {
+    let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
+    store::check_writable(&common.out)?;
+    let mut training = PolicyTraining::default()
+        .horizon(arguments.chunk)
+        .delay(arguments.delay)
+        .seed(common.seed)
+        .device(common.device);
     if let Some(steps) = common.steps {
         training = training.steps(steps as usize);
     }

@@ -199,7 +199,7 @@ fn the_policy_alone_moves_the_gripper() {
     let other_world = run("run drawer-packing --policy TMP/policy");
     assert!(
         other_world.status.code() == Some(2)
-            && String::from_utf8_lossy(&other_world.stderr).contains("the policy knows the skills")
+            && String::from_utf8_lossy(&other_world.stderr).contains("the network knows the skills")
     );
 }
 

@@ -274,3 +274,41 @@ fn recording_an_episode_does_not_change_it() {
     });
     assert!(plain == recorded && scratch.path().join("page.html").exists());
 }
+
+#[test]
+fn a_study_sweeps_the_draws_and_the_delay() {
+    let folder = folder_with(
+        r#"episodes = 3
+        budgets = [16]
+        tasks = [{ world = "plug-insertion", faithfulness = true }]
+        variants = [{ name = "first" }, { name = "v", verify = "contrastive", draws = [1, 4] }, { name = "late", delay = [8] }]"#,
+    );
+    study(&folder, "out");
+    let episodes = rows(&folder, "out/episodes.csv");
+    let total = |variant: &str, column: &str| -> usize {
+        episodes
+            .iter()
+            .filter(|row| row["variant"] == variant)
+            .map(|row| row[column].parse::<usize>().unwrap())
+            .sum()
+    };
+    assert_eq!(total("v, N=1", "control_steps"), total("first", "control_steps"));
+    assert!(total("v, N=1", "overruled") == 0 && total("v, N=4", "overruled") > 0);
+    assert!(
+        total("late, D=8", "control_steps") > total("first", "control_steps")
+            && total("first", "plan_right") > 0
+    );
+    let report = fs::read_to_string(folder.path().join("out/report.html")).unwrap();
+    assert!(report.contains("Success against N") && report.contains("Success against D"));
+}
+
+#[test]
+fn a_setting_that_would_do_nothing_is_refused() {
+    for (flags, cause) in
+        [("--draws 4", "needs `verify`"), ("--judge swiss", "needs `lm`"), ("--delay 17", "up to 16")]
+    {
+        let output = run_in(&format!("run plug-insertion {flags}"), Path::new(""));
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
+    }
+}

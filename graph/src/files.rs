@@ -16,12 +16,17 @@ struct Contents {
     place: Place,
 }
 
-fn read_text(path: &Path, place: &Place) -> Result<String, Error> {
+/// Reads a UTF-8 file within the limit on size, less any byte-order mark.
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    let place = Place::new(&path.display().to_string(), 0);
     let mut bytes = Vec::new();
     let read =
         File::open(path).and_then(|file| file.take(FILE_BYTES.most as u64 + 1).read_to_end(&mut bytes));
     read.map_err(|cause| Error::Io { path: path.to_owned(), cause })?;
-    FILE_BYTES.check(bytes.len(), &place.at(0))?;
+    FILE_BYTES.check(bytes.len(), &place)?;
+    if bytes.starts_with("\u{feff}".as_bytes()) {
+        bytes.drain(..3);
+    }
     String::from_utf8(bytes).map_err(|error| {
         let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count() as u32;
@@ -40,8 +45,8 @@ fn read_all(paths: &[impl AsRef<Path>], loading: &Loading) -> Result<Contents, E
     };
     for (path, name) in paths.iter().zip(&names) {
         let place = Place::new(name, 1);
-        let text = read_text(path, &place)?;
-        if text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[']) {
+        let text = read_text(path)?;
+        if text.trim_start().starts_with(['{', '[']) {
             contents.json_scenes.push(Scene::from_json(&text, place)?);
         } else {
             contents.definitions.extend(pddl::definitions(&text, &place, loading)?);

@@ -43,7 +43,7 @@ mod task;
 mod view;
 
 pub use error::{Error, Place, Warning};
-pub use files::{read_scene, read_skills, read_task};
+pub use files::{read_scene, read_skills, read_task, read_text};
 pub use heuristic::Heuristic;
 pub use limits::Loading;
 pub use relax::RelaxedPlan;

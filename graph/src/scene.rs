@@ -33,6 +33,11 @@ impl Fact {
         Self::from_expr(&located.expr, &located.place)
     }
 
+    /// The fact without its brackets, as a prompt has it: `on can table`.
+    pub fn words(&self) -> String {
+        [&self.predicate].into_iter().chain(&self.arguments).cloned().collect::<Vec<_>>().join(" ")
+    }
+
     pub(crate) fn from_expr(expr: &Expr, file: &Place) -> Result<Self, Error> {
         let fact = expr.split().and_then(|(predicate, arguments)| {
             Some(Self::new(predicate, arguments.iter().map(Expr::word).collect::<Option<Vec<_>>>()?))

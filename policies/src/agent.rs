@@ -5,15 +5,28 @@ use std::fmt::Display;
 
 use subgoal_engine::Status;
 
-use crate::executor::Watch;
-use crate::{Ending, Error, Executor, Happening, Planner, Policy, Run, Stop, Trace, Trigger, World};
+use crate::executor::Brief;
+use crate::shortlist::shortlist;
+use crate::{
+    Bans, Ending, Error, Event, Executor, Happening, Plan, PlanJudge, Planner, Policy, Run, Stop, Trace,
+    Trigger, World,
+};
+
+/// A plan within this much of the best one's value, and no longer, is as good.
+const AS_GOOD: f64 = 0.01;
+
+type Steps<S> = VecDeque<(<S as Planner>::Subgoal, Option<<S as Planner>::Scene>)>;
+type Judge<S> = Box<dyn PlanJudge<<S as Planner>::Subgoal, <S as Planner>::Scene> + Send>;
 
 /// System 2 and System 1 together.
-pub struct Agent<S, P> {
+pub struct Agent<S: Planner, P> {
     planner: S,
     executor: Executor<P>,
     replans: Option<usize>,
     retries: usize,
+    variants: usize,
+    /// With the number of plans that it chooses among.
+    judge: Option<(Judge<S>, usize)>,
 }
 
 /// What follows a try.
@@ -29,13 +42,16 @@ struct Episode<S: Planner> {
     trace: Trace,
     scene: S::Scene,
     /// The subgoals to come, each with the scene that it should bring about.
-    plan: VecDeque<(S::Subgoal, Option<S::Scene>)>,
+    plan: Steps<S>,
     /// The evaluator's value of the scene after the last search or achieved subgoal.
     value: f32,
     /// The subgoal of each try since the scene last changed.
     idle: Vec<S::Subgoal>,
-    /// The subgoals whose tries ran out. No later plan uses them.
-    given_up: Vec<S::Subgoal>,
+    /// Anywhere, the subgoals whose tries ran out. Here, those that the verifier has rejected since the scene
+    /// last changed.
+    bans: Bans<S::Subgoal>,
+    /// How often, since the scene last changed, the rejected subgoals have had another chance.
+    pardons: usize,
     /// Whether the policy's disagreement has had its search since the scene last changed.
     doubted: bool,
 }
@@ -43,7 +59,7 @@ struct Episode<S: Planner> {
 impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     /// An agent that replans up to 20 times and retries twice.
     pub fn new(planner: S, executor: Executor<P>) -> Self {
-        Self { planner, executor, replans: Some(20), retries: 2 }
+        Self { planner, executor, replans: Some(20), retries: 2, variants: 1, judge: None }
     }
 
     /// The most searches after the first.
@@ -61,6 +77,18 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         Self { retries, ..self }
     }
 
+    /// Offers the executor's verifier up to this many equally good subgoals at the start of each try, at the price
+    /// of as many searches. Default: 1, the plan's own.
+    pub fn variants(self, variants: usize) -> Self {
+        Self { variants, ..self }
+    }
+
+    /// Has `judge` choose among up to `plans` plans at every search: the best, the best that starts otherwise, and
+    /// so on.
+    pub fn judge(self, judge: impl PlanJudge<S::Subgoal, S::Scene> + Send + 'static, plans: usize) -> Self {
+        Self { judge: Some((Box::new(judge), plans)), ..self }
+    }
+
     /// Runs one episode in `world`. The policy's draws follow from `seed`.
     pub fn run<W>(&mut self, world: &mut W, seed: u64) -> Result<Run, Error>
     where
@@ -74,7 +102,8 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             plan: VecDeque::new(),
             value: 0.0,
             idle: Vec::new(),
-            given_up: Vec::new(),
+            bans: Bans::default(),
+            pardons: 0,
             doubted: false,
         };
         let predicted = self.search(&mut episode)?;
@@ -82,7 +111,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         let stop = loop {
             let next = match self.ended(&episode.scene)? {
                 Some(stop) => Next::Stop(stop),
-                None if episode.plan.is_empty() && episode.given_up.is_empty() => Next::Stop(Stop::NoPlan),
+                None if episode.plan.is_empty() && episode.bans.at(true).next().is_none() => {
+                    Next::Stop(Stop::NoPlan)
+                }
                 None if episode.plan.is_empty() => Next::Stop(Stop::Stuck),
                 None => self.step(world, &mut episode)?,
             };
@@ -111,16 +142,36 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         })
     }
 
-    fn search(&mut self, episode: &mut Episode<S>) -> Result<f64, Error> {
-        let plan = episode
-            .trace
-            .search
-            .time(|| self.planner.plan(&episode.scene, &episode.given_up))
-            .map_err(Error::Planner)?;
-        if episode.trace.search.calls == 1 {
-            episode.trace.latency = episode.trace.search.seconds;
+    /// The plan to follow: the best, or the judge's choice.
+    fn choose(&mut self, episode: &mut Episode<S>) -> Result<Plan<S::Subgoal, S::Scene>, Error> {
+        let Episode { scene, bans, trace, .. } = episode;
+        let count = self.judge.as_ref().map_or(1, |judge| judge.1);
+        let mut plans = shortlist(&mut self.planner, scene, bans, count, |_, _| true, trace)?;
+        let chosen = match &mut self.judge {
+            Some((judge, _)) if plans.len() > 1 => {
+                let chosen = trace.verifier.time(|| judge.choose(scene, &plans)).map_err(Error::Verifier)?;
+                trace.overruled += usize::from(chosen != 0);
+                chosen
+            }
+            _ => 0,
+        };
+        match chosen < plans.len() {
+            true => Ok(plans.swap_remove(chosen)),
+            false => Err(Error::Verifier(format!("it chose plan {chosen} of {}", plans.len()).into())),
         }
-        episode.trace.expansions += plan.expansions;
+    }
+
+    fn search(&mut self, episode: &mut Episode<S>) -> Result<f64, Error> {
+        let mut plan = self.choose(episode)?;
+        // With no other way, a rejected subgoal gets new draws.
+        if plan.steps.is_empty() && !episode.bans.here.is_empty() && episode.pardons < self.retries {
+            episode.pardons += 1;
+            episode.bans.here.clear();
+            plan = self.choose(episode)?;
+        }
+        if episode.trace.events.is_empty() {
+            episode.trace.latency = episode.trace.search.seconds + episode.trace.verifier.seconds;
+        }
         let names = plan.steps.iter().map(|(subgoal, _)| subgoal.to_string()).collect();
         episode.trace.note(Happening::Planned { value: plan.value, plan: names });
         episode.plan = plan.steps.into();
@@ -130,32 +181,58 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         Ok(plan.value)
     }
 
-    /// Makes one try at the plan's first subgoal.
+    /// The plans that are as good as the best from here, and start otherwise than the present one.
+    fn alternatives(&mut self, episode: &mut Episode<S>) -> Result<Vec<Steps<S>>, Error> {
+        if self.variants < 2 {
+            return Ok(Vec::new());
+        }
+        let Episode { scene, bans, trace, plan, .. } = episode;
+        let is_as_good = |best: &Plan<_, _>, other: &Plan<_, _>| {
+            other.value >= best.value - AS_GOOD && other.steps.len() <= best.steps.len()
+        };
+        let plans = shortlist(&mut self.planner, scene, bans, self.variants, is_as_good, trace)?;
+        let others = plans.into_iter().filter(|it| it.steps.first().is_some_and(|step| step.0 != plan[0].0));
+        Ok(others.take(self.variants - 1).map(|it| it.steps.into()).collect())
+    }
+
+    /// Makes one try at the plan's first subgoal, or at one as good that the verifier prefers.
     fn step<W>(&mut self, world: &mut W, episode: &mut Episode<S>) -> Result<Next, Error>
     where
         W: World<Scene = S::Scene, Subgoal = S::Subgoal>,
     {
-        let Self { planner, executor, replans, .. } = self;
-        let ((subgoal, predicted), before) = (&episode.plan[0], &episode.scene);
+        let others = self.alternatives(episode)?;
+        let mut plans: Vec<_> = [std::mem::take(&mut episode.plan)].into_iter().chain(others).collect();
+        let (Self { planner, executor, replans, .. }, before) = (&mut *self, &episode.scene);
         // Where the plan predicts no scene, any change will do.
-        let as_predicted = |scene: &S::Scene| {
-            predicted.as_ref().map_or_else(|| !planner.same(scene, before), |it| planner.same(scene, it))
+        let fit = |variant: usize, scene: &S::Scene| match &plans[variant][0].1 {
+            Some(predicted) => planner.likeness(scene, predicted),
+            None => f32::from(!planner.same(scene, before)),
         };
-        let mut is_surprise = |world: &mut W| {
-            let scene = replans.map(|_| world.scene()).transpose().map_err(Error::World)?;
-            Ok(scene.is_some_and(|scene| !planner.same(&scene, before) && !as_predicted(&scene)))
+        let is_surprise =
+            |variant, scene: &S::Scene| !planner.same(scene, before) && fit(variant, scene) < 1.0;
+        let brief = Brief {
+            subgoals: plans.iter().map(|plan| &plan[0].0).collect(),
+            fit: &fit,
+            is_surprise: replans.map(|_| &is_surprise as _),
+            may_doubt: replans.is_some() && !episode.doubted,
         };
-        episode.trace.note(Happening::Began { subgoal: subgoal.to_string() });
-        let watch =
-            Watch { disagreement: replans.is_some() && !episode.doubted, is_surprise: &mut is_surprise };
-        let ending = executor.attempt(world, subgoal, episode.seed, &mut episode.trace, watch)?;
+        episode.trace.note(Happening::Began { subgoal: plans[0][0].0.to_string() });
+        let (began, step) = (episode.trace.events.len(), episode.trace.steps);
+        let (ending, variant) = executor.attempt(world, &brief, episode.seed, &mut episode.trace)?;
+        if variant > 0 {
+            let what = Happening::Switched { subgoal: plans[variant][0].0.to_string() };
+            episode.trace.events.insert(began, Event { step, what });
+        }
 
         let after = world.scene().map_err(Error::World)?;
-        let (achieved, unchanged) = (as_predicted(&after), planner.same(&after, before));
+        let (achieved, unchanged) = (fit(variant, &after) == 1.0, planner.same(&after, before));
+        episode.plan = plans.swap_remove(variant);
         episode.scene = after;
         if !unchanged {
             episode.doubted = false;
             episode.idle.clear();
+            episode.bans.here.clear();
+            episode.pardons = 0;
         }
         if achieved {
             episode.trace.note(Happening::Achieved);
@@ -171,6 +248,10 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
                 return Ok(Next::Search(Trigger::Disagreement { reading }));
             }
             _ if achieved => return self.review(episode),
+            (Ending::Unverified, _) if unchanged => {
+                episode.bans.here.push(episode.plan[0].0.clone());
+                return Ok(Next::Search(Trigger::Unverified));
+            }
             (Ending::Timeout, _) => Trigger::Timeout,
             _ => Trigger::Mismatch,
         };
@@ -185,7 +266,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         if self.replans.is_some() {
             if unchanged && !may_retry {
                 episode.trace.note(Happening::GaveUp { subgoal: subgoal.to_string() });
-                episode.given_up.push(subgoal);
+                episode.bans.anywhere.push(subgoal);
             }
             return Next::Search(trigger);
         }

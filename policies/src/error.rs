@@ -10,6 +10,9 @@ pub enum Error {
     /// The policy or its monitor returned an error.
     #[error("the policy failed: {0}")]
     Policy(BoxError),
+    /// The verifier returned an error.
+    #[error("the verifier failed: {0}")]
+    Verifier(BoxError),
     /// The planner returned an error.
     #[error("the planner failed: {0}")]
     Planner(BoxError),
@@ -27,7 +30,9 @@ impl Error {
         match self {
             Self::Mismatch(_) => true,
             Self::Network(error) => error.is_bad_input(),
-            Self::Policy(cause) => cause.downcast_ref().is_some_and(Self::is_bad_input),
+            Self::Policy(cause) | Self::Verifier(cause) => {
+                cause.downcast_ref().is_some_and(Self::is_bad_input)
+            }
             Self::World(_) | Self::Planner(_) => false,
         }
     }

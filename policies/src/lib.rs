@@ -1,7 +1,8 @@
 //! System 1, and the loop that joins it to the search.
 //!
 //! A [`World`] is a simulator or a robot. An [`Executor`] carries out one subgoal in it with a [`Policy`],
-//! such as the [`FlowPolicy`], while a [`Monitor`] checks each running chunk. An [`Agent`] asks a
+//! such as the [`FlowPolicy`], while a [`Monitor`] checks each running chunk and a [`Verifier`]
+//! chooses among drawn ones. An [`Agent`] asks a
 //! [`Planner`] for subgoals, hands them to the executor, and searches again when something goes wrong.
 //!
 //! ```
@@ -26,21 +27,31 @@ mod demonstration;
 mod error;
 mod executor;
 mod flow;
+mod moment;
 mod planner;
 mod policy;
+mod scales;
+mod shortlist;
+mod small;
 mod thresholds;
 mod trace;
+mod verify;
 mod world;
 
 pub use agent::Agent;
 pub use demonstration::{Demonstration, read_demonstrations, write_demonstrations};
 pub use error::Error;
-pub use executor::{Ending, Executor};
+pub use executor::{Ending, Executor, Switching};
 #[cfg(feature = "ablations")]
 pub use flow::Blind;
 pub use flow::{FlowMonitor, FlowPolicy, PolicyReport, PolicyTraining, train_policy};
-pub use planner::{Appraisal, DomainPlanner, Plan, Planner, SceneEvaluator, ScenePlanner, Subgoal};
+pub use planner::{Appraisal, Bans, DomainPlanner, Plan, Planner, SceneEvaluator, ScenePlanner, Subgoal};
 pub use policy::{Check, Chunk, Draws, Monitor, Policy};
+pub use shortlist::PlanJudge;
 pub use thresholds::{Readings, Thresholds};
 pub use trace::{Cost, Event, Happening, Run, Stop, Trace, Trigger};
-pub use world::{Observation, World};
+pub use verify::{
+    Contrastive, Offer, Offers, Simulating, Verdict, Verifier, VerifierReport, VerifierTraining,
+    train_verifier,
+};
+pub use world::{Fork, Observation, World};

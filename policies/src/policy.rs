@@ -39,6 +39,20 @@ pub trait Policy {
     /// Draws `count` chunks, with randomness from `seed`.
     fn draw(&mut self, observation: &Observation, count: usize, seed: u64) -> Result<Draws, BoxError>;
 
+    /// Draws chunks that start with `prefix`: the actions that run while these are computed.
+    fn draw_after(
+        &mut self,
+        observation: &Observation,
+        prefix: &[Vec<f32>],
+        count: usize,
+        seed: u64,
+    ) -> Result<Draws, BoxError> {
+        match prefix {
+            [] => self.draw(observation, count, seed),
+            _ => Err("it cannot go on from a prefix; switch naively".into()),
+        }
+    }
+
     /// The probability that the subgoal is done.
     fn done(&mut self, observation: &Observation) -> Result<f32, BoxError>;
 }

@@ -54,6 +54,8 @@ pub enum Trigger {
     Timeout,
     /// The plan went only as far as the search had explored.
     PlanEnded,
+    /// The verifier accepted no chunk.
+    Unverified,
     /// The value fell after a subgoal that went as predicted.
     ValueDrop {
         /// By how much.
@@ -77,6 +79,7 @@ impl fmt::Display for Trigger {
             Self::Mismatch => write!(out, "the scene is not the predicted one"),
             Self::Timeout => write!(out, "the subgoal timed out"),
             Self::PlanEnded => write!(out, "the plan ends here"),
+            Self::Unverified => write!(out, "no drawn chunk passes the verifier"),
             Self::ValueDrop { reading } => write!(out, "the value fell by {reading:.2}"),
             Self::Spread { reading } => write!(out, "the ensemble is unsure (spread {reading:.2})"),
             Self::Disagreement { reading } => write!(out, "the drawn chunks disagree ({reading:.2})"),
@@ -98,6 +101,11 @@ pub enum Happening {
     },
     /// A try at a subgoal began.
     Began {
+        /// The subgoal.
+        subgoal: String,
+    },
+    /// The verifier preferred another subgoal that is as good, and the try is at that one.
+    Switched {
         /// The subgoal.
         subgoal: String,
     },
@@ -124,6 +132,7 @@ impl fmt::Display for Happening {
                 write!(out, "plan: P(goal) {value:.2}, {} to go", plan.len())
             }
             Self::Began { subgoal } => write!(out, "{subgoal}"),
+            Self::Switched { subgoal } => write!(out, "the verifier prefers {subgoal}"),
             Self::Achieved => write!(out, "achieved"),
             Self::GaveUp { subgoal } => write!(out, "gave up on {subgoal}"),
             Self::Alarm { reading } => write!(out, "gate: the chunk is off course (gap {reading:.2})"),
@@ -183,6 +192,14 @@ pub struct Trace {
     pub done: Cost,
     /// The monitor's checks.
     pub monitor: Cost,
+    /// The verifier's choices, its rehearsals included.
+    pub verifier: Cost,
+    /// The choices that were not the first draw.
+    pub overruled: usize,
+    /// The choices in which it accepted no chunk.
+    pub rejections: usize,
+    /// Control steps taken in copies of the world.
+    pub rehearsed: usize,
     /// What the triggers were judged on.
     #[serde(skip)]
     pub readings: Readings,

@@ -12,19 +12,30 @@ pub struct Observation {
     /// The action that the policy measures its own from, such as the target's position where actions are
     /// positions. It is empty where there is none.
     pub origin: Vec<f32>,
+    /// The subgoal in words, for a policy that takes text. Demonstrations do not store it.
+    #[serde(skip)]
+    pub prompt: String,
 }
 
 impl Observation {
     /// An observation with no origin.
     pub fn new(skill: impl Into<String>, features: Vec<f32>) -> Self {
-        Self { skill: skill.into(), features, origin: Vec::new() }
+        Self { skill: skill.into(), features, origin: Vec::new(), prompt: String::new() }
     }
 
     /// Sets [`origin`](Self::origin).
     pub fn with_origin(self, origin: Vec<f32>) -> Self {
         Self { origin, ..self }
     }
+
+    /// Sets [`prompt`](Self::prompt).
+    pub fn with_prompt(self, prompt: impl Into<String>) -> Self {
+        Self { prompt: prompt.into(), ..self }
+    }
 }
+
+/// A copy of a world, to rehearse in.
+pub type Fork<Scene, Subgoal> = Box<dyn World<Scene = Scene, Subgoal = Subgoal>>;
 
 /// A simulator or a robot.
 pub trait World {
@@ -42,4 +53,15 @@ pub trait World {
     /// Applies one action for one control step. It returns [`Status::Open`] unless the world itself knows that
     /// the episode is over, as after a protective stop.
     fn act(&mut self, action: &[f32]) -> Result<Status, BoxError>;
+
+    /// Lets one control step pass while the robot holds still. Only acting under a delay needs it.
+    fn wait(&mut self) -> Result<Status, BoxError> {
+        Err("it has no `wait`, which a delay needs".into())
+    }
+
+    /// A copy of the world as it is now, which knows nothing of coming disturbances. Only a verifier that
+    /// simulates needs it.
+    fn fork(&mut self) -> Result<Fork<Self::Scene, Self::Subgoal>, BoxError> {
+        Err("it has no `fork`, which simulating a chunk needs".into())
+    }
 }

@@ -132,3 +132,67 @@ fn demonstrations_are_stored_whole_and_a_bad_file_is_refused_by_name() {
         );
     }
 }
+
+#[test]
+fn a_policy_trained_for_a_delay_keeps_to_the_side_that_its_prefix_took() {
+    let training = PolicyTraining::default().horizon(STEPS).delay(2).steps(1000);
+    let (mut policy, fork) =
+        (train_policy(&demonstrations(), &training, &|_| {}).unwrap().0, sight(true, 0, 0.0));
+    for side in [-1.0, 1.0] {
+        let prefix = [detour(side, 0), detour(side, 1)];
+        for chunk in policy.draw_after(&fork, &prefix, 50, 0).unwrap().chunks {
+            assert!((chunk.actions[1][0] - prefix[1][0]).abs() < 1e-3);
+            assert!(chunk.actions.iter().all(|action| side * action[0] > 0.5), "{chunk:?}");
+        }
+    }
+    let error = policy.draw_after(&fork, &vec![detour(1.0, 0); 3], 1, 0).unwrap_err();
+    assert!(error.to_string().contains("up to 2, not 3"));
+}
+
+#[test]
+fn the_contrastive_verifier_picks_the_instruction_by_its_mean_and_then_the_chunk() {
+    let training = VerifierTraining::default().horizon(STEPS).steps(300);
+    let folder = tempfile::tempdir().unwrap();
+    train_verifier(&demonstrations(), &training, &|_| {}).unwrap().0.save(folder.path()).unwrap();
+    let verifier = Contrastive::load(folder.path(), Device::Cpu).unwrap();
+
+    /// Each wording gives three chunks. Only those that go right, by 1, are as demonstrated.
+    struct Worded;
+    impl Policy for Worded {
+        fn draw(&mut self, seen: &Observation, _: usize, _: u64) -> Result<Draws, subgoal_engine::BoxError> {
+            let sides = if seen.prompt == "better" { [1.1, 1.02, 1.15] } else { [1.0, -1.0, -1.0] };
+            Ok(Draws::new(
+                sides.map(|side| Chunk::new((0..STEPS).map(|step| detour(side, step)).collect())).into(),
+                0.0,
+            ))
+        }
+
+        fn done(&mut self, _: &Observation) -> Result<f32, subgoal_engine::BoxError> {
+            Ok(1.0)
+        }
+    }
+    struct Still(f32);
+    impl World for Still {
+        type Scene = ();
+        type Subgoal = ();
+
+        fn scene(&mut self) -> Result<(), subgoal_engine::BoxError> {
+            Ok(())
+        }
+
+        fn observe(&mut self, _: &()) -> Result<Observation, subgoal_engine::BoxError> {
+            Ok(sight(false, 0, 0.0))
+        }
+
+        fn act(&mut self, action: &[f32]) -> Result<subgoal_engine::Status, subgoal_engine::BoxError> {
+            self.0 = action[0];
+            Ok(subgoal_engine::Status::Goal)
+        }
+    }
+    let (mut world, executor) = (Still(0.0), Executor::new(Worded).verifier(verifier, 3));
+    executor
+        .rephrase(|_| vec!["better".into()])
+        .carry_out(&mut world, &(), 0, &mut Trace::default())
+        .unwrap();
+    assert_eq!(world.0, 1.02);
+}

@@ -14,6 +14,15 @@ pub enum Error {
     /// The model does not suit the task.
     #[error("{0}")]
     WrongModel(String),
+    /// A setting is out of range, or a request is past a limit.
+    #[error("{0}")]
+    Setting(String),
+    /// A language model could not be reached or run.
+    #[error("the language model failed: {0}")]
+    Language(String),
+    /// A judge gave no usable answer.
+    #[error("the judge failed: {0}")]
+    Judge(subgoal_engine::BoxError),
     /// There is nothing to play or to learn from.
     #[error("{0}")]
     NoData(&'static str),
@@ -23,9 +32,9 @@ impl Error {
     /// Whether the caller's input is to blame, and not the machine.
     pub fn is_bad_input(&self) -> bool {
         match self {
-            Self::Search(_) => false,
+            Self::Search(_) | Self::Language(_) | Self::Judge(_) => false,
             Self::Network(error) => error.is_bad_input(),
-            Self::Input(_) | Self::WrongModel(_) | Self::NoData(_) => true,
+            Self::Input(_) | Self::WrongModel(_) | Self::Setting(_) | Self::NoData(_) => true,
         }
     }
 }
@@ -38,6 +47,9 @@ impl From<subgoal_engine::Error> for Error {
                 Ok(input) => Self::Input(*input),
                 Err(cause) => Self::Search(subgoal_engine::Error::Domain(cause)),
             },
+            subgoal_engine::Error::Evaluator(cause) => cause
+                .downcast()
+                .map_or_else(|cause| Self::Search(subgoal_engine::Error::Evaluator(cause)), |own| *own),
             other => Self::Search(other),
         }
     }

@@ -1,7 +1,8 @@
 //! A failure-aware value network for scene graphs, and a planner that uses it.
 //!
 //! [`collect`] plays [`Episode`]s, [`train`] turns successes and failures into a [`Model`], and a
-//! [`Planner`] answers scene after scene with it, or with the relaxed-plan heuristic alone.
+//! [`Planner`] answers scene after scene with it, or with the relaxed-plan heuristic alone. A
+//! [`Tournament`] or a [`language`] model picks the best of several candidates.
 //!
 //! ```
 //! use subgoal_engine::{Limits, Options};
@@ -30,9 +31,11 @@
 mod collect;
 mod episode;
 mod error;
+pub mod language;
 mod model;
 mod network;
 mod planner;
+mod tournament;
 mod train;
 
 pub use collect::{Collecting, collect};
@@ -41,4 +44,5 @@ pub use error::Error;
 pub use model::{Model, Network};
 pub use planner::{Decision, Planner, evaluator};
 pub use subgoal_learn::{Device, Progress};
+pub use tournament::{PairJudge, Standings, Tournament};
 pub use train::{Report, Risk, Score, Training, train};

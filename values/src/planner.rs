@@ -1,14 +1,17 @@
 //! The easy front: skills, an optional model, and a search that lasts from scene to scene.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxBuildHasher;
 use serde::{Serialize, Serializer};
 use subgoal_engine::{Answer, Cache, Candidate, Evaluator, Limits, Options, Search, Stop};
 use subgoal_graph::{
     Change, Fact, Heuristic, Loading, Place, Scene, SearchView, Skills, State, SubgoalId, Task,
 };
 
+use crate::language::Proposer;
 use crate::{Error, Model};
 
 /// What a deadline keeps back for each candidate, to name it and to say what it changes.
@@ -70,6 +73,7 @@ pub fn evaluator(
 /// change, and grounds the skills anew when the objects, attributes or goal do.
 pub struct Planner {
     model: Option<Model>,
+    proposer: Option<Proposer>,
     options: Options,
     cache: Option<Arc<Cache<State>>>,
     search: Search<Arc<Task>>,
@@ -102,6 +106,7 @@ impl Planner {
             model,
             options,
             cache: None,
+            proposer: None,
             pending: None,
         })
     }
@@ -110,7 +115,17 @@ impl Planner {
     pub fn with_cache(self, cache: Arc<Cache<State>>) -> Self {
         let model =
             self.model.as_ref().map_or_else(|| Heuristic::new(self.task()).fingerprint(), Model::fingerprint);
+        let model =
+            self.proposer.iter().fold(model, |model, it| FxBuildHasher.hash_one((model, format!("{it:?}"))));
         Self { search: self.search.with_cache(Arc::clone(&cache), model), cache: Some(cache), ..self }
+    }
+
+    /// Takes the priors from `proposer`, and drops the search graph. With a [cache](Self::with_cache), give the
+    /// proposer first.
+    pub fn with_proposer(mut self, proposer: Proposer) -> Self {
+        self.search.clear();
+        let evaluator = Box::new(proposer.around(self.evaluator, Arc::clone(self.search.domain())));
+        Self { evaluator, proposer: Some(proposer), ..self }
     }
 
     /// The task that the planner is in.
@@ -148,7 +163,7 @@ impl Planner {
         if let Err(Error::Input(subgoal_graph::Error::Interrupted)) = fresh {
             self.pending = Some(scene.clone());
         }
-        let fresh = fresh?;
+        let fresh = self.proposer.iter().cloned().fold(fresh?, Self::with_proposer);
         *self = match self.cache.take() {
             Some(cache) => fresh.with_cache(cache),
             None => fresh,

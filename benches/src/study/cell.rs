@@ -92,6 +92,17 @@ pub(super) struct Played {
     pub search_seconds: f64,
     /// The seconds of the first search, which no earlier one helps.
     pub latency: f64,
+    /// In a world: the control steps, the seconds of the policy, the monitor and any verifier or judge, and how often
+    /// those did not take the first candidate.
+    #[serde(default)]
+    pub steps: usize,
+    #[serde(default)]
+    pub acting_seconds: f64,
+    #[serde(default)]
+    pub overruled: usize,
+    /// Whether the demonstrator reaches the goal by the plan, where the task asks for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_right: Option<bool>,
 }
 
 #[derive(Deserialize)]

@@ -10,7 +10,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use subgoal_engine::{BoxError, Domain, Evaluation, Evaluator, Leaf, Ranking, Status, Survival};
 use subgoal_graph::{Loading, Scene, Skills, State, SubgoalId, Task};
-use subgoal_policies::{Appraisal, Plan, Planner, Subgoal};
+use subgoal_policies::{Appraisal, Bans, Plan, Planner, Subgoal};
 use subgoal_values::{Model, evaluator};
 
 use crate::Error;
@@ -83,7 +83,7 @@ impl MeanBackups {
         task: &Task,
         state: &State,
         evaluator: &mut dyn Evaluator<State, SubgoalId>,
-        allowed: &dyn Fn(SubgoalId) -> bool,
+        allowed: &dyn Fn(&State, SubgoalId) -> bool,
     ) -> Result<Found, Error> {
         let (started, rng) = (Instant::now(), Pcg64Mcg::seed_from_u64(self.seed));
         let mut tree = Tree { task, nodes: vec![Node { state: state.clone(), edges: None }], rng };
@@ -106,7 +106,8 @@ impl MeanBackups {
                     break;
                 }
                 let state = &tree.nodes[node].state;
-                let subgoals: Vec<_> = task.applicable(state).into_iter().filter(|&id| allowed(id)).collect();
+                let subgoals: Vec<_> =
+                    task.applicable(state).into_iter().filter(|&id| allowed(state, id)).collect();
                 if subgoals.is_empty() {
                     tree.nodes[node].edges = Some(Vec::new());
                     tree.back_up(&path, [0.0; 2]);
@@ -255,10 +256,11 @@ impl<P: Planner<Scene = Scene, Subgoal = Subgoal>> Planner for MeanPlanner<'_, P
     type Scene = Scene;
     type Subgoal = Subgoal;
 
-    fn plan(&mut self, scene: &Scene, given_up: &[Subgoal]) -> Result<Plan<Subgoal, Scene>, BoxError> {
+    fn plan(&mut self, scene: &Scene, bans: &Bans<Subgoal>) -> Result<Plan<Subgoal, Scene>, BoxError> {
         let task =
             Arc::new(Task::load(self.skills.clone(), scene, &Loading::default().keep_all_facts(true))?);
-        let allowed = |id| given_up.iter().all(|subgoal| subgoal.call != task.call(id));
+        let allowed =
+            |at: &State, id| bans.at(at == task.start()).all(|subgoal| subgoal.call != task.call(id));
         let mut evaluator = evaluator(self.model, Arc::clone(&task))?;
         let found = self.search.search(&task, task.start(), &mut *evaluator, &allowed)?;
         Ok(Plan::new(found.value, found.way).with_expansions(found.expansions).named(&task)?)
@@ -274,6 +276,10 @@ impl<P: Planner<Scene = Scene, Subgoal = Subgoal>> Planner for MeanPlanner<'_, P
 
     fn same(&self, one: &Scene, other: &Scene) -> bool {
         self.rest.same(one, other)
+    }
+
+    fn likeness(&self, one: &Scene, other: &Scene) -> f32 {
+        self.rest.likeness(one, other)
     }
 }
 
@@ -300,7 +306,7 @@ mod tests {
             time: Duration::MAX,
             seed: 0,
         };
-        let found = baseline.search(&task, task.start(), &mut Heuristic::new(&task), &|_| true).unwrap();
+        let found = baseline.search(&task, task.start(), &mut Heuristic::new(&task), &|_, _| true).unwrap();
         assert_eq!(found.way.iter().map(|step| task.name(step.0)).collect::<Vec<_>>(), ["(wade)", "(hop)"]);
         assert!((found.value - 0.8).abs() < 0.08 && found.expansions == 2, "{}", found.value);
     }

@@ -7,6 +7,8 @@ mod report;
 mod results;
 mod spec;
 mod subject;
+mod sweep;
+mod variant;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -39,7 +41,8 @@ impl Study {
     /// Reads `spec` and all that it names. Nothing is written yet.
     pub fn open(spec: &Path, folder: &Path) -> Result<Self, Error> {
         let (place, spec) = (Place::new(&spec.display().to_string(), 0), Spec::read(spec)?);
-        let subjects = spec.tasks.iter().map(|task| Subject::load_all(task, &spec.variants));
+        let languages = subject::open_languages(&spec.variants)?;
+        let subjects = spec.tasks.iter().map(|task| Subject::load_all(task, &spec.variants, &languages));
         let subjects: Vec<_> = subjects.collect::<Result<_, _>>()?;
         Ok(Self { cells: Cell::cross(&spec), subjects, spec, place, folder: folder.to_owned() })
     }
@@ -113,12 +116,13 @@ impl Study {
         };
         let cells = self.cells.iter().enumerate().map(read).collect::<Result<_, Error>>()?;
         let results = Results::new(&self.spec, cells);
+        let overview = report::overview(&results)?;
         let files = [
             ("results.csv", results.cell_table()?),
             ("episodes.csv", results.episode_table()?),
             ("study.json", results.manifest()?.into()),
-            ("success.svg", report::overview(&results)?.into()),
-            ("report.html", report::page(&results)?.into()),
+            ("report.html", report::page(&results, &overview)?.into()),
+            ("success.svg", overview.into()),
         ];
         files.iter().try_for_each(|(name, bytes)| store::write(&self.folder.join(name), bytes))?;
         Ok(report::findings(&results))

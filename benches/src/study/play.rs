@@ -7,14 +7,16 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use subgoal_engine::{Domain, Limits, Options, Search, Status};
-use subgoal_graph::Task;
-use subgoal_policies::{Happening, Run};
-use subgoal_values::{Model, evaluator};
+use subgoal_fixtures::Trial;
+use subgoal_graph::{Scene, Task};
+use subgoal_policies::{Happening, Planner, Subgoal};
+use subgoal_values::evaluator;
 
 use super::cell::{Cell, Played};
 use super::mean_backups::{MeanBackups, MeanPlanner};
-use super::spec::{Limit, Method, Spec, TaskSpec};
+use super::spec::{Limit, Spec, TaskSpec};
 use super::subject::{Stage, Subject};
+use super::variant::Method;
 use crate::Error;
 
 const BATCH: usize = 8;
@@ -64,22 +66,21 @@ pub(super) fn cell(
         Stage::Files(task) => {
             let luck = |episode| Pcg64Mcg::seed_from_u64(cell.seed.rotate_left(32) ^ episode as u64);
             episodes
-                .map(|episode| sample(task, &spec.tasks[cell.task], model, &searcher, luck(episode)))
+                .map(|episode| sample(task, &spec.tasks[cell.task], subject, &searcher, luck(episode)))
                 .collect()
         }
         Stage::World(world) => {
             let trial = world.calibrated()?.seed(cell.seed).search(searcher.options, searcher.limits);
             let run = |episode| {
-                let (mut simulation, seed) = trial.episode(episode);
-                let run = match searcher.baseline {
-                    None => trial.agent(trial.planner()).run(&mut simulation, seed),
+                let checks_plan = spec.tasks[cell.task].faithfulness == Some(true);
+                match searcher.baseline {
+                    None => in_world(&trial, trial.planner(), episode, checks_plan),
                     Some(search) => {
                         let planner =
                             MeanPlanner { search, skills: world.kind.skills(), model, rest: trial.planner() };
-                        trial.agent(planner).run(&mut simulation, seed)
+                        in_world(&trial, planner, episode, checks_plan)
                     }
-                };
-                Ok(played(&run?))
+                }
             };
             episodes.map(run).collect()
         }
@@ -90,9 +91,16 @@ fn name(ending: impl serde::Serialize) -> String {
     serde_json::json!(ending).as_str().unwrap_or_default().to_owned()
 }
 
-fn played(run: &Run) -> Played {
+fn in_world(
+    trial: &Trial,
+    mut planner: impl Planner<Scene = Scene, Subgoal = Subgoal>,
+    episode: usize,
+    checks_plan: bool,
+) -> Result<Played, Error> {
+    let (mut simulation, seed) = trial.episode(episode);
+    let run = trial.agent(&mut planner).run(&mut simulation, seed)?;
     let trace = &run.trace;
-    Played {
+    Ok(Played {
         success: run.success,
         ending: name(run.stop),
         predicted: Some(run.predicted),
@@ -101,20 +109,31 @@ fn played(run: &Run) -> Played {
         expansions: trace.expansions,
         search_seconds: trace.search.seconds,
         latency: trace.latency,
-    }
+        steps: trace.steps,
+        acting_seconds: [trace.policy, trace.done, trace.monitor, trace.verifier]
+            .iter()
+            .map(|cost| cost.seconds)
+            .sum(),
+        overruled: trace.overruled,
+        plan_right: checks_plan.then(|| trial.plan_is_right(planner, episode)).transpose()?,
+    })
 }
 
 /// One episode of a task that states its own outcomes. Each step draws the same luck, whatever is chosen.
 fn sample(
     task: &Arc<Task>,
     spec: &TaskSpec,
-    model: Option<&Model>,
+    subject: &Subject,
     searcher: &Searcher,
     mut luck: Pcg64Mcg,
 ) -> Result<Played, Error> {
     let seed = luck.random();
     let mut search = Search::new(&**task, searcher.options.clone().seed(seed))?;
+    let model = subject.model.as_ref();
     let mut evaluator = evaluator(model, Arc::clone(task))?;
+    if let Some(proposer) = &subject.proposer {
+        evaluator = Box::new(proposer.around(evaluator, Arc::clone(task)));
+    }
     let (mut state, mut played) = (task.start().clone(), Played::default());
     for step in 0..spec.max_steps.unwrap_or(MAX_STEPS).min(spec.horizon.unwrap_or(u32::MAX)) {
         if task.status(&state) != Status::Open {
@@ -124,7 +143,7 @@ fn sample(
         let (subgoal, predicted, expansions) = match searcher.baseline {
             Some(baseline) => {
                 let found =
-                    MeanBackups { seed, ..baseline }.search(task, &state, &mut *evaluator, &|_| true)?;
+                    MeanBackups { seed, ..baseline }.search(task, &state, &mut *evaluator, &|_, _| true)?;
                 (found.way.first().map(|step| step.0), model.map(|_| found.value), found.expansions)
             }
             None => {

@@ -4,7 +4,9 @@ use maud::{Markup, PreEscaped, html};
 use subgoal_engine::Width;
 
 use super::results::{Group, Results};
-use super::spec::{Limit, Variant};
+use super::spec::Limit;
+use super::sweep::Sweep;
+use super::variant::Variant;
 use crate::{Calibration, Difference, Error, Plot, Point, Scale, figure, markup};
 
 const SUCCESS: (&str, Scale) = ("success (%)", Scale::Linear);
@@ -20,6 +22,8 @@ struct Section<'a> {
     /// Each variant with its groups by width. The first is the one that the others are compared with.
     lines: Vec<(&'a Variant, Vec<&'a Group>)>,
     widths: Vec<Width>,
+    /// In a world, where variants verify, judge or act under a delay, or plans are checked.
+    sweep: Option<Sweep<'a>>,
 }
 
 fn sections<'a>(results: &'a Results, task: usize) -> Vec<Section<'a>> {
@@ -31,7 +35,11 @@ fn sections<'a>(results: &'a Results, task: usize) -> Vec<Section<'a>> {
         let mut widths: Vec<Width> = lines.iter().flat_map(|line| &line.1).map(|group| group.width).collect();
         widths.sort_by_key(|width| width.most());
         widths.dedup();
-        Section { task: spec.tasks[task].name(), limit, lines, widths }
+        let is_about_acting = spec.tasks[task].faithfulness == Some(true)
+            || spec.variants.iter().any(|it| it.verify.is_some() || it.delay.is_some() || it.judge.is_some());
+        let widest = lines.iter().filter_map(|(variant, groups)| Some((*variant, *groups.last()?)));
+        let sweep = is_about_acting.then(|| Sweep(widest.collect()));
+        Section { task: spec.tasks[task].name(), limit, lines, widths, sweep }
     };
     spec.limits().into_iter().map(section).collect()
 }
@@ -60,6 +68,11 @@ impl Section<'_> {
             ))
         };
         self.lines.iter().filter_map(finding).collect()
+    }
+
+    /// Whether plots against the width would show nothing that the sweep does not.
+    fn only_sweep(&self) -> Option<&Sweep<'_>> {
+        self.sweep.as_ref().filter(|_| self.widths.len() == 1)
     }
 
     /// A plot against the width, in which a variant that does not search is a level line.
@@ -139,6 +152,14 @@ impl Section<'_> {
     }
 
     fn markup(&self) -> Result<Markup, Error> {
+        Ok(html! {
+            h2 { (self.task) " · " (self.heading()) }
+            @if self.only_sweep().is_none() { (self.about_width()?) }
+            @if let Some(sweep) = &self.sweep { (sweep.markup()?) }
+        })
+    }
+
+    fn about_width(&self) -> Result<Markup, Error> {
         let success = self.table(|group| {
             let (rate, [low, high]) = (group.success(), group.success().interval().map(|end| 100.0 * end));
             html! {
@@ -155,7 +176,6 @@ impl Section<'_> {
             }
         });
         Ok(html! {
-            h2 { (self.task) " · " (self.heading()) }
             ul { @for finding in self.findings() { li { (finding) } } }
             figure { (PreEscaped(figure(&self.plots(), 2)?)) }
             @if self.lines.len() > 1 { (self.differences()) }
@@ -165,7 +185,7 @@ impl Section<'_> {
     }
 }
 
-fn difference(difference: Difference) -> Markup {
+pub(super) fn difference(difference: Difference) -> Markup {
     let [low, high] = difference.interval.map(|end| 100.0 * end);
     let class = match difference.is_noise() {
         true => "faint",
@@ -185,36 +205,40 @@ fn all_sections<'a>(results: &'a Results) -> impl Iterator<Item = Section<'a>> {
 
 pub(super) fn findings(results: &Results) -> Vec<String> {
     let named = |section: Section| {
-        let findings = section.findings().into_iter();
+        let findings = section.findings().into_iter().chain(section.sweep.iter().flat_map(Sweep::findings));
         findings.map(|finding| format!("{}; {}; {finding}", section.task, section.limit)).collect::<Vec<_>>()
     };
     all_sections(results).flat_map(named).collect()
 }
 
-/// Success against the width on every task, under the first limit.
+/// Success against the width, or else what is swept, on every task, under the first limit.
 pub(super) fn overview(results: &Results) -> Result<String, Error> {
     let firsts = all_sections(results).step_by(results.spec.limits().len());
-    let plots: Vec<Plot> = firsts.map(|it| it.success(&format!("{} ({})", it.task, it.limit))).collect();
-    figure(&plots, 2)
+    let plot = |section: Section| {
+        let title = format!("{} ({})", section.task, section.limit);
+        let swept = section.only_sweep().and_then(|sweep| sweep.all_plots().into_iter().next());
+        swept.map_or_else(|| section.success(&title), |plot| plot.titled(&section.task))
+    };
+    figure(&firsts.map(plot).collect::<Vec<_>>(), 2)
 }
 
-pub(super) fn page(results: &Results) -> Result<String, Error> {
+pub(super) fn page(results: &Results, overview: &str) -> Result<String, Error> {
     let spec = results.spec;
     let seeds: Vec<String> = spec.seeds.iter().map(u64::to_string).collect();
     let body = html! {
         p {
-            "How success grows with the width K, the subgoals that one expansion keeps, and what it costs. "
+            "Success, and what it costs. The width K is the subgoals that one expansion keeps. "
             "Each point is " (spec.episodes.get() * seeds.len()) " episodes, and its bar is Wilson's 95% interval. "
             "All variants meet the same scenes and the same luck, so differences are paired; one whose 95% "
             "interval includes 0 is within noise. Latency is the time of an episode's first search, on one "
-            "thread. A dashed line is a variant that does not search."
+            "thread. A dashed line is a variant that has no place on the axis."
         }
-        @if spec.tasks.len() > 1 { figure { (PreEscaped(overview(results)?)) } }
+        @if spec.tasks.len() > 1 { figure { (PreEscaped(overview)) } }
         @for section in all_sections(results) { (section.markup()?) }
         h2 { "How it was run" }
         p { "Seeds: " (seeds.join(", ")) "." }
         @for machine in results.machines() { p { (machine) "." } }
         pre { (spec.text) }
     };
-    Ok(markup::page(spec.title.as_deref().unwrap_or("Width study"), &body))
+    Ok(markup::page(spec.title.as_deref().unwrap_or("Study"), &body))
 }

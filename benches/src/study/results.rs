@@ -55,6 +55,24 @@ impl Group {
         self.episodes.iter().map(|episode| episode.expansions).sum::<u64>() as f64 / searches.max(1) as f64
     }
 
+    /// The seconds of all computing, for each control step.
+    pub fn step_seconds(&self) -> f64 {
+        let seconds: f64 = self.episodes.iter().map(|it| it.search_seconds + it.acting_seconds).sum();
+        seconds / self.episodes.iter().map(|episode| episode.steps).sum::<usize>().max(1) as f64
+    }
+
+    /// How often in an episode the first candidate was not taken.
+    pub fn overruled(&self) -> f64 {
+        self.episodes.iter().map(|episode| episode.overruled).sum::<usize>() as f64
+            / self.episodes.len() as f64
+    }
+
+    /// The share of the episodes with a right plan that were lost, if plans were checked.
+    pub fn faithfulness_gap(&self) -> Option<Rate> {
+        let right = self.episodes.iter().filter(|episode| episode.plan_right == Some(true));
+        self.episodes[0].plan_right.map(|_| Rate::of(right.map(|episode| !episode.success)))
+    }
+
     /// Each predicted probability, and whether the episode succeeded.
     pub fn forecasts(&self) -> Vec<(f64, bool)> {
         self.episodes.iter().filter_map(|episode| Some((episode.predicted?, episode.success))).collect()
@@ -129,6 +147,8 @@ impl<'a> Results<'a> {
                 ("expansions_per_search", group.expansions().to_string()),
                 ("latency_median", group.latency(0.5).to_string()),
                 ("latency_p95", group.latency(0.95).to_string()),
+                ("right_plans", or_blank(group.faithfulness_gap().map(|gap| gap.count))),
+                ("right_plans_lost", or_blank(group.faithfulness_gap().map(|gap| gap.hits))),
             ];
             (&cell.0, fields)
         };
@@ -148,6 +168,10 @@ impl<'a> Results<'a> {
                 ("expansions", episode.expansions.to_string()),
                 ("search_seconds", episode.search_seconds.to_string()),
                 ("latency", episode.latency.to_string()),
+                ("control_steps", episode.steps.to_string()),
+                ("acting_seconds", episode.acting_seconds.to_string()),
+                ("overruled", episode.overruled.to_string()),
+                ("plan_right", or_blank(episode.plan_right.map(u8::from))),
             ]
         };
         self.table(self.cells.iter().flat_map(|(cell, stored)| {

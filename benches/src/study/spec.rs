@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use subgoal_engine::{Ranking, Width};
-use subgoal_fixtures::{Split, Values, WorldKind};
+use subgoal_engine::Width;
+use subgoal_fixtures::{Split, WorldKind};
 use subgoal_graph::{Error, Place};
+
+use super::variant::{Method, Variant};
 
 const MOST_BYTES: usize = 1 << 20;
 const MOST_CELLS: usize = 100_000;
@@ -61,6 +63,7 @@ pub(super) struct TaskSpec {
     pub world: Option<WorldKind>,
     pub split: Option<Split>,
     pub disturb: Option<bool>,
+    pub faithfulness: Option<bool>,
     #[serde(skip_serializing)]
     pub policy: Option<PathBuf>,
     #[serde(default, skip_serializing)]
@@ -70,40 +73,6 @@ pub(super) struct TaskSpec {
     pub max_steps: Option<u32>,
     #[serde(skip_serializing)]
     pub model: Option<PathBuf>,
-}
-
-/// How subgoals are chosen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Method {
-    /// The engine.
-    #[default]
-    Bellman,
-    MeanBackups,
-    /// The subgoal with the best value, and no search.
-    Greedy,
-    /// The subgoal with the highest prior, and no search.
-    Prior,
-}
-
-/// It serializes as [`TaskSpec`] does.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Variant {
-    #[serde(skip_serializing)]
-    pub name: String,
-    #[serde(skip_serializing)]
-    widths: Option<Vec<Width>>,
-    search: Option<Method>,
-    propose: Option<Ranking>,
-    pub batch: Option<NonZeroUsize>,
-    pub temperature: Option<f64>,
-    #[serde(skip_serializing)]
-    pub model: Option<PathBuf>,
-    pub values: Option<Values>,
-    pub replan: Option<bool>,
-    pub gate: Option<bool>,
-    pub chunk: Option<NonZeroUsize>,
 }
 
 /// What ends one search.
@@ -148,6 +117,7 @@ impl TaskSpec {
             ("split", self.split.is_some()),
             ("disturb", self.disturb.is_some()),
             ("policy", self.policy.is_some()),
+            ("faithfulness", self.faithfulness.is_some()),
         ];
         if self.world.is_some() != self.files.is_empty() {
             return Err("give each task either `world` or `files`".to_owned());
@@ -177,51 +147,8 @@ impl TaskSpec {
     }
 }
 
-impl Variant {
-    pub fn method(&self) -> Method {
-        self.search.unwrap_or_default()
-    }
-
-    /// Whether it has a width and a limit. One that does not is a single cell for each task and seed.
-    pub fn searches(&self) -> bool {
-        matches!(self.method(), Method::Bellman | Method::MeanBackups)
-    }
-
-    pub fn ranking(&self) -> Ranking {
-        if self.method() == Method::Prior { Ranking::Prior } else { self.propose.unwrap_or_default() }
-    }
-
-    /// The keys that mean something only in a world, and whether each is set.
-    fn world_keys(&self) -> [(&'static str, bool); 4] {
-        [
-            ("values", self.values.is_some()),
-            ("replan", self.replan.is_some()),
-            ("gate", self.gate.is_some()),
-            ("chunk", self.chunk.is_some()),
-        ]
-    }
-
-    fn check(&self) -> Result<(), String> {
-        let name = &self.name;
-        if !self.searches() && (self.widths.is_some() || self.propose.is_some()) {
-            return Err(format!(
-                "the variant `{name}` does not search, so it takes no `widths` or `propose`"
-            ));
-        }
-        match self.temperature {
-            Some(_) if self.method() == Method::MeanBackups => {
-                Err(format!("the variant `{name}` has mean backups, which take no `temperature`"))
-            }
-            Some(heat) if !(heat.is_finite() && heat >= 0.0) => {
-                Err(format!("the `temperature` of `{name}` is {heat}; expected a number, 0 or more"))
-            }
-            _ => self.widths.iter().try_for_each(|widths| distinct("widths", widths.iter())),
-        }
-    }
-}
-
 /// Fails if the list under `key` is empty or has an entry twice.
-fn distinct(key: &str, entries: impl Iterator<Item = impl ToString>) -> Result<(), String> {
+pub(super) fn distinct(key: &str, entries: impl Iterator<Item = impl ToString>) -> Result<(), String> {
     let mut seen = std::collections::HashSet::new();
     for entry in entries.map(|entry| entry.to_string()) {
         if !seen.insert(entry.clone()) {
@@ -246,6 +173,8 @@ impl Spec {
             let line = before.map_or(0, |before| 1 + before.matches('\n').count() as u32);
             Error::Invalid { place: place(line), cause: error.message().to_owned() }
         })?;
+        let spread: Result<Vec<_>, _> = spec.variants.iter().map(Variant::spread).collect();
+        spec.variants = spread.map_err(|cause| Error::Invalid { place: place(0), cause })?.concat();
         let settings = |variant| spec.widths_of(variant).len() * spec.limits_of(variant).len();
         let cells = [spec.tasks.len(), spec.seeds.len()]
             .into_iter()
@@ -264,8 +193,18 @@ impl Spec {
             .tasks
             .iter_mut()
             .flat_map(|task| task.files.iter_mut().chain(&mut task.model).chain(&mut task.policy));
-        for path in of_tasks.chain(spec.variants.iter_mut().flat_map(|variant| &mut variant.model)) {
+        let of_variants =
+            spec.variants.iter_mut().flat_map(|it| [&mut it.model, &mut it.policy, &mut it.verifier]);
+        for path in of_tasks.chain(of_variants.flatten()) {
             *path = folder.join(&*path);
+        }
+        for lm in spec
+            .variants
+            .iter_mut()
+            .flat_map(|variant| &mut variant.lm)
+            .filter(|lm| folder.join(&**lm).is_dir())
+        {
+            *lm = folder.join(&*lm).display().to_string();
         }
         Ok(Self { text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), ..spec })
     }

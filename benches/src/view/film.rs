@@ -4,7 +4,7 @@ use serde::Serialize;
 use subgoal_engine::{BoxError, Status};
 use subgoal_fixtures::{Simulation, Solid, Trial};
 use subgoal_graph::{Scene, SearchView};
-use subgoal_policies::{Error, Observation, Run, Subgoal, World};
+use subgoal_policies::{Error, Fork, Observation, Run, Subgoal, World};
 
 /// The world's solids, and the pose of each before the first control step and after every one.
 #[derive(Clone, Debug, Serialize)]
@@ -44,6 +44,14 @@ impl World for Filmed {
 
     fn act(&mut self, action: &[f32]) -> Result<Status, BoxError> {
         self.world.act(action).inspect(|_| self.shoot())
+    }
+
+    fn wait(&mut self) -> Result<Status, BoxError> {
+        self.world.wait().inspect(|_| self.shoot())
+    }
+
+    fn fork(&mut self) -> Result<Fork<Scene, Subgoal>, BoxError> {
+        self.world.fork()
     }
 }
 

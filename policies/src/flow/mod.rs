@@ -2,7 +2,6 @@
 
 mod monitor;
 mod networks;
-mod scales;
 mod train;
 
 use std::path::Path;
@@ -22,9 +21,9 @@ pub use monitor::Blind;
 pub use monitor::FlowMonitor;
 pub use train::{PolicyReport, PolicyTraining, train_policy};
 
+use crate::scales::Scales;
 use crate::{Chunk, Draws, Error, Observation, Policy};
-use networks::{Networks, time_features};
-use scales::Scales;
+use networks::{Networks, prefix_features, time_features};
 
 const FORMAT: Format = Format::new("policy", 1);
 
@@ -32,13 +31,29 @@ const FORMAT: Format = Format::new("policy", 1);
 const FLOW_STEPS: usize = 6;
 
 /// The longest chunk.
-const MOST_HORIZON: usize = 1024;
+pub(crate) const MOST_HORIZON: usize = 1024;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Manifest {
     horizon: usize,
+    /// The longest prefix that it was trained to go on from.
+    #[serde(default)]
+    delay: usize,
     #[serde(flatten)]
     scales: Scales,
+}
+
+impl Manifest {
+    fn check(&self) -> Result<(), String> {
+        let Self { horizon, delay, scales } = self;
+        if !(1..=MOST_HORIZON).contains(horizon) || scales.action_width() == 0 {
+            Err(format!("a chunk has from 1 to {MOST_HORIZON} actions, not {horizon}, and none is empty"))
+        } else if *delay > horizon / 2 {
+            Err(format!("a delay of {delay} is more than half a chunk of {horizon}"))
+        } else {
+            Ok(())
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -55,7 +70,7 @@ pub struct FlowPolicy(Arc<Parts>);
 
 impl FlowPolicy {
     fn new(manifest: Manifest, mut weights: Weights) -> Result<Self, Error> {
-        let networks = Networks::new(&mut weights, &manifest.scales, manifest.horizon)?;
+        let networks = Networks::new(&mut weights, &manifest)?;
         Ok(Self(Arc::new(Parts { checksum: weights.checksum(&manifest)?, manifest, networks, weights })))
     }
 
@@ -67,11 +82,7 @@ impl FlowPolicy {
     /// Opens a policy whose files are already in memory.
     pub fn from_files(files: &Files, device: Device) -> Result<Self, Error> {
         let (manifest, weights): (Manifest, _) = files.open(FORMAT, &device.open()?)?;
-        if !(1..=MOST_HORIZON).contains(&manifest.horizon) || manifest.scales.action_width() == 0 {
-            return Err(files
-                .unusable(format!("a chunk is empty, or past the limit of {MOST_HORIZON} actions"))
-                .into());
-        }
+        manifest.check().map_err(|cause| files.unusable(cause))?;
         Self::new(manifest, weights)
     }
 
@@ -83,6 +94,11 @@ impl FlowPolicy {
     /// A number that tells this policy from others.
     pub fn fingerprint(&self) -> u64 {
         self.0.checksum.into()
+    }
+
+    /// The longest delay that it was [trained](PolicyTraining::delay) to bridge.
+    pub fn delay(&self) -> usize {
+        self.0.manifest.delay
     }
 
     /// The monitor that was trained with this policy.
@@ -102,22 +118,45 @@ impl FlowPolicy {
     }
 
     /// `[count, horizon * action]` chunks as the network gives them, all in one batch.
-    fn integrate(&self, observation: &Observation, count: usize, seed: u64) -> Result<Vec<Vec<f32>>, Error> {
+    fn integrate(
+        &self,
+        observation: &Observation,
+        prefix: &[Vec<f32>],
+        count: usize,
+        seed: u64,
+    ) -> Result<Vec<Vec<f32>>, Error> {
         let Parts { manifest, networks, weights, .. } = &*self.0;
+        if prefix.len() > manifest.delay {
+            return Err(Error::Mismatch(format!(
+                "it was trained for a delay of up to {}, not {}; train it with `--delay`, or switch naively",
+                manifest.delay,
+                prefix.len()
+            )));
+        }
+        prefix.iter().try_for_each(|action| manifest.scales.check_action(action))?;
         let width = manifest.horizon * manifest.scales.action_width();
-        let noise = StandardNormal.sample_iter(Pcg64Mcg::seed_from_u64(seed)).take(count * width);
-        let times =
-            (0..FLOW_STEPS).flat_map(|step| time_features(step as f32 / FLOW_STEPS as f32).repeat(count));
+        let given: Vec<f32> =
+            prefix.iter().flat_map(|action| manifest.scales.encode_action(action, observation)).collect();
+        let mut noise: Vec<f32> =
+            StandardNormal.sample_iter(Pcg64Mcg::seed_from_u64(seed)).take(count * width).collect();
+        noise.chunks_exact_mut(width).for_each(|chunk| chunk[..given.len()].copy_from_slice(&given));
+        let time = |step: usize| {
+            time_features(step as f32 / FLOW_STEPS as f32)
+                .into_iter()
+                .chain(prefix_features(prefix.len(), manifest.delay))
+        };
+        let times = (0..FLOW_STEPS * count).flat_map(|row| time(row / count));
         let parts = [
             Part::Rows(1, self.encode(observation)?),
-            Part::Rows(count, noise.collect()),
+            Part::Rows(count, noise),
+            Part::Rows(1, (0..width).map(|at| f32::from(at >= given.len())).collect()),
             Part::Rows(FLOW_STEPS * count, times.collect()),
         ];
-        let [input, mut chunks, times] = upload(parts, weights.device())?;
+        let [input, mut chunks, free, times] = upload(parts, weights.device())?;
         let condition = networks.condition.forward(&input)?.repeat((count, 1))?;
         for step in 0..FLOW_STEPS {
             let noisy = Tensor::cat(&[&chunks, &times.narrow(0, step * count, count)?], 1)?;
-            let velocity = (networks.destination(&noisy, &condition)? - &chunks)?;
+            let velocity = (networks.destination(&noisy, &condition)? - &chunks)?.broadcast_mul(&free)?;
             chunks = (chunks + (velocity / (FLOW_STEPS - step) as f64)?)?;
         }
         Ok(chunks.to_vec2()?)
@@ -127,8 +166,18 @@ impl FlowPolicy {
 impl Policy for FlowPolicy {
     /// The disagreement is the mean distance of the chunks from their mean, in the network's own units.
     fn draw(&mut self, observation: &Observation, count: usize, seed: u64) -> Result<Draws, BoxError> {
+        self.draw_after(observation, &[], count, seed)
+    }
+
+    fn draw_after(
+        &mut self,
+        observation: &Observation,
+        prefix: &[Vec<f32>],
+        count: usize,
+        seed: u64,
+    ) -> Result<Draws, BoxError> {
         let scales = &self.0.manifest.scales;
-        let encoded = self.integrate(observation, count.max(1), seed)?;
+        let encoded = self.integrate(observation, prefix, count.max(1), seed)?;
         let distance = |index: usize| {
             let mean = encoded.iter().map(|chunk| chunk[index]).sum::<f32>() / encoded.len() as f32;
             encoded.iter().map(|chunk| (chunk[index] - mean).abs()).sum::<f32>() / encoded.len() as f32

@@ -3,7 +3,8 @@
 use candle_core::{Result, Tensor};
 use subgoal_learn::{Dense, Error, Weights};
 
-use super::scales::Scales;
+use super::Manifest;
+use crate::small::Small;
 
 const CONDITION: usize = 96;
 /// With chunks of 256 numbers, this keeps each tensor below the 65,536 entries at which candle wakes a
@@ -19,29 +20,9 @@ pub(super) fn time_features(time: f32) -> [f32; TIME] {
     [2.0 * time - 1.0, sine, cosine, (-8.0 * time).exp()]
 }
 
-/// Two hidden layers and an output.
-#[derive(Clone, Debug)]
-pub(super) struct Small([Dense; 3]);
-
-impl Small {
-    fn new(
-        weights: &mut Weights,
-        name: &str,
-        [inputs, hidden, outputs]: [usize; 3],
-        gain: f32,
-    ) -> std::result::Result<Self, Error> {
-        let mut layer =
-            |number, inputs, outputs, gain| weights.dense(&format!("{name}.{number}"), inputs, outputs, gain);
-        Ok(Self([
-            layer(0, inputs, hidden, 1.4)?,
-            layer(1, hidden, hidden, 1.4)?,
-            layer(2, hidden, outputs, gain)?,
-        ]))
-    }
-
-    pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        self.0[2].linear(&self.0[1].relu(&self.0[0].relu(input)?)?)
-    }
+/// For each of the first `delay` actions, whether it is among the `given` that are already settled.
+pub(super) fn prefix_features(given: usize, delay: usize) -> impl Iterator<Item = f32> {
+    (0..delay).map(move |step| f32::from(step < given))
 }
 
 #[derive(Clone, Debug)]
@@ -58,11 +39,12 @@ pub(super) struct Networks {
 }
 
 impl Networks {
-    pub fn new(weights: &mut Weights, scales: &Scales, horizon: usize) -> std::result::Result<Self, Error> {
+    pub fn new(weights: &mut Weights, manifest: &Manifest) -> std::result::Result<Self, Error> {
+        let Manifest { horizon, delay, scales } = manifest;
         let (inputs, action) = (scales.input_width(), scales.action_width());
         Ok(Self {
             condition: Small::new(weights, "condition", [inputs, HIDDEN, CONDITION], 1.0)?,
-            entry: weights.dense("flow.entry", horizon * action + TIME + CONDITION, HIDDEN, 1.0)?,
+            entry: weights.dense("flow.entry", horizon * action + TIME + delay + CONDITION, HIDDEN, 1.0)?,
             hidden: [
                 weights.dense("flow.0", HIDDEN + CONDITION, HIDDEN, 1.0)?,
                 weights.dense("flow.1", HIDDEN, HIDDEN, 1.0)?,
@@ -73,7 +55,7 @@ impl Networks {
         })
     }
 
-    /// The clean chunks that `noisy` `[rows, horizon * action + TIME]` is flowing to. The velocity is the way
+    /// The clean chunks that `noisy` `[rows, horizon * action + TIME + delay]` is flowing to. The velocity is the way
     /// there over the time left. Predicting the end spares a narrow network from carrying the noise through.
     pub fn destination(&self, noisy: &Tensor, condition: &Tensor) -> Result<Tensor> {
         let mut hidden = self.entry.relu(&Tensor::cat(&[noisy, condition], 1)?)?;

@@ -1,7 +1,7 @@
 //! Fits the flow, the done signal and the monitor to successful demonstrations.
 
 use candle_core::Tensor;
-use rand::seq::{IndexedRandom, SliceRandom};
+use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
@@ -9,10 +9,11 @@ use serde::Serialize;
 use subgoal_learn::{Device, Part, Progress, Trainer, Weights, softplus, upload};
 
 use super::monitor::{Blind, Sight};
-use super::networks::{Networks, time_features};
-use super::scales::Scales;
-use super::{FlowPolicy, MOST_HORIZON, Manifest};
+use super::networks::{Networks, prefix_features, time_features};
+use super::{FlowPolicy, Manifest};
 use crate::demonstration::Frame;
+use crate::moment::Moment;
+use crate::scales::Scales;
 use crate::{Demonstration, Error, Policy};
 
 const PARTS: usize = 2;
@@ -25,8 +26,10 @@ const LEAST_TIME_LEFT: f32 = 0.5;
 /// How often the monitor trains without its context, and without its observation.
 const BLIND: f64 = 0.1;
 
-/// One demonstration in this many is held out, and this many of their frames are scored.
-const HOLD_OUT: usize = 20;
+/// How often a policy that trains for a delay gets no prefix, as at the start of every subgoal.
+const NO_PREFIX: f64 = 0.4;
+
+/// The held-out frames that are scored.
 const SCORED_FRAMES: usize = 1000;
 
 /// How to train a policy.
@@ -34,13 +37,14 @@ const SCORED_FRAMES: usize = 1000;
 pub struct PolicyTraining {
     steps: Option<usize>,
     horizon: usize,
+    delay: usize,
     seed: u64,
     device: Device,
 }
 
 impl Default for PolicyTraining {
     fn default() -> Self {
-        Self { steps: None, horizon: 64, seed: 0, device: Device::Cpu }
+        Self { steps: None, horizon: 64, delay: 0, seed: 0, device: Device::Cpu }
     }
 }
 
@@ -53,6 +57,12 @@ impl PolicyTraining {
     /// The actions in a chunk. Default: 64.
     pub fn horizon(self, horizon: usize) -> Self {
         Self { horizon, ..self }
+    }
+
+    /// Training-time RTC: the policy learns to go on from a prefix of up to this many actions, which is at most
+    /// half a chunk. Default: 0.
+    pub fn delay(self, delay: usize) -> Self {
+        Self { delay, ..self }
     }
 
     /// The seed. Default: 0.
@@ -82,27 +92,6 @@ pub struct PolicyReport {
     pub done_errors: usize,
 }
 
-/// A step of a demonstration, with those before and after it.
-#[derive(Clone, Copy)]
-struct Moment<'a> {
-    frames: &'a [Frame],
-    at: usize,
-}
-
-impl<'a> Moment<'a> {
-    fn all(demonstrations: &[&'a Demonstration]) -> Vec<Self> {
-        demonstrations
-            .iter()
-            .flat_map(|it| (0..it.frames.len()).map(|at| Self { frames: &it.frames, at }))
-            .collect()
-    }
-
-    /// Past the end of a demonstration, its last action repeats.
-    fn actions(self, horizon: usize) -> impl Iterator<Item = &'a [f32]> {
-        (self.at..self.at + horizon).map(move |at| &self.frames[at.min(self.frames.len() - 1)].action[..])
-    }
-}
-
 /// Trains a policy on `demonstrations`, which must all have succeeded. The same seed gives the same policy
 /// on any number of threads.
 pub fn train_policy(
@@ -110,22 +99,15 @@ pub fn train_policy(
     training: &PolicyTraining,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<(FlowPolicy, PolicyReport), Error> {
-    if !(1..=MOST_HORIZON).contains(&training.horizon) {
-        return Err(Error::Mismatch(format!(
-            "a chunk has from 1 to {MOST_HORIZON} actions, not {}",
-            training.horizon
-        )));
-    }
     let frames: Vec<&Frame> = demonstrations.iter().flat_map(|demonstration| &demonstration.frames).collect();
-    let manifest = Manifest { horizon: training.horizon, scales: Scales::new(&frames)? };
+    let manifest =
+        Manifest { horizon: training.horizon, delay: training.delay, scales: Scales::new(&frames)? };
+    manifest.check().map_err(Error::Mismatch)?;
     let mut rng = Pcg64Mcg::seed_from_u64(training.seed);
-    let mut shuffled: Vec<&Demonstration> = demonstrations.iter().filter(|it| !it.is_empty()).collect();
-    shuffled.shuffle(&mut rng);
-    let (held_out, lessons) = shuffled.split_at(shuffled.len() / HOLD_OUT);
-    let lessons = Moment::all(lessons);
+    let [lessons, held_out] = Moment::split(demonstrations, &mut rng);
 
     let mut weights = Weights::fresh(training.seed, &training.device.open()?);
-    let networks = Networks::new(&mut weights, &manifest.scales, manifest.horizon)?;
+    let networks = Networks::new(&mut weights, &manifest)?;
     let steps = training.steps.unwrap_or((frames.len() / 20).clamp(1000, 20_000));
     let mut trainer = Trainer::new(&weights, steps, PEAK_RATE)?;
     for step in 0..steps {
@@ -137,7 +119,7 @@ pub fn train_policy(
     }
 
     let mut policy = FlowPolicy::new(manifest, weights.frozen()?)?;
-    let scored: Vec<_> = Moment::all(held_out).choose_multiple(&mut rng, SCORED_FRAMES).copied().collect();
+    let scored: Vec<_> = held_out.choose_multiple(&mut rng, SCORED_FRAMES).copied().collect();
     let mut report = PolicyReport {
         demonstrations: demonstrations.len(),
         frames: frames.len(),
@@ -146,7 +128,7 @@ pub fn train_policy(
         done_errors: 0,
     };
     for moment in &scored {
-        let frame = &moment.frames[moment.at];
+        let frame = moment.frame();
         report.done_errors +=
             usize::from((policy.done(&frame.observation).map_err(Error::Policy)? > 0.5) != frame.done);
         report.action_errors.resize(frame.action.len(), 0.0);
@@ -172,7 +154,7 @@ fn loss(
     let [inputs, clean, noisy, weights, done, sights, due] = &mut columns;
     for _ in 0..PART_ROWS {
         let moment = lessons[rng.random_range(0..lessons.len())];
-        let frame = &moment.frames[moment.at];
+        let frame = moment.frame();
         scales.encode(&frame.observation, inputs);
         done.push(f32::from(frame.done));
 
@@ -183,13 +165,18 @@ fn loss(
                 .actions(manifest.horizon)
                 .flat_map(|action| scales.encode_action(action, &frame.observation)),
         );
+        // The prefix is given clean, and takes no part in the loss.
+        let has_prefix = manifest.delay > 0 && !rng.random_bool(NO_PREFIX);
+        let given = if has_prefix { rng.random_range(1..=manifest.delay) } else { 0 };
+        let (prefix, rest) = clean[start..].split_at(given * scales.action_width());
+        noisy.extend(prefix);
         noisy.extend(
-            clean[start..]
-                .iter()
-                .map(|number| time * number + (1.0 - time) * rng.sample::<f32, _>(StandardNormal)),
+            rest.iter().map(|number| time * number + (1.0 - time) * rng.sample::<f32, _>(StandardNormal)),
         );
         noisy.extend(time_features(time));
-        weights.push((1.0 - time).max(LEAST_TIME_LEFT).powi(-2));
+        noisy.extend(prefix_features(given, manifest.delay));
+        weights.resize(start + prefix.len(), 0.0);
+        weights.resize(clean.len(), (1.0 - time).max(LEAST_TIME_LEFT).powi(-2));
 
         let step = rng.random_range(0..=moment.at.min(manifest.horizon - 1));
         let then = &moment.frames[moment.at - step];
@@ -209,7 +196,7 @@ fn loss(
     let [inputs, clean, noisy, weights, done, sights, due] =
         upload(columns.map(|column| Part::Rows(PART_ROWS, column)), device)?;
     let destination = networks.destination(&noisy, &networks.condition.forward(&inputs)?)?;
-    let flow = ((destination - clean)?.sqr()?.mean_keepdim(1)? * weights)?.mean_all()?;
+    let flow = ((destination - clean)?.sqr()? * weights)?.mean_all()?;
     let logit = networks.done.forward(&inputs)?;
     let done = (softplus(&logit)? - (done * logit)?)?.mean_all()?;
     let monitor = (networks.monitor.forward(&sights)? - due)?.abs()?.mean_all()?;

@@ -2,12 +2,12 @@
 
 use subgoal_engine::{Ask, BoxError, Domain, Evaluator, Limits, Options, Outcomes, Search, Status, Subgoals};
 
-use super::{Appraisal, Plan, Planner};
+use super::{Appraisal, Bans, Plan, Planner};
 
 /// A domain less the subgoals that a test picks out.
 pub(super) struct Without<'a, D, F>(pub &'a D, pub F);
 
-impl<D: Domain, F: Fn(&D::Subgoal) -> bool + Sync> Domain for Without<'_, D, F> {
+impl<D: Domain, F: Fn(&D::State, &D::Subgoal) -> bool + Sync> Domain for Without<'_, D, F> {
     type State = D::State;
     type Subgoal = D::Subgoal;
 
@@ -18,7 +18,7 @@ impl<D: Domain, F: Fn(&D::Subgoal) -> bool + Sync> Domain for Without<'_, D, F> 
     fn subgoals(&self, state: &D::State, ask: Ask<D::Subgoal>) -> Result<Subgoals<D::Subgoal>, BoxError> {
         let mut subgoals = self.0.subgoals(state, ask)?;
         if let Subgoals::All(list) | Subgoals::Proposed(list) = &mut subgoals {
-            list.retain(|subgoal| !(self.1)(subgoal));
+            list.retain(|subgoal| !(self.1)(state, subgoal));
         }
         Ok(subgoals)
     }
@@ -37,6 +37,14 @@ impl<D: Domain, F: Fn(&D::Subgoal) -> bool + Sync> Domain for Without<'_, D, F> 
     }
 }
 
+/// The error of a domain or an evaluator as itself, so that a caller can tell what kind it is.
+fn cause(error: subgoal_engine::Error) -> BoxError {
+    match error {
+        subgoal_engine::Error::Domain(cause) | subgoal_engine::Error::Evaluator(cause) => cause,
+        other => other.into(),
+    }
+}
+
 /// The plan of `search` from `state`, with the states that it predicts.
 pub(super) fn plan_from<D: Domain>(
     search: &mut Search<D>,
@@ -44,7 +52,7 @@ pub(super) fn plan_from<D: Domain>(
     evaluator: &mut (impl Evaluator<D::State, D::Subgoal> + ?Sized),
     limits: &Limits,
 ) -> Result<Plan<D::Subgoal, D::State>, BoxError> {
-    let answer = search.run(state, evaluator, limits)?;
+    let answer = search.run(state, evaluator, limits).map_err(cause)?;
     let predicted = search.predicted().cloned().map(Some).chain(std::iter::repeat(None));
     Ok(Plan::new(answer.value, answer.plan.into_iter().zip(predicted).collect())
         .with_expansions(answer.stats.expansions))
@@ -56,8 +64,9 @@ pub(super) fn appraise<D: Domain>(
     state: &D::State,
     evaluator: &mut (impl Evaluator<D::State, D::Subgoal> + ?Sized),
 ) -> Result<Appraisal, BoxError> {
-    let answer =
-        Search::new(domain, Options::default())?.run(state, evaluator, &Limits::unlimited().budget(1))?;
+    let answer = Search::new(domain, Options::default())?
+        .run(state, evaluator, &Limits::unlimited().budget(1))
+        .map_err(cause)?;
     Ok(Appraisal::new(answer.value as f32, answer.spread as f32))
 }
 
@@ -82,12 +91,14 @@ impl<D: Domain, E: Evaluator<D::State, D::Subgoal>> Planner for DomainPlanner<D,
     fn plan(
         &mut self,
         state: &D::State,
-        given_up: &[D::Subgoal],
+        bans: &Bans<D::Subgoal>,
     ) -> Result<Plan<D::Subgoal, D::State>, BoxError> {
-        if given_up.is_empty() {
+        if bans.at(true).next().is_none() {
             return plan_from(&mut self.search, state, &mut self.evaluator, &self.limits);
         }
-        let domain = Without(self.search.domain(), |subgoal: &D::Subgoal| given_up.contains(subgoal));
+        let domain = Without(self.search.domain(), |at: &D::State, subgoal: &D::Subgoal| {
+            bans.at(at == state).any(|banned| banned == subgoal)
+        });
         plan_from(
             &mut Search::new(domain, self.search.options().clone())?,
             state,

@@ -33,6 +33,29 @@ impl<Subgoal, Scene> Plan<Subgoal, Scene> {
     }
 }
 
+/// The subgoals that a plan must do without.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Bans<Subgoal> {
+    /// Those that it may not use at all.
+    pub anywhere: Vec<Subgoal>,
+    /// Those that it may not use in the scene that it starts from.
+    pub here: Vec<Subgoal>,
+}
+
+impl<Subgoal> Default for Bans<Subgoal> {
+    fn default() -> Self {
+        Self { anywhere: Vec::new(), here: Vec::new() }
+    }
+}
+
+impl<Subgoal> Bans<Subgoal> {
+    /// Those that hold in the starting scene, or in any other.
+    pub fn at(&self, is_start: bool) -> impl Iterator<Item = &Subgoal> {
+        self.anywhere.iter().chain(self.here.iter().filter(move |_| is_start))
+    }
+}
+
 /// A quick opinion of a scene, with no search.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -57,11 +80,11 @@ pub trait Planner {
     /// What the world can be asked to do.
     type Subgoal;
 
-    /// Searches from `scene` for a plan that uses none of `given_up`.
+    /// Searches from `scene` for a plan that keeps to `bans`.
     fn plan(
         &mut self,
         scene: &Self::Scene,
-        given_up: &[Self::Subgoal],
+        bans: &Bans<Self::Subgoal>,
     ) -> Result<Plan<Self::Subgoal, Self::Scene>, BoxError>;
 
     /// Evaluates an open scene once.
@@ -72,6 +95,11 @@ pub trait Planner {
 
     /// Whether two scenes are the same as far as a plan is concerned.
     fn same(&self, one: &Self::Scene, other: &Self::Scene) -> bool;
+
+    /// How alike two scenes are, from 0 to 1. Only the [`same`](Self::same) ones have 1.
+    fn likeness(&self, one: &Self::Scene, other: &Self::Scene) -> f32 {
+        f32::from(self.same(one, other))
+    }
 }
 
 /// An agent may borrow its planner, so that the planner can be looked at after an episode.
@@ -82,9 +110,9 @@ impl<P: Planner> Planner for &mut P {
     fn plan(
         &mut self,
         scene: &P::Scene,
-        given_up: &[P::Subgoal],
+        bans: &Bans<P::Subgoal>,
     ) -> Result<Plan<P::Subgoal, P::Scene>, BoxError> {
-        P::plan(self, scene, given_up)
+        P::plan(self, scene, bans)
     }
 
     fn appraise(&mut self, scene: &P::Scene) -> Result<Appraisal, BoxError> {
@@ -97,5 +125,9 @@ impl<P: Planner> Planner for &mut P {
 
     fn same(&self, one: &P::Scene, other: &P::Scene) -> bool {
         P::same(self, one, other)
+    }
+
+    fn likeness(&self, one: &P::Scene, other: &P::Scene) -> f32 {
+        P::likeness(self, one, other)
     }
 }

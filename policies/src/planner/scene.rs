@@ -8,7 +8,7 @@ use subgoal_engine::{BoxError, Domain, Evaluator, Limits, Options, Search, Statu
 use subgoal_graph::{Change, Fact, Loading, Scene, SearchView, Skills, State, SubgoalId, Task};
 
 use super::domain::{Without, appraise, plan_from};
-use super::{Appraisal, Plan, Planner};
+use super::{Appraisal, Bans, Plan, Planner};
 
 /// A skill with its arguments, and the relations that it should bring about.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,10 +83,11 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
     type Scene = Scene;
     type Subgoal = Subgoal;
 
-    fn plan(&mut self, scene: &Scene, given_up: &[Subgoal]) -> Result<Plan<Subgoal, Scene>, BoxError> {
+    fn plan(&mut self, scene: &Scene, bans: &Bans<Subgoal>) -> Result<Plan<Subgoal, Scene>, BoxError> {
         let task = self.task(scene)?;
-        let domain =
-            Without(&*task, |&id: &SubgoalId| given_up.iter().any(|subgoal| subgoal.call == task.call(id)));
+        let domain = Without(&*task, |at: &State, &id: &SubgoalId| {
+            bans.at(at == task.start()).any(|subgoal| subgoal.call == task.call(id))
+        });
         let mut search = Search::new(domain, self.options.clone())?;
         let plan =
             plan_from(&mut search, task.start(), &mut *(self.evaluator)(Arc::clone(&task))?, &self.limits)?;
@@ -105,9 +106,14 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
     }
 
     fn same(&self, one: &Scene, other: &Scene) -> bool {
+        self.likeness(one, other) == 1.0
+    }
+
+    /// The share of their changeable facts that both have.
+    fn likeness(&self, one: &Scene, other: &Scene) -> f32 {
         let [one, other] = [one, other].map(|scene| {
             scene.facts().filter(|fact| self.skills.changes(&fact.predicate)).collect::<BTreeSet<_>>()
         });
-        one == other
+        1.0 - one.symmetric_difference(&other).count() as f32 / one.union(&other).count().max(1) as f32
     }
 }

@@ -48,7 +48,7 @@ impl Scale {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Scales {
+pub(crate) struct Scales {
     skills: Vec<String>,
     features: Vec<Scale>,
     /// Of actions less their origin.
@@ -75,15 +75,7 @@ impl Scales {
         };
         for frame in frames {
             scales.check(&frame.observation)?;
-            if frame.action.len() != scales.actions.len()
-                || frame.action.iter().any(|number| !number.is_finite())
-            {
-                return Err(Error::Mismatch(format!(
-                    "an action is not {} finite numbers: {:?}",
-                    scales.actions.len(),
-                    frame.action
-                )));
-            }
+            scales.check_action(&frame.action)?;
         }
         for (index, scale) in scales.features.iter_mut().enumerate() {
             *scale = Scale::of(frames.iter().map(|frame| frame.observation.features[index]));
@@ -96,9 +88,9 @@ impl Scales {
     }
 
     pub fn check(&self, observation: &Observation) -> Result<(), Error> {
-        let Observation { skill, features, origin } = observation;
+        let Observation { skill, features, origin, .. } = observation;
         Err(Error::Mismatch(if !self.skills.contains(skill) {
-            format!("the policy knows the skills {:?}, not `{skill}`", self.skills)
+            format!("the network knows the skills {:?}, not `{skill}`", self.skills)
         } else if features.len() != self.features.len() {
             format!("an observation has {} features, expected {}", features.len(), self.features.len())
         } else if !origin.is_empty() && origin.len() != self.actions.len() {
@@ -108,6 +100,16 @@ impl Scales {
         } else {
             return Ok(());
         }))
+    }
+
+    pub fn check_action(&self, action: &[f32]) -> Result<(), Error> {
+        match action.len() == self.actions.len() && action.iter().all(|number| number.is_finite()) {
+            true => Ok(()),
+            false => Err(Error::Mismatch(format!(
+                "an action is not {} finite numbers: {action:?}",
+                self.actions.len()
+            ))),
+        }
     }
 
     pub fn input_width(&self) -> usize {

@@ -1,0 +1,60 @@
+//! The flags that name a language model.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::{Args, value_parser};
+use subgoal_values::language::{LanguageModel, Source};
+use subgoal_values::{Device, Error};
+
+use crate::search::seconds;
+
+#[derive(Args)]
+#[command(next_help_heading = "Language model")]
+pub struct LanguageFlags {
+    /// A Llama-family model's name on Hugging Face or its folder, or an OpenAI-compatible server's URL
+    #[arg(long, value_name = "MODEL")]
+    pub lm: Option<String>,
+
+    /// The model to ask the server for
+    #[arg(long, value_name = "NAME", requires = "lm")]
+    lm_name: Option<String>,
+
+    /// The environment variable that holds the server's key
+    #[arg(long, value_name = "VARIABLE", default_value = "OPENAI_API_KEY")]
+    lm_key_env: String,
+
+    /// The most time for one request to the server
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    lm_timeout: Duration,
+
+    /// Retries after a time-out, a lost connection, or status 429 or 5xx
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(0..=100))]
+    lm_retries: u32,
+}
+
+impl LanguageFlags {
+    pub fn open(&self, device: Device) -> Result<Option<Arc<dyn LanguageModel>>, Error> {
+        let open = |location| {
+            let source = Source::new(location).device(device).key_variable(&self.lm_key_env);
+            self.lm_name
+                .iter()
+                .fold(source, Source::served_name)
+                .timeout(self.lm_timeout)
+                .retries(self.lm_retries)
+                .open()
+        };
+        self.lm.as_ref().map(open).transpose()
+    }
+}
+
+/// The flags of a command whose search a language model may propose for.
+#[derive(Args)]
+pub struct Proposing {
+    #[command(flatten)]
+    pub language: LanguageFlags,
+
+    /// The task in words, for the model that proposes subgoals [default: the goal's formula]
+    #[arg(long, value_name = "TEXT", requires = "lm")]
+    pub instruction: Option<String>,
+}

@@ -1,0 +1,296 @@
+//! One try at one subgoal: draw a chunk, run it under the gate, and draw again until it is done.
+
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use subgoal_engine::Status;
+
+use super::{Ending, Executor, Switching};
+use crate::verify::HISTORY;
+use crate::{
+    Check, Chunk, Draws, Error, Happening, Observation, Offer, Offers, Policy, Trace, Verdict, World,
+};
+
+type AnyWorld<'a, Scene, Subgoal> = dyn World<Scene = Scene, Subgoal = Subgoal> + 'a;
+
+/// Something known of a scene, for the subgoal at a place in a [`Brief`].
+type Test<'a, Scene, T> = &'a dyn Fn(usize, &Scene) -> T;
+
+/// What a try is for, and when it is broken off.
+pub(crate) struct Brief<'a, Scene, Subgoal> {
+    /// One or more that are equally good. The first is the plan's.
+    pub subgoals: Vec<&'a Subgoal>,
+    /// How well a scene matches the subgoal, from 0 to 1.
+    pub fit: Test<'a, Scene, f32>,
+    /// Asked before every chunk but the first. Without it there is no other plan to be had, so a chunk runs even if
+    /// the verifier accepts none.
+    pub is_surprise: Option<Test<'a, Scene, bool>>,
+    /// Whether the policy's disagreement ends the try.
+    pub may_doubt: bool,
+}
+
+#[derive(Clone)]
+struct Running {
+    /// The observation that the chunk was drawn for.
+    then: Observation,
+    chunk: Chunk,
+    /// The place of the action that is due.
+    step: usize,
+}
+
+/// A try under way. A rehearsal goes on from a clone, so it makes the draws that the real try will.
+#[derive(Clone)]
+struct Try {
+    rng: Pcg64Mcg,
+    /// The place of its subgoal in the brief.
+    variant: usize,
+    taken: usize,
+    alarms: usize,
+    running: Option<Running>,
+    /// The chunk being computed, and the steps until it arrives.
+    coming: Option<(Running, usize)>,
+    /// The last actions, oldest first.
+    history: Vec<Vec<f32>>,
+}
+
+impl Try {
+    /// Takes on a chunk that arrives in `delay` steps. If the robot stands still until then, no action of it is late.
+    fn expect(&mut self, variant: usize, then: &Observation, chunk: Chunk, delay: usize) {
+        let step = if self.running.is_some() { delay } else { 0 };
+        (self.variant, self.coming) = (variant, Some((Running { then: then.clone(), chunk, step }, delay)));
+        self.receive();
+    }
+
+    fn receive(&mut self) {
+        if let Some((arrived, _)) = self.coming.take_if(|(_, left)| *left == 0) {
+            self.running = Some(arrived);
+        }
+    }
+
+    /// Takes one control step.
+    fn advance<Scene, Subgoal>(
+        &mut self,
+        world: &mut AnyWorld<Scene, Subgoal>,
+        trace: &mut Trace,
+    ) -> Result<Option<Ending>, Error> {
+        let status = match &mut self.running {
+            Some(Running { chunk, step, .. }) => {
+                let action = &chunk.actions[*step];
+                *step += 1;
+                if self.history.len() == HISTORY {
+                    self.history.remove(0);
+                }
+                self.history.push(action.clone());
+                world.act(action)
+            }
+            None => world.wait(),
+        };
+        (self.taken, trace.steps) = (self.taken + 1, trace.steps + 1);
+        self.coming.iter_mut().for_each(|(_, left)| *left -= 1);
+        self.receive();
+        Ok(Some(status.map_err(Error::World)?).filter(|&status| status != Status::Open).map(Ending::Over))
+    }
+}
+
+impl<P: Policy> Executor<P> {
+    /// Makes one try. It returns how that ended, and which of the brief's subgoals it was at.
+    pub(crate) fn attempt<Scene, Subgoal>(
+        &mut self,
+        world: &mut AnyWorld<Scene, Subgoal>,
+        brief: &Brief<Scene, Subgoal>,
+        seed: u64,
+        trace: &mut Trace,
+    ) -> Result<(Ending, usize), Error> {
+        // A rejection takes no step, and the draws after it must still be new ones.
+        let moment = trace.steps as u64 ^ (trace.rejections as u64) << 24;
+        let mut state = Try {
+            rng: Pcg64Mcg::seed_from_u64(seed.rotate_left(32) ^ moment),
+            variant: 0,
+            taken: 0,
+            alarms: 0,
+            running: None,
+            coming: None,
+            history: Vec::new(),
+        };
+        Ok((self.finish(&mut state, world, brief, trace)?, state.variant))
+    }
+
+    fn finish<Scene, Subgoal>(
+        &mut self,
+        state: &mut Try,
+        world: &mut AnyWorld<Scene, Subgoal>,
+        brief: &Brief<Scene, Subgoal>,
+        trace: &mut Trace,
+    ) -> Result<Ending, Error> {
+        while state.taken < self.timeout {
+            if let Some(ending) = self.look(state, world, brief, trace)? {
+                return Ok(ending);
+            }
+            if let Some(ending) = state.advance(world, trace)? {
+                return Ok(ending);
+            }
+        }
+        Ok(Ending::Timeout)
+    }
+
+    /// When it is time to: looks at the done signal and the gate, and asks for the next chunk.
+    fn look<Scene, Subgoal>(
+        &mut self,
+        state: &mut Try,
+        world: &mut AnyWorld<Scene, Subgoal>,
+        brief: &Brief<Scene, Subgoal>,
+        trace: &mut Trace,
+    ) -> Result<Option<Ending>, Error> {
+        let is_spent = |it: &Running| it.step >= (it.chunk.actions.len() - self.delay).min(self.chunk);
+        let spent = state.coming.is_none() && state.running.as_ref().is_none_or(is_spent);
+        if !spent && !state.taken.is_multiple_of(self.interval) {
+            return Ok(None);
+        }
+        let now = world.observe(brief.subgoals[state.variant]).map_err(Error::World)?;
+        if state.taken > 0 && trace.done.time(|| self.policy.done(&now)).map_err(Error::Policy)? > 0.5 {
+            return Ok(Some(Ending::Done));
+        }
+        if !spent {
+            let Some(Running { then, chunk, step }) = &state.running else { return Ok(None) };
+            if !self.check(Check { now: &now, then, chunk, step: *step }, trace)? {
+                return Ok(None);
+            }
+            (state.running, state.coming, state.alarms) = (None, None, state.alarms + 1);
+            if state.alarms > self.alarms {
+                return Ok(Some(Ending::AlarmLimit));
+            }
+        }
+        if let Some(is_surprise) = brief.is_surprise.filter(|_| state.taken > 0)
+            && is_surprise(state.variant, &world.scene().map_err(Error::World)?)
+        {
+            return Ok(Some(Ending::Surprised));
+        }
+        self.request(state, now, world, brief, trace)
+    }
+
+    /// Whether the gate discards the chunk. A gap that is no number does.
+    fn check(&mut self, check: Check, trace: &mut Trace) -> Result<bool, Error> {
+        let Some(monitor) = &mut self.monitor else { return Ok(false) };
+        let gap = trace.monitor.time(|| monitor.gap(check)).map_err(Error::Policy)?;
+        trace.readings.gaps.last_mut().into_iter().for_each(|largest| *largest = largest.max(gap));
+        let alarmed = gap.is_nan() || gap > self.thresholds.gap;
+        if alarmed {
+            trace.note(Happening::Alarm { reading: gap });
+        }
+        Ok(alarmed)
+    }
+
+    /// Draws chunks, and takes on the first or the verifier's choice.
+    fn request<Scene, Subgoal>(
+        &mut self,
+        state: &mut Try,
+        now: Observation,
+        world: &mut AnyWorld<Scene, Subgoal>,
+        brief: &Brief<Scene, Subgoal>,
+        trace: &mut Trace,
+    ) -> Result<Option<Ending>, Error> {
+        let seed = state.rng.random();
+        let draws = self.draw(state, &now, seed, trace)?;
+        trace.readings.disagreements.push(draws.disagreement);
+        if brief.may_doubt && draws.disagreement > self.thresholds.disagreement {
+            return Ok(Some(Ending::Unsure(draws.disagreement)));
+        }
+        let mut offers = vec![Offer { observation: now, chunks: draws.chunks, subgoal: state.variant }];
+        let mut verdict = Verdict::accept(0, 0);
+        if self.verifier.is_some() {
+            for (subgoal, observation) in
+                self.other_instructions(state, &offers[0].observation, world, brief)?
+            {
+                let chunks = self.draw(state, &observation, seed, trace)?.chunks;
+                offers.push(Offer { observation, chunks, subgoal });
+            }
+            verdict = self.verify(state, &offers, world, brief, trace)?;
+            if !verdict.accepted && brief.is_surprise.is_some() {
+                return Ok(Some(Ending::Unverified));
+            }
+        }
+        trace.readings.gaps.extend(self.monitor.as_ref().map(|_| 0.0));
+        let Offer { observation, mut chunks, subgoal } = offers.swap_remove(verdict.offer);
+        state.expect(subgoal, &observation, chunks.swap_remove(verdict.chunk), self.delay);
+        Ok(None)
+    }
+
+    /// The other wordings of the subgoal, and before the first step the other subgoals, each with its place.
+    fn other_instructions<Scene, Subgoal>(
+        &self,
+        state: &Try,
+        now: &Observation,
+        world: &mut AnyWorld<Scene, Subgoal>,
+        brief: &Brief<Scene, Subgoal>,
+    ) -> Result<Vec<(usize, Observation)>, Error> {
+        let wordings = self.rephrase.iter().flat_map(|rephrase| rephrase(&now.prompt));
+        let mut others: Vec<_> =
+            wordings.map(|prompt| (state.variant, now.clone().with_prompt(prompt))).collect();
+        for (place, subgoal) in brief.subgoals.iter().enumerate().skip(1).filter(|_| state.taken == 0) {
+            others.push((place, world.observe(subgoal).map_err(Error::World)?));
+        }
+        Ok(others)
+    }
+
+    /// The candidates for one instruction. Each can be run.
+    fn draw(&mut self, state: &Try, now: &Observation, seed: u64, trace: &mut Trace) -> Result<Draws, Error> {
+        let running = state.running.as_ref().filter(|_| self.switching == Switching::Rtc);
+        let prefix = running.map_or(&[][..], |it| &it.chunk.actions[it.step..it.step + self.delay]);
+        let count = self.draws.max(self.candidates);
+        let mut draws =
+            trace.policy.time(|| self.policy.draw_after(now, prefix, count, seed)).map_err(Error::Policy)?;
+        draws.chunks.truncate(self.candidates);
+        let shortest = draws.chunks.iter().map(|chunk| chunk.actions.len()).min().unwrap_or(0);
+        if shortest == 0 {
+            return Err(Error::Policy("it drew no action".into()));
+        }
+        if draws.chunks.iter().flat_map(|chunk| &chunk.actions).flatten().any(|number| !number.is_finite()) {
+            return Err(Error::Policy("it drew an action that is not a finite number".into()));
+        }
+        let longest = self.chunk.min(shortest / 2);
+        match self.delay <= longest {
+            true => Ok(draws),
+            false => Err(Error::Mismatch(format!(
+                "a delay of {} is past {longest}: it may be at most half a chunk, and at most the actions run from one",
+                self.delay
+            ))),
+        }
+    }
+
+    fn verify<Scene, Subgoal>(
+        &mut self,
+        state: &Try,
+        offers: &[Offer],
+        world: &mut AnyWorld<Scene, Subgoal>,
+        brief: &Brief<Scene, Subgoal>,
+        trace: &mut Trace,
+    ) -> Result<Verdict, Error> {
+        // While the verifier is out of the executor, rehearsals take every first draw.
+        let Some(mut verifier) = self.verifier.take() else { return Ok(Verdict::accept(0, 0)) };
+        let (candidates, mut rehearsals) = (std::mem::replace(&mut self.candidates, 1), Trace::default());
+        let mut rehearse = |offer: &Offer, chunk: &Chunk| {
+            let (mut copy, mut state) = (world.fork().map_err(Error::World)?, state.clone());
+            state.expect(offer.subgoal, &offer.observation, chunk.clone(), self.delay);
+            let brief = Brief { subgoals: brief.subgoals.clone(), may_doubt: false, ..*brief };
+            let ending = match state.advance(&mut *copy, &mut rehearsals)? {
+                Some(ending) => ending,
+                None => self.finish(&mut state, &mut *copy, &brief, &mut rehearsals)?,
+            };
+            Ok(match ending {
+                Ending::Over(status) => f32::from(status == Status::Goal),
+                _ => (brief.fit)(offer.subgoal, &copy.scene().map_err(Error::World)?),
+            })
+        };
+        let verdict = trace
+            .verifier
+            .time(|| verifier.choose(Offers { offers, history: &state.history, rehearse: &mut rehearse }));
+        (self.verifier, self.candidates) = (Some(verifier), candidates);
+        let verdict = verdict.map_err(|cause| cause.downcast().map_or_else(Error::Verifier, |own| *own))?;
+        if offers.get(verdict.offer).is_none_or(|offer| verdict.chunk >= offer.chunks.len()) {
+            return Err(Error::Verifier("it chose a chunk that was not offered".into()));
+        }
+        trace.rehearsed += rehearsals.steps;
+        trace.rejections += usize::from(!verdict.accepted);
+        trace.overruled += usize::from(verdict.accepted && (verdict.offer, verdict.chunk) != (0, 0));
+        Ok(verdict)
+    }
+}

@@ -1,0 +1,88 @@
+//! Choosing among drawn chunks before one runs.
+
+mod contrastive;
+mod simulate;
+mod train;
+
+use subgoal_engine::BoxError;
+
+pub use contrastive::Contrastive;
+pub use simulate::Simulating;
+pub use train::{VerifierReport, VerifierTraining, train_verifier};
+
+use crate::{Chunk, Error, Observation};
+
+/// The past actions that a verifier is shown.
+pub(crate) const HISTORY: usize = 8;
+
+/// The chunks drawn for one variant of the instruction: a wording of the subgoal, or another subgoal as good.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Offer {
+    /// What they were drawn for.
+    pub observation: Observation,
+    /// One or more.
+    pub chunks: Vec<Chunk>,
+    pub(crate) subgoal: usize,
+}
+
+impl Offer {
+    /// `chunks`, drawn for `observation`.
+    pub fn new(observation: Observation, chunks: Vec<Chunk>) -> Self {
+        Self { observation, chunks, subgoal: 0 }
+    }
+}
+
+/// All that a verifier has to go on.
+#[non_exhaustive]
+pub struct Offers<'a> {
+    /// One or more. The first is for the instruction as the plan has it.
+    pub offers: &'a [Offer],
+    /// Up to 8 actions that this try has just taken, oldest first.
+    pub history: &'a [Vec<f32>],
+    pub(crate) rehearse: &'a mut dyn FnMut(&Offer, &Chunk) -> Result<f32, Error>,
+}
+
+impl Offers<'_> {
+    /// Runs `chunk` in a [fork](crate::World::fork) of the world, and after it the policy until the try ends. It
+    /// returns how well the resulting scene matches the offer's subgoal: 1 for a match, and 0 after a failure.
+    pub fn rehearse(&mut self, offer: &Offer, chunk: &Chunk) -> Result<f32, Error> {
+        (self.rehearse)(offer, chunk)
+    }
+}
+
+/// A verifier's choice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The place of the best offer.
+    pub offer: usize,
+    /// The place of its best chunk.
+    pub chunk: usize,
+    /// Whether that chunk is good enough. If not, an agent that may replan does so.
+    pub accepted: bool,
+}
+
+impl Verdict {
+    /// This chunk should run.
+    pub fn accept(offer: usize, chunk: usize) -> Self {
+        Self { offer, chunk, accepted: true }
+    }
+
+    /// No chunk is good enough, and this is the least bad.
+    pub fn reject(offer: usize, chunk: usize) -> Self {
+        Self { offer, chunk, accepted: false }
+    }
+}
+
+/// Chooses the chunk to run. A closure is one.
+pub trait Verifier {
+    /// The best of the chunks offered.
+    fn choose(&mut self, offers: Offers) -> Result<Verdict, BoxError>;
+}
+
+impl<F: FnMut(Offers) -> Result<Verdict, BoxError>> Verifier for F {
+    fn choose(&mut self, offers: Offers) -> Result<Verdict, BoxError> {
+        self(offers)
+    }
+}

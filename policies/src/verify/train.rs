@@ -1,0 +1,186 @@
+//! Fits the contrastive verifier to successful demonstrations, by InfoNCE.
+
+use candle_core::Tensor;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_pcg::Pcg64Mcg;
+use serde::Serialize;
+use subgoal_learn::{Device, Part, Progress, Trainer, Weights, upload};
+
+use super::HISTORY;
+use super::contrastive::{Contrastive, Encoders, Manifest, best};
+use crate::demonstration::Frame;
+use crate::moment::Moment;
+use crate::scales::Scales;
+use crate::{Chunk, Demonstration, Error};
+
+const PARTS: usize = 2;
+const PART_ROWS: usize = 64;
+const PEAK_RATE: f64 = 2e-3;
+const TEMPERATURE: f64 = 0.03;
+
+/// The spoilt copies of each chunk. Other demonstrations differ from it far more than a policy's draws do, so
+/// against those alone the encoders never learn the differences that they are to judge.
+const SPOILT: usize = 3;
+
+/// The least and the greatest size of a spoilt chunk's drift, in the networks' units.
+const DRIFT: [f32; 2] = [0.03, 0.5];
+
+/// The held-out steps that are scored, and the chunks that each is ranked among.
+const SCORED: usize = 1000;
+const RIVALS: usize = 8;
+
+/// How to train a contrastive verifier.
+#[derive(Clone, Debug)]
+pub struct VerifierTraining {
+    steps: Option<usize>,
+    horizon: usize,
+    seed: u64,
+    device: Device,
+}
+
+impl Default for VerifierTraining {
+    fn default() -> Self {
+        Self { steps: None, horizon: 32, seed: 0, device: Device::Cpu }
+    }
+}
+
+impl VerifierTraining {
+    /// The gradient steps. Default: one for every 50 frames, from 1,000 to 10,000.
+    pub fn steps(self, steps: usize) -> Self {
+        Self { steps: Some(steps), ..self }
+    }
+
+    /// The actions of a chunk that it reads. Default: 32.
+    pub fn horizon(self, horizon: usize) -> Self {
+        Self { horizon, ..self }
+    }
+
+    /// The seed. Default: 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Where to train. Default: the processor.
+    pub fn device(self, device: Device) -> Self {
+        Self { device, ..self }
+    }
+}
+
+/// How a verifier does on demonstrations that it did not see.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct VerifierReport {
+    /// Demonstrations in all.
+    pub demonstrations: usize,
+    /// The held-out steps that were scored.
+    pub held_out: usize,
+    /// Those on which the demonstrated chunk scored above 7 spoilt copies.
+    pub recognised: usize,
+}
+
+/// A demonstrated chunk, and the actions before it.
+fn motion(moment: Moment, horizon: usize, past: usize) -> (Vec<Vec<f32>>, Vec<Vec<f32>>) {
+    let history = &moment.frames[moment.at.saturating_sub(past)..moment.at];
+    (
+        history.iter().map(|frame| frame.action.clone()).collect(),
+        moment.actions(horizon).map(Vec::from).collect(),
+    )
+}
+
+/// Adds to encoded actions a drift that changes slowly along the chunk.
+fn spoil(encoded: &mut [f32], width: usize, rng: &mut impl Rng) {
+    let size = DRIFT[0] * (DRIFT[1] / DRIFT[0]).powf(rng.random());
+    let steps = encoded.len() / width;
+    for axis in 0..width {
+        let [start, middle, end] = [(); 3].map(|()| size * rng.sample::<f32, _>(StandardNormal));
+        for (step, number) in encoded.iter_mut().skip(axis).step_by(width).enumerate() {
+            let along = 2.0 * step as f32 / steps as f32 - 1.0;
+            *number += middle + along.abs() * (if along < 0.0 { start } else { end } - middle);
+        }
+    }
+}
+
+/// Trains a verifier on `demonstrations`, which must all have succeeded. The same seed gives the same verifier on
+/// any number of threads.
+pub fn train_verifier(
+    demonstrations: &[Demonstration],
+    training: &VerifierTraining,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<(Contrastive, VerifierReport), Error> {
+    let frames: Vec<&Frame> = demonstrations.iter().flat_map(|demonstration| &demonstration.frames).collect();
+    let manifest = Manifest { horizon: training.horizon, scales: Scales::new(&frames)? };
+    manifest.check().map_err(Error::Mismatch)?;
+    let mut rng = Pcg64Mcg::seed_from_u64(training.seed);
+    let [lessons, held_out] = Moment::split(demonstrations, &mut rng);
+
+    let mut weights = Weights::fresh(training.seed, &training.device.open()?);
+    let encoders = Encoders::new(&mut weights, &manifest)?;
+    let steps = training.steps.unwrap_or((frames.len() / 50).clamp(1000, 10_000));
+    let mut trainer = Trainer::new(&weights, steps, PEAK_RATE)?;
+    for step in 0..steps {
+        let seeds: [u64; PARTS] = rng.random();
+        trainer.step(PARTS, |part| {
+            loss(&encoders, &manifest, &lessons, &mut Pcg64Mcg::seed_from_u64(seeds[part]), weights.device())
+        })?;
+        progress(Progress::new("training", step + 1, steps));
+    }
+
+    let (verifier, scales) = (Contrastive::new(manifest.clone(), weights.frozen()?)?, &manifest.scales);
+    let scored: Vec<_> = held_out.choose_multiple(&mut rng, SCORED).copied().collect();
+    let mut recognised = 0;
+    for &moment in &scored {
+        let (observation, (history, shown)) =
+            (&moment.frame().observation, motion(moment, training.horizon, HISTORY));
+        let rival = |_| {
+            let mut encoded: Vec<f32> =
+                shown.iter().flat_map(|action| scales.encode_action(action, observation)).collect();
+            spoil(&mut encoded, scales.action_width(), &mut rng);
+            Chunk::new(
+                encoded
+                    .chunks(scales.action_width())
+                    .map(|it| scales.decode_action(it, observation))
+                    .collect(),
+            )
+        };
+        let chunks: Vec<_> = (1..RIVALS).map(rival).chain([Chunk::new(shown.clone())]).collect();
+        recognised += usize::from(best(verifier.scores(observation, &history, &chunks)?) == RIVALS - 1);
+    }
+    Ok((
+        verifier,
+        VerifierReport { demonstrations: demonstrations.len(), held_out: scored.len(), recognised },
+    ))
+}
+
+/// Each situation must pick its own chunk from those of the batch and their spoilt copies, and each chunk its own
+/// situation.
+fn loss(
+    encoders: &Encoders,
+    manifest: &Manifest,
+    lessons: &[Moment],
+    rng: &mut Pcg64Mcg,
+    device: &candle_core::Device,
+) -> candle_core::Result<Tensor> {
+    let (width, mut situations, mut motions) = (manifest.scales.action_width(), Vec::new(), Vec::new());
+    for _ in 0..PART_ROWS {
+        let moment = lessons[rng.random_range(0..lessons.len())];
+        // A try starts with no history, wherever the robot is.
+        let (history, chunk) = motion(moment, manifest.horizon, if rng.random() { HISTORY } else { 0 });
+        manifest.scales.encode(&moment.frame().observation, &mut situations);
+        manifest.encode_motion(&moment.frame().observation, &history, &chunk, &mut motions);
+    }
+    let row = motions.len() / PART_ROWS;
+    let mut motions = motions.repeat(1 + SPOILT);
+    for copy in motions.chunks_exact_mut(row).skip(PART_ROWS) {
+        spoil(&mut copy[row - manifest.horizon * width..], width, rng);
+    }
+    let [situations, motions] =
+        upload([Part::Rows(PART_ROWS, situations), Part::Rows(PART_ROWS * (1 + SPOILT), motions)], device)?;
+    // Cosines are bounded, so their exponentials need no shift.
+    let logits = ((encoders.cosines(&situations, &motions)? - 1.0)? / TEMPERATURE)?;
+    let (odds, own) = (logits.exp()?, Tensor::eye(PART_ROWS, logits.dtype(), device)?);
+    let matched = (logits.narrow(1, 0, PART_ROWS)? * own)?.sum(1)?;
+    let totals = (odds.sum(1)?.log()? + odds.narrow(1, 0, PART_ROWS)?.sum(0)?.log()?)?;
+    ((totals * 0.5)? - matched)?.mean_all()
+}

@@ -1,0 +1,186 @@
+//! Verifiers, judges and delays each change what the loop does.
+
+use subgoal_engine::{
+    Ask, BoxError, Domain, Limits, Options, Outcomes, Search, Status, Subgoals, Uninformed,
+};
+use subgoal_policies::*;
+
+/// From the start, 0, one of the doors -1 and 1 leads out. Door 2 is a detour that ends at door 1.
+struct Doors;
+
+impl Domain for Doors {
+    type State = i32;
+    type Subgoal = i32;
+
+    fn status(&self, at: &i32) -> Status {
+        if at.abs() == 1 { Status::Goal } else { Status::Open }
+    }
+
+    fn subgoals(&self, at: &i32, _: Ask<i32>) -> Result<Subgoals<i32>, BoxError> {
+        Ok(Subgoals::All(if *at == 0 { vec![1, -1, 2] } else { vec![1] }))
+    }
+
+    fn outcomes(&self, _: &i32, door: &i32, _: u64) -> Result<Outcomes<i32>, BoxError> {
+        Ok(Outcomes::Certain(*door))
+    }
+}
+
+/// An action is a door to go to and a speed. The way takes 12 steps; a speed above 5, or a locked door, is a crash.
+#[derive(Clone, Default)]
+struct Hall {
+    at: i32,
+    locked: Vec<i32>,
+    /// Each step's action, or none while it waited.
+    log: Vec<Option<Vec<f32>>>,
+}
+
+impl World for Hall {
+    type Scene = i32;
+    type Subgoal = i32;
+
+    fn scene(&mut self) -> Result<i32, BoxError> {
+        Ok(self.at)
+    }
+
+    fn observe(&mut self, &door: &i32) -> Result<Observation, BoxError> {
+        let features = vec![door as f32, f32::from(self.at == door), self.log.len() as f32];
+        Ok(Observation::new("go", features).with_prompt("go"))
+    }
+
+    fn act(&mut self, action: &[f32]) -> Result<Status, BoxError> {
+        self.log.push(Some(action.to_vec()));
+        if self.log.iter().flatten().count().is_multiple_of(12) {
+            self.at = action[0] as i32;
+        }
+        Ok(if action[1] > 5.0 || self.locked.contains(&self.at) { Status::Failed } else { Status::Open })
+    }
+
+    fn wait(&mut self) -> Result<Status, BoxError> {
+        self.log.push(None);
+        Ok(Status::Open)
+    }
+
+    fn fork(&mut self) -> Result<Fork<i32, i32>, BoxError> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+/// Its chunks have these speeds in turn, or 1 when asked politely. An action also tells the step that it was drawn
+/// at, its place in the chunk, and the length of the prefix.
+struct Runner(&'static [f32]);
+
+impl Policy for Runner {
+    fn draw(&mut self, observation: &Observation, count: usize, seed: u64) -> Result<Draws, BoxError> {
+        self.draw_after(observation, &[], count, seed)
+    }
+
+    fn draw_after(
+        &mut self,
+        seen: &Observation,
+        prefix: &[Vec<f32>],
+        count: usize,
+        _: u64,
+    ) -> Result<Draws, BoxError> {
+        let chunk = |&speed: &f32| {
+            let speed = if seen.prompt == "please go" { 1.0 } else { speed };
+            Chunk::new(
+                (0..12)
+                    .map(|step| {
+                        vec![seen.features[0], speed, seen.features[2], step as f32, prefix.len() as f32]
+                    })
+                    .collect(),
+            )
+        };
+        Ok(Draws::new(self.0.iter().cycle().take(count).map(chunk).collect(), 0.0))
+    }
+
+    fn done(&mut self, observation: &Observation) -> Result<f32, BoxError> {
+        Ok(observation.features[1])
+    }
+}
+
+fn agent(executor: Executor<Runner>) -> Agent<DomainPlanner<Doors, Uninformed>, Runner> {
+    let search = Search::new(Doors, Options::default()).unwrap();
+    Agent::new(DomainPlanner::new(search, Uninformed, Limits::default()), executor)
+}
+
+fn simulating(speeds: &'static [f32], candidates: usize) -> Executor<Runner> {
+    Executor::new(Runner(speeds)).verifier(Simulating::default(), candidates)
+}
+
+#[test]
+fn simulating_runs_the_first_chunk_that_works_and_leaves_the_world_alone_till_then() {
+    const SPEEDS: &[f32] = &[9.0, 8.0, 3.0, 2.0];
+    assert_eq!(agent(Executor::new(Runner(SPEEDS))).run(&mut Hall::default(), 0).unwrap().stop, Stop::Failed);
+    let mut hall = Hall::default();
+    let run = agent(simulating(SPEEDS, 4)).run(&mut hall, 0).unwrap();
+    assert_eq!(
+        (run.stop, run.replans, run.trace.overruled, run.trace.rehearsed),
+        (Stop::Goal, 0, 1, 1 + 1 + 12)
+    );
+    assert_eq!(hall.log.iter().flatten().map(|action| action[1]).collect::<Vec<_>>(), [3.0; 12]);
+}
+
+#[test]
+fn where_no_chunk_matches_it_plans_another_way_or_stops_before_a_crash() {
+    let mut hall = Hall { locked: vec![1], ..Hall::default() };
+    let run = agent(simulating(&[1.0], 2)).run(&mut hall, 0).unwrap();
+    assert_eq!((run.stop, run.replans, hall.at), (Stop::Goal, 1, -1));
+    assert!(run.trace.events.iter().any(|event| event.what == Happening::Fired(Trigger::Unverified)));
+
+    let run = agent(simulating(&[9.0], 2)).run(&mut Hall::default(), 0).unwrap();
+    assert_eq!((run.stop, run.trace.steps, run.trace.rejections), (Stop::Stuck, 0, 9));
+    let run = agent(simulating(&[9.0], 2)).without_replanning().run(&mut Hall::default(), 0).unwrap();
+    assert_eq!(run.stop, Stop::Failed);
+}
+
+#[test]
+fn the_verifier_is_offered_the_equally_good_subgoals_and_no_detour() {
+    let last = |offers: Offers| {
+        let doors: Vec<_> = offers.offers.iter().map(|offer| offer.observation.features[0]).collect();
+        assert_eq!(doors, [1.0, -1.0]);
+        Ok(Verdict::accept(1, 0))
+    };
+    let mut hall = Hall::default();
+    let run = agent(Executor::new(Runner(&[1.0])).verifier(last, 2)).variants(3).run(&mut hall, 0).unwrap();
+    assert_eq!((run.stop, run.replans, hall.at), (Stop::Goal, 0, -1));
+    assert_eq!(run.trace.events[2].what, Happening::Switched { subgoal: "-1".into() });
+}
+
+#[test]
+fn a_rephrasing_gives_a_policy_that_takes_text_another_chance() {
+    let executor = simulating(&[9.0], 2).rephrase(|prompt| vec![format!("please {prompt}")]);
+    assert_eq!(agent(executor).run(&mut Hall::default(), 0).unwrap().stop, Stop::Goal);
+}
+
+#[test]
+fn the_loop_follows_the_plan_that_the_judge_picks() {
+    let longest = |_: &i32, plans: &[Plan<i32, i32>]| {
+        Ok((0..plans.len()).max_by_key(|&at| plans[at].steps.len()).unwrap())
+    };
+    let run = agent(Executor::new(Runner(&[1.0]))).judge(longest, 5).run(&mut Hall::default(), 0).unwrap();
+    assert_eq!(
+        run.trace.events[0].what,
+        Happening::Planned { value: 1.0, plan: vec!["2".into(), "1".into()] }
+    );
+    assert_eq!((run.stop, run.trace.steps), (Stop::Goal, 24));
+}
+
+#[test]
+fn under_a_delay_the_old_chunk_runs_on_and_the_new_one_starts_that_far_in() {
+    for (switching, prefix) in [(Switching::Naive, 0), (Switching::Rtc, 3)] {
+        let mut hall = Hall::default();
+        agent(Executor::new(Runner(&[1.0])).chunk(4).delay(3, switching)).run(&mut hall, 0).unwrap();
+        let log: Vec<_> =
+            hall.log.iter().map(|it| it.as_ref().map(|it| [2, 3, 4].map(|at| it[at] as usize))).collect();
+        let first = (0..7).map(|step| Some([0, step, 0]));
+        let second = (3..7).map(|step| Some([7, step, prefix]));
+        let expected: Vec<_> =
+            [None; 3].into_iter().chain(first).chain(second).chain([Some([11, 3, prefix])]).collect();
+        assert_eq!(log[..15], expected);
+    }
+    let error = agent(Executor::new(Runner(&[1.0])).delay(7, Switching::Naive))
+        .run(&mut Hall::default(), 0)
+        .unwrap_err();
+    assert!(error.is_bad_input() && error.to_string().contains("a delay of 7 is past 6"));
+}

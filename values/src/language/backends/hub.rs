@@ -1,0 +1,123 @@
+//! A model's files: in a folder, or in Hugging Face's cache, which is filled on demand.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hf_hub::Cache;
+use subgoal_learn::store::Draft;
+
+use crate::Error;
+
+/// The most time until a download starts, and until it ends.
+const WAIT: Duration = Duration::from_secs(300);
+const DOWNLOAD: Duration = Duration::from_secs(6 * 3600);
+
+pub(super) enum Repository {
+    Folder(PathBuf),
+    Hub(String),
+}
+
+fn is_plain(part: &str) -> bool {
+    part.starts_with(char::is_alphanumeric)
+        && part.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+}
+
+impl Repository {
+    pub fn new(location: &str) -> Result<Self, Error> {
+        match location.split_once('/') {
+            _ if Path::new(location).is_dir() => Ok(Self::Folder(location.into())),
+            Some((owner, name)) if is_plain(owner) && is_plain(name) => Ok(Self::Hub(location.to_owned())),
+            _ => Err(Error::WrongModel(format!(
+                "`{location}` is no folder, no name on Hugging Face such as `owner/model`, and no server's URL"
+            ))),
+        }
+    }
+
+    pub fn unusable(&self, cause: impl std::fmt::Display) -> Error {
+        Error::WrongModel(match self {
+            Self::Folder(folder) => format!("{}: {cause}", folder.display()),
+            Self::Hub(name) => format!("{name}: {cause}"),
+        })
+    }
+
+    pub fn required(&self, file: &str) -> Result<PathBuf, Error> {
+        self.file(file)?.ok_or_else(|| self.unusable(format_args!("there is no `{file}`")))
+    }
+
+    /// The file's path, if the model has such a file.
+    pub fn file(&self, file: &str) -> Result<Option<PathBuf>, Error> {
+        match self {
+            _ if !is_plain(file) => Err(self.unusable(format_args!("`{file}` is no plain file name"))),
+            Self::Folder(folder) => Ok(Some(folder.join(file)).filter(|path| path.is_file())),
+            Self::Hub(name) => {
+                let home = std::env::var_os("HF_HOME")
+                    .map(PathBuf::from)
+                    .or_else(|| Some(std::env::home_dir()?.join(".cache/huggingface")));
+                let folder =
+                    std::env::var_os("HF_HUB_CACHE").map(PathBuf::from).or(home.map(|home| home.join("hub")));
+                let cache =
+                    Cache::new(folder.ok_or_else(|| self.unusable("set HF_HOME to a folder for downloads"))?);
+                cache
+                    .model(name.clone())
+                    .get(file)
+                    .map_or_else(|| self.download(&cache, name, file), |path| Ok(Some(path)))
+            }
+        }
+    }
+
+    fn download(&self, cache: &Cache, name: &str, file: &str) -> Result<Option<PathBuf>, Error> {
+        let failed = |cause: &dyn std::fmt::Display| {
+            Error::Language(format!("cannot download `{file}` of {name}: {cause}"))
+        };
+        let repository = cache.model(name.to_owned());
+        // Later files come from the first one's commit, so that the model is all of one version.
+        let known = repository
+            .get("config.json")
+            .and_then(|path| Some(path.parent()?.file_name()?.to_str()?.to_owned()));
+        let endpoint = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
+        let client = super::client()
+            .timeout_connect(Some(WAIT))
+            .timeout_recv_response(Some(WAIT))
+            .timeout_recv_body(Some(DOWNLOAD));
+        let url = format!(
+            "{}/{name}/resolve/{}/{file}",
+            endpoint.trim_end_matches('/'),
+            known.as_deref().unwrap_or("main")
+        );
+        let mut request = client.build().new_agent().get(url);
+        if let Some(token) = std::env::var("HF_TOKEN").ok().or_else(|| cache.token()) {
+            request = request.header("Authorization", format!("Bearer {}", token.trim()));
+        }
+        let mut response = request.call().map_err(|error| failed(&error))?;
+        match response.status().as_u16() {
+            200 => {}
+            404 if known.is_some() => return Ok(None),
+            401 | 403 | 404 => {
+                return Err(self.unusable(
+                    "there is no such folder, and Hugging Face has no such model or wants an HF_TOKEN for it",
+                ));
+            }
+            status => return Err(failed(&format_args!("status {status}"))),
+        }
+        let sent = response.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok());
+        let commit = known
+            .or(sent.filter(|it| is_plain(it)).map(str::to_owned))
+            .ok_or_else(|| failed(&"the reply names no commit"))?;
+        let path = repository.pointer_path(&commit).join(file);
+        let mut draft = Draft::new(&path)?;
+        draft
+            .write(|file| std::io::copy(&mut response.body_mut().as_reader(), file).map(drop))
+            .map_err(|error| failed(&error))?;
+        draft.commit()?;
+        repository.create_ref(&commit).map_err(|error| failed(&error))?;
+        Ok(Some(path))
+    }
+
+    pub fn json(&self, file: &str) -> Result<serde_json::Value, Error> {
+        let path = self.required(file)?;
+        let text = subgoal_graph::read_text(&path)?;
+        Ok(serde_json::from_str(&text).map_err(|error| {
+            subgoal_graph::Error::from_json(&error, &(&*path.display().to_string()).into())
+        })?)
+    }
+}

@@ -1,0 +1,54 @@
+//! Language models as judges of candidates, and as proposers of subgoals.
+//!
+//! A [`Judge`] asks a [`LanguageModel`] to grade the candidates of a [`Question`], and reads the expected grade off
+//! the probabilities of the letters. A [`Source`] opens the two built-in back ends, which need the
+//! `language-models` feature.
+//!
+//! ```no_run
+//! use subgoal_values::language::{Judge, Method, Question, Source};
+//!
+//! let model = Source::new("HuggingFaceTB/SmolLM2-135M-Instruct").open()?;
+//! let question = Question::new("Shelve the cup.", ["It is safe."], ["Carry it there.", "Throw it."]);
+//! let judgement = Judge::new(model).repeats(2).judge(&question, Method::Single)?;
+//! println!("{:?}, and the best is {}", judgement.scores, judgement.best);
+//! # Ok::<(), subgoal_values::Error>(())
+//! ```
+
+#[cfg(feature = "language-models")]
+mod backends;
+mod judge;
+mod prompt;
+mod proposer;
+mod question;
+mod source;
+
+pub use judge::{Judge, Judgement, Method, Reading};
+pub use proposer::Proposer;
+pub use question::Question;
+pub use source::Source;
+
+use crate::Error;
+
+/// What a model makes of a request for a grade.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Reply {
+    /// Tokens that may stand where the grade goes, each with its probability. Any that is no letter may be left out.
+    Tokens(Vec<(String, f64)>),
+    /// It gave no such probabilities, for this reason.
+    Unreadable(String),
+}
+
+/// A model that gives the probabilities of its tokens.
+pub trait LanguageModel: Send + Sync {
+    /// One reply for each prompt, which is a user's message that asks for a grade of one letter.
+    fn grade(&self, prompts: &[String]) -> Result<Vec<Reply>, Error>;
+
+    /// For each of `answers`, the logarithm of the probability that the reply to `prompt` starts with it.
+    fn likelihoods(&self, _prompt: &str, _answers: &[String]) -> Result<Vec<f64>, Error> {
+        Err(Error::Setting("only a local language model can propose subgoals".into()))
+    }
+
+    /// Text that tells this model from others, for the key of a stored result.
+    fn fingerprint(&self) -> String;
+}

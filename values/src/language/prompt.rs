@@ -1,0 +1,78 @@
+//! The words that a model is given. What varies most comes last, so that prompts share their start.
+
+use std::collections::BTreeSet;
+
+use subgoal_graph::{Fact, Scene};
+
+/// The criterion where a question has none.
+pub(super) const DOES_THE_TASK: &str = "The candidate does the task.";
+
+/// The letters that a grade may be.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Scale {
+    pub letters: usize,
+    /// Whether A is the worst, and not the best.
+    pub rises: bool,
+}
+
+impl Scale {
+    /// The place of the letter that `token` spells, in either case and with any space around it.
+    pub fn letter(self, token: &str) -> Option<usize> {
+        let &[letter] = token.trim().as_bytes() else { return None };
+        letter.to_ascii_uppercase().checked_sub(b'A').map(usize::from).filter(|&place| place < self.letters)
+    }
+
+    /// From 0 for the worst letter to 1 for the best.
+    pub fn worth(self, place: usize) -> f64 {
+        let share = place as f64 / (self.letters - 1) as f64;
+        if self.rises { share } else { 1.0 - share }
+    }
+
+    fn ask(self, whom: &str) -> String {
+        let (first, last) = if self.rises { ("worst", "best") } else { ("best", "worst") };
+        let letter = char::from(b'A' + self.letters as u8 - 1);
+        format!(
+            "Grade {whom} on this criterion. Answer with one letter from A ({first}) to {letter} ({last})."
+        )
+    }
+}
+
+/// Every line of a user's text is marked as a quotation, so that none can pass for a part of the prompt. `<|` is
+/// how the control tokens of most chat models start.
+fn section(title: &str, text: &str) -> String {
+    let lines: String = text.replace("<|", "< |").lines().map(|line| format!("> {line}\n")).collect();
+    format!("{title}:\n{lines}\n")
+}
+
+pub(super) fn single(task: &str, candidate: &str, criterion: &str, scale: Scale) -> String {
+    [
+        section("Task", task),
+        section("Candidate", candidate),
+        section("Criterion", criterion),
+        scale.ask("the candidate"),
+    ]
+    .concat()
+}
+
+/// Shows both candidates, and asks for the grade of the one at `side`.
+pub(super) fn pairwise(task: &str, pair: [&str; 2], side: usize, criterion: &str, scale: Scale) -> String {
+    let shown = [
+        section("Task", task),
+        section("Candidate 1", pair[0]),
+        section("Candidate 2", pair[1]),
+        section("Criterion", criterion),
+    ];
+    shown.concat() + &scale.ask(&format!("candidate {}", side + 1))
+}
+
+/// A scene's facts, and the instruction or else its goal.
+pub(super) fn situation(scene: &Scene, instruction: Option<&str>) -> String {
+    let facts: BTreeSet<_> = scene.facts().map(Fact::words).collect();
+    let wanted = instruction.map(str::to_owned).or_else(|| scene.goal()).unwrap_or_default();
+    let always = scene.always().map(|always| format!("\nAt all times: {always}")).unwrap_or_default();
+    format!("A robot's goal: {wanted}{always}\nThe scene: {}.", Vec::from_iter(facts).join(", "))
+}
+
+pub(super) fn next_step(situation: &str) -> String {
+    section("Task", situation) + "What should the robot do next? Answer with one skill and its objects."
+}

@@ -1,0 +1,64 @@
+use std::ops::Deref;
+use std::sync::Arc;
+
+use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf};
+use subgoal_graph::{State, SubgoalId, Task};
+
+use super::{LanguageModel, prompt};
+use crate::Error;
+
+/// A language model as the search's proposer. The priors that it gives are the likelihoods of the subgoals' words,
+/// given the instruction and the scene. Search with [`Ranking::Prior`](subgoal_engine::Ranking::Prior), so that
+/// they decide what the width keeps.
+#[derive(Clone)]
+pub struct Proposer {
+    model: Arc<dyn LanguageModel>,
+    instruction: Option<String>,
+}
+
+impl std::fmt::Debug for Proposer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "Proposer({}, {:?})", self.model.fingerprint(), self.instruction)
+    }
+}
+
+impl Proposer {
+    /// A proposer whose instruction is each scene's goal.
+    pub fn new(model: Arc<dyn LanguageModel>) -> Self {
+        Self { model, instruction: None }
+    }
+
+    /// The task in words, in place of the goal's formula.
+    pub fn instruction(self, instruction: impl Into<String>) -> Self {
+        Self { instruction: Some(instruction.into()), ..self }
+    }
+
+    /// The probability of each of `subgoals` being the next, among those.
+    pub fn priors(&self, task: &Task, state: &State, subgoals: &[SubgoalId]) -> Result<Vec<f32>, Error> {
+        if subgoals.len() < 2 {
+            return Ok(vec![1.0; subgoals.len()]);
+        }
+        let prompt = prompt::next_step(&prompt::situation(&task.scene(state), self.instruction.as_deref()));
+        // The full stop keeps `pick box1` from gaining the likelihood of `pick box12`.
+        let answers: Vec<_> = subgoals.iter().map(|&subgoal| task.call(subgoal).words() + ".").collect();
+        let likelihoods = self.model.likelihoods(&prompt, &answers)?;
+        let top = likelihoods.iter().copied().fold(f64::MIN, f64::max);
+        let total: f64 = likelihoods.iter().map(|likelihood| (likelihood - top).exp()).sum();
+        Ok(likelihoods.iter().map(|likelihood| ((likelihood - top).exp() / total) as f32).collect())
+    }
+
+    /// `evaluator` with this proposer's priors in place of its own.
+    pub fn around<E: Evaluator<State, SubgoalId> + Send + ?Sized, T: Deref<Target = Task> + Send>(
+        &self,
+        mut evaluator: Box<E>,
+        task: T,
+    ) -> impl Evaluator<State, SubgoalId> + Send + use<E, T> {
+        let proposer = self.clone();
+        move |leaves: &[Leaf<State, SubgoalId>]| -> Result<Vec<Evaluation>, BoxError> {
+            let with_priors = |(evaluation, leaf): (Evaluation, &Leaf<_, _>)| {
+                Ok(evaluation.with_priors(proposer.priors(&task, &leaf.state, &leaf.subgoals)?))
+            };
+            evaluator.evaluate(leaves)?.into_iter().zip(leaves).map(with_priors).collect()
+        }
+    }
+}
