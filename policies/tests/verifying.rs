@@ -184,3 +184,9 @@ fn under_a_delay_the_old_chunk_runs_on_and_the_new_one_starts_that_far_in() {
         .unwrap_err();
     assert!(error.is_bad_input() && error.to_string().contains("a delay of 7 is past 6"));
 }
+
+#[test]
+fn a_gate_that_always_fires_still_lets_a_delayed_robot_move() {
+    let executor = Executor::new(Runner(&[1.0])).monitor(|_: Check| Ok(1.0)).delay(4, Switching::Naive);
+    assert_eq!(agent(executor).run(&mut Hall::default(), 0).unwrap().stop, Stop::Goal);
+}

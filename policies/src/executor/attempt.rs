@@ -150,7 +150,8 @@ impl<P: Policy> Executor<P> {
             return Ok(Some(Ending::Done));
         }
         if !spent {
-            let Some(Running { then, chunk, step }) = &state.running else { return Ok(None) };
+            // A chunk that was waited for gets to start. If the gate could discard it at once, the robot might never move.
+            let Some(Running { then, chunk, step: step @ 1.. }) = &state.running else { return Ok(None) };
             if !self.check(Check { now: &now, then, chunk, step: *step }, trace)? {
                 return Ok(None);
             }
