@@ -50,6 +50,14 @@ pub fn progress_bar() -> impl Fn(Progress) + Sync {
         .unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
     move |progress| {
+        if progress.stage == Progress::RESUMED {
+            return bar.suspend(|| {
+                say(format_args!(
+                    "Going on from a checkpoint at step {} of {}.",
+                    progress.done, progress.total
+                ))
+            });
+        }
         if bar.message() != progress.stage {
             bar.reset();
             bar.set_message(progress.stage);

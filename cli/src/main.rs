@@ -1,5 +1,6 @@
 //! The `subgoal` command: arguments in, results out.
 
+mod check;
 mod collect;
 mod console;
 mod judge;
@@ -40,6 +41,7 @@ struct Arguments {
 enum Command {
     Run(Box<run::Arguments>),
     Plan(plan::Arguments),
+    Check(check::Arguments),
     Serve(serve::Arguments),
     Judge(judge::Arguments),
     Study(study::Arguments),
@@ -79,6 +81,7 @@ fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
         Command::Run(arguments) => run::run(&arguments),
         Command::Record(command) => record::run(&command),
         Command::Plan(arguments) => plan::run(&arguments, started),
+        Command::Check(arguments) => check::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Judge(arguments) => judge::run(&arguments),
         Command::Study(arguments) => study::run(&arguments),

@@ -8,7 +8,7 @@ use subgoal_fixtures::{Simulation, Split, Values};
 use subgoal_graph::{Loading, Task};
 use subgoal_learn::store;
 use subgoal_policies::World;
-use subgoal_values::Model;
+use subgoal_values::{Model, load_task};
 
 use crate::search::{Flags, TaskFiles};
 use crate::{console, output};
@@ -72,9 +72,8 @@ fn load(arguments: &Arguments) -> anyhow::Result<(Vec<Arc<Task>>, Option<Model>)
         }
         None => arguments.task.read(&Loading::default()).map(|(skills, scene)| (skills, vec![scene]))?,
     };
-    model.iter().try_for_each(|model| model.check(&skills))?;
-    let loading = Loading::default().keep_all_facts(model.as_ref().is_some_and(Model::learned_risk));
-    let tasks = scenes.iter().map(|scene| Task::load(skills.clone(), scene, &loading).map(Arc::new));
+    let tasks =
+        scenes.iter().map(|scene| load_task(skills.clone(), scene, model.as_ref(), &Loading::default()));
     Ok((tasks.collect::<Result<_, _>>()?, model))
 }
 

@@ -18,7 +18,7 @@ const HEURISTIC_BATCH: usize = 4;
 
 #[derive(Args)]
 pub struct TaskFiles {
-    /// A domain and a problem or JSON scene, in either order, or one file with both
+    /// A domain and a problem or JSON scene, in either order, or one file with both, or a LIBERO task
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
 
@@ -53,7 +53,7 @@ impl TaskFiles {
         });
         let planner = Planner::new(skills, &scene, model, options, &loading)?;
         console::warn(planner.task().warnings());
-        Ok(proposer.into_iter().fold(planner, Planner::with_proposer))
+        proposer.into_iter().try_fold(planner, Planner::with_proposer)
     }
 }
 
@@ -129,12 +129,7 @@ impl Flags {
 
     /// The limits of one decision. Given alone, a time or a budget lifts the other's default.
     pub fn limits(&self) -> Limits {
-        let mut limits = match (self.time, self.budget) {
-            (None, None) => Limits::default(),
-            (time, budget) => {
-                Limits::unlimited().time(time.unwrap_or(Duration::MAX)).budget(budget.unwrap_or(u64::MAX))
-            }
-        };
+        let mut limits = Limits::given(self.budget, self.time);
         if let Some(mebibytes) = self.memory {
             limits = limits.memory((mebibytes as usize).saturating_mul(1 << 20));
         }

@@ -94,7 +94,7 @@ pub struct VerifierArguments {
 
 #[derive(Args)]
 struct Common {
-    /// The folder to write the model into
+    /// The folder to write the model into; after a kill, the same command goes on from the checkpoint there
     #[arg(long, value_name = "MODEL_DIR")]
     out: PathBuf,
 
@@ -137,11 +137,13 @@ fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
     }
     store::check_writable(&common.out)?;
     let mut training =
-        Training::default().seed(common.seed).device(common.device).risk(match arguments.risk {
-            RiskSource::Auto => Risk::Auto,
-            RiskSource::Stated => Risk::Stated,
-            RiskSource::Learned => Risk::Learned,
-        });
+        Training::default().seed(common.seed).device(common.device).checkpoints(&common.out).risk(
+            match arguments.risk {
+                RiskSource::Auto => Risk::Auto,
+                RiskSource::Stated => Risk::Stated,
+                RiskSource::Learned => Risk::Learned,
+            },
+        );
     if let Some(steps) = common.steps {
         training = training.steps(steps as usize);
     }
@@ -167,8 +169,11 @@ fn read_all(files: &[PathBuf]) -> anyhow::Result<Vec<Demonstration>> {
 fn train_verifier(arguments: &VerifierArguments) -> anyhow::Result<()> {
     let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
     store::check_writable(&common.out)?;
-    let mut training =
-        VerifierTraining::default().horizon(arguments.chunk).seed(common.seed).device(common.device);
+    let mut training = VerifierTraining::default()
+        .horizon(arguments.chunk)
+        .seed(common.seed)
+        .device(common.device)
+        .checkpoints(&common.out);
     if let Some(steps) = common.steps {
         training = training.steps(steps as usize);
     }
@@ -189,7 +194,8 @@ fn train_policy(arguments: &PolicyArguments) -> anyhow::Result<()> {
         .horizon(arguments.chunk)
         .delay(arguments.delay)
         .seed(common.seed)
-        .device(common.device);
+        .device(common.device)
+        .checkpoints(&common.out);
     if let Some(steps) = common.steps {
         training = training.steps(steps as usize);
     }

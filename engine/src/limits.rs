@@ -55,6 +55,14 @@ impl Limits {
         }
     }
 
+    /// The defaults if neither is given. Otherwise only what is given holds, and the default memory cap.
+    pub fn given(budget: Option<u64>, time: Option<Duration>) -> Self {
+        match (budget, time) {
+            (None, None) => Self::default(),
+            _ => Self::unlimited().budget(budget.unwrap_or(u64::MAX)).time(time.unwrap_or(Duration::MAX)),
+        }
+    }
+
     /// The most expansions. Cache hits count, and so does a descent that ends in a simulator's draw.
     pub fn budget(self, budget: u64) -> Self {
         Self { budget, ..self }

@@ -117,6 +117,7 @@ pub struct Options {
     pub(crate) exploration: f64,
     pub(crate) tolerance: f64,
     pub(crate) keep_unreachable: bool,
+    pub(crate) serial: bool,
 }
 
 impl Default for Options {
@@ -130,6 +131,7 @@ impl Default for Options {
             exploration: 0.3,
             tolerance: 0.002,
             keep_unreachable: false,
+            serial: false,
         }
     }
 }
@@ -175,6 +177,11 @@ impl Options {
     /// reaches. It suits many queries about one task. Default: off.
     pub fn keep_unreachable(self, keep_unreachable: bool) -> Self {
         Self { keep_unreachable, ..self }
+    }
+
+    /// Calls the domain from the searching thread alone, as one that holds an interpreter's lock needs. Default: off.
+    pub fn serial(self, serial: bool) -> Self {
+        Self { serial, ..self }
     }
 
     /// The most subgoals that a node keeps under the width.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use crate::{Cancel, Error, Limits, Stop};
+use crate::{Cancel, Error, Limits, Options, Stop};
 
 /// The clock of one run.
 pub(crate) struct Clock {
@@ -59,10 +59,11 @@ const WORTH_WAKING: f64 = 40e-6;
 pub(crate) fn map_jobs<T: Sync, U: Send>(
     items: &[T],
     rate: &mut Rate,
+    options: &Options,
     job: impl Fn(usize, &T) -> Result<U, Error> + Sync,
 ) -> Result<Vec<U>, Error> {
     let started = Instant::now();
-    let threads = rayon::current_num_threads().min(items.len());
+    let threads = if options.serial { 1 } else { rayon::current_num_threads().min(items.len()) };
     let parallel = threads > 1 && rate.seconds_for(items.len()) > WORTH_WAKING;
     let mut results = Vec::with_capacity(items.len());
     if parallel {

@@ -98,6 +98,13 @@ impl fmt::Display for Warning {
     }
 }
 
+/// As its text.
+impl serde::Serialize for Warning {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 /// "unknown KIND `name`", with the nearest known name if one is near.
 pub(crate) fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let near = |other: &&str| name.len().max(other.len()) <= 100;

@@ -66,7 +66,8 @@ impl Contents {
 }
 
 /// Reads a domain and a problem or JSON scene, in either order, or one file that holds both. A scene or
-/// problem in a file of its own wins over any problem in the domain's file.
+/// problem in a file of its own wins over any problem in the domain's file. A LIBERO task that comes with no
+/// domain gets the built-in tabletop skills.
 pub fn read_task(paths: &[impl AsRef<Path>], loading: &Loading) -> Result<(Skills, Scene), Error> {
     let mut contents = read_all(paths, loading)?;
     let skills = only_domain(&contents.definitions, &contents.place)?;
@@ -89,6 +90,13 @@ pub fn read_skills(path: impl AsRef<Path>) -> Result<Skills, Error> {
     only_domain(&contents.definitions, &contents.place)
 }
 
+/// Reads the domain in files that hold no problem or scene. It is `None` if they hold one.
+pub fn read_lone_skills(paths: &[impl AsRef<Path>]) -> Result<Option<Skills>, Error> {
+    let Contents { definitions, json_scenes, place } = read_all(paths, &Loading::default())?;
+    let is_lone = json_scenes.is_empty() && definitions.iter().all(|definition| definition.is_domain);
+    is_lone.then(|| only_domain(&definitions, &place)).transpose()
+}
+
 /// Reads the problem or JSON scene in a file, whatever domain stands beside it.
 pub fn read_scene(path: impl AsRef<Path>, loading: &Loading) -> Result<Scene, Error> {
     read_all(&[path], loading)?.scene(loading)
@@ -96,6 +104,9 @@ pub fn read_scene(path: impl AsRef<Path>, loading: &Loading) -> Result<Scene, Er
 
 /// The one domain among `definitions`. Identical copies count as one.
 pub(crate) fn only_domain(definitions: &[Definition], place: &Place) -> Result<Skills, Error> {
+    if !definitions.is_empty() && definitions.iter().all(pddl::is_bddl) {
+        return pddl::tabletop_skills();
+    }
     let mut domains = definitions.iter().filter(|definition| definition.is_domain);
     let first = domains
         .next()
@@ -121,6 +132,7 @@ pub(crate) fn chosen_problem(
     let mut chosen =
         problems().filter(|problem| loading.problem.as_ref().is_none_or(|name| *name == problem.name));
     Err(place.error(match (chosen.next(), chosen.next(), &loading.problem) {
+        (Some(problem), None, _) if pddl::is_bddl(problem) => return pddl::read_bddl(problem),
         (Some(problem), None, _) => return pddl::read_problem(problem),
         (None, _, _) if problems().next().is_none() => {
             "no problem or scene here; give its file too".to_owned()

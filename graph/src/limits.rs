@@ -4,7 +4,7 @@ use subgoal_engine::Cancel;
 
 use crate::{Error, Place};
 
-/// A bound on input. docs/tasks.md lists them all.
+/// A bound on input. docs/formats.md lists them all.
 #[derive(Clone, Copy)]
 pub(crate) struct Limit {
     pub most: usize,
@@ -18,6 +18,8 @@ pub(crate) const SUBGOALS: Limit = Limit { most: 1_000_000, what: "ground subgoa
 pub(crate) const BINDINGS: Limit = Limit { most: 100_000_000, what: "bindings tried while grounding" };
 pub(crate) const LITERALS: Limit = Limit { most: 12_000_000, what: "ground conditions and effects" };
 pub(crate) const FACTS: Limit = Limit { most: 2_000_000, what: "ground facts" };
+pub(crate) const BDDL_THINGS: Limit =
+    Limit { most: 2000, what: "objects, fixtures and regions in a BDDL task" };
 pub(crate) const OUTCOMES: Limit = Limit { most: 65_536, what: "outcomes of one subgoal" };
 
 impl Limit {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::pddl::{self, Expr, Located};
-use crate::{Error, Loading, Place, Skills};
+use crate::{Error, Loading, Place, Skills, Warning};
 
 /// A relation that holds among objects, such as `(on can table)`. Names are in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -121,6 +121,7 @@ pub struct Scene {
     /// so only PDDL problems are strict.
     pub(crate) strict: bool,
     pub(crate) place: Place,
+    pub(crate) warnings: Vec<Warning>,
 }
 
 impl Default for Scene {
@@ -139,6 +140,7 @@ impl Scene {
             domain: None,
             strict: false,
             place,
+            warnings: Vec::new(),
         }
     }
 

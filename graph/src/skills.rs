@@ -169,6 +169,16 @@ impl Skills {
         &self.0.name
     }
 
+    /// A number that tells these skills from others.
+    pub fn fingerprint(&self) -> u64 {
+        self.0.digest
+    }
+
+    /// The likely slips in the domain.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.0.warnings
+    }
+
     /// The names that the domain declares.
     pub fn signature(&self) -> Signature {
         let vocabulary = &self.0.vocabulary;

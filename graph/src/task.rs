@@ -44,7 +44,7 @@ pub struct Change {
 
 /// Skills grounded in a scene: the domain that a search runs on.
 pub struct Task {
-    frame: Frame,
+    pub(crate) frame: Frame,
     pub(crate) ground: Ground,
     pub(crate) relaxation: Relaxation,
     /// For each fact, the subgoals to test when it holds. The last list is tested in every state.

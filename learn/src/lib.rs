@@ -20,6 +20,7 @@
 //! # Ok::<(), subgoal_learn::Error>(())
 //! ```
 
+mod checkpoint;
 mod dense;
 mod device;
 mod error;
@@ -29,6 +30,7 @@ mod trainer;
 mod transfer;
 mod weights;
 
+pub use checkpoint::Checkpoints;
 pub use dense::{Dense, floats, softplus};
 pub use device::Device;
 pub use error::Error;

@@ -13,6 +13,8 @@ use tempfile::NamedTempFile;
 use crate::{Error, Weights};
 
 const MANIFEST: &str = "manifest.json";
+/// A new manifest waits under this name until its weights are in place, so that a model is whole at every moment.
+const NEXT_MANIFEST: &str = "manifest.next.json";
 const WEIGHTS: &str = "weights.safetensors";
 
 /// The largest file of a model that is read.
@@ -114,6 +116,11 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     draft.commit()
 }
 
+/// The files that make up the model in `folder`.
+pub fn files(folder: &Path) -> [std::path::PathBuf; 2] {
+    [MANIFEST, WEIGHTS].map(|name| folder.join(name))
+}
+
 /// Fails now if a model could not be saved in `folder` later.
 pub fn check_writable(folder: &Path) -> Result<(), Error> {
     Draft::new(&folder.join(MANIFEST)).map(drop)
@@ -133,12 +140,29 @@ pub fn save(
         checksum: crc32fast::hash(&bytes),
         manifest,
     };
-    let paths = [folder.join(WEIGHTS), folder.join(MANIFEST)];
+    let paths = [folder.join(NEXT_MANIFEST), folder.join(WEIGHTS)];
     let mut drafts = [Draft::new(&paths[0])?, Draft::new(&paths[1])?];
-    drafts[0].write(|file| file.write_all(&bytes))?;
-    drafts[1].write(|file| writeln!(file, "{}", serde_json::to_string_pretty(&envelope)?))?;
+    drafts[1].write(|file| file.write_all(&bytes))?;
+    drafts[0].write(|file| writeln!(file, "{}", serde_json::to_string_pretty(&envelope)?))?;
     drafts.iter_mut().try_for_each(Draft::sync)?;
-    drafts.into_iter().try_for_each(Draft::commit)
+    drafts.into_iter().try_for_each(Draft::commit)?;
+    fs::rename(&paths[0], folder.join(MANIFEST)).map_err(|cause| cannot_write(&paths[0], cause))?;
+    crate::checkpoint::clear(folder);
+    Ok(())
+}
+
+/// Reads a file of a model.
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    let (mut bytes, unreadable) = (Vec::new(), |cause| Error::Read { path: path.to_owned(), cause });
+    let file = File::open(path).map_err(unreadable)?;
+    if file.metadata().map_err(unreadable)?.len() > MOST_BYTES {
+        return Err(Error::Unusable {
+            path: path.to_owned(),
+            cause: format!("past the limit of {MOST_BYTES} bytes in a model's file"),
+        });
+    }
+    file.take(MOST_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+    Ok(bytes)
 }
 
 /// The two files of a model, read from a folder or built into the program.
@@ -152,18 +176,18 @@ pub struct Files {
 impl Files {
     /// Reads the model in `folder`.
     pub fn read(folder: &Path) -> Result<Self, Error> {
-        let read = |name| {
-            let (path, mut bytes) = (folder.join(name), Vec::new());
-            match File::open(&path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)) {
-                Ok(size) if size as u64 <= MOST_BYTES => Ok(bytes),
-                Ok(_) => Err(Error::Unusable {
-                    path,
-                    cause: format!("past the limit of {MOST_BYTES} bytes in a model's file"),
-                }),
-                Err(cause) => Err(Error::Read { path, cause }),
-            }
+        let [manifest, next, weights] =
+            [MANIFEST, NEXT_MANIFEST, WEIGHTS].map(|name| read(&folder.join(name)));
+        let is_current = |next: &Vec<u8>| {
+            let envelope = serde_json::from_slice::<Envelope<serde_json::Value>>(next);
+            envelope
+                .is_ok_and(|it| weights.as_ref().is_ok_and(|weights| crc32fast::hash(weights) == it.checksum))
         };
-        Ok(Self { folder: folder.to_owned(), manifest: read(MANIFEST)?, weights: read(WEIGHTS)? })
+        Ok(Self {
+            folder: folder.to_owned(),
+            manifest: next.ok().filter(is_current).map_or(manifest, Ok)?,
+            weights: weights?,
+        })
     }
 
     /// A model held in memory. `name` stands for it in errors.

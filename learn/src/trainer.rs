@@ -1,7 +1,8 @@
 use candle_core::{Tensor, Var};
 use rayon::prelude::*;
 
-use crate::{Error, Weights, download};
+use crate::checkpoint::Checkpoint;
+use crate::{Checkpoints, Error, Weights, download};
 
 const MOMENTUM: f64 = 0.9;
 const VARIANCE_MOMENTUM: f64 = 0.99;
@@ -26,6 +27,9 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// The stage that is reported once when a training takes up a checkpoint, with the steps that it spares.
+    pub const RESUMED: &str = "resumed";
+
     /// `done` of `total` in `stage`.
     pub fn new(stage: &'static str, done: usize, total: usize) -> Self {
         Self { stage, done, total }
@@ -44,6 +48,9 @@ pub struct Trainer {
     step: usize,
     steps: usize,
     peak_rate: f64,
+    checkpoint: Option<Checkpoint>,
+    /// The steps that a checkpoint already holds.
+    restored: usize,
 }
 
 impl Trainer {
@@ -61,7 +68,51 @@ impl Trainer {
             step: 0,
             steps,
             peak_rate,
+            checkpoint: None,
+            restored: 0,
         })
+    }
+
+    fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+        self.slots.iter().flat_map(|slot| [slot.variable.as_tensor(), &slot.mean, &slot.square])
+    }
+
+    /// Keeps the checkpoints of `stage` in `checkpoints`, and takes up one that is there. The steps that it holds
+    /// then do nothing, so a caller that makes the same calls as before ends with the same weights.
+    pub fn resume(
+        &mut self,
+        weights: &Weights,
+        checkpoints: Option<&Checkpoints>,
+        stage: &str,
+        progress: &dyn Fn(Progress),
+    ) -> Result<(), Error> {
+        let Some(checkpoints) = checkpoints else { return Ok(()) };
+        let checkpoint = checkpoints.file(stage, weights.checksum(&self.steps)?);
+        if let Some((step, tensors)) =
+            checkpoint.read(&self.tensors().collect::<Vec<_>>(), weights.device())?
+        {
+            for (slot, stored) in self.slots.iter_mut().zip(tensors.chunks(3)) {
+                slot.variable.set(&stored[0])?;
+                (slot.mean, slot.square) = (stored[1].clone(), stored[2].clone());
+            }
+            self.restored = step;
+            progress(Progress::new(Progress::RESUMED, step, self.steps));
+        }
+        self.checkpoint = Some(checkpoint);
+        Ok(())
+    }
+
+    /// Whether the next step is one that a checkpoint already holds.
+    pub fn is_catching_up(&self) -> bool {
+        self.step < self.restored
+    }
+
+    /// Writes a checkpoint, if [`resume`](Self::resume) gave it a place for one.
+    pub fn checkpoint(&self) -> Result<(), Error> {
+        self.checkpoint
+            .iter()
+            .filter(|_| self.step > self.restored)
+            .try_for_each(|it| it.write(self.step, self.tensors()))
     }
 
     /// One step down the mean of `loss(0)` to `loss(parts - 1)`, which it returns. The parts run in
@@ -71,6 +122,10 @@ impl Trainer {
         parts: usize,
         loss: impl Fn(usize) -> candle_core::Result<Tensor> + Sync,
     ) -> Result<f32, Error> {
+        if self.is_catching_up() {
+            self.step += 1;
+            return Ok(0.0);
+        }
         let backward = |part| {
             let loss = (loss(part)? / parts as f64)?;
             Ok((loss.detach(), loss.backward()?))

@@ -15,6 +15,9 @@ use crate::{
 /// A plan within this much of the best one's value, and no longer, is as good.
 const AS_GOOD: f64 = 0.01;
 
+/// To get round a subgoal that the verifier only doubts, a plan may lose this much of the value.
+const WORTH_A_DOUBT: f64 = 0.05;
+
 type Steps<S> = VecDeque<(<S as Planner>::Subgoal, Option<<S as Planner>::Scene>)>;
 type Judge<S> = Box<dyn PlanJudge<<S as Planner>::Subgoal, <S as Planner>::Scene> + Send>;
 
@@ -52,6 +55,8 @@ struct Episode<S: Planner> {
     bans: Bans<S::Subgoal>,
     /// How often, since the scene last changed, the rejected subgoals have had another chance.
     pardons: usize,
+    /// Whether the verifier found a harmless chunk for one of them.
+    may_insist: bool,
     /// Whether the policy's disagreement has had its search since the scene last changed.
     doubted: bool,
 }
@@ -104,6 +109,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             idle: Vec::new(),
             bans: Bans::default(),
             pardons: 0,
+            may_insist: false,
             doubted: false,
         };
         let predicted = self.search(&mut episode)?;
@@ -163,8 +169,12 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
 
     fn search(&mut self, episode: &mut Episode<S>) -> Result<f64, Error> {
         let mut plan = self.choose(episode)?;
-        // With no other way, a rejected subgoal gets new draws.
-        if plan.steps.is_empty() && !episode.bans.here.is_empty() && episode.pardons < self.retries {
+        // With no other way, or only a much worse one, the subgoals that the verifier refused get new draws.
+        let is_worse = episode.may_insist && plan.value < f64::from(episode.value) - WORTH_A_DOUBT;
+        if (plan.steps.is_empty() || is_worse)
+            && !episode.bans.here.is_empty()
+            && episode.pardons < self.retries
+        {
             episode.pardons += 1;
             episode.bans.here.clear();
             plan = self.choose(episode)?;
@@ -215,6 +225,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             fit: &fit,
             is_surprise: replans.map(|_| &is_surprise as _),
             may_doubt: replans.is_some() && !episode.doubted,
+            insists: episode.pardons > 0,
         };
         episode.trace.note(Happening::Began { subgoal: plans[0][0].0.to_string() });
         let (began, step) = (episode.trace.events.len(), episode.trace.steps);
@@ -232,7 +243,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             episode.doubted = false;
             episode.idle.clear();
             episode.bans.here.clear();
-            episode.pardons = 0;
+            (episode.pardons, episode.may_insist) = (0, false);
         }
         if achieved {
             episode.trace.note(Happening::Achieved);
@@ -248,7 +259,8 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
                 return Ok(Next::Search(Trigger::Disagreement { reading }));
             }
             _ if achieved => return self.review(episode),
-            (Ending::Unverified, _) if unchanged => {
+            (Ending::Doubted | Ending::Rejected, _) if unchanged => {
+                episode.may_insist |= ending == Ending::Doubted;
                 episode.bans.here.push(episode.plan[0].0.clone());
                 return Ok(Next::Search(Trigger::Unverified));
             }

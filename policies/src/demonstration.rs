@@ -35,6 +35,11 @@ impl Demonstration {
         self.frames.push(Frame { observation, action, done });
     }
 
+    /// For each control step: what was seen, what was done, and whether the subgoal was complete.
+    pub fn steps(&self) -> impl Iterator<Item = (&Observation, &[f32], bool)> {
+        self.frames.iter().map(|frame| (&frame.observation, &frame.action[..], frame.done))
+    }
+
     /// Its control steps.
     pub fn len(&self) -> usize {
         self.frames.len()
@@ -63,6 +68,9 @@ pub fn write_demonstrations(path: &Path, demonstrations: &[Demonstration]) -> Re
 pub fn read_demonstrations(path: &Path) -> Result<Vec<Demonstration>, Error> {
     let unreadable = |cause| subgoal_learn::Error::Read { path: path.to_owned(), cause };
     let unusable = |cause: String| subgoal_learn::Error::Unusable { path: path.to_owned(), cause };
+    let too_large = |what| {
+        unusable(format!("{what} is past the limit of {MOST_BYTES} bytes in a file of demonstrations"))
+    };
     let mut file = File::open(path).map_err(unreadable)?;
     let mut header = Vec::new();
     file.by_ref().take(12).read_to_end(&mut header).map_err(unreadable)?;
@@ -71,11 +79,12 @@ pub fn read_demonstrations(path: &Path) -> Result<Vec<Demonstration>, Error> {
         .check(version.ok_or_else(|| unusable("this is not a file of demonstrations".into()))?)
         .map_err(unusable)?;
     if file.metadata().map_err(unreadable)?.len() > MOST_BYTES as u64 {
-        return Err(
-            unusable(format!("past the limit of {MOST_BYTES} bytes in a file of demonstrations")).into()
-        );
+        return Err(too_large("its size").into());
     }
     let config = bincode::config::standard().with_limit::<MOST_BYTES>();
     let decoded = bincode::serde::decode_from_std_read(&mut io::BufReader::new(file), config);
-    Ok(decoded.map_err(|error| unusable(format!("the file is truncated or damaged ({error})")))?)
+    Ok(decoded.map_err(|error| match error {
+        bincode::error::DecodeError::LimitExceeded => too_large("what it claims to hold"),
+        _ => unusable(format!("the file is truncated or damaged ({error})")),
+    })?)
 }

@@ -26,6 +26,7 @@ mod agent;
 mod demonstration;
 mod error;
 mod executor;
+mod fit;
 mod flow;
 mod moment;
 mod planner;
@@ -54,4 +55,4 @@ pub use verify::{
     Contrastive, Offer, Offers, Simulating, Verdict, Verifier, VerifierReport, VerifierTraining,
     train_verifier,
 };
-pub use world::{Fork, Observation, World};
+pub use world::{Attachment, Fork, Observation, World};

@@ -1,3 +1,6 @@
+use std::any::Any;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use subgoal_engine::{BoxError, Status};
 
@@ -15,17 +18,42 @@ pub struct Observation {
     /// The subgoal in words, for a policy that takes text. Demonstrations do not store it.
     #[serde(skip)]
     pub prompt: String,
+    /// Whatever else a world hands to a policy of its own, such as images. Demonstrations do not store it.
+    #[serde(skip)]
+    pub attachment: Option<Attachment>,
+}
+
+/// Any value, shared. It equals only its own clones.
+#[derive(Clone, Debug)]
+pub struct Attachment(Arc<dyn Any + Send + Sync>);
+
+impl Attachment {
+    /// The value, if it is a `T`.
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.0.downcast_ref()
+    }
+}
+
+impl PartialEq for Attachment {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 impl Observation {
     /// An observation with no origin.
     pub fn new(skill: impl Into<String>, features: Vec<f32>) -> Self {
-        Self { skill: skill.into(), features, origin: Vec::new(), prompt: String::new() }
+        Self { skill: skill.into(), features, origin: Vec::new(), prompt: String::new(), attachment: None }
     }
 
     /// Sets [`origin`](Self::origin).
     pub fn with_origin(self, origin: Vec<f32>) -> Self {
         Self { origin, ..self }
+    }
+
+    /// Sets [`attachment`](Self::attachment).
+    pub fn with_attachment(self, value: impl Any + Send + Sync) -> Self {
+        Self { attachment: Some(Attachment(Arc::new(value))), ..self }
     }
 
     /// Sets [`prompt`](Self::prompt).

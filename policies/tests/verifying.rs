@@ -190,3 +190,10 @@ fn a_gate_that_always_fires_still_lets_a_delayed_robot_move() {
     let executor = Executor::new(Runner(&[1.0])).monitor(|_: Check| Ok(1.0)).delay(4, Switching::Naive);
     assert_eq!(agent(executor).run(&mut Hall::default(), 0).unwrap().stop, Stop::Goal);
 }
+
+#[test]
+fn a_chunk_that_is_only_doubted_runs_once_no_other_plan_is_left() {
+    let doubting = Executor::new(Runner(&[1.0])).verifier(|_: Offers| Ok(Verdict::doubt(0, 0)), 1);
+    let run = agent(doubting).run(&mut Hall::default(), 0).unwrap();
+    assert_eq!((run.stop, run.replans, run.trace.steps), (Stop::Goal, 3, 12));
+}

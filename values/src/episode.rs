@@ -1,4 +1,4 @@
-//! Episodes, and their log: JSON Lines, as docs/training.md describes.
+//! Episodes, and their log: JSON Lines, as docs/formats.md describes.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -79,6 +79,11 @@ impl Episode {
     /// An episode of the domain named.
     pub fn new(domain: &str, scene: Scene, steps: Vec<Step>, end: End) -> Self {
         Self { domain: Some(domain.to_owned()), scene, steps, end, place: Place::new("an episode", 0) }
+    }
+
+    /// Reads an episode in the form of a log's line, which needs no `version` here. `place` names it in errors.
+    pub fn from_json(text: &str, place: impl Into<Place>) -> Result<Self, Error> {
+        Ok(decode(text.as_bytes(), place.into())?)
     }
 }
 

@@ -42,7 +42,7 @@ pub use collect::{Collecting, collect};
 pub use episode::{End, Episode, Log, Step, read_episodes, write_episodes};
 pub use error::Error;
 pub use model::{Model, Network};
-pub use planner::{Decision, Planner, evaluator};
+pub use planner::{Decision, Planner, TaskEvaluator, evaluator, load_task};
 pub use subgoal_learn::{Device, Progress};
 pub use tournament::{PairJudge, Standings, Tournament};
 pub use train::{Report, Risk, Score, Training, train};

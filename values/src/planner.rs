@@ -1,10 +1,8 @@
 //! The easy front: skills, an optional model, and a search that lasts from scene to scene.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxBuildHasher;
 use serde::{Serialize, Serializer};
 use subgoal_engine::{Answer, Cache, Candidate, Evaluator, Limits, Options, Search, Stop};
 use subgoal_graph::{
@@ -58,11 +56,27 @@ impl Serialize for Decision {
     }
 }
 
-/// The evaluator for `task`: the network of `model`, or with none the relaxed-plan heuristic.
-pub fn evaluator(
+/// An evaluator that is set up for one task.
+pub type TaskEvaluator = Box<dyn Evaluator<State, SubgoalId> + Send>;
+
+type Wrap = Arc<dyn Fn(TaskEvaluator, Arc<Task>) -> TaskEvaluator + Send + Sync>;
+
+/// Grounds `skills` in `scene` as `model` needs it. It fails if the model is for other skills.
+pub fn load_task(
+    skills: Skills,
+    scene: &Scene,
     model: Option<&Model>,
-    task: Arc<Task>,
-) -> Result<Box<dyn Evaluator<State, SubgoalId> + Send>, Error> {
+    loading: &Loading,
+) -> Result<Arc<Task>, Error> {
+    model.iter().try_for_each(|model| model.check(&skills))?;
+    let loading = model.iter().fold(loading.clone(), |loading, model| {
+        if model.learned_risk() { loading.keep_all_facts(true) } else { loading }
+    });
+    Ok(Arc::new(Task::load(skills, scene, &loading)?))
+}
+
+/// The evaluator for `task`: the network of `model`, or with none the relaxed-plan heuristic.
+pub fn evaluator(model: Option<&Model>, task: Arc<Task>) -> Result<TaskEvaluator, Error> {
     Ok(match model {
         Some(model) => Box::new(model.evaluator(task)?),
         None => Box::new(Heuristic::new(task)),
@@ -73,11 +87,11 @@ pub fn evaluator(
 /// change, and grounds the skills anew when the objects, attributes or goal do.
 pub struct Planner {
     model: Option<Model>,
-    proposer: Option<Proposer>,
+    wrap: Option<Wrap>,
     options: Options,
     cache: Option<Arc<Cache<State>>>,
     search: Search<Arc<Task>>,
-    evaluator: Box<dyn Evaluator<State, SubgoalId> + Send>,
+    evaluator: TaskEvaluator,
     state: State,
     /// A scene whose grounding was interrupted. It is the present one, though the task is not yet its own.
     pending: Option<Scene>,
@@ -92,12 +106,7 @@ impl Planner {
         options: Options,
         loading: &Loading,
     ) -> Result<Self, Error> {
-        let mut loading = loading.clone();
-        if let Some(model) = &model {
-            model.check(&skills)?;
-            loading = loading.keep_all_facts(model.learned_risk());
-        }
-        let task = Arc::new(Task::load(skills, scene, &loading)?);
+        let task = load_task(skills, scene, model.as_ref(), loading)?;
         let evaluator = evaluator(model.as_ref(), Arc::clone(&task))?;
         Ok(Self {
             state: task.start().clone(),
@@ -106,26 +115,45 @@ impl Planner {
             model,
             options,
             cache: None,
-            proposer: None,
+            wrap: None,
             pending: None,
         })
     }
 
     /// Shares evaluations with other planners, and with this one's later searches, through `cache`.
     pub fn with_cache(self, cache: Arc<Cache<State>>) -> Self {
+        if self.wrap.is_some() {
+            return self;
+        }
         let model =
             self.model.as_ref().map_or_else(|| Heuristic::new(self.task()).fingerprint(), Model::fingerprint);
-        let model =
-            self.proposer.iter().fold(model, |model, it| FxBuildHasher.hash_one((model, format!("{it:?}"))));
         Self { search: self.search.with_cache(Arc::clone(&cache), model), cache: Some(cache), ..self }
     }
 
-    /// Takes the priors from `proposer`, and drops the search graph. With a [cache](Self::with_cache), give the
-    /// proposer first.
-    pub fn with_proposer(mut self, proposer: Proposer) -> Self {
-        self.search.clear();
-        let evaluator = Box::new(proposer.around(self.evaluator, Arc::clone(self.search.domain())));
-        Self { evaluator, proposer: Some(proposer), ..self }
+    /// Searches with `wrap(evaluator, task)` in place of the model's or the heuristic's own `evaluator`, in this task
+    /// and all later ones. It drops the search graph, and no longer uses a cache.
+    pub fn with_evaluator(
+        self,
+        wrap: impl Fn(TaskEvaluator, Arc<Task>) -> TaskEvaluator + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
+        self.wrapped(Arc::new(wrap))
+    }
+
+    fn wrapped(self, wrap: Wrap) -> Result<Self, Error> {
+        let task = Arc::clone(self.search.domain());
+        let evaluator = wrap(evaluator(self.model.as_ref(), Arc::clone(&task))?, Arc::clone(&task));
+        Ok(Self {
+            search: Search::new(task, self.options.clone())?,
+            evaluator,
+            wrap: Some(wrap),
+            cache: None,
+            ..self
+        })
+    }
+
+    /// Takes the priors from `proposer`, as [`with_evaluator`](Self::with_evaluator) would.
+    pub fn with_proposer(self, proposer: Proposer) -> Result<Self, Error> {
+        self.with_evaluator(move |evaluator, task| Box::new(proposer.around(evaluator, task)))
     }
 
     /// The task that the planner is in.
@@ -163,7 +191,7 @@ impl Planner {
         if let Err(Error::Input(subgoal_graph::Error::Interrupted)) = fresh {
             self.pending = Some(scene.clone());
         }
-        let fresh = self.proposer.iter().cloned().fold(fresh?, Self::with_proposer);
+        let fresh = self.wrap.iter().cloned().try_fold(fresh?, Self::wrapped)?;
         *self = match self.cache.take() {
             Some(cache) => fresh.with_cache(cache),
             None => fresh,
@@ -181,9 +209,10 @@ impl Planner {
         if self.pending.is_some() {
             return Err(subgoal_graph::Error::Interrupted.into());
         }
-        let candidates = self.task().applicable(&self.state).len().min(self.options.most_kept());
-        let reserve = TIME_TO_DESCRIBE * candidates as u32;
-        let (deadline, limits) = (limits.deadline(), limits.clone().reserve(reserve));
+        let deadline = limits.deadline();
+        let candidates = deadline.map_or(0, |_| self.task().applicable(&self.state).len());
+        let reserve = TIME_TO_DESCRIBE * candidates.min(self.options.most_kept()) as u32;
+        let limits = limits.clone().reserve(reserve);
         let answer = self.search.run(&self.state, &mut *self.evaluator, &limits)?;
         let (searched, task) = (Instant::now(), self.task());
         let change = |(place, candidate): (usize, &Candidate<SubgoalId>)| match place > 0

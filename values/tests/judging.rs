@@ -120,8 +120,10 @@ fn the_proposer_decides_what_a_width_of_one_keeps() {
         let (skills, scene) = (Skills::from_pddl(text, "").unwrap(), Scene::from_pddl(text, "").unwrap());
         let options = Options::default().width(Width::Fixed(1)).ranking(Ranking::Prior);
         let proposer = Proposer::new(scripted(|_| vec![])).instruction(format!("Please leave {door}."));
-        let mut planner =
-            Planner::new(skills, &scene, None, options, &Loading::default()).unwrap().with_proposer(proposer);
+        let mut planner = Planner::new(skills, &scene, None, options, &Loading::default())
+            .unwrap()
+            .with_proposer(proposer)
+            .unwrap();
         assert_eq!(planner.plan(&Limits::default()).unwrap().answer.subgoal, Some(format!("(leave {door})")));
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use subgoal_benches::quantile;
 use subgoal_engine::{BoxError, Evaluator, Leaf, Limits, Options, Search, Stats, Width};
-use subgoal_graph::{Loading, State, SubgoalId, Task, read_task};
+use subgoal_graph::{Loading, State, SubgoalId, read_task};
 use subgoal_values::{Device, Model, Planner};
 
 use crate::race;
@@ -31,11 +31,11 @@ where
 pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxError> {
     let (skills, scene) = read_task(files, &Loading::default())?;
     let model = Model::load(model, Device::Cpu)?;
-    let task = Task::load(skills.clone(), &scene, &Loading::default().keep_all_facts(model.learned_risk()))?;
+    let task = subgoal_values::load_task(skills.clone(), &scene, Some(&model), &Loading::default())?;
     let pool = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     let pools = [pool(1)?, pool(2)?];
     let searches = |width: Width, batch: usize, threads: usize, budget: u64| {
-        let (task, model, pool) = (&task, &model, &pools[threads - 1]);
+        let (task, model, pool) = (&*task, &model, &pools[threads - 1]);
         move || {
             pool.install(|| {
                 let mut search = Search::new(task, Options::default().width(width).batch(batch))?;

@@ -125,7 +125,7 @@ pub(super) fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-fn path(folder: &Path, key: &Value) -> PathBuf {
+pub(super) fn path(folder: &Path, key: &Value) -> PathBuf {
     folder.join("cells").join(format!("{}.json", digest(key.to_string().as_bytes())))
 }
 
@@ -152,20 +152,24 @@ impl Stored {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes.map_err(|cause| Error::Read { path: path.clone(), cause })?,
         };
+        Self::decode(&bytes, folder, key).map(Some)
+    }
+
+    pub fn decode(bytes: &[u8], folder: &Path, key: &Value) -> Result<Self, Error> {
         let damaged =
             |cause: &dyn std::fmt::Display| format!("{cause}; delete the file to run its cell again");
         let decode = || {
-            let header: Header = serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
+            let header: Header = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
             FORMAT.check(header.version)?;
-            let stored: Self = serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
+            let stored: Self = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
             match header.format == FORMAT.name()
                 && stored.key == *key
                 && key["episodes"] == stored.episodes.len()
             {
-                true => Ok(Some(stored)),
+                true => Ok(stored),
                 false => Err(damaged(&"this is not the cell that its name stands for")),
             }
         };
-        decode().map_err(|cause| Error::Unusable { path: path.clone(), cause })
+        decode().map_err(|cause| Error::Unusable { path: path(folder, key), cause })
     }
 }

@@ -70,6 +70,37 @@ impl Study {
         Ok(missing)
     }
 
+    /// The files that it was read from: the spec, the tasks, and those in the folders of its networks.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let of_tasks =
+            self.spec.tasks.iter().flat_map(|task| task.files.iter().chain(&task.model).chain(&task.policy));
+        let of_variants =
+            self.spec.variants.iter().flat_map(|it| [&it.model, &it.policy, &it.verifier]).flatten();
+        let files =
+            |path: &PathBuf| if path.is_dir() { store::files(path).to_vec() } else { vec![path.clone()] };
+        let inputs: BTreeSet<_> =
+            of_tasks.chain(of_variants).chain([&self.spec.path]).flat_map(files).collect();
+        inputs.into_iter().collect()
+    }
+
+    fn cell(&self, number: usize) -> Result<&Cell, Error> {
+        let cause = format!("there is no cell {number}; the cells are 0 to {}", self.cells.len() - 1);
+        Ok(self
+            .cells
+            .get(number)
+            .ok_or(subgoal_graph::Error::Invalid { place: self.place.clone(), cause })?)
+    }
+
+    /// Where a cell is stored, from the study's folder. The name follows from what the cell plays.
+    pub fn cell_file(&self, number: usize) -> Result<PathBuf, Error> {
+        Ok(cell::path(Path::new(""), &self.key(self.cell(number)?)))
+    }
+
+    /// Stores the bytes of a cell's file that was made elsewhere. It fails if they are not that cell.
+    pub fn store(&self, number: usize, bytes: &[u8]) -> Result<(), Error> {
+        Ok(Stored::decode(bytes, &self.folder, &self.key(self.cell(number)?))?.write(&self.folder)?)
+    }
+
     fn key(&self, cell: &Cell) -> serde_json::Value {
         cell.key(&self.spec, &self.subjects[cell.task][cell.variant])
     }
@@ -77,10 +108,7 @@ impl Study {
     /// Plays and stores the cells numbered. As many run at once as the current rayon pool has threads, each on
     /// one thread, so that their latencies can be compared.
     pub fn run(&self, numbers: &[usize], progress: &(dyn Fn(Progress) + Sync)) -> Result<(), Error> {
-        if let Some(number) = numbers.iter().find(|&&number| number >= self.cells.len()) {
-            let cause = format!("there is no cell {number}; the cells are 0 to {}", self.cells.len() - 1);
-            return Err(subgoal_graph::Error::Invalid { place: self.place.clone(), cause }.into());
-        }
+        numbers.iter().try_for_each(|&number| self.cell(number).map(drop))?;
         Stored::check_writable(&self.folder)?;
         let (machine, total) = (Machine::this(), numbers.len() * self.spec.episodes.get());
         let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));

@@ -39,6 +39,8 @@ pub(super) struct Spec {
     pub variants: Vec<Variant>,
     #[serde(skip)]
     pub text: String,
+    #[serde(skip)]
+    pub path: PathBuf,
 }
 
 fn one_seed() -> Vec<u64> {
@@ -206,7 +208,11 @@ impl Spec {
         {
             *lm = folder.join(&*lm).display().to_string();
         }
-        Ok(Self { text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), ..spec })
+        Ok(Self {
+            text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
+            path: path.to_owned(),
+            ..spec
+        })
     }
 
     fn check(&self) -> Result<(), String> {

@@ -7,7 +7,7 @@ use subgoal_fixtures::{FALSE_ALARMS, Setup, Trial, WorldKind};
 use subgoal_graph::{Loading, Task, read_task};
 use subgoal_policies::Thresholds;
 use subgoal_values::language::{LanguageModel, Proposer, Source};
-use subgoal_values::{Device, Model};
+use subgoal_values::{Device, Model, load_task};
 
 use super::cell::digest;
 use super::spec::TaskSpec;
@@ -118,10 +118,10 @@ impl Subject {
         let task = match &mut grounded[usize::from(keep_all_facts)] {
             Some(task) => task,
             slot => {
-                let loading = Loading::default().keep_all_facts(keep_all_facts);
-                let loading = spec.problem.iter().fold(loading, |loading, name| loading.problem(name));
+                let loading =
+                    spec.problem.iter().fold(Loading::default(), |loading, name| loading.problem(name));
                 let (skills, scene) = read_task(&spec.files, &loading)?;
-                slot.insert(Arc::new(Task::load(skills, &scene, &loading)?))
+                slot.insert(load_task(skills, &scene, model.as_ref(), &loading)?)
             }
         };
         model.iter().try_for_each(|model| model.check(task.skills()))?;

@@ -94,7 +94,7 @@ impl<D: Domain> Search<D> {
             let started = Instant::now();
             let expander = run.expander(domain, graph, options);
             let growths =
-                map_jobs(&selector.waiting, &mut round.widen_rate, |_, it| expander.widen(it.node))?;
+                map_jobs(&selector.waiting, &mut round.widen_rate, options, |_, it| expander.widen(it.node))?;
             for (waiting, growth) in selector.waiting.iter().zip(growths) {
                 run.opened += graph.grow(domain, waiting.node, growth, &mut round.targets) as u64;
             }
@@ -127,10 +127,11 @@ impl<D: Domain> Search<D> {
         }
 
         let expander = run.expander(&self.domain, &self.graph, &self.options);
-        let listed = map_jobs(&self.selector.jobs, &mut self.round.list_rate, |_, job| match *job {
-            Job::Expand(node) => expander.list(node).map(Some),
-            _ => Ok(None),
-        })?;
+        let listed =
+            map_jobs(&self.selector.jobs, &mut self.round.list_rate, &self.options, |_, job| match *job {
+                Job::Expand(node) => expander.list(node).map(Some),
+                _ => Ok(None),
+            })?;
         // Draws name a choice by its index, so they go before any proposal can move it.
         let passing = self.selector.passing_draws.iter();
         self.round.work.extend(passing.map(|&(node, choice)| (node, Work::Draw { choice, counts: false })));
@@ -189,7 +190,7 @@ impl<D: Domain> Search<D> {
 
         let Round { work, misses, draws, expand_rate, targets, .. } = &mut self.round;
         let expander = run.expander(&self.domain, &self.graph, &self.options);
-        let growths = map_jobs(work, expand_rate, |index, (node, work)| match work {
+        let growths = map_jobs(work, expand_rate, &self.options, |index, (node, work)| match work {
             Work::Expand { source: Source::Miss(miss), proposed } => {
                 expander.expand(*node, &misses[*miss].subgoals, *proposed, &evaluations[*miss])
             }

@@ -41,7 +41,7 @@ impl Frame {
             goal: Formula::all(Vec::new()),
             always: Formula::all(Vec::new()),
             place: scene.place.clone(),
-            warnings: skills.0.warnings.clone(),
+            warnings: [&skills.0.warnings[..], &scene.warnings].concat(),
             digest: 0,
             skills,
         };

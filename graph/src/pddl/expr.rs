@@ -72,6 +72,16 @@ impl Expr {
         }
     }
 
+    /// A list of `items`, on this expression's line.
+    pub fn with_items(&self, items: impl IntoIterator<Item = Expr>) -> Self {
+        Self { line: self.line, form: Form::List(items.into_iter().collect()) }
+    }
+
+    /// `(head rest...)`, on this expression's line.
+    pub fn form(&self, head: &str, rest: impl IntoIterator<Item = Expr>) -> Self {
+        self.with_items([Self { line: self.line, form: Form::Word(head.into()) }].into_iter().chain(rest))
+    }
+
     pub fn is_empty_list(&self) -> bool {
         self.word().is_none() && self.items().is_empty()
     }

@@ -1,10 +1,12 @@
-//! The PDDL and PPDDL reader: text to expressions, and expressions to skills and scenes.
+//! The PDDL, PPDDL and BDDL reader: text to expressions, and expressions to skills and scenes.
 
+mod bddl;
 mod domain;
 mod expr;
 mod formula;
 mod problem;
 
+pub(crate) use bddl::{is_bddl, read_bddl, tabletop_skills};
 pub(crate) use domain::read_domain;
 pub(crate) use expr::{Expr, Located, is_separator, parse};
 pub(crate) use formula::{Atom, Compiler, Effect, Formula, Term, Variable};

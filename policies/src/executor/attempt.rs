@@ -5,7 +5,7 @@ use rand_pcg::Pcg64Mcg;
 use subgoal_engine::Status;
 
 use super::{Ending, Executor, Switching};
-use crate::verify::HISTORY;
+use crate::verify::{HISTORY, Standing};
 use crate::{
     Check, Chunk, Draws, Error, Happening, Observation, Offer, Offers, Policy, Trace, Verdict, World,
 };
@@ -26,6 +26,8 @@ pub(crate) struct Brief<'a, Scene, Subgoal> {
     pub is_surprise: Option<Test<'a, Scene, bool>>,
     /// Whether the policy's disagreement ends the try.
     pub may_doubt: bool,
+    /// Whether a chunk that the verifier doubts runs all the same.
+    pub insists: bool,
 }
 
 #[derive(Clone)]
@@ -146,7 +148,11 @@ impl<P: Policy> Executor<P> {
             return Ok(None);
         }
         let now = world.observe(brief.subgoals[state.variant]).map_err(Error::World)?;
-        if state.taken > 0 && trace.done.time(|| self.policy.done(&now)).map_err(Error::Policy)? > 0.5 {
+        let is_done = || match self.done_by_scene {
+            true => Ok((brief.fit)(state.variant, &world.scene().map_err(Error::World)?) >= 1.0),
+            false => Ok::<_, Error>(self.policy.done(&now).map_err(Error::Policy)? > 0.5),
+        };
+        if state.taken > 0 && trace.done.time(is_done)? {
             return Ok(Some(Ending::Done));
         }
         if !spent {
@@ -205,8 +211,11 @@ impl<P: Policy> Executor<P> {
                 offers.push(Offer { observation, chunks, subgoal });
             }
             verdict = self.verify(state, &offers, world, brief, trace)?;
-            if !verdict.accepted && brief.is_surprise.is_some() {
-                return Ok(Some(Ending::Unverified));
+            match verdict.standing {
+                _ if brief.is_surprise.is_none() => {}
+                Standing::Doubted if !brief.insists => return Ok(Some(Ending::Doubted)),
+                Standing::Rejected => return Ok(Some(Ending::Rejected)),
+                _ => {}
             }
         }
         trace.readings.gaps.extend(self.monitor.as_ref().map(|_| 0.0));
@@ -277,8 +286,8 @@ impl<P: Policy> Executor<P> {
                 None => self.finish(&mut state, &mut *copy, &brief, &mut rehearsals)?,
             };
             Ok(match ending {
-                Ending::Over(status) => f32::from(status == Status::Goal),
-                _ => (brief.fit)(offer.subgoal, &copy.scene().map_err(Error::World)?),
+                Ending::Over(status) => (status == Status::Goal).then_some(1.0),
+                _ => Some((brief.fit)(offer.subgoal, &copy.scene().map_err(Error::World)?)),
             })
         };
         let verdict = trace
@@ -290,8 +299,8 @@ impl<P: Policy> Executor<P> {
             return Err(Error::Verifier("it chose a chunk that was not offered".into()));
         }
         trace.rehearsed += rehearsals.steps;
-        trace.rejections += usize::from(!verdict.accepted);
-        trace.overruled += usize::from(verdict.accepted && (verdict.offer, verdict.chunk) != (0, 0));
+        trace.rejections += usize::from(verdict.standing != Standing::Accepted);
+        trace.overruled += usize::from((verdict.offer, verdict.chunk) != (0, 0));
         Ok(verdict)
     }
 }

@@ -28,8 +28,10 @@ pub enum Ending {
     Surprised,
     /// The drawn chunks differed by this much, which is past the threshold.
     Unsure(f32),
-    /// The verifier accepted no chunk.
-    Unverified,
+    /// The verifier accepted no chunk, though it found one harmless.
+    Doubted,
+    /// The verifier found every chunk harmful.
+    Rejected,
 }
 
 /// How a chunk that was computed under a delay takes over from the running one.
@@ -77,6 +79,7 @@ pub struct Executor<P> {
     rephrase: Option<Rephraser>,
     delay: usize,
     switching: Switching,
+    done_by_scene: bool,
 }
 
 impl<P: Policy> Executor<P> {
@@ -96,6 +99,7 @@ impl<P: Policy> Executor<P> {
             rephrase: None,
             delay: 0,
             switching: Switching::Naive,
+            done_by_scene: false,
         }
     }
 
@@ -133,6 +137,11 @@ impl<P: Policy> Executor<P> {
     /// The alarms that one try recovers from. Default: as many as fit before the timeout.
     pub fn alarms(self, alarms: usize) -> Self {
         Self { alarms, ..self }
+    }
+
+    /// For a policy with no done signal: a try is done once the scene matches its subgoal. Default: off.
+    pub fn done_by_scene(self, done_by_scene: bool) -> Self {
+        Self { done_by_scene, ..self }
     }
 
     /// Has `verifier` choose among `candidates` chunks, at least 1, at every draw.
@@ -174,7 +183,8 @@ impl<P: Policy> Executor<P> {
         trace: &mut Trace,
     ) -> Result<Ending, Error> {
         let fit = |_, scene: &W::Scene| fit(scene);
-        let brief = Brief { subgoals: vec![subgoal], fit: &fit, is_surprise: None, may_doubt: false };
+        let brief =
+            Brief { subgoals: vec![subgoal], fit: &fit, is_surprise: None, may_doubt: false, insists: false };
         Ok(self.attempt(world, &brief, seed, trace)?.0)
     }
 }

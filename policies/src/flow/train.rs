@@ -1,24 +1,25 @@
 //! Fits the flow, the done signal and the monitor to successful demonstrations.
 
+use std::path::PathBuf;
+
 use candle_core::Tensor;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
 use serde::Serialize;
-use subgoal_learn::{Device, Part, Progress, Trainer, Weights, softplus, upload};
+use subgoal_learn::{Checkpoints, Device, Part, Progress, Weights, softplus, upload};
 
 use super::monitor::{Blind, Sight};
 use super::networks::{Networks, prefix_features, time_features};
 use super::{FlowPolicy, Manifest};
 use crate::demonstration::Frame;
+use crate::fit::fit;
 use crate::moment::Moment;
 use crate::scales::Scales;
 use crate::{Demonstration, Error, Policy};
 
-const PARTS: usize = 2;
 const PART_ROWS: usize = 128;
-const PEAK_RATE: f64 = 2e-3;
 
 /// The velocity's error grows as one over the time left. Its weight stops growing at this time left.
 const LEAST_TIME_LEFT: f32 = 0.5;
@@ -40,11 +41,12 @@ pub struct PolicyTraining {
     delay: usize,
     seed: u64,
     device: Device,
+    checkpoints: Option<PathBuf>,
 }
 
 impl Default for PolicyTraining {
     fn default() -> Self {
-        Self { steps: None, horizon: 64, delay: 0, seed: 0, device: Device::Cpu }
+        Self { steps: None, horizon: 64, delay: 0, seed: 0, device: Device::Cpu, checkpoints: None }
     }
 }
 
@@ -68,6 +70,11 @@ impl PolicyTraining {
     /// The seed. Default: 0.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// Writes checkpoints into `folder`, and goes on from one that the same training left there. Default: none.
+    pub fn checkpoints(self, folder: impl Into<PathBuf>) -> Self {
+        Self { checkpoints: Some(folder.into()), ..self }
     }
 
     /// Where to train. Default: the processor.
@@ -109,14 +116,12 @@ pub fn train_policy(
     let mut weights = Weights::fresh(training.seed, &training.device.open()?);
     let networks = Networks::new(&mut weights, &manifest)?;
     let steps = training.steps.unwrap_or((frames.len() / 20).clamp(1000, 20_000));
-    let mut trainer = Trainer::new(&weights, steps, PEAK_RATE)?;
-    for step in 0..steps {
-        let seeds: [u64; PARTS] = rng.random();
-        trainer.step(PARTS, |part| {
-            loss(&networks, &manifest, &lessons, &mut Pcg64Mcg::seed_from_u64(seeds[part]), weights.device())
-        })?;
-        progress(Progress::new("training", step + 1, steps));
-    }
+    let checkpoints = training.checkpoints.as_ref().map(|folder| {
+        Checkpoints::new(folder, &(demonstrations, training.seed, training.horizon, training.delay))
+    });
+    fit(&weights, steps, checkpoints.transpose()?, &mut rng, progress, |rng| {
+        loss(&networks, &manifest, &lessons, rng, weights.device())
+    })?;
 
     let mut policy = FlowPolicy::new(manifest, weights.frozen()?)?;
     let scored: Vec<_> = held_out.choose_multiple(&mut rng, SCORED_FRAMES).copied().collect();

@@ -103,7 +103,7 @@ pub trait Planner {
 }
 
 /// An agent may borrow its planner, so that the planner can be looked at after an episode.
-impl<P: Planner> Planner for &mut P {
+impl<P: Planner + ?Sized> Planner for &mut P {
     type Scene = P::Scene;
     type Subgoal = P::Subgoal;
 

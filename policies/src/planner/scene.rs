@@ -21,6 +21,11 @@ pub struct Subgoal {
 }
 
 impl Subgoal {
+    /// A skill with its arguments, and its target.
+    pub fn new(call: Fact, change: Change) -> Self {
+        Self { call, change }
+    }
+
     /// The subgoal `id` of `task`, as it is meant to go in `state`.
     pub fn of(task: &Task, state: &State, id: SubgoalId) -> Result<Self, subgoal_graph::Error> {
         Ok(Self { call: task.call(id), change: task.change(state, id)? })

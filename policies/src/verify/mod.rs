@@ -40,13 +40,13 @@ pub struct Offers<'a> {
     pub offers: &'a [Offer],
     /// Up to 8 actions that this try has just taken, oldest first.
     pub history: &'a [Vec<f32>],
-    pub(crate) rehearse: &'a mut dyn FnMut(&Offer, &Chunk) -> Result<f32, Error>,
+    pub(crate) rehearse: &'a mut dyn FnMut(&Offer, &Chunk) -> Result<Option<f32>, Error>,
 }
 
 impl Offers<'_> {
     /// Runs `chunk` in a [fork](crate::World::fork) of the world, and after it the policy until the try ends. It
-    /// returns how well the resulting scene matches the offer's subgoal: 1 for a match, and 0 after a failure.
-    pub fn rehearse(&mut self, offer: &Offer, chunk: &Chunk) -> Result<f32, Error> {
+    /// returns how well the resulting scene matches the offer's subgoal, up to 1 for a match, or `None` after a failure.
+    pub fn rehearse(&mut self, offer: &Offer, chunk: &Chunk) -> Result<Option<f32>, Error> {
         (self.rehearse)(offer, chunk)
     }
 }
@@ -59,19 +59,31 @@ pub struct Verdict {
     pub offer: usize,
     /// The place of its best chunk.
     pub chunk: usize,
-    /// Whether that chunk is good enough. If not, an agent that may replan does so.
-    pub accepted: bool,
+    pub(crate) standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Accepted,
+    Doubted,
+    Rejected,
 }
 
 impl Verdict {
     /// This chunk should run.
     pub fn accept(offer: usize, chunk: usize) -> Self {
-        Self { offer, chunk, accepted: true }
+        Self { offer, chunk, standing: Standing::Accepted }
     }
 
-    /// No chunk is good enough, and this is the least bad.
+    /// No chunk does what it should, but this one does no harm. An agent replans, and runs it only if there is no
+    /// other plan about as good.
+    pub fn doubt(offer: usize, chunk: usize) -> Self {
+        Self { offer, chunk, standing: Standing::Doubted }
+    }
+
+    /// Every chunk is harmful. An agent replans; one that may not runs this one.
     pub fn reject(offer: usize, chunk: usize) -> Self {
-        Self { offer, chunk, accepted: false }
+        Self { offer, chunk, standing: Standing::Rejected }
     }
 }
 

@@ -5,7 +5,7 @@ use subgoal_engine::BoxError;
 use super::{Offers, Verdict, Verifier};
 
 /// Rehearses the chunks in turn in copies of the world, and takes the first whose resulting scene matches the
-/// subgoal. If none does, it rejects them all.
+/// subgoal. If none does, it doubts the nearest, or rejects them all if each ends in a failure.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Simulating {}
@@ -16,8 +16,8 @@ impl Verifier for Simulating {
         for (place, offer) in offers.offers.iter().enumerate() {
             for (number, chunk) in offer.chunks.iter().enumerate() {
                 match offers.rehearse(offer, chunk)? {
-                    1.0.. => return Ok(Verdict::accept(place, number)),
-                    fit if fit > best.0 => best = (fit, Verdict::reject(place, number)),
+                    Some(1.0..) => return Ok(Verdict::accept(place, number)),
+                    Some(fit) if fit > best.0 => best = (fit, Verdict::doubt(place, number)),
                     _ => {}
                 }
             }

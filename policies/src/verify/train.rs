@@ -1,23 +1,24 @@
 //! Fits the contrastive verifier to successful demonstrations, by InfoNCE.
 
+use std::path::PathBuf;
+
 use candle_core::Tensor;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
 use serde::Serialize;
-use subgoal_learn::{Device, Part, Progress, Trainer, Weights, upload};
+use subgoal_learn::{Checkpoints, Device, Part, Progress, Weights, upload};
 
 use super::HISTORY;
 use super::contrastive::{Contrastive, Encoders, Manifest, best};
 use crate::demonstration::Frame;
+use crate::fit::fit;
 use crate::moment::Moment;
 use crate::scales::Scales;
 use crate::{Chunk, Demonstration, Error};
 
-const PARTS: usize = 2;
 const PART_ROWS: usize = 64;
-const PEAK_RATE: f64 = 2e-3;
 const TEMPERATURE: f64 = 0.03;
 
 /// The spoilt copies of each chunk. Other demonstrations differ from it far more than a policy's draws do, so
@@ -38,11 +39,12 @@ pub struct VerifierTraining {
     horizon: usize,
     seed: u64,
     device: Device,
+    checkpoints: Option<PathBuf>,
 }
 
 impl Default for VerifierTraining {
     fn default() -> Self {
-        Self { steps: None, horizon: 32, seed: 0, device: Device::Cpu }
+        Self { steps: None, horizon: 32, seed: 0, device: Device::Cpu, checkpoints: None }
     }
 }
 
@@ -60,6 +62,11 @@ impl VerifierTraining {
     /// The seed. Default: 0.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// Writes checkpoints into `folder`, and goes on from one that the same training left there. Default: none.
+    pub fn checkpoints(self, folder: impl Into<PathBuf>) -> Self {
+        Self { checkpoints: Some(folder.into()), ..self }
     }
 
     /// Where to train. Default: the processor.
@@ -118,14 +125,13 @@ pub fn train_verifier(
     let mut weights = Weights::fresh(training.seed, &training.device.open()?);
     let encoders = Encoders::new(&mut weights, &manifest)?;
     let steps = training.steps.unwrap_or((frames.len() / 50).clamp(1000, 10_000));
-    let mut trainer = Trainer::new(&weights, steps, PEAK_RATE)?;
-    for step in 0..steps {
-        let seeds: [u64; PARTS] = rng.random();
-        trainer.step(PARTS, |part| {
-            loss(&encoders, &manifest, &lessons, &mut Pcg64Mcg::seed_from_u64(seeds[part]), weights.device())
-        })?;
-        progress(Progress::new("training", step + 1, steps));
-    }
+    let checkpoints = training
+        .checkpoints
+        .as_ref()
+        .map(|folder| Checkpoints::new(folder, &(demonstrations, training.seed, training.horizon)));
+    fit(&weights, steps, checkpoints.transpose()?, &mut rng, progress, |rng| {
+        loss(&encoders, &manifest, &lessons, rng, weights.device())
+    })?;
 
     let (verifier, scales) = (Contrastive::new(manifest.clone(), weights.frozen()?)?, &manifest.scales);
     let scored: Vec<_> = held_out.choose_multiple(&mut rng, SCORED).copied().collect();

@@ -8,13 +8,14 @@ mod report;
 mod targets;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 use subgoal_graph::Skills;
-use subgoal_learn::{Trainer, Weights};
+use subgoal_learn::{Checkpoints, Trainer, Weights};
 
 pub use report::{Report, Score};
 
@@ -43,7 +44,8 @@ const ENOUGH_SCENES: usize = 50;
 const MOST_COLUMNS: usize = 256;
 
 /// Where the probabilities of outcomes come from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Risk {
     /// Learned if the log has a failure or a try that changed nothing where the skills allow none, or loses far
@@ -65,11 +67,20 @@ pub struct Training {
     seed: u64,
     device: Device,
     expectile: f32,
+    checkpoints: Option<PathBuf>,
 }
 
 impl Default for Training {
     fn default() -> Self {
-        Self { steps: None, budget: None, risk: Risk::Auto, seed: 0, device: Device::Cpu, expectile: 0.5 }
+        Self {
+            steps: None,
+            budget: None,
+            risk: Risk::Auto,
+            seed: 0,
+            device: Device::Cpu,
+            expectile: 0.5,
+            checkpoints: None,
+        }
     }
 }
 
@@ -100,6 +111,11 @@ impl Training {
     #[cfg(feature = "ablations")]
     pub fn expectile(self, expectile: f32) -> Self {
         Self { expectile: expectile.clamp(0.0, 1.0), ..self }
+    }
+
+    /// Writes checkpoints into `folder`, and goes on from one that the same training left there. Default: none.
+    pub fn checkpoints(self, folder: impl Into<PathBuf>) -> Self {
+        Self { checkpoints: Some(folder.into()), ..self }
     }
 
     /// Where to train. Default: the processor.
@@ -136,6 +152,9 @@ pub fn train(
     let manifest =
         Manifest { domain: skills.signature(), attributes: columns(&replay)?, size: SIZE, learned_risk };
     let mut fit = Fit::new(manifest, weights, &replay, &held_out, rng)?;
+    let job = (skills.fingerprint(), episodes, training.seed, budget, learned_risk, training.expectile);
+    fit.checkpoints =
+        training.checkpoints.as_ref().map(|folder| Checkpoints::new(folder, &job)).transpose()?;
 
     let mut steps = training.steps.unwrap_or(replay.nodes.len().clamp(500, 8_000));
     if budget > 0 {
@@ -216,6 +235,7 @@ struct Fit {
     rng: Pcg64Mcg,
     /// The model after the last fit, to bootstrap the next from.
     latest: Option<Model>,
+    checkpoints: Option<Checkpoints>,
 }
 
 impl Fit {
@@ -246,6 +266,7 @@ impl Fit {
             features,
             rng,
             latest: None,
+            checkpoints: None,
         })
     }
 
@@ -265,10 +286,17 @@ impl Fit {
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Model, Error> {
         let mut trainer = Trainer::new(&self.weights, steps, PEAK_RATE)?;
+        trainer.resume(&self.weights, self.checkpoints.as_ref(), stage, progress)?;
         let part_states = (PART_OBJECTS / self.objects).clamp(PART_STATES, 64);
         let parts = PARTS * self.members.len();
         for renewal in 0..RENEWALS {
-            let predictions = self.latest.as_ref().map(|model| self.predict(model)).transpose()?;
+            // A checkpoint falls between renewals, so the targets of those that it holds are never read.
+            let predictions = self
+                .latest
+                .as_ref()
+                .filter(|_| !trainer.is_catching_up())
+                .map(|model| self.predict(model))
+                .transpose()?;
             let mut targets = targets(replay, predictions.as_deref());
             lean(&mut targets, predictions.as_deref(), expectile);
             for step in steps * renewal / RENEWALS..steps * (renewal + 1) / RENEWALS {
@@ -285,6 +313,7 @@ impl Fit {
                 })?;
                 progress(Progress::new(stage, step + 1, steps));
             }
+            trainer.checkpoint()?;
             self.latest = Some(Model::new(self.manifest.clone(), self.weights.frozen()?)?);
         }
         Model::new(self.manifest.clone(), self.weights.frozen()?)

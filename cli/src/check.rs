@@ -1,0 +1,75 @@
+use clap::Args;
+use subgoal_graph::{Loading, Summary, Task, read_lone_skills};
+
+use crate::console;
+use crate::search::TaskFiles;
+
+/// The objects of one type that the readable output names.
+const SHOWN: usize = 12;
+
+/// Say what a task was understood to be, and warn of likely slips
+#[derive(Args)]
+#[command(after_help = "Example:\n  subgoal check domain.pddl problem.pddl")]
+pub struct Arguments {
+    #[command(flatten)]
+    task: TaskFiles,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    if let Some(skills) = read_lone_skills(&arguments.task.files)? {
+        console::warn(skills.warnings());
+        let signature = skills.signature();
+        let names: Vec<_> = signature.skills.iter().map(|skill| &*skill.0).collect();
+        return Ok(match arguments.json {
+            true => console::print_json(
+                &serde_json::json!({"domain": signature.name, "signature": signature, "warnings": skills.warnings()}),
+            ),
+            false => console::print(format_args!(
+                "Domain    {}\nSkills    {}\nGive a problem or a scene too, to check the rest.",
+                signature.name,
+                names.join(", ")
+            )),
+        }?);
+    }
+    let (skills, scene) = arguments.task.read(&Loading::default())?;
+    let summary = Summary::of(&Task::new(skills, &scene)?);
+    console::warn(&summary.warnings);
+    Ok(if arguments.json { console::print_json(&summary) } else { console::print(describe(&summary)) }?)
+}
+
+fn describe(summary: &Summary) -> String {
+    let kind = |(kind, names): (&String, &Vec<String>)| {
+        let more =
+            if names.len() > SHOWN { format!(", and {} more", names.len() - SHOWN) } else { String::new() };
+        format!("\n  {kind}: {}{more}", names[..names.len().min(SHOWN)].join(", "))
+    };
+    let skill = |(name, subgoals): &(String, usize)| format!("\n  {name}: {subgoals} subgoals");
+    let failure = match &summary.always[..] {
+        [] => "none is given".to_owned(),
+        always => format!("any scene that breaks {}", always.join(" or ")),
+    };
+    [
+        format!("Domain       {}", summary.domain),
+        format!(
+            "Objects      {}{}",
+            summary.objects.values().map(Vec::len).sum::<usize>(),
+            summary.objects.iter().map(kind).collect::<String>()
+        ),
+        format!(
+            "Skills       {}{}",
+            summary.skills.len(),
+            summary.skills.iter().map(skill).collect::<String>()
+        ),
+        format!(
+            "Subgoals     {}, of which {} are applicable at the start",
+            summary.subgoals, summary.applicable
+        ),
+        format!("Goal         {}", summary.goal),
+        format!("Failure set  {failure}"),
+    ]
+    .join("\n")
+}

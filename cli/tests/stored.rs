@@ -1,0 +1,57 @@
+//! A sample of each stored format at its first version. Every later release must open these as they are.
+
+mod common;
+
+use std::fs;
+use std::path::Path;
+
+use common::*;
+use subgoal_policies::{Chunk, Contrastive, FlowPolicy, Policy, read_demonstrations};
+use subgoal_values::{Device, End, read_episodes};
+
+const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/version-1");
+
+#[test]
+fn a_log_and_a_value_model_open() {
+    let log = read_episodes(&Path::new(SAMPLES).join("episodes.jsonl")).unwrap();
+    let ends: Vec<_> = log.episodes.iter().map(|episode| (episode.steps.len(), episode.end)).collect();
+    assert_eq!(ends, [(2, End::DeadEnd); 4]);
+    let answer = parsed(run_in("plan TMP/task.pddl --model TMP/value --budget 1 --json", Path::new(SAMPLES)));
+    assert!((answer["value"].as_f64().unwrap() - 0.5303).abs() < 1e-4, "{answer}");
+}
+
+#[test]
+fn demonstrations_a_policy_and_a_verifier_open() {
+    let samples = Path::new(SAMPLES);
+    let demonstrations = read_demonstrations(&samples.join("demonstrations")).unwrap();
+    assert_eq!(demonstrations.iter().map(|it| it.len()).collect::<Vec<_>>(), [33, 8, 7]);
+    let (seen, action, done) = demonstrations[0].steps().next().unwrap();
+    assert_eq!((&*seen.skill, seen.features.len(), action.len(), done), ("pick", 9, 4, false));
+
+    let drawn = FlowPolicy::load(&samples.join("policy"), Device::Cpu).unwrap().draw(seen, 1, 0).unwrap();
+    let verifier = Contrastive::load(&samples.join("verifier"), Device::Cpu).unwrap();
+    let numbers = [
+        drawn.chunks[0].actions[1][0],
+        verifier.scores(seen, &[], &[Chunk::new(vec![action.into()])]).unwrap()[0],
+    ];
+    assert!(
+        numbers.iter().zip([-0.0106, 0.4393]).all(|(got, expected)| (got - expected).abs() < 1e-3),
+        "{numbers:?}"
+    );
+}
+
+#[test]
+fn a_study_folder_is_taken_up_with_nothing_run_again() {
+    let (scratch, cells) = (tempfile::tempdir().unwrap(), Path::new(SAMPLES).join("study/cells"));
+    fs::create_dir(scratch.path().join("cells")).unwrap();
+    for cell in fs::read_dir(cells).unwrap().map(Result::unwrap) {
+        fs::copy(cell.path(), scratch.path().join("cells").join(cell.file_name())).unwrap();
+    }
+    let output = run_in("study ../../cli/tests/version-1/spec.toml --out TMP", scratch.path());
+    assert!(
+        output.status.success()
+            && String::from_utf8_lossy(&output.stderr).contains("2 of 2 cells are stored"),
+        "{output:?}"
+    );
+    assert_eq!(fs::read_to_string(scratch.path().join("episodes.csv")).unwrap().lines().count(), 1 + 2 * 3);
+}

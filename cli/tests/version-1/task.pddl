@@ -1,0 +1,5 @@
+(define (domain ford)
+  (:predicates (near) (island) (far))
+  (:action wade :precondition (near) :effect (and (not (near)) (probabilistic 0.9 (island))))
+  (:action hop :precondition (island) :effect (and (not (island)) (probabilistic 0.6 (far)))))
+(define (problem cross) (:domain ford) (:init (near)) (:goal (far)))

@@ -1,0 +1,122 @@
+//! What a task was understood to be, and what looks like a slip in it.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use subgoal_engine::{Domain, Status};
+
+use crate::ground::Tuple;
+use crate::pddl::{Formula, Term};
+use crate::{Task, Warning};
+
+/// A task in outline. It serializes as `subgoal check --json` prints it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The name of the skills' domain.
+    pub domain: String,
+    /// The scene's objects, by type.
+    pub objects: BTreeMap<String, Vec<String>>,
+    /// Each skill, with the subgoals that it gives.
+    pub skills: Vec<(String, usize)>,
+    /// The subgoals in all.
+    pub subgoals: usize,
+    /// Those that are applicable at the start.
+    pub applicable: usize,
+    /// The goal, as a PDDL formula.
+    pub goal: String,
+    /// The formulas that must always hold. A scene that breaks one has failed.
+    pub always: Vec<String>,
+    /// What is known of the start with no search.
+    pub status: Status,
+    /// The task's own warnings, and those that only grounding shows.
+    pub warnings: Vec<Warning>,
+}
+
+impl Summary {
+    /// The outline of `task`.
+    pub fn of(task: &Task) -> Self {
+        let (parts, scene) = (&task.skills().0, task.start_scene());
+        let mut objects: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        scene
+            .objects()
+            .iter()
+            .for_each(|object| objects.entry(object.kind.clone()).or_default().push(object.name.clone()));
+        let mut skills: Vec<_> = parts.skills.iter().map(|skill| (skill.name.clone(), 0)).collect();
+        task.ground.subgoals.iter().for_each(|subgoal| skills[subgoal.call[0] as usize].1 += 1);
+        let mut summary = Self {
+            domain: parts.name.clone(),
+            objects,
+            skills,
+            subgoals: task.ground.subgoals.len(),
+            applicable: task.applicable(task.start()).len(),
+            goal: scene.goal().unwrap_or_default(),
+            always: parts
+                .constraints
+                .iter()
+                .chain(&scene.constraints)
+                .map(|it| it.expr.to_string())
+                .collect(),
+            status: task.status(task.start()),
+            warnings: task.warnings().to_vec(),
+        };
+        summary.warnings.extend(summary.slips(task));
+        summary
+    }
+
+    fn slips(&self, task: &Task) -> Vec<Warning> {
+        let scene = task.start_scene();
+        let mut messages = out_of_reach(task, &task.frame.goal);
+        messages.extend(
+            match self.status {
+                Status::Goal => Some("the goal already holds at the start"),
+                Status::Failed => Some("the start is already in the failure set"),
+                _ if self.applicable == 0 => {
+                    Some("no subgoal is applicable at the start; a fact may be missing from it")
+                }
+                Status::DeadEnd if messages.is_empty() => {
+                    Some("no way leads to the goal, even if every outcome goes well")
+                }
+                _ => None,
+            }
+            .map(str::to_owned),
+        );
+        let mut can_fail = self.status == Status::Failed;
+        task.ground.always.visit(&mut |_| can_fail = true);
+        if !self.always.is_empty() && !can_fail {
+            messages.push("no skill can bring about the failure set".to_owned());
+        }
+        let goal = scene.goal.as_ref().map_or(scene.place.clone(), |goal| goal.place.at(goal.expr.line));
+        let idle = task.skills().0.skills.iter().zip(&self.skills).filter(|(_, counted)| counted.1 == 0);
+        let idle = idle.map(|(skill, _)| {
+            skill.place.warning(format!("the skill `{}` can never be used in this scene", skill.name))
+        });
+        messages.into_iter().map(|message| goal.warning(message)).chain(idle).collect()
+    }
+}
+
+/// A message for each fact that `goal` plainly needs, and that can never hold.
+fn out_of_reach(task: &Task, goal: &Formula) -> Vec<String> {
+    let atom = match goal {
+        Formula::Join { all: true, parts } => {
+            return parts.iter().flat_map(|part| out_of_reach(task, part)).collect();
+        }
+        Formula::Atom { atom, positive: true } => atom,
+        _ => return Vec::new(),
+    };
+    let objects = atom
+        .terms
+        .iter()
+        .filter_map(|term| if let Term::Object(object) = term { Some(*object) } else { None });
+    let fact: Tuple = [atom.predicate].into_iter().chain(objects).collect();
+    if task.ground.facts.get(&fact).or(task.frame.fixed.get(&fact)).is_some() {
+        return Vec::new();
+    }
+    let fact = task.frame.describe(task.skills().0.vocabulary.predicates.name(fact[0]), &fact[1..]);
+    let reason = if task.frame.is_fluent(atom.predicate) {
+        "no subgoal within reach brings it about"
+    } else {
+        "no skill changes its predicate"
+    };
+    vec![format!("the goal needs {fact}, but {reason}")]
+}

@@ -1,0 +1,80 @@
+//! Tasks in the form of LIBERO's BDDL files, with the built-in skills.
+
+use subgoal_engine::{Limits, Options, Search};
+use subgoal_graph::*;
+
+fn bddl(init: &str, goal: &str) -> String {
+    format!(
+        "(define (problem Pantry) (:domain robosuite) (:language Tidy the pantry)
+           (:regions (left_region (:target bench) (:ranges ((0.1 0.1 0.2 0.2)))) (upper_region (:target chest_1))
+                     (top_side (:target chest_1)) (heating_region (:target cooker_1)) (contain_region (:target crate_1))
+                     (lost_region (:target nothing_1)))
+           (:fixtures bench - side_table chest_1 - oak_cabinet cooker_1 - microwave hob_1 - flat_stove)
+           (:objects jar_1 lid_1 - glass crate_1 - crate) (:obj_of_interest jar_1)
+           (:init (On chest_1 bench) (On crate_1 bench) {init}) (:goal (And {goal})))"
+    )
+}
+
+fn plan_with(skills: Option<&str>, text: &str) -> Vec<String> {
+    let skills = Skills::from_pddl(skills.unwrap_or(text), "skills").unwrap();
+    let task = Task::new(skills, &Scene::from_pddl(text, "task.bddl").unwrap()).unwrap();
+    assert!(task.warnings()[0].to_string().starts_with("task.bddl:4: the region `nothing_1_lost_region`"));
+    let mut search = Search::new(&task, Options::default()).unwrap();
+    let answer = search.run(task.start(), &mut Heuristic::new(&task), &Limits::default()).unwrap();
+    answer.plan.into_iter().map(|subgoal| task.call(subgoal).words()).collect()
+}
+
+#[test]
+fn nothing_goes_into_or_comes_out_of_what_is_closed() {
+    let cases = [
+        (
+            "(On jar_1 bench)",
+            "(In jar_1 chest_1_upper_region) (Close chest_1_upper_region)",
+            "open chest_1_upper_region, pick jar_1 bench, place-in jar_1 chest_1_upper_region, close chest_1_upper_region",
+        ),
+        (
+            "(On jar_1 bench) (Close cooker_1)",
+            "(In jar_1 cooker_1_heating_region)",
+            "open cooker_1, pick jar_1 bench, place-in jar_1 cooker_1_heating_region",
+        ),
+        (
+            "(In jar_1 chest_1_upper_region) (On lid_1 jar_1)",
+            "(On lid_1 bench_left_region)",
+            "open chest_1_upper_region, pick lid_1 jar_1, place-on lid_1 bench_left_region",
+        ),
+        (
+            "(In jar_1 chest_1_upper_region) (On lid_1 bench)",
+            "(On lid_1 jar_1)",
+            "open chest_1_upper_region, pick lid_1 bench, place-on lid_1 jar_1",
+        ),
+        (
+            "(On jar_1 bench)",
+            "(On jar_1 chest_1_top_side)",
+            "pick jar_1 bench, place-on jar_1 chest_1_top_side",
+        ),
+        ("(Turnon hob_1)", "(Turnoff hob_1)", "turn-off hob_1"),
+    ];
+    for (init, goal, plan) in cases {
+        assert_eq!(plan_with(None, &bddl(init, goal)).join(", "), plan);
+    }
+}
+
+#[test]
+fn what_stands_on_a_thing_comes_off_first() {
+    let plan =
+        plan_with(None, &bddl("(On jar_1 bench) (On lid_1 jar_1)", "(In jar_1 crate_1_contain_region)"));
+    assert_eq!(
+        (&*plan[0], &plan[2..]),
+        (
+            "pick lid_1 jar_1",
+            &["pick jar_1 bench", "place-in jar_1 crate_1_contain_region"].map(String::from)[..]
+        )
+    );
+}
+
+#[test]
+fn a_users_skills_replace_the_built_in_ones() {
+    let skills =
+        "(define (domain d) (:predicates (on ?x ?y)) (:action toss :parameters (?x ?y) :effect (on ?x ?y)))";
+    assert_eq!(plan_with(Some(skills), &bddl("", "(On jar_1 hob_1)")), ["toss jar_1 hob_1"]);
+}

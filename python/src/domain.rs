@@ -1,0 +1,184 @@
+//! A domain written in Python, and its search.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use subgoal_engine::{
+    self as engine, Ask, BoxError, Domain, Evaluation, Evaluator, Leaf, Outcomes, Status, Subgoals,
+    Uninformed,
+};
+
+use crate::error::{InputError, Raise, callback, to_json};
+use crate::evaluator::Columns;
+use crate::settings::Settings;
+
+/// What a state is taken to weigh on Python's heap, for the memory cap.
+const STATE_BYTES: usize = 256;
+
+/// Any hashable object, with its hash.
+#[derive(Clone)]
+pub struct Item {
+    pub object: Arc<Py<PyAny>>,
+    hash: isize,
+}
+
+impl Item {
+    fn new(object: Bound<PyAny>) -> PyResult<Self> {
+        Ok(Self { hash: object.hash()?, object: Arc::new(object.unbind()) })
+    }
+
+    fn all(objects: Bound<PyAny>) -> PyResult<Vec<Self>> {
+        objects.try_iter()?.map(|object| Self::new(object?)).collect()
+    }
+}
+
+impl PartialEq for Item {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash
+            && (self.object.is(&*other.object)
+                || callback(|py| self.object.bind(py).eq(&*other.object)).unwrap_or(false))
+    }
+}
+
+impl Eq for Item {}
+
+impl Hash for Item {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.hash.hash(hasher);
+    }
+}
+
+impl std::fmt::Display for Item {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter
+            .write_str(&callback(|py| self.object.bind(py).str()?.extract::<String>()).unwrap_or_default())
+    }
+}
+
+/// A state. Its status is asked for at once, since the engine's question for it cannot fail.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct State {
+    item: Item,
+    status: Status,
+}
+
+pub fn status(name: &str) -> PyResult<Status> {
+    match name {
+        "open" => Ok(Status::Open),
+        "goal" => Ok(Status::Goal),
+        "failed" => Ok(Status::Failed),
+        "dead-end" => Ok(Status::DeadEnd),
+        _ => Err(InputError::new_err(format!(
+            "a status is 'open', 'goal', 'failed' or 'dead-end', not {name:?}"
+        ))),
+    }
+}
+
+/// The callables of a domain, as `_hooks.rules` gathers them.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Rules {
+    status: Py<PyAny>,
+    subgoals: Py<PyAny>,
+    /// Whether `subgoals` is a proposer.
+    proposes: bool,
+    outcomes: Py<PyAny>,
+    /// Whether `outcomes` is a simulator.
+    samples: bool,
+    evaluator: Option<Py<PyAny>>,
+}
+
+impl Rules {
+    pub fn state(&self, object: Bound<PyAny>) -> PyResult<State> {
+        let status = status(self.status.bind(object.py()).call1((&object,))?.extract()?)?;
+        Ok(State { item: Item::new(object)?, status })
+    }
+
+    pub fn evaluator(self: Arc<Self>) -> impl Evaluator<State, Item> {
+        move |leaves: &[Leaf<State, Item>]| -> Result<Vec<Evaluation>, BoxError> {
+            let Some(hook) = &self.evaluator else { return Uninformed.evaluate(leaves) };
+            let columns: Columns = callback(|py| {
+                let states: Vec<_> = leaves.iter().map(|leaf| &*leaf.state.item.object).collect();
+                let subgoals: Vec<Vec<_>> =
+                    leaves.iter().map(|leaf| leaf.subgoals.iter().map(|it| &*it.object).collect()).collect();
+                hook.bind(py).call1((states, subgoals))?.extract()
+            })?;
+            columns.evaluations(leaves, || Uninformed.evaluate(leaves))
+        }
+    }
+}
+
+impl Domain for Rules {
+    type State = State;
+    type Subgoal = Item;
+
+    fn status(&self, state: &State) -> Status {
+        state.status
+    }
+
+    fn subgoals(&self, state: &State, ask: Ask<Item>) -> Result<Subgoals<Item>, BoxError> {
+        callback(|py| {
+            let (subgoals, state) = (self.subgoals.bind(py), &*state.item.object);
+            if !self.proposes {
+                return Item::all(subgoals.call1((state,))?).map(Subgoals::All);
+            }
+            let known: Vec<_> = ask.known.iter().map(|it| &*it.object).collect();
+            Item::all(subgoals.call1((state, ask.count, known, ask.seed))?).map(Subgoals::Proposed)
+        })
+    }
+
+    fn outcomes(&self, state: &State, subgoal: &Item, seed: u64) -> Result<Outcomes<State>, BoxError> {
+        callback(|py| {
+            let (outcomes, state, subgoal) = (self.outcomes.bind(py), &*state.item.object, &*subgoal.object);
+            if self.samples {
+                return self.state(outcomes.call1((state, subgoal, seed))?).map(Outcomes::Sampled);
+            }
+            let outcome = |pair: PyResult<Bound<PyAny>>| {
+                let (next, probability) = pair?.extract()?;
+                Ok((self.state(next)?, probability))
+            };
+            outcomes
+                .call1((state, subgoal))?
+                .try_iter()?
+                .map(outcome)
+                .collect::<PyResult<_>>()
+                .map(Outcomes::Listed)
+        })
+    }
+
+    fn heap_bytes(&self, _: &State) -> usize {
+        STATE_BYTES
+    }
+}
+
+#[pyclass]
+pub struct Search(engine::Search<Arc<Rules>>);
+
+#[pymethods]
+impl Search {
+    #[new]
+    fn new(rules: Rules, settings: &str) -> PyResult<Self> {
+        engine::Search::new(Arc::new(rules), Settings::read(settings)?.options().serial(true))
+            .map(Self)
+            .raise()
+    }
+
+    /// The answer, in which each subgoal is a place in the list that comes with it.
+    ///
+    /// It keeps the GIL, which the callbacks hand round as any Python code does. Letting it go between them would
+    /// cost a whole switch interval to get it back each time, whenever another thread is busy.
+    fn plan(&mut self, state: Bound<PyAny>, settings: &str) -> PyResult<(String, Vec<Py<PyAny>>)> {
+        let (py, rules, mut subgoals) = (state.py(), Arc::clone(self.0.domain()), Vec::new());
+        let (state, limits) = (rules.state(state)?, Settings::read(settings)?.limits());
+        let answer = self.0.run(&state, &mut rules.evaluator(), &limits).raise()?.map(|subgoal| {
+            subgoals.push(subgoal.object.clone_ref(py));
+            subgoals.len() - 1
+        });
+        Ok((to_json(&answer)?, subgoals))
+    }
+
+    fn forget(&mut self) {
+        self.0.clear();
+    }
+}

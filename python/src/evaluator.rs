@@ -1,0 +1,82 @@
+//! A Python evaluator or proposer, called once a batch.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyFrozenSet;
+use subgoal_engine::{BoxError, Evaluation, Leaf};
+use subgoal_graph::{State, SubgoalId, Task};
+use subgoal_values::TaskEvaluator;
+
+use crate::error::callback;
+
+/// Single-precision arrays in the machine's byte order, whose shapes `_hooks.py` has checked. The first three have
+/// a number for each leaf, and the others a row.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Columns {
+    values: Option<PyBackedBytes>,
+    steps: Option<PyBackedBytes>,
+    spread: Option<PyBackedBytes>,
+    priors: Option<PyBackedBytes>,
+    subgoal_values: Option<PyBackedBytes>,
+    subgoal_steps: Option<PyBackedBytes>,
+    calibrated: bool,
+}
+
+impl Columns {
+    /// The evaluations of `leaves`. Without values of its own, it lays its columns over those of `fallback`.
+    pub fn evaluations<S, G>(
+        &self,
+        leaves: &[Leaf<S, G>],
+        fallback: impl FnOnce() -> Result<Vec<Evaluation>, BoxError>,
+    ) -> Result<Vec<Evaluation>, BoxError> {
+        let mut evaluations = match self.values {
+            Some(_) if self.calibrated => vec![Evaluation::probability(0.0); leaves.len()],
+            Some(_) => vec![Evaluation::score(0.0); leaves.len()],
+            None => fallback()?,
+        };
+        for (place, (evaluation, leaf)) in evaluations.iter_mut().zip(leaves).enumerate() {
+            let row = |column: &Option<PyBackedBytes>, count: usize| {
+                let (numbers, _) = column.as_ref()?.as_chunks::<4>();
+                let row = numbers.iter().skip(place * (numbers.len() / leaves.len())).take(count);
+                Some(row.copied().map(f32::from_ne_bytes).collect::<Vec<_>>())
+            };
+            for (number, column) in [
+                (&mut evaluation.value, &self.values),
+                (&mut evaluation.steps, &self.steps),
+                (&mut evaluation.spread, &self.spread),
+            ] {
+                *number = row(column, 1).and_then(|row| row.first().copied()).unwrap_or(*number);
+            }
+            for (list, column) in [
+                (&mut evaluation.priors, &self.priors),
+                (&mut evaluation.subgoal_values, &self.subgoal_values),
+                (&mut evaluation.subgoal_steps, &self.subgoal_steps),
+            ] {
+                *list = row(column, leaf.subgoals.len()).or(list.take());
+            }
+        }
+        Ok(evaluations)
+    }
+}
+
+/// `own` under `hook`, which gets each state as a set of facts and each subgoal by name. With no hook it is `own`,
+/// and looks out for Ctrl-C.
+pub fn hooked(hook: Option<Arc<Py<PyAny>>>, mut own: TaskEvaluator, task: Arc<Task>) -> TaskEvaluator {
+    Box::new(move |leaves: &[Leaf<State, SubgoalId>]| {
+        let Some(hook) = &hook else { return callback(|_| Ok(())).and_then(|()| own.evaluate(leaves)) };
+        let names =
+            |leaf: &Leaf<_, SubgoalId>| leaf.subgoals.iter().map(|&it| task.name(it)).collect::<Vec<_>>();
+        let subgoals: Vec<_> = leaves.iter().map(names).collect();
+        let columns: Columns = callback(|py| {
+            let facts = |leaf: &Leaf<_, _>| {
+                PyFrozenSet::new(py, task.facts(&leaf.state).iter().map(ToString::to_string))
+            };
+            let states = leaves.iter().map(facts).collect::<PyResult<Vec<_>>>()?;
+            hook.bind(py).call1((states, subgoals))?.extract()
+        })?;
+        columns.evaluations(leaves, || own.evaluate(leaves))
+    })
+}

@@ -1,0 +1,38 @@
+//! The native half of the Python package. It takes plain values and JSON text; `subgoal/*.py` gives them their
+//! shape, and `subgoal/_native.pyi` lists what is here.
+
+mod agent;
+mod domain;
+mod error;
+mod evaluator;
+mod fixtures;
+mod jobs;
+mod networks;
+mod planner;
+mod policy;
+mod settings;
+mod study;
+mod tasks;
+mod world;
+
+/// Searches and tensors allocate all the time, from several threads, and the system's allocator is slow at that.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        agent::{Agent, Run, calibrate},
+        domain::Search,
+        error::{Error, InputError},
+        fixtures::{Simulation, shipped},
+        networks::{
+            Contrastive, FlowPolicy, Model, collect, read_demonstrations, train_policy, train_value,
+            train_verifier,
+        },
+        planner::{Planner, unknown_decision},
+        study::Study,
+        tasks::{Scene, Skills, read_task},
+    };
+}

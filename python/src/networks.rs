@@ -1,0 +1,185 @@
+//! The trained networks, and their training.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use serde::Deserialize;
+use subgoal_graph::Place;
+use subgoal_policies::{self as policies, Chunk, Demonstration, Policy, PolicyTraining, VerifierTraining};
+use subgoal_values::{self as values, Collecting, Episode, Risk, Training};
+
+use crate::error::{Raise, to_json};
+use crate::jobs;
+use crate::settings::device;
+use crate::tasks::{Scene, Skills};
+use crate::world::{Seen, observation, seen};
+
+type Actions = Vec<Vec<f32>>;
+
+/// Each control step of a demonstration: what was seen and done, and whether the subgoal was complete.
+type Steps = Vec<(Seen, Vec<f32>, bool)>;
+
+#[pyclass(frozen)]
+pub struct Model(pub values::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(folder: PathBuf, on: &str) -> PyResult<Self> {
+        values::Model::load(&folder, device(on)?).map(Self).raise()
+    }
+
+    fn save(&self, folder: PathBuf) -> PyResult<()> {
+        self.0.save(&folder).raise()
+    }
+}
+
+#[pyclass(frozen)]
+pub struct FlowPolicy(pub policies::FlowPolicy);
+
+#[pymethods]
+impl FlowPolicy {
+    #[new]
+    fn new(folder: PathBuf, on: &str) -> PyResult<Self> {
+        policies::FlowPolicy::load(&folder, device(on)?).map(Self).raise()
+    }
+
+    fn save(&self, folder: PathBuf) -> PyResult<()> {
+        self.0.save(&folder).raise()
+    }
+
+    fn draw(
+        &self,
+        py: Python,
+        now: Seen,
+        prefix: Actions,
+        count: usize,
+        seed: u64,
+    ) -> PyResult<Vec<Actions>> {
+        let draws =
+            py.detach(|| self.0.clone().draw_after(&observation(now), &prefix, count, seed)).raise()?;
+        Ok(draws.chunks.into_iter().map(|chunk| chunk.actions).collect())
+    }
+
+    fn done(&self, now: Seen) -> PyResult<f32> {
+        self.0.clone().done(&observation(now)).raise()
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Contrastive(pub policies::Contrastive);
+
+#[pymethods]
+impl Contrastive {
+    #[new]
+    fn new(folder: PathBuf, on: &str) -> PyResult<Self> {
+        policies::Contrastive::load(&folder, device(on)?).map(Self).raise()
+    }
+
+    fn save(&self, folder: PathBuf) -> PyResult<()> {
+        self.0.save(&folder).raise()
+    }
+
+    fn scores(&self, now: Seen, history: Actions, chunks: Vec<Actions>) -> PyResult<Vec<f32>> {
+        self.0
+            .scores(&observation(now), &history, &chunks.into_iter().map(Chunk::new).collect::<Vec<_>>())
+            .raise()
+    }
+}
+
+/// The keyword arguments of the trainings. Each reads those that it has.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fitting {
+    steps: Option<usize>,
+    seed: u64,
+    device: String,
+    threads: usize,
+    checkpoints: Option<PathBuf>,
+    horizon: usize,
+    delay: usize,
+    risk: Risk,
+    budget: Option<u64>,
+}
+
+/// Sets what every kind of training has.
+macro_rules! fitted {
+    ($kind:ty, $fitting:ident) => {{
+        let training = <$kind>::default().seed($fitting.seed).device(device(&$fitting.device)?);
+        let training = $fitting.steps.into_iter().fold(training, <$kind>::steps);
+        $fitting.checkpoints.iter().fold(training, <$kind>::checkpoints)
+    }};
+}
+
+fn demonstrations(all: Vec<Steps>) -> Vec<Demonstration> {
+    let one = |steps: Steps| {
+        let mut demonstration = Demonstration::default();
+        steps.into_iter().for_each(|(now, action, done)| demonstration.push(observation(now), action, done));
+        demonstration
+    };
+    all.into_iter().map(one).collect()
+}
+
+#[pyfunction]
+pub fn read_demonstrations(py: Python, path: PathBuf) -> PyResult<Vec<Steps>> {
+    let steps = |it: &Demonstration| {
+        it.steps().map(|(now, action, done)| (seen(py, now), action.to_vec(), done)).collect()
+    };
+    Ok(policies::read_demonstrations(&path).raise()?.iter().map(steps).collect())
+}
+
+#[pyfunction]
+pub fn train_policy(py: Python, shown: Vec<Steps>, fitting: &str) -> PyResult<(FlowPolicy, String)> {
+    let fitting: Fitting = serde_json::from_str(fitting).raise()?;
+    let training = fitted!(PolicyTraining, fitting).horizon(fitting.horizon).delay(fitting.delay);
+    let (policy, report) = jobs::run_reporting(py, fitting.threads, |progress| {
+        policies::train_policy(&demonstrations(shown), &training, progress)
+    })?;
+    Ok((FlowPolicy(policy), to_json(&report)?))
+}
+
+#[pyfunction]
+pub fn train_verifier(py: Python, shown: Vec<Steps>, fitting: &str) -> PyResult<(Contrastive, String)> {
+    let fitting: Fitting = serde_json::from_str(fitting).raise()?;
+    let training = fitted!(VerifierTraining, fitting).horizon(fitting.horizon);
+    let (verifier, report) = jobs::run_reporting(py, fitting.threads, |progress| {
+        policies::train_verifier(&demonstrations(shown), &training, progress)
+    })?;
+    Ok((Contrastive(verifier), to_json(&report)?))
+}
+
+#[pyfunction]
+pub fn train_value(
+    py: Python,
+    skills: &Skills,
+    episodes: Vec<String>,
+    fitting: &str,
+) -> PyResult<(Model, String)> {
+    let fitting: Fitting = serde_json::from_str(fitting).raise()?;
+    let training =
+        fitting.budget.into_iter().fold(fitted!(Training, fitting).risk(fitting.risk), Training::budget);
+    let (model, report) = jobs::run_reporting(py, fitting.threads, |progress| {
+        let read = |(place, text): (usize, &String)| {
+            Episode::from_json(text, Place::new(&format!("episodes[{place}]"), 0))
+        };
+        let episodes: Vec<_> = episodes.iter().enumerate().map(read).collect::<Result<_, _>>()?;
+        values::train(&skills.0, &episodes, &training, progress)
+    })?;
+    Ok((Model(model), to_json(&report)?))
+}
+
+#[pyfunction]
+pub fn collect(
+    py: Python,
+    skills: &Skills,
+    scenes: Vec<Bound<Scene>>,
+    episodes: usize,
+    seed: u64,
+    threads: usize,
+) -> PyResult<String> {
+    let scenes: Vec<_> = scenes.iter().map(|scene| scene.get().0.clone()).collect();
+    let collecting = Collecting::new(episodes).seed(seed);
+    to_json(&jobs::run(py, threads, |cancel| {
+        values::collect(&skills.0, &scenes, &collecting.cancel(cancel.clone()), &|_| {})
+    })?)
+}

@@ -1,0 +1,49 @@
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+
+use crate::error::Raise;
+use crate::jobs;
+
+#[pyclass(frozen)]
+pub struct Study(subgoal_benches::Study);
+
+#[pymethods]
+impl Study {
+    #[new]
+    fn new(py: Python, spec: PathBuf, out: PathBuf) -> PyResult<Self> {
+        jobs::run(py, 0, |_| subgoal_benches::Study::open(&spec, &out)).map(Self)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.0.warnings().into_iter().collect()
+    }
+
+    fn cells(&self) -> Vec<String> {
+        self.0.cells()
+    }
+
+    fn missing(&self) -> PyResult<Vec<usize>> {
+        self.0.missing().raise()
+    }
+
+    fn run(&self, py: Python, cells: Vec<usize>, threads: usize) -> PyResult<()> {
+        jobs::run_reporting(py, threads, |progress| self.0.run(&cells, progress))
+    }
+
+    fn report(&self, py: Python) -> PyResult<Vec<String>> {
+        py.detach(|| self.0.report()).raise()
+    }
+
+    fn inputs(&self) -> Vec<PathBuf> {
+        self.0.inputs()
+    }
+
+    fn cell_file(&self, cell: usize) -> PyResult<PathBuf> {
+        self.0.cell_file(cell).raise()
+    }
+
+    fn store(&self, cell: usize, bytes: &[u8]) -> PyResult<()> {
+        self.0.store(cell, bytes).raise()
+    }
+}

@@ -1,0 +1,102 @@
+//! A world written in Python, as `_hooks.WorldHooks` wraps it.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use subgoal_engine::{BoxError, Status};
+use subgoal_graph::Fact;
+use subgoal_policies::{Fork, Observation, Subgoal, World};
+
+use crate::domain::{self, Item, Rules};
+use crate::error::callback;
+use crate::tasks::Scene;
+
+/// An observation's skill, features, origin and prompt, and the object that they were taken from.
+pub type Seen = (String, Vec<f32>, Vec<f32>, String, Option<Py<PyAny>>);
+
+pub fn observation((skill, features, origin, prompt, whole): Seen) -> Observation {
+    whole.into_iter().fold(
+        Observation::new(skill, features).with_origin(origin).with_prompt(prompt),
+        Observation::with_attachment,
+    )
+}
+
+pub fn seen(py: Python, observation: &Observation) -> Seen {
+    let Observation { skill, features, origin, prompt, attachment, .. } = observation.clone();
+    (skill, features, origin, prompt, attachment.and_then(|it| Some(it.get::<Py<PyAny>>()?.clone_ref(py))))
+}
+
+/// How a planner's scenes and subgoals cross to Python.
+pub trait Language: Clone + 'static {
+    type Scene;
+    type Subgoal;
+
+    fn scene(&self, object: Bound<PyAny>) -> PyResult<Self::Scene>;
+    fn subgoal(&self, py: Python, subgoal: &Self::Subgoal) -> PyResult<Py<PyAny>>;
+}
+
+#[derive(Clone)]
+pub struct SceneGraphs;
+
+impl Language for SceneGraphs {
+    type Scene = subgoal_graph::Scene;
+    type Subgoal = Subgoal;
+
+    fn scene(&self, object: Bound<PyAny>) -> PyResult<Self::Scene> {
+        Ok(object.cast::<Scene>()?.get().0.clone())
+    }
+
+    fn subgoal(&self, py: Python, Subgoal { call, change, .. }: &Subgoal) -> PyResult<Py<PyAny>> {
+        let names = |facts: &[Fact]| facts.iter().map(ToString::to_string).collect::<Vec<_>>();
+        Ok((&call.predicate, &call.arguments, names(&change.add), names(&change.remove))
+            .into_pyobject(py)?
+            .into_any()
+            .unbind())
+    }
+}
+
+impl Language for Arc<Rules> {
+    type Scene = domain::State;
+    type Subgoal = Item;
+
+    fn scene(&self, object: Bound<PyAny>) -> PyResult<Self::Scene> {
+        self.state(object)
+    }
+
+    fn subgoal(&self, py: Python, subgoal: &Item) -> PyResult<Py<PyAny>> {
+        Ok(subgoal.object.clone_ref(py))
+    }
+}
+
+pub struct PythonWorld<L>(pub Py<PyAny>, pub L);
+
+impl<L: Language> World for PythonWorld<L> {
+    type Scene = L::Scene;
+    type Subgoal = L::Subgoal;
+
+    fn scene(&mut self) -> Result<L::Scene, BoxError> {
+        callback(|py| self.1.scene(self.0.bind(py).call_method0("scene")?))
+    }
+
+    fn observe(&mut self, subgoal: &L::Subgoal) -> Result<Observation, BoxError> {
+        callback(|py| {
+            self.0
+                .bind(py)
+                .call_method1("observe", (self.1.subgoal(py, subgoal)?,))?
+                .extract()
+                .map(observation)
+        })
+    }
+
+    fn act(&mut self, action: &[f32]) -> Result<Status, BoxError> {
+        callback(|py| domain::status(self.0.bind(py).call_method1("act", (action,))?.extract()?))
+    }
+
+    fn wait(&mut self) -> Result<Status, BoxError> {
+        callback(|py| domain::status(self.0.bind(py).call_method0("wait")?.extract()?))
+    }
+
+    fn fork(&mut self) -> Result<Fork<L::Scene, L::Subgoal>, BoxError> {
+        Ok(Box::new(Self(callback(|py| self.0.call_method0(py, "fork"))?, self.1.clone())))
+    }
+}

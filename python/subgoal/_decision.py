@@ -1,0 +1,79 @@
+"""A search's answer."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, Generic, TypeVar
+
+G = TypeVar("G")
+
+
+def known_fields(kind: type[Any], data: dict[str, Any]) -> dict[str, Any]:
+    """The entries of `data` that the dataclass `kind` has."""
+    return {it.name: data[it.name] for it in fields(kind) if it.name in data}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate(Generic[G]):
+    """One of the subgoals that could come next, with the probability of the goal after choosing it.
+
+    On a scene graph, `add` and `remove` are the relations that it should bring about.
+    """
+
+    subgoal: G
+    value: float
+    lower: float
+    upper: float
+    prior: float
+    visits: int
+    add: list[str] = field(default_factory=list)
+    remove: list[str] = field(default_factory=list)
+    survival: dict[str, float] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision(Generic[G]):
+    """The fields of `subgoal plan --json`.
+
+    Attributes:
+        stop: `proved`, `exhausted`, `budget`, `deadline` or `memory`.
+        status: What is known of the scene: `open`, `goal`, `failed` or `dead-end`.
+        value: The estimated probability of the goal before a failure, from `lower` to `upper`.
+        certified: Whether the bounds rest on stated probabilities alone.
+        calibrated: Whether `value` is meant as a probability, and is not only a heuristic's score.
+        subgoal: What to do next. It is None at the goal, and where there is no way to it.
+        plan: The most likely way to the goal, as far as it was explored.
+        candidates: The chosen subgoal, then the others by value.
+        stats: The remaining fields, such as `phases`, `nodes` and `reused`.
+    """
+
+    stop: str
+    status: str
+    value: float
+    lower: float
+    upper: float
+    certified: bool
+    calibrated: bool
+    spread: float
+    subgoal: G | None
+    plan: list[G]
+    plan_complete: bool
+    candidates: list[Candidate[G]] = field(repr=False)
+    expansions: int
+    seconds: float
+    stats: dict[str, Any] = field(repr=False)
+
+
+def decode(text: str, subgoal: Callable[[Any], G]) -> Decision[G]:
+    """A decision from its JSON, with each subgoal converted."""
+    data = json.loads(text)
+    data["subgoal"] = None if data["subgoal"] is None else subgoal(data["subgoal"])
+    data["plan"] = [subgoal(step) for step in data["plan"]]
+    data["candidates"] = [
+        Candidate(**known_fields(Candidate, it | {"subgoal": subgoal(it["subgoal"])}))
+        for it in data.get("candidates", [])
+    ]
+    own = known_fields(Decision, data)
+    return Decision(**own, stats={name: value for name, value in data.items() if name not in own})

@@ -1,0 +1,145 @@
+"""A user's parts, in the plain form that the native module calls."""
+
+from __future__ import annotations
+
+import dataclasses
+import zlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._native import InputError
+from ._parts import Evaluation, Evaluator, Floats, Observation, Proposer, Subgoal
+from ._tasks import Scene
+
+if TYPE_CHECKING:
+    from ._native import _Actions, _Hook, _Seen
+
+LISTS = ("values", "steps", "spread")
+TABLES = ("priors", "subgoal_values", "subgoal_steps")
+
+
+def floats(numbers: ArrayLike) -> Floats:
+    return np.asarray(numbers, dtype=np.float32)
+
+
+def columns(answer: Evaluation | ArrayLike, subgoals: list[list[Any]]) -> dict[str, Any]:
+    """An evaluator's answer as bytes, once its shapes are checked."""
+    evaluation = answer if isinstance(answer, Evaluation) else Evaluation(answer)
+    if evaluation.values is None:
+        raise InputError("the evaluator returned no values")
+    found: dict[str, Any] = dict.fromkeys(LISTS + TABLES) | {"calibrated": bool(evaluation.calibrated)}
+    for name in LISTS + TABLES:
+        if (given := getattr(evaluation, name)) is None:
+            continue
+        array, count = floats(given), len(subgoals)
+        if name in LISTS and array.shape not in ((count,), (count, 1)):
+            raise InputError(f"the evaluator's {name} have the shape {array.shape}, expected ({count},)")
+        if name in TABLES and (array.ndim != 2 or len(array) != count or array.shape[1] < max(map(len, subgoals))):
+            wanted = f"({count}, {max(map(len, subgoals))}) or wider"
+            raise InputError(f"the evaluator's {name} have the shape {array.shape}, expected {wanted}")
+        found[name] = array.tobytes()
+    return found
+
+
+def rules(domain: Any, evaluator: Evaluator | None, proposer: Proposer | None) -> dict[str, Any]:
+    samples = not hasattr(domain, "outcomes")
+    if samples and not hasattr(domain, "sample"):
+        raise TypeError("a domain needs a method `outcomes` or `sample`")
+    return {
+        "status": domain.status,
+        "subgoals": domain.subgoals if proposer is None else proposer,
+        "proposes": proposer is not None,
+        "outcomes": domain.sample if samples else domain.outcomes,
+        "samples": samples,
+        "evaluator": scene_hook(evaluator, None, 0, 0),
+    }
+
+
+def scene_hook(evaluator: Evaluator | None, proposer: Proposer | None, count: int, seed: int) -> _Hook | None:
+    """The evaluator, and the proposer as priors. The skills list every subgoal, so a proposer only ranks them."""
+
+    def priors(state: frozenset[str], names: list[str], row: Floats) -> None:
+        assert proposer is not None
+        own_seed = zlib.crc32(" ".join(sorted(state)).encode(), seed % 2**32)
+        proposed = (str(it).lower().strip().strip("()").split() for it in proposer(state, count, [], own_seed))
+        places = {name: place for place, name in enumerate(names)}
+        for rank, words in enumerate(proposed):
+            if (place := places.pop(f"({' '.join(words)})", None)) is not None:
+                row[place] = 1 / (1 + rank)
+
+    def hook(states: list[Any], subgoals: list[list[Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = dict.fromkeys(LISTS + TABLES) | {"calibrated": False}
+        if evaluator is not None:
+            found = columns(evaluator(states, subgoals), subgoals)
+        if proposer is not None:
+            table = np.zeros((len(states), max(map(len, subgoals))), np.float32)
+            for state, names, row in zip(states, subgoals, table, strict=True):
+                priors(state, names, row)
+            found["priors"] = table.tobytes()
+        return found
+
+    return None if evaluator is None and proposer is None else hook
+
+
+def seen(observation: Observation) -> _Seen:
+    features, origin = (floats(it).ravel().tolist() for it in (observation.features, observation.origin))
+    return observation.skill, features, origin, observation.prompt, observation
+
+
+def observation(plain: _Seen) -> Observation:
+    skill, features, origin, prompt, whole = plain
+    return Observation(skill, floats(features), origin=floats(origin), prompt=prompt, extras=whole.extras if whole else {})
+
+
+@dataclasses.dataclass
+class WorldHooks:
+    world: Any
+    has_scene_graphs: bool
+
+    def scene(self) -> Any:
+        scene = self.world.scene()
+        return Scene.of(scene)._native if self.has_scene_graphs else scene
+
+    def observe(self, subgoal: Any) -> _Seen:
+        if self.has_scene_graphs:
+            subgoal = Subgoal(subgoal[0], *map(tuple, subgoal[1:]))
+        now = self.world.observe(subgoal)
+        if not isinstance(now, Observation):
+            raise TypeError(f"`observe` must return an Observation, not {type(now).__name__}")
+        prompt = now.prompt or (subgoal.words if self.has_scene_graphs else str(subgoal))
+        return seen(dataclasses.replace(now, prompt=prompt))
+
+    def act(self, action: list[float]) -> Any:
+        return self.world.act(floats(action)) or "open"
+
+    def wait(self) -> Any:
+        return self.world.wait() or "open"
+
+    def fork(self) -> WorldHooks:
+        return WorldHooks(self.world.fork(), self.has_scene_graphs)
+
+
+@dataclasses.dataclass
+class PolicyHooks:
+    policy: Any
+
+    def draw(self, now: _Seen, prefix: _Actions, count: int, seed: int) -> tuple[list[_Actions], float]:
+        """The chunks, and their mean distance from their mean."""
+        if prefix:
+            chunks = floats(self.policy.draw_after(observation(now), floats(prefix), count, seed))
+        else:
+            chunks = floats(self.policy.draw(observation(now), count, seed))
+        if chunks.ndim not in (2, 3) or chunks.size == 0 or not np.isfinite(chunks).all():
+            raise InputError(f"a policy draws finite numbers as [chunks, steps, action]; got the shape {chunks.shape}")
+        chunks = chunks.reshape(-1, *chunks.shape[-2:])
+        return chunks.tolist(), float(np.abs(chunks - chunks.mean(axis=0)).mean())
+
+    def done(self, now: _Seen) -> float:
+        return float(self.policy.done(observation(now)))
+
+
+def monitor_hook(monitor: Callable[[Observation, Observation, Floats, int], float]) -> Callable[..., float]:
+    return lambda now, then, chunk, step: float(monitor(observation(now), observation(then), floats(chunk), step))

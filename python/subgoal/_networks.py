@@ -1,0 +1,80 @@
+"""Trained networks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._hooks import floats, seen
+from ._parts import Floats, Observation
+from ._tasks import FilePath
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A value network. Fresh from training, its `report` says how it does on held-out data."""
+
+    _native: _native.Model
+    report: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, folder: FilePath, *, device: str = "cpu") -> Model:
+        """Reads the model in `folder`."""
+        return cls(_native.Model(folder, device))
+
+    def save(self, folder: FilePath) -> None:
+        """Writes the model into `folder`, as the command line reads it."""
+        self._native.save(folder)
+
+
+@dataclass(frozen=True, eq=False)
+class FlowPolicy:
+    """A flow-matching policy with its done signal and its monitor. Fresh from training, it has a `report`."""
+
+    _native: _native.FlowPolicy
+    report: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, folder: FilePath, *, device: str = "cpu") -> FlowPolicy:
+        """Reads the policy in `folder`."""
+        return cls(_native.FlowPolicy(folder, device))
+
+    def save(self, folder: FilePath) -> None:
+        """Writes the policy into `folder`, as the command line reads it."""
+        self._native.save(folder)
+
+    def draw(self, observation: Observation, count: int = 1, seed: int = 0) -> Floats:
+        """Chunks as [count, steps, action]."""
+        return self.draw_after(observation, [], count, seed)
+
+    def draw_after(self, observation: Observation, prefix: ArrayLike, count: int = 1, seed: int = 0) -> Floats:
+        """Chunks that start with the actions of `prefix`. The policy must have been trained for such a delay."""
+        return floats(self._native.draw(seen(observation), floats(prefix).tolist(), count, seed))
+
+    def done(self, observation: Observation) -> float:
+        """The probability that the subgoal is done."""
+        return self._native.done(seen(observation))
+
+
+@dataclass(frozen=True, eq=False)
+class Contrastive:
+    """A contrastive verifier of chunks. Fresh from training, it has a `report`."""
+
+    _native: _native.Contrastive
+    report: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, folder: FilePath, *, device: str = "cpu") -> Contrastive:
+        """Reads the verifier in `folder`."""
+        return cls(_native.Contrastive(folder, device))
+
+    def save(self, folder: FilePath) -> None:
+        """Writes the verifier into `folder`, as the command line reads it."""
+        self._native.save(folder)
+
+    def scores(self, observation: Observation, chunks: ArrayLike, *, history: ArrayLike = ()) -> Floats:
+        """For each chunk, from -1 to 1, how well it suits `observation` after the actions of `history`."""
+        return floats(self._native.scores(seen(observation), floats(history).tolist(), floats(chunks).tolist()))

@@ -1,0 +1,143 @@
+"""The parts that a user can bring."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+S = TypeVar("S", bound=Hashable)
+G = TypeVar("G", bound=Hashable)
+
+Status: TypeAlias = Literal["open", "goal", "failed", "dead-end"]
+Floats: TypeAlias = NDArray[np.float32]
+
+
+class Domain(Protocol[S, G]):
+    """The rules of a task. States and subgoals are any hashable objects; equal states share one node."""
+
+    def status(self, state: S, /) -> Status:
+        """Whether `state` ends an episode."""
+
+    def subgoals(self, state: S, /) -> Iterable[G]:
+        """Every applicable subgoal. It is not called, and may be left out, if the search has a proposer."""
+
+    def outcomes(self, state: S, subgoal: G, /) -> Iterable[tuple[S, float]]:
+        """Each state that may follow, with its probability. These sum to 1."""
+
+
+class SampledDomain(Protocol[S, G]):
+    """A `Domain` that can only simulate. Its answers are estimates, and never proofs."""
+
+    def status(self, state: S, /) -> Status:
+        """Whether `state` ends an episode."""
+
+    def subgoals(self, state: S, /) -> Iterable[G]:
+        """Every applicable subgoal, unless the search has a proposer."""
+
+    def sample(self, state: S, subgoal: G, seed: int, /) -> S:
+        """One state that follows, with all randomness drawn from `seed`."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """An evaluator's answer for a batch of n states.
+
+    A table has a row for each state and a column for each of its subgoals, in their order. It may be wider than a
+    state needs.
+
+    Attributes:
+        values: [n], the probability of the goal before a failure.
+        steps: [n], the steps to go.
+        spread: [n], how unsure each value is.
+        priors: A table of weights for exploration.
+        subgoal_values: A table of the values after each subgoal.
+        subgoal_steps: A table of the steps to go after each, counting that one.
+        calibrated: False if the values are only scores.
+    """
+
+    values: ArrayLike
+    _: KW_ONLY
+    steps: ArrayLike | None = None
+    spread: ArrayLike | None = None
+    priors: ArrayLike | None = None
+    subgoal_values: ArrayLike | None = None
+    subgoal_steps: ArrayLike | None = None
+    calibrated: bool = True
+
+
+# From a batch of states, and each one's subgoals, to their values.
+Evaluator: TypeAlias = Callable[[list[Any], list[list[Any]]], "Evaluation | ArrayLike"]
+
+# From a state, how many subgoals are wanted, those that it already has, and a seed, to subgoals.
+Proposer: TypeAlias = Callable[[Any, int, list[Any], int], Iterable[Any]]
+
+
+@dataclass(frozen=True)
+class Subgoal:
+    """A skill with its arguments, and the relations that it should bring about. As text it is `(pick can)`."""
+
+    skill: str
+    arguments: tuple[str, ...] = ()
+    add: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+
+    @property
+    def words(self) -> str:
+        """It without its brackets: `pick can`."""
+        return " ".join([self.skill, *self.arguments])
+
+    def __str__(self) -> str:
+        return f"({self.words})"
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a policy sees while it works on one subgoal.
+
+    Attributes:
+        skill: The subgoal's skill.
+        features: The robot's state and the subgoal's target. There are equally many for every skill.
+        origin: The action that a flow policy measures its own from, such as the target's position.
+        prompt: The subgoal in words. If it is empty, the agent fills it in.
+        extras: Anything else for a policy of your own, such as images.
+    """
+
+    skill: str
+    features: ArrayLike = ()
+    _: KW_ONLY
+    origin: ArrayLike = ()
+    prompt: str = ""
+    extras: Mapping[str, Any] = field(default_factory=dict)
+
+
+class World(Protocol):
+    """A simulator or a robot.
+
+    For a delay it also needs `wait()`, which lets one step pass and returns what `act` does. To simulate chunks it
+    needs `fork()`, which returns a copy that knows nothing of coming disturbances.
+    """
+
+    def scene(self) -> Any:
+        """The scene graph now, or the state of your own domain."""
+
+    def observe(self, subgoal: Any, /) -> Observation:
+        """What the policy needs to work on a `Subgoal`, or on one of your own domain's."""
+
+    def act(self, action: Floats, /) -> Status | None:
+        """Applies one action. It returns `goal` or `failed` if the world itself knows that the episode is over."""
+
+
+class Policy(Protocol):
+    """System 1.
+
+    With a method `done(observation)`, which gives the probability that the subgoal is done, that ends a try. Without
+    it, a try ends once the scene is the predicted one. With `draw_after(observation, prefix, count, seed)` it can
+    bridge a delay.
+    """
+
+    def draw(self, observation: Observation, count: int, seed: int, /) -> ArrayLike:
+        """Up to `count` chunks as [chunks, steps, action], or one as [steps, action]."""

@@ -1,0 +1,200 @@
+"""Searches: on a scene graph, and on a domain of your own."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import sys
+import warnings
+from collections.abc import Iterable
+from time import perf_counter
+from typing import Any, Generic, Literal, TypeAlias
+
+from . import _hooks, _native
+from ._decision import Decision, decode
+from ._networks import Model
+from ._parts import Domain, Evaluator, G, Proposer, S, SampledDomain
+from ._tasks import FilePath, Scene, SceneLike, Skills, read_task, to_json
+
+Width: TypeAlias = int | Literal["auto"]
+
+# The subgoals that a proposer is asked for on a scene graph where the width is `auto`.
+AUTO_PROPOSALS = 4
+
+
+def settings(**given: Any) -> str:
+    """The settings that are given, as the native module takes them."""
+    for name, value in given.items():
+        if name in ("budget", "time", "memory", "horizon", "seed", "threads", "batch") and (value or 0) < 0:
+            raise _native.InputError(f"`{name}` is {value}, expected 0 or more")
+    if given.get("time") == math.inf:
+        given["time"] = sys.float_info.max
+    return to_json({name: value for name, value in given.items() if value is not None})
+
+
+def scene_search(
+    model: Model | FilePath | None,
+    evaluator: Evaluator | None,
+    proposer: Proposer | None,
+    width: Width,
+    batch: int | None,
+    seed: int,
+) -> tuple[_native.Model | None, Any, dict[str, Any]]:
+    """The network, the hook and the settings of a search on scene graphs."""
+    if model is not None and evaluator is not None:
+        raise TypeError("give a `model` or an `evaluator`, not both")
+    if model is not None and not isinstance(model, Model):
+        model = Model.load(model)
+    hook = _hooks.scene_hook(evaluator, proposer, AUTO_PROPOSALS if width == "auto" else width, seed)
+    if batch is None:
+        batch = 4 if model is None and evaluator is None else 32
+    options = {"width": width, "batch": batch, "seed": seed, "propose": "value" if proposer is None else "prior"}
+    return model._native if model else None, hook, options
+
+
+class Planner:
+    """Plans in a scene, is told what happened, and plans again.
+
+    It keeps its search while only changeable facts change, and grounds the skills anew when the objects, attributes
+    or goal do. One thread may use it at a time. A search releases the GIL, and Ctrl-C stops it.
+
+    Args:
+        model: A value network or its folder. With neither it nor an evaluator, a heuristic guides the search.
+        evaluator: Called once a batch as `evaluator(states, subgoals)`. A state is a frozenset of the changeable
+            facts, and a subgoal is its text. It returns an array of values, or an `Evaluation`.
+        proposer: Called as `proposer(state, k, known, seed)`. The subgoals that it names rank first, in its order.
+            Any that is not applicable is passed over.
+        width: The subgoals that one expansion keeps; `auto` widens a node as its visits grow.
+        batch: The leaves that one round selects. Default: 32, or 4 with the heuristic.
+        temperature: Above 0, the kept subgoals are drawn, and are not the top ones.
+        threads: Default: one for each core.
+    """
+
+    def __init__(
+        self,
+        skills: Skills,
+        scene: SceneLike,
+        *,
+        model: Model | FilePath | None = None,
+        evaluator: Evaluator | None = None,
+        proposer: Proposer | None = None,
+        width: Width = "auto",
+        batch: int | None = None,
+        temperature: float = 0.0,
+        seed: int = 0,
+        threads: int | None = None,
+        _loading_time: float | None = None,
+    ) -> None:
+        network, hook, options = scene_search(model, evaluator, proposer, width, batch, seed)
+        given = settings(**options, temperature=temperature, threads=threads, time=_loading_time)
+        is_timed = _loading_time is not None
+        self._native = _native.Planner(skills._native, Scene.of(scene)._native, network, hook, given, is_timed)
+        self._warn()
+
+    def _warn(self) -> None:
+        for warning in self._native.warnings():
+            warnings.warn(warning, stacklevel=3)
+
+    def observe(self, scene: SceneLike) -> None:
+        """Moves to `scene`, which keeps the present goal if it has none. On bad input the planner stays put."""
+        self._native.observe_scene(Scene.of(scene)._native)
+        self._warn()
+
+    def observe_facts(self, facts: Iterable[str]) -> None:
+        """Moves to the state in which `facts` are all that hold, of the predicates that some skill changes."""
+        self._native.observe_facts(list(facts))
+
+    def plan(
+        self,
+        *,
+        time: float | None = None,
+        budget: int | None = None,
+        memory: int | None = None,
+        horizon: int | None = None,
+    ) -> Decision[str]:
+        """Searches from where the planner is, until a proof or a limit.
+
+        Args:
+            time: The most seconds. Default: 10, or no limit with a budget.
+            budget: The most expansions. Default: 1,000,000, or no limit with a time.
+            memory: The most MiB for the search graph. Default: 2,048.
+            horizon: The most steps to the goal; running out of them is a failure.
+        """
+        return decode(self._native.plan(settings(time=time, budget=budget, memory=memory, horizon=horizon)), str)
+
+    def forget(self) -> None:
+        """Drops the search graph, as is needed after the evaluator has changed."""
+        self._native.forget()
+
+
+def plan(
+    *files: FilePath,
+    problem: str | None = None,
+    time: float | None = None,
+    budget: int | None = None,
+    memory: int | None = None,
+    horizon: int | None = None,
+    **options: Any,
+) -> Decision[str]:
+    """What `subgoal plan` does: reads a task as `read_task` would, and searches once.
+
+    The limits are those of `Planner.plan`, but the time includes loading. `options` are those of `Planner`.
+    """
+    settings(time=time)
+    started = perf_counter()
+
+    def left() -> float | None:
+        return None if time is None else max(0.0, time - (perf_counter() - started))
+
+    task = read_task(*files, problem=problem)
+    try:
+        planner = Planner(*task, _loading_time=left(), **options)
+    except TimeoutError:
+        return dataclasses.replace(decode(_native.unknown_decision(), str), seconds=perf_counter() - started)
+    return planner.plan(time=left(), budget=budget, memory=memory, horizon=horizon)
+
+
+class Search(Generic[S, G]):
+    """A search over a domain of your own, which keeps its graph from one state to the next.
+
+    All callbacks run on the calling thread, and an exception in one arrives as itself.
+
+    Args:
+        evaluator: Called once a batch as `evaluator(states, subgoals)`, with a list of subgoals for each state. It
+            returns an array of values, or an `Evaluation`. With none, every open state scores 1 until shown worse.
+        proposer: Called as `proposer(state, k, known, seed)` for up to `k` subgoals besides the `known` ones, in place
+            of the domain's `subgoals`. The unproposed rest keeps `upper` at 1.
+
+    The other arguments are those of `Planner`.
+    """
+
+    def __init__(
+        self,
+        domain: Domain[S, G] | SampledDomain[S, G],
+        *,
+        evaluator: Evaluator | None = None,
+        proposer: Proposer | None = None,
+        width: Width = "auto",
+        batch: int = 16,
+        temperature: float = 0.0,
+        seed: int = 0,
+    ) -> None:
+        given = settings(width=width, batch=batch, temperature=temperature, seed=seed)
+        self._native = _native.Search(_hooks.rules(domain, evaluator, proposer), given)
+
+    def plan(
+        self,
+        state: S,
+        *,
+        time: float | None = None,
+        budget: int | None = None,
+        memory: int | None = None,
+        horizon: int | None = None,
+    ) -> Decision[G]:
+        """Searches from `state`, with the limits of `Planner.plan`. A state counts as 256 bytes of the memory."""
+        text, subgoals = self._native.plan(state, settings(time=time, budget=budget, memory=memory, horizon=horizon))
+        return decode(text, subgoals.__getitem__)
+
+    def forget(self) -> None:
+        """Drops the search graph, as is needed after the evaluator has changed."""
+        self._native.forget()

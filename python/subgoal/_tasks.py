@@ -1,0 +1,123 @@
+"""Skills and scenes."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from . import _native
+
+if TYPE_CHECKING:
+    import networkx
+
+FilePath: TypeAlias = str | os.PathLike[str]
+SceneLike: TypeAlias = "Scene | networkx.DiGraph[Any] | Mapping[str, Any]"
+
+
+def to_json(value: object) -> str:
+    """JSON text, with arrays as lists and scenes as node-link data."""
+
+    def plain(part: Any) -> object:
+        if isinstance(part, Scene) or hasattr(part, "is_directed"):
+            return Scene.of(part).to_dict()
+        if isinstance(part, set | frozenset):
+            return sorted(part)
+        if isinstance(part, os.PathLike):
+            return os.fspath(part)
+        return part.tolist() if hasattr(part, "tolist") else str(part)
+
+    try:
+        return json.dumps(value, default=plain, allow_nan=False)
+    except ValueError as error:
+        raise _native.InputError(str(error)) from None
+
+
+@dataclass(frozen=True, eq=False)
+class Skills:
+    """What a robot can do: a PDDL or PPDDL domain."""
+
+    _native: _native.Skills
+
+    @classmethod
+    def read(cls, path: FilePath) -> Skills:
+        """The domain in a file."""
+        return cls(_native.Skills.read(path))
+
+    @classmethod
+    def from_pddl(cls, text: str) -> Skills:
+        """The domain in a text."""
+        return cls(_native.Skills(text))
+
+    @property
+    def name(self) -> str:
+        """The domain's name."""
+        return self._native.name()
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A scene graph with a goal and a failure set. Wherever one is taken, so is anything that `Scene.of` takes."""
+
+    _native: _native.Scene
+
+    @classmethod
+    def read(cls, path: FilePath, *, problem: str | None = None) -> Scene:
+        """The PDDL problem, LIBERO task or JSON scene in a file. `problem` picks among several."""
+        return cls(_native.Scene.read(path, problem))
+
+    @classmethod
+    def from_pddl(cls, text: str) -> Scene:
+        """The problem in a text."""
+        return cls(_native.Scene.from_pddl(text))
+
+    @classmethod
+    def from_networkx(cls, graph: networkx.DiGraph[Any]) -> Scene:
+        """A directed graph as a scene.
+
+        A node's `type` is its type, its true flags are facts, and its numbers and arrays are attributes. An edge has a
+        `relation`. `graph.graph` holds the `goal`, and optionally `always` and further `facts`.
+        """
+        import networkx
+
+        return cls.of(networkx.node_link_data(graph, edges="edges"))
+
+    @classmethod
+    def of(cls, scene: SceneLike) -> Scene:
+        """A scene from itself, a networkx graph, or node-link data."""
+        if isinstance(scene, Scene):
+            return scene
+        if isinstance(scene, Mapping):
+            return cls(_native.Scene(to_json(dict(scene))))
+        if not hasattr(scene, "is_directed"):
+            raise TypeError(f"expected a Scene, a networkx graph or node-link data, not {type(scene).__name__}")
+        return cls.from_networkx(scene)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The scene as node-link data."""
+        data: dict[str, Any] = json.loads(self._native.json())
+        return data
+
+    def to_networkx(self) -> networkx.MultiDiGraph[str]:
+        """The scene in the form that `from_networkx` takes. Two objects may be related in several ways."""
+        import networkx
+
+        return networkx.node_link_graph(self.to_dict(), edges="edges")
+
+    @property
+    def facts(self) -> frozenset[str]:
+        """The facts that hold, such as `(on can table)`."""
+        return frozenset(self._native.facts())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scene.of, (self.to_dict(),)
+
+
+def read_task(*files: FilePath, problem: str | None = None) -> tuple[Skills, Scene]:
+    """Reads a domain and a problem or JSON scene in either order, one file with both, or a LIBERO task."""
+    if not files:
+        raise TypeError("give the task's files")
+    skills, scene = _native.read_task(list(files), problem)
+    return Skills(skills), Scene(scene)
