@@ -8,7 +8,7 @@ build=(--release --workspace --features "subgoal/$device")
 
 [ "$device" != cuda ] || nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 SUBGOAL_DEVICE=$device cargo test "${build[@]}" --test devices -- --ignored
-cargo build "${build[@]}"
+cargo build "${build[@]}" --bin subgoal
 for where in cpu "$device"; do
     echo "== $where"
     "${CARGO_TARGET_DIR:-target}/release/subgoal" profile plug-insertion --split unseen --device "$where" \

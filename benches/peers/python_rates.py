@@ -48,7 +48,9 @@ def tree_seconds() -> float:
     times = []
     for root in range(ROUNDS + 1):
         started = time.perf_counter()
-        decision = subgoal.Search(HashTree(), evaluator=evaluate, width=ACTIONS, batch=64).plan(root, budget=SIMULATIONS)
+        decision = subgoal.Search(HashTree(), evaluator=evaluate, width=ACTIONS, batch=64).plan(
+            root, budget=SIMULATIONS
+        )
         times.append(time.perf_counter() - started)
         assert decision.expansions == SIMULATIONS
     return statistics.median(times[1:])
@@ -64,10 +66,12 @@ def main() -> None:
         decision = subgoal.plan(*files, budget=20000, threads=1)
         ratios.append(line["seconds"] / (time.perf_counter() - started))
         assert decision.expansions == line["expansions"]
-    print(f"With no callbacks, over {decision.expansions} expansions: {statistics.median(ratios):.2f} of the command's rate")
+    print(f"No callbacks, {decision.expansions} expansions: {statistics.median(ratios):.2f} of the command's rate")
 
     ours, command = tree_seconds(), [sys.executable, str(Path(__file__).with_name("mctx_tree.py"))]
-    theirs, _ = json.loads(subprocess.run([*command, str(SIMULATIONS), "network"], capture_output=True, check=True).stdout)
+    theirs, _ = json.loads(
+        subprocess.run([*command, str(SIMULATIONS), "network"], capture_output=True, check=True).stdout
+    )
     rates = f"{SIMULATIONS / ours:.0f} simulations a second against mctx's {SIMULATIONS / theirs:.0f}"
     print(f"With a Python domain and a NumPy network at batch 64: {rates}, {theirs / ours:.2f} times as many")
 

@@ -4,7 +4,7 @@ use subgoal_engine::Cancel;
 
 use crate::{Error, Place};
 
-/// A bound on input. docs/formats.md lists them all.
+/// A bound on input. docs/limits.md lists them all.
 #[derive(Clone, Copy)]
 pub(crate) struct Limit {
     pub most: usize,

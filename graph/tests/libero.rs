@@ -4,15 +4,8 @@ use subgoal_engine::{Limits, Options, Search};
 use subgoal_graph::*;
 
 fn bddl(init: &str, goal: &str) -> String {
-    format!(
-        "(define (problem Pantry) (:domain robosuite) (:language Tidy the pantry)
-           (:regions (left_region (:target bench) (:ranges ((0.1 0.1 0.2 0.2)))) (upper_region (:target chest_1))
-                     (top_side (:target chest_1)) (heating_region (:target cooker_1)) (contain_region (:target crate_1))
-                     (lost_region (:target nothing_1)))
-           (:fixtures bench - side_table chest_1 - oak_cabinet cooker_1 - microwave hob_1 - flat_stove)
-           (:objects jar_1 lid_1 - glass crate_1 - crate) (:obj_of_interest jar_1)
-           (:init (On chest_1 bench) (On crate_1 bench) {init}) (:goal (And {goal})))"
-    )
+    let text = include_str!("pantry.bddl");
+    text.replace("(In jar_1 chest_1_upper_region)", goal).replace("(On jar_1 bench_left_region)", init)
 }
 
 fn plan_with(skills: Option<&str>, text: &str) -> Vec<String> {

@@ -113,7 +113,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             doubted: false,
         };
         let predicted = self.search(&mut episode)?;
-        let mut replans = 0;
+        let (mut replans, mut counted) = (0, 0);
         let stop = loop {
             let next = match self.ended(&episode.scene)? {
                 Some(stop) => Next::Stop(stop),
@@ -128,8 +128,13 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
                 Next::Stop(stop) => break stop,
                 Next::Search(trigger) => {
                     episode.trace.note(Happening::Fired(trigger));
-                    if Some(replans) == self.replans {
-                        break Stop::ReplanLimit;
+                    // The verifier's refusals in one scene are few and take no step, so they count as one.
+                    if trigger != Trigger::Unverified || (episode.bans.here.len(), episode.pardons) == (1, 0)
+                    {
+                        if Some(counted) == self.replans {
+                            break Stop::ReplanLimit;
+                        }
+                        counted += 1;
                     }
                     replans += 1;
                     self.search(&mut episode)?;

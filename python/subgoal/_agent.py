@@ -69,6 +69,7 @@ class Agent:
         chunk: The most actions to run from one chunk. Default: all.
         interval: The control steps between looks at the monitor and the done signal.
         timeout: The control steps for one try.
+        done_by_scene: A try ends once the scene is the predicted one, even if the policy has a done signal.
         monitor: `monitor(now, then, chunk, step)` says how far `chunk[step]`, drawn for the observation `then`, is
             from what `now` calls for. Default: a flow policy's own.
         thresholds: See `calibrate`.
@@ -97,6 +98,7 @@ class Agent:
         chunk: int | None = None,
         interval: int = 4,
         timeout: int = 240,
+        done_by_scene: bool = False,
         monitor: Callable[[Observation, Observation, Floats, int], float] | None = None,
         thresholds: Thresholds | None = None,
         verifier: Contrastive | Literal["simulate"] | None = None,
@@ -132,7 +134,7 @@ class Agent:
             "interval": interval,
             "timeout": timeout,
             "draws": draws,
-            "done_by_scene": not hasattr(policy, "done"),
+            "done_by_scene": done_by_scene or not hasattr(policy, "done"),
             "simulates": verifier == "simulate",
             "delay": delay,
             "switching": switching or ("rtc" if hasattr(policy, "draw_after") else "naive"),

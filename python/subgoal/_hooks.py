@@ -91,7 +91,9 @@ def seen(observation: Observation) -> _Seen:
 
 def observation(plain: _Seen) -> Observation:
     skill, features, origin, prompt, whole = plain
-    return Observation(skill, floats(features), origin=floats(origin), prompt=prompt, extras=whole.extras if whole else {})
+    return Observation(
+        skill, floats(features), origin=floats(origin), prompt=prompt, extras=whole.extras if whole else {}
+    )
 
 
 @dataclasses.dataclass

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from . import _native
 
@@ -104,7 +104,7 @@ class Scene:
         """The scene in the form that `from_networkx` takes. Two objects may be related in several ways."""
         import networkx
 
-        return networkx.node_link_graph(self.to_dict(), edges="edges")
+        return cast("networkx.MultiDiGraph[str]", networkx.node_link_graph(self.to_dict(), edges="edges"))
 
     @property
     def facts(self) -> frozenset[str]:

@@ -109,7 +109,9 @@ def train_policy(
         chunk: The actions in a chunk.
         delay: It learns to go on from up to this many actions that are already under way.
     """
-    given = settings(horizon=chunk, delay=delay, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out)
+    given = settings(
+        horizon=chunk, delay=delay, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out
+    )
     policy, report = _native.train_policy([it._steps for it in demonstrations], given)
     return _kept(FlowPolicy(policy, json.loads(report)), out)
 

@@ -48,13 +48,14 @@ def _default_inputs(observation: Observation) -> Mapping[str, Any]:
 class RemotePolicy:
     """A `Policy` that sends each observation to a server, with the subgoal as its `prompt`.
 
-    The protocol has no done signal, so a try ends once the scene is the predicted one. After a `ServerError`, the next
-    draw connects anew.
+    After a `ServerError`, the next draw connects anew.
 
     Args:
         url: Such as `ws://localhost:8000`.
         inputs: From an observation to the entries that the server's model expects. Default: the observation's
             `extras`, or with none its features as `state`.
+        done: From an observation to the probability that its subgoal is done, since the protocol has no such signal.
+            Default: a try ends as soon as the scene is the predicted one.
         timeout: The most seconds to connect, and for each reply. A server's first reply may take long to compile.
         api_key: Sent as openpi's own client sends it.
 
@@ -67,11 +68,14 @@ class RemotePolicy:
         url: str,
         *,
         inputs: Callable[[Observation], Mapping[str, Any]] = _default_inputs,
+        done: Callable[[Observation], float] | None = None,
         timeout: float = 60.0,
         api_key: str | None = None,
     ) -> None:
         self._url, self._inputs, self._timeout = url if "://" in url else f"ws://{url}", inputs, timeout
         self._headers = {"Authorization": f"Api-Key {api_key}"} if api_key else None
+        if done is not None:
+            self.done = done
         self._connection: ClientConnection | None = None
         self._open = contextlib.ExitStack()
         self.metadata: dict[str, Any] = {}

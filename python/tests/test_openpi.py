@@ -43,7 +43,7 @@ def test_our_flow_policy_behind_the_protocol_carries_out_the_chosen_subgoals():
     def inputs(observation):
         return {"state": observation.features, "origin": observation.origin}
 
-    with serving(infer) as url, RemotePolicy(url, inputs=inputs) as policy:
+    with serving(infer) as url, RemotePolicy(url, inputs=inputs, done=ours.policy.done) as policy:
         assert policy.metadata == {"model": "ours", "horizon": 64}
         run = subgoal.Agent(ours.skills, policy, model=ours.model).run(fixtures.Simulation("plug-insertion"))
     assert run.success
@@ -58,7 +58,11 @@ def test_images_and_scalars_arrive_as_arrays():
         return {"actions": np.ones((5, 2), "<f4")}
 
     with serving(infer) as url, RemotePolicy(url) as policy:
-        assert policy.draw(subgoal.Observation("", extras={"image": image, "grip": np.float32(0.5)}), 3).shape == (3, 5, 2)
+        assert policy.draw(subgoal.Observation("", extras={"image": image, "grip": np.float32(0.5)}), 3).shape == (
+            3,
+            5,
+            2,
+        )
 
 
 def fail(*_):

@@ -164,7 +164,12 @@ def test_an_evaluator_and_a_proposer_work_on_scene_graphs(tasks):
 
 @pytest.mark.parametrize(
     ("answer", "cause"),
-    [([0.5, 0.5], "shape"), ([np.nan], "NaN"), ([1.5], "probability"), (subgoal.Evaluation([1], priors=[[1]]), "shape")],
+    [
+        ([0.5, 0.5], "shape"),
+        ([np.nan], "NaN"),
+        ([1.5], "probability"),
+        (subgoal.Evaluation([1], priors=[[1]]), "shape"),
+    ],
 )
 def test_an_unusable_evaluation_is_named(answer, cause):
     with pytest.raises(subgoal.InputError, match=cause):

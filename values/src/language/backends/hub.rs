@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use hf_hub::Cache;
 use subgoal_learn::store::Draft;
+use ureq::RequestBuilder;
+use ureq::typestate::WithoutBody;
 
 use crate::Error;
 
@@ -69,40 +71,49 @@ impl Repository {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::Language(format!("cannot download `{file}` of {name}: {cause}"))
         };
-        let repository = cache.model(name.to_owned());
-        // Later files come from the first one's commit, so that the model is all of one version.
-        let known = repository
-            .get("config.json")
-            .and_then(|path| Some(path.parent()?.file_name()?.to_str()?.to_owned()));
+        let refused = |status| match status {
+            401 | 403 | 404 => self.unusable(
+                "there is no such folder, and Hugging Face has no such model or wants an HF_TOKEN for it",
+            ),
+            _ => failed(&format_args!("status {status}")),
+        };
         let endpoint = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
+        let url = |revision: &str, file: &str| {
+            format!("{}/{name}/resolve/{revision}/{file}", endpoint.trim_end_matches('/'))
+        };
         let client = super::client()
             .timeout_connect(Some(WAIT))
             .timeout_recv_response(Some(WAIT))
             .timeout_recv_body(Some(DOWNLOAD));
-        let url = format!(
-            "{}/{name}/resolve/{}/{file}",
-            endpoint.trim_end_matches('/'),
-            known.as_deref().unwrap_or("main")
-        );
-        let mut request = client.build().new_agent().get(url);
-        if let Some(token) = std::env::var("HF_TOKEN").ok().or_else(|| cache.token()) {
-            request = request.header("Authorization", format!("Bearer {}", token.trim()));
-        }
-        let mut response = request.call().map_err(|error| failed(&error))?;
+        let (agent, token) =
+            (client.build().new_agent(), std::env::var("HF_TOKEN").ok().or_else(|| cache.token()));
+        let call = |request: RequestBuilder<WithoutBody>| {
+            let signed = token.iter().fold(request, |request, token| {
+                request.header("Authorization", format!("Bearer {}", token.trim()))
+            });
+            signed.call().map_err(|error| failed(&error))
+        };
+
+        // Every file comes from the commit of the configuration, so that the model is all of one version.
+        let repository = cache.model(name.to_owned());
+        let commit = match repository
+            .get("config.json")
+            .as_deref()
+            .and_then(|path| path.parent()?.file_name()?.to_str())
+        {
+            Some(commit) => commit.to_owned(),
+            None => {
+                let head = call(agent.head(url("main", "config.json")).config().max_redirects(0).build())?;
+                let sent = head.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok());
+                sent.filter(|it| is_plain(it)).ok_or_else(|| refused(head.status().as_u16()))?.to_owned()
+            }
+        };
+        let mut response = call(agent.get(url(&commit, file)))?;
         match response.status().as_u16() {
             200 => {}
-            404 if known.is_some() => return Ok(None),
-            401 | 403 | 404 => {
-                return Err(self.unusable(
-                    "there is no such folder, and Hugging Face has no such model or wants an HF_TOKEN for it",
-                ));
-            }
-            status => return Err(failed(&format_args!("status {status}"))),
+            404 => return Ok(None),
+            status => return Err(refused(status)),
         }
-        let sent = response.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok());
-        let commit = known
-            .or(sent.filter(|it| is_plain(it)).map(str::to_owned))
-            .ok_or_else(|| failed(&"the reply names no commit"))?;
         let path = repository.pointer_path(&commit).join(file);
         let mut draft = Draft::new(&path)?;
         draft

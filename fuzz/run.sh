@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Fuzzes each reader, or those named, for ten minutes. It needs `cargo install cargo-fuzz`, and no nightly compiler.
+set -euo pipefail
+cd "$(dirname "$0")"
+[ $# -gt 0 ] || set -- pddl scene log spec stored
+tasks=../fixtures/tasks samples=../cli/tests/version-1
+
+mkdir -p corpus/{pddl,scene,log,spec,stored}
+cp $tasks/tray.pddl $samples/task.pddl ../graph/tests/pantry.bddl corpus/pddl
+cat $tasks/stacking.pddl $tasks/stacking-7.pddl >corpus/pddl/stacking
+cp $tasks/stacking-3.json corpus/scene
+cp $samples/episodes.jsonl corpus/log
+cp ../benches/studies/{verify,delay,width}.toml $samples/spec.toml corpus/spec
+cp $samples/demonstrations corpus/stored
+for kind in value policy verifier; do cp $samples/$kind/manifest.json corpus/stored/$kind; done
+
+for target in "$@"; do
+    cargo fuzz run --fuzz-dir . --sanitizer none "$target" -- -max_total_time=600 -timeout=20
+done

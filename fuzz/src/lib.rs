@@ -1,0 +1,35 @@
+//! What the targets share.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use subgoal_engine::{Limits, Options};
+use subgoal_graph::{Loading, Scene, Skills, Summary};
+use subgoal_values::Planner;
+
+static SCRATCH: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+
+/// Writes `bytes` to a scratch file.
+pub fn file(name: &str, bytes: &[u8]) -> PathBuf {
+    let path = SCRATCH.path().join(name);
+    std::fs::write(&path, bytes).unwrap();
+    path
+}
+
+/// Grounds and searches a little. Any error will do, but an answer's bounds must be in order.
+pub fn plan(skills: Skills, scene: &Scene) {
+    let time = Duration::from_millis(50);
+    let loading = Loading::default().deadline(Some(Instant::now() + time));
+    let Ok(mut planner) = Planner::new(skills, scene, None, Options::default().serial(true), &loading) else {
+        return;
+    };
+    Summary::of(planner.task());
+    if let Ok(decision) = planner.plan(&Limits::unlimited().budget(8).time(time)) {
+        let answer = decision.answer;
+        assert!(
+            [0.0, answer.lower, answer.value, answer.upper, 1.0].is_sorted_by(|a, b| *a <= b + 1e-6),
+            "{answer:?}"
+        );
+    }
+}
