@@ -109,7 +109,7 @@ impl serde::Serialize for Warning {
 pub(crate) fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let near = |other: &&str| name.len().max(other.len()) <= 100;
     let distances = known.into_iter().filter(near).map(|other| (strsim::osa_distance(name, other), other));
-    match distances.min().filter(|&(distance, _)| distance <= name.len().div_ceil(3)) {
+    match distances.min().filter(|&(distance, _)| distance <= name.chars().count().div_ceil(3)) {
         Some((_, nearest)) => format!("unknown {kind} `{name}` (did you mean `{nearest}`?)"),
         None => format!("unknown {kind} `{name}`"),
     }

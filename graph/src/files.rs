@@ -46,7 +46,9 @@ fn read_all(paths: &[impl AsRef<Path>], loading: &Loading) -> Result<Contents, E
     for (path, name) in paths.iter().zip(&names) {
         let place = Place::new(name, 1);
         let text = read_text(path)?;
-        if text.trim_start().starts_with(['{', '[']) {
+        if text.trim().is_empty() {
+            return Err(place.at(0).error("the file is empty"));
+        } else if text.trim_start().starts_with(['{', '[']) {
             contents.json_scenes.push(Scene::from_json(&text, place)?);
         } else {
             contents.definitions.extend(pddl::definitions(&text, &place, loading)?);

@@ -2,6 +2,7 @@ use std::time::Instant;
 
 use subgoal_engine::Cancel;
 
+use crate::pddl::folded;
 use crate::{Error, Place};
 
 /// A bound on input. docs/limits.md lists them all.
@@ -54,7 +55,7 @@ impl Loading {
 
     /// Picks a problem by name, where the files hold several.
     pub fn problem(self, name: &str) -> Self {
-        Self { problem: Some(name.to_lowercase()), ..self }
+        Self { problem: Some(folded(name)), ..self }
     }
 
     /// Keeps facts in states even when no skill, goal or constraint can read them again. Dropping them

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::pddl::{Located, is_separator};
+use crate::pddl::{Located, folded, is_separator};
 use crate::{Error, Fact, Object, Place, Scene};
 
 /// Each part stays raw text until it is read, so that an error can name its line.
@@ -81,7 +81,7 @@ fn checked(name: String, place: &Place) -> Result<String, Error> {
         let rule = "a name is not empty, does not start with `?`, and has no space, bracket or semicolon";
         return Err(place.error(format!("{name:?} cannot be a name: {rule}")));
     }
-    Ok(name.to_lowercase())
+    Ok(folded(&name))
 }
 
 fn name(value: &Value, place: &Place) -> Result<String, Error> {
@@ -130,7 +130,7 @@ pub(crate) fn read(text: &str, start: &Place) -> Result<Scene, Error> {
     for edge in document.edges {
         let (edge, place) = source.decode::<Edge>(edge.get())?;
         let arguments = vec![name(&edge.source, &place)?, name(&edge.target, &place)?];
-        scene.facts.push((Fact { predicate: edge.relation.to_lowercase(), arguments }, place.line));
+        scene.facts.push((Fact { predicate: folded(&edge.relation), arguments }, place.line));
     }
     Ok(scene)
 }

@@ -5,7 +5,7 @@ use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::pddl::{self, Expr, Located};
+use crate::pddl::{self, Expr, Located, folded};
 use crate::{Error, Loading, Place, Skills, Warning};
 
 /// A relation that holds among objects, such as `(on can table)`. Names are in lower case.
@@ -21,10 +21,7 @@ pub struct Fact {
 impl Fact {
     /// A fact from its names.
     pub fn new<'a>(predicate: &str, arguments: impl IntoIterator<Item = &'a str>) -> Self {
-        Self {
-            predicate: predicate.to_lowercase(),
-            arguments: arguments.into_iter().map(str::to_lowercase).collect(),
-        }
+        Self { predicate: folded(predicate), arguments: arguments.into_iter().map(folded).collect() }
     }
 
     /// Reads `(on can table)`. `place` names the text in errors.
@@ -86,12 +83,12 @@ pub struct Object {
 impl Object {
     /// An object with no attributes.
     pub fn new(name: &str, kind: &str) -> Self {
-        Self { name: name.to_lowercase(), kind: kind.to_lowercase(), attributes: BTreeMap::new(), line: 0 }
+        Self { name: folded(name), kind: folded(kind), attributes: BTreeMap::new(), line: 0 }
     }
 
     /// Adds an attribute.
     pub fn with(mut self, attribute: &str, numbers: impl IntoIterator<Item = f64>) -> Self {
-        self.attributes.insert(attribute.to_lowercase(), numbers.into_iter().collect());
+        self.attributes.insert(folded(attribute), numbers.into_iter().collect());
         self
     }
 

@@ -169,6 +169,11 @@ impl Skills {
         &self.0.name
     }
 
+    /// Whether `name` is the domain's, however its case and accents are written.
+    pub fn is_named(&self, name: &str) -> bool {
+        crate::pddl::folded(name) == self.0.name
+    }
+
     /// A number that tells these skills from others.
     pub fn fingerprint(&self) -> u64 {
         self.0.digest

@@ -71,3 +71,20 @@ fn a_users_skills_replace_the_built_in_ones() {
         "(define (domain d) (:predicates (on ?x ?y)) (:action toss :parameters (?x ?y) :effect (on ?x ?y)))";
     assert_eq!(plan_with(Some(skills), &bddl("", "(On jar_1 hob_1)")), ["toss jar_1 hob_1"]);
 }
+
+#[test]
+fn a_cabinet_named_in_place_of_its_drawer_is_refused() {
+    for goal in ["(In jar_1 chest_1)", "(Close chest_1)"] {
+        let error = Scene::from_pddl(&bddl("", goal), "task.bddl").unwrap_err().to_string();
+        assert!(error.contains("name one of them, such as `chest_1_upper_region`"), "{error}");
+    }
+}
+
+#[test]
+fn a_section_without_its_brackets_is_refused_at_its_line() {
+    for section in [":fixtures", ":regions"] {
+        let text = format!("(define (problem p) (:language go)\n{section} (:goal (and)))");
+        let error = Scene::from_pddl(&text, "task.bddl").unwrap_err().to_string();
+        assert!(error.starts_with("task.bddl:2") && error.contains(section), "{error}");
+    }
+}

@@ -171,6 +171,20 @@ fn line_endings_case_and_a_byte_order_mark_change_nothing() {
 }
 
 #[test]
+fn an_accent_is_the_same_whether_it_is_composed_or_not() {
+    let domain = "(define (domain Caf\u{e9}) (:types th\u{e9}) (:predicates (pr\u{ea}t ?x) (bu ?x))
+        (:action boire :parameters (?x - th\u{e9}) :precondition (pr\u{ea}t ?x) :effect (bu ?x)))";
+    for problem in [
+        "(define (problem p) (:objects E\u{301} - the\u{301}) (:init (pre\u{302}t \u{c9})) (:goal (bu \u{e9})))",
+        r#"{"graph": {"goal": "(bu \u00e9)"}, "nodes": [{"id": "E\u0301", "type": "the\u0301", "pre\u0302t": true}]}"#,
+    ] {
+        let task = load(domain, problem).unwrap();
+        assert_eq!(solve(&task).plan, ["(boire \u{e9})"]);
+        assert!(task.skills().is_named("CAFE\u{301}"));
+    }
+}
+
+#[test]
 fn likely_slips_are_read_with_a_warning() {
     let domain = "(define (domain d) (:constants green) (:predicates (lit ?c) (done))
         (:action go :effect (lit gren))

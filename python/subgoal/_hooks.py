@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import unicodedata
 import zlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -64,7 +65,8 @@ def scene_hook(evaluator: Evaluator | None, proposer: Proposer | None, count: in
     def priors(state: frozenset[str], names: list[str], row: Floats) -> None:
         assert proposer is not None
         own_seed = zlib.crc32(" ".join(sorted(state)).encode(), seed % 2**32)
-        proposed = (str(it).lower().strip().strip("()").split() for it in proposer(state, count, [], own_seed))
+        texts = (unicodedata.normalize("NFC", str(it).lower()) for it in proposer(state, count, [], own_seed))
+        proposed = (text.strip().strip("()").split() for text in texts)
         places = {name: place for place, name in enumerate(names)}
         for rank, words in enumerate(proposed):
             if (place := places.pop(f"({' '.join(words)})", None)) is not None:

@@ -21,7 +21,7 @@ const GROUND: &[&str] = &["table", "floor"];
 const NEGATIONS: [(&str, &str); 2] = [("close", "open"), ("turnoff", "turnon")];
 
 fn head(section: &Expr) -> &str {
-    section.split().map_or("", |(name, _)| name)
+    section.items().first().and_then(Expr::word).unwrap_or_default()
 }
 
 pub(crate) fn is_bddl(definition: &Definition) -> bool {
@@ -100,7 +100,13 @@ pub(crate) fn read_bddl(definition: &Definition) -> Result<Scene, Error> {
         mentions(expr, &mut wished);
         *expr = without_negations(expr);
     }
-    let implied = Layout::new(&scene, &wished, &things, &wholes).facts();
+    let layout = Layout::new(&scene, &wished, &things, &wholes);
+    if let Some((drawer, cabinet)) = layout.vague_cabinet() {
+        return Err(file.error(format!(
+            "`{cabinet}` has drawers, so name one of them, such as `{drawer}`, to open, close or fill"
+        )));
+    }
+    let implied = layout.facts();
     scene.facts.retain(|(fact, _)| NEGATIONS.iter().all(|negation| negation.0 != fact.predicate));
     implied.into_iter().for_each(|fact| scene.add_fact(fact));
     Ok(scene)
@@ -152,13 +158,23 @@ impl<'a> Layout<'a> {
         self.wholes.get(region).filter(|_| !region.ends_with("_side")).map(String::as_str)
     }
 
+    fn is_drawer(&self, region: &str) -> bool {
+        self.inside_of(region).is_some_and(|whole| self.is_a(whole, CABINETS))
+    }
+
+    /// A drawer and its cabinet, if the task treats the whole cabinet as one compartment.
+    fn vague_cabinet(&self) -> Option<(&String, &String)> {
+        let named = self.named_by(&["in", "open", "close"]);
+        self.wholes.iter().find(|(region, whole)| named.contains(whole.as_str()) && self.is_drawer(region))
+    }
+
     fn facts(&self) -> BTreeSet<Fact> {
         let all = |test: &dyn Fn(&str) -> bool| {
             self.names.iter().copied().filter(|name| test(name)).collect::<BTreeSet<_>>()
         };
-        let is_drawer = |name: &str| self.inside_of(name).is_some_and(|whole| self.is_a(whole, CABINETS));
-        let openable =
-            &all(&|name| is_drawer(name) || self.is_a(name, DOORED)) | &self.named_by(&["open", "close"]);
+
+        let openable = &all(&|name| self.is_drawer(name) || self.is_a(name, DOORED))
+            | &self.named_by(&["open", "close"]);
         let is_enclosed = |name: &str| {
             self.inside_of(name).is_some_and(|whole| openable.contains(whole) || openable.contains(name))
         };

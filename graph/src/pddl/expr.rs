@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::limits::NESTING;
 use crate::{Error, Loading, Place};
 
@@ -148,6 +150,11 @@ impl fmt::Display for Expr {
     }
 }
 
+/// The one spelling of a name: in lower case, and with accents composed, which some keyboards and editors do not do.
+pub(crate) fn folded(name: &str) -> String {
+    if name.is_ascii() { name.to_ascii_lowercase() } else { name.to_lowercase().nfc().collect() }
+}
+
 /// Whether `character` ends a word. A byte-order mark counts as space wherever joined files leave one.
 pub(crate) fn is_separator(character: char) -> bool {
     character.is_whitespace() || matches!(character, '(' | ')' | ';' | '\u{feff}')
@@ -180,7 +187,7 @@ pub(crate) fn parse(text: &str, start: &Place, loading: &Loading) -> Result<Vec<
             _ if is_separator(next) => {}
             _ => {
                 length = rest.find(is_separator).unwrap_or(rest.len());
-                items.push(Expr { line, form: Form::Word(rest[..length].to_lowercase().into()) });
+                items.push(Expr { line, form: Form::Word(folded(&rest[..length]).into()) });
             }
         }
         rest = &rest[length..];

@@ -8,7 +8,7 @@ mod problem;
 
 pub(crate) use bddl::{is_bddl, read_bddl, tabletop_skills};
 pub(crate) use domain::read_domain;
-pub(crate) use expr::{Expr, Located, is_separator, parse};
+pub(crate) use expr::{Expr, Located, folded, is_separator, parse};
 pub(crate) use formula::{Atom, Compiler, Effect, Formula, Term, Variable};
 pub(crate) use problem::read_problem;
 

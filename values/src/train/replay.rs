@@ -142,8 +142,7 @@ impl Replay {
         let invalid = |cause: String| {
             Error::from(subgoal_graph::Error::Invalid { place: episode.place.clone(), cause })
         };
-        if let Some(domain) = episode.domain.as_ref().filter(|domain| domain.to_lowercase() != skills.name())
-        {
+        if let Some(domain) = episode.domain.as_ref().filter(|domain| !skills.is_named(domain)) {
             return Err(invalid(format!(
                 "the episode is from domain `{domain}`, but the skills are `{}`",
                 skills.name()
