@@ -84,8 +84,8 @@ fn fails_with(output: &Output, cause: &str) {
 
 #[test]
 fn a_capped_list_is_renormalised_and_its_coverage_reported() {
-    let top = json!({"A": 0.3_f64.ln(), " T": 0.1_f64.ln(), "The": 0.4_f64.ln()});
-    let (output, requests) = judge(vec![completion(&[("The", top)])], "--lm-name small");
+    let top = json!({"A": 0.3_f64.ln(), " T": 0.1_f64.ln(), "The": 0.2_f64.ln()});
+    let (output, requests) = judge(vec![completion(&[("A", top)])], "--lm-name small");
     assert_eq!(score_and_coverage(&output), [0.75, 0.4]);
     let [(head, body)] = &requests[..] else { panic!("{requests:?}") };
     assert!(head.starts_with("POST /v1/chat/completions ") && head.contains(&format!("Bearer {KEY}")));
@@ -108,7 +108,10 @@ fn the_letter_is_found_after_a_label_but_not_in_a_sentence() {
         completion(&tokens.iter().map(|&it| (it, json!({it: 0.0}))).collect::<Vec<_>>())
     };
     assert_eq!(score_and_coverage(&judge(vec![sure(&["**", "Grade", ":", " A", "**"])], "").0), [1.0, 1.0]);
-    fails_with(&judge(vec![sure(&["I", " cannot"])], "").0, "a sentence");
+    let word = completion(&[("The", json!({"The": 0.7_f64.ln(), "A": 0.2_f64.ln()}))]);
+    for prose in [sure(&["I", " cannot"]), sure(&["C", "andidate", " 1"]), word] {
+        fails_with(&judge(vec![prose], "").0, "a sentence");
+    }
 }
 
 #[test]

@@ -24,7 +24,19 @@ fn is_plain(part: &str) -> bool {
         && part.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
 }
 
+fn cache() -> Option<Cache> {
+    let home = std::env::var_os("HF_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".cache/huggingface")));
+    std::env::var_os("HF_HUB_CACHE").map(PathBuf::from).or(home.map(|home| home.join("hub"))).map(Cache::new)
+}
+
 impl Repository {
+    /// Whether an earlier download has brought `file`. Asking for one that a model lacks needs the network.
+    pub fn has_cached(&self, file: &str) -> bool {
+        matches!(self, Self::Hub(name) if cache().is_some_and(|cache| cache.model(name.clone()).get(file).is_some()))
+    }
+
     pub fn new(location: &str) -> Result<Self, Error> {
         match location.split_once('/') {
             _ if Path::new(location).is_dir() => Ok(Self::Folder(location.into())),
@@ -52,13 +64,7 @@ impl Repository {
             _ if !is_plain(file) => Err(self.unusable(format_args!("`{file}` is no plain file name"))),
             Self::Folder(folder) => Ok(Some(folder.join(file)).filter(|path| path.is_file())),
             Self::Hub(name) => {
-                let home = std::env::var_os("HF_HOME")
-                    .map(PathBuf::from)
-                    .or_else(|| Some(std::env::home_dir()?.join(".cache/huggingface")));
-                let folder =
-                    std::env::var_os("HF_HUB_CACHE").map(PathBuf::from).or(home.map(|home| home.join("hub")));
-                let cache =
-                    Cache::new(folder.ok_or_else(|| self.unusable("set HF_HOME to a folder for downloads"))?);
+                let cache = cache().ok_or_else(|| self.unusable("set HF_HOME to a folder for downloads"))?;
                 cache
                     .model(name.clone())
                     .get(file)

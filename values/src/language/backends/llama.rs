@@ -62,10 +62,12 @@ fn read_tensors(
     device: &Device,
     digest: &mut impl Hasher,
 ) -> Result<HashMap<String, Tensor>, Error> {
-    let paths = match repository.file("model.safetensors")? {
+    const INDEX: &str = "model.safetensors.index.json";
+    let whole = if repository.has_cached(INDEX) { None } else { repository.file("model.safetensors")? };
+    let paths = match whole {
         Some(path) => vec![path],
         None => {
-            let index = repository.json("model.safetensors.index.json")?;
+            let index = repository.json(INDEX)?;
             let shards =
                 index["weight_map"].as_object().into_iter().flatten().filter_map(|(_, shard)| shard.as_str());
             shards

@@ -162,11 +162,16 @@ fn read(choice: &Value) -> Result<Vec<(String, f64)>, &'static str> {
     let is_preamble =
         |token: String| !token.contains(char::is_alphanumeric) || token.trim().eq_ignore_ascii_case("grade");
     let at = places.iter().position(|place| !is_preamble(text(place))).ok_or("the reply is empty")?;
-    let goes_on = places.get(at + 1).map(text).is_some_and(|next| {
-        next.strip_prefix([' ', '\'', '’']).is_some_and(|word| word.starts_with(char::is_alphabetic))
-    });
-    if goes_on && ["A", "a", "I"].contains(&text(&places[at]).trim()) {
-        return Err("the reply is a sentence, and its first word is no grade");
+    // The letters among a word's alternatives are the starts of other words, and so are no grades either.
+    let (token, next) = (text(&places[at]), places.get(at + 1).map(text).unwrap_or_default());
+    let is_letter = matches!(token.trim().as_bytes(), [letter] if letter.is_ascii_alphabetic());
+    let goes_on =
+        next.strip_prefix([' ', '\'', '’']).is_some_and(|word| word.starts_with(char::is_alphabetic));
+    if !is_letter
+        || next.starts_with(char::is_alphanumeric)
+        || goes_on && ["A", "a", "I"].contains(&token.trim())
+    {
+        return Err("the reply starts with a word or a sentence, and not with a grade");
     }
     // Minus infinity comes as -9999 or as null.
     let token = |entry: &Value| (text(entry), entry["logprob"].as_f64().map_or(0.0, f64::exp));
