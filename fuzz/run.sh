@@ -5,6 +5,7 @@ cd "$(dirname "$0")"
 [ $# -gt 0 ] || set -- pddl scene log spec stored
 tasks=../fixtures/tasks samples=../cli/tests/version-1
 
+cp ../Cargo.lock .
 mkdir -p corpus/{pddl,scene,log,spec,stored}
 cp $tasks/tray.pddl $samples/task.pddl ../graph/tests/pantry.bddl corpus/pddl
 cat $tasks/stacking.pddl $tasks/stacking-7.pddl >corpus/pddl/stacking

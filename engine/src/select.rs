@@ -44,6 +44,12 @@ struct Entry {
     offers: Option<Range<u32>>,
 }
 
+impl Entry {
+    fn new(node: NodeId) -> Self {
+        Self { node, descent: 0, spent: false, claimed: false, offers: None }
+    }
+}
+
 /// A choice's PUCT score is `merit` plus `pull` times the node's weight of exploration.
 struct Offer {
     choice: u32,
@@ -134,8 +140,7 @@ impl Selector {
         let count = self.waiting.len();
         for index in 0..count {
             let (node, trail) = (self.waiting[index].node, self.waiting[index].trail.clone());
-            self.entries[graph[node].entry as usize] =
-                Entry { node, descent: 0, spent: false, claimed: false, offers: None };
+            self.entries[graph[node].entry as usize] = Entry::new(node);
             self.path.clear();
             self.path.extend_from_slice(&self.trails[trail]);
             self.descend(graph, node, options);
@@ -157,7 +162,7 @@ impl Selector {
         loop {
             if self.entry_of(graph, node).is_none() {
                 graph[node].entry = self.entries.len() as u32;
-                self.entries.push(Entry { node, descent: 0, spent: false, claimed: false, offers: None });
+                self.entries.push(Entry::new(node));
             }
             let at = graph[node].entry as usize;
             self.entries[at].descent = self.descent;

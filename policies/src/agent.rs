@@ -18,6 +18,9 @@ const AS_GOOD: f64 = 0.01;
 /// To get round a subgoal that the verifier only doubts, a plan may lose this much of the value.
 const WORTH_A_DOUBT: f64 = 0.05;
 
+/// The verifier's refusals take no step, so those of this many subgoals in one scene count as one replan.
+const REFUSALS_AS_ONE: usize = 8;
+
 type Steps<S> = VecDeque<(<S as Planner>::Subgoal, Option<<S as Planner>::Scene>)>;
 type Judge<S> = Box<dyn PlanJudge<<S as Planner>::Subgoal, <S as Planner>::Scene> + Send>;
 
@@ -128,9 +131,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
                 Next::Stop(stop) => break stop,
                 Next::Search(trigger) => {
                     episode.trace.note(Happening::Fired(trigger));
-                    // The verifier's refusals in one scene are few and take no step, so they count as one.
-                    if trigger != Trigger::Unverified || (episode.bans.here.len(), episode.pardons) == (1, 0)
-                    {
+                    let refused = episode.bans.here.len();
+                    let is_repeat = (refused, episode.pardons) != (1, 0) && refused <= REFUSALS_AS_ONE;
+                    if !(trigger == Trigger::Unverified && is_repeat) {
                         if Some(counted) == self.replans {
                             break Stop::ReplanLimit;
                         }
@@ -178,7 +181,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         let is_worse = episode.may_insist && plan.value < f64::from(episode.value) - WORTH_A_DOUBT;
         if (plan.steps.is_empty() || is_worse)
             && !episode.bans.here.is_empty()
-            && episode.pardons < self.retries
+            && episode.pardons < self.retries.max(1)
         {
             episode.pardons += 1;
             episode.bans.here.clear();

@@ -194,6 +194,43 @@ fn a_gate_that_always_fires_still_lets_a_delayed_robot_move() {
 #[test]
 fn a_chunk_that_is_only_doubted_runs_once_no_other_plan_is_left() {
     let doubting = Executor::new(Runner(&[1.0])).verifier(|_: Offers| Ok(Verdict::doubt(0, 0)), 1);
-    let run = agent(doubting).run(&mut Hall::default(), 0).unwrap();
+    let run = agent(doubting).retries(0).run(&mut Hall::default(), 0).unwrap();
     assert_eq!((run.stop, run.replans, run.trace.steps), (Stop::Goal, 3, 12));
+}
+
+#[test]
+fn endless_subgoals_that_are_all_rejected_use_up_the_replans() {
+    struct Endless;
+    impl Planner for Endless {
+        type Scene = i32;
+        type Subgoal = i32;
+
+        fn plan(&mut self, _: &i32, bans: &Bans<i32>) -> Result<Plan<i32, i32>, BoxError> {
+            Ok(Plan::new(1.0, vec![(bans.here.len() as i32 + 1, None)]))
+        }
+
+        fn appraise(&mut self, _: &i32) -> Result<Appraisal, BoxError> {
+            Ok(Appraisal::new(1.0, 0.0))
+        }
+
+        fn status(&mut self, _: &i32) -> Result<Status, BoxError> {
+            Ok(Status::Open)
+        }
+
+        fn same(&self, one: &i32, other: &i32) -> bool {
+            one == other
+        }
+    }
+    let run = Agent::new(Endless, simulating(&[9.0], 1)).replans(3).run(&mut Hall::default(), 0).unwrap();
+    assert_eq!((run.stop, run.replans), (Stop::ReplanLimit, 10));
+}
+
+#[test]
+fn an_executor_alone_takes_the_chunk_whose_scene_fits() {
+    let (mut hall, mut trace) = (Hall::default(), Trace::default());
+    let ending =
+        simulating(&[9.0, 2.0], 2).carry_out_to(&mut hall, &1, |&at| f32::from(at == 1), 0, &mut trace);
+    assert_eq!((ending.unwrap(), hall.at, trace.rejections), (Ending::Done, 1, 0));
+    simulating(&[2.0], 1).carry_out_to(&mut hall, &2, |_| 0.5, 0, &mut trace).unwrap();
+    assert_eq!(trace.rejections, 1);
 }

@@ -100,6 +100,7 @@ impl Agent {
     }
 
     fn run(&self, py: Python, world: Py<PyAny>, seed: u64, thresholds: [f32; 4]) -> PyResult<Run> {
+        crate::jobs::check_not_forked()?;
         let (options, limits) = (self.settings.options(), self.settings.limits());
         let executor = self.parts.executor(py, &self.acting, thresholds);
         match &self.task {

@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use pyo3::prelude::*;
@@ -38,6 +38,18 @@ fn pool(threads: usize) -> PyResult<Arc<ThreadPool>> {
     };
     POOL.set(Some((process, threads, Arc::clone(&pool))));
     Ok(pool)
+}
+
+/// Call before work that runs on the calling thread. Its networks use rayon's global pool, which a fork leaves with no
+/// threads and which cannot be made again.
+pub fn check_not_forked() -> PyResult<()> {
+    static FIRST: OnceLock<u32> = OnceLock::new();
+    match *FIRST.get_or_init(std::process::id) == std::process::id() {
+        true => Ok(()),
+        false => Err(Error::new_err(
+            "this process is a fork of one that has already run a network; start it by `spawn` or `forkserver`",
+        )),
+    }
 }
 
 /// Runs `job` on `threads` threads, or with 0 on one for each core. If a signal's handler raises, `job`'s switch is

@@ -56,9 +56,14 @@ impl FlowPolicy {
         count: usize,
         seed: u64,
     ) -> PyResult<Vec<Actions>> {
+        jobs::check_not_forked()?;
         let draws =
             py.detach(|| self.0.clone().draw_after(&observation(now), &prefix, count, seed)).raise()?;
         Ok(draws.chunks.into_iter().map(|chunk| chunk.actions).collect())
+    }
+
+    fn delay(&self) -> usize {
+        self.0.delay()
     }
 
     fn done(&self, now: Seen) -> PyResult<f32> {
@@ -81,6 +86,7 @@ impl Contrastive {
     }
 
     fn scores(&self, now: Seen, history: Actions, chunks: Vec<Actions>) -> PyResult<Vec<f32>> {
+        jobs::check_not_forked()?;
         self.0
             .scores(&observation(now), &history, &chunks.into_iter().map(Chunk::new).collect::<Vec<_>>())
             .raise()

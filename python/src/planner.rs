@@ -67,7 +67,7 @@ impl Planner {
         let limits = Settings::read(settings)?.limits().since(Instant::now());
         let (has_hook, threads, planner) = (self.has_hook, self.threads, self.inner());
         to_json(&match has_hook {
-            true => py.detach(|| planner.plan(&limits)).raise(),
+            true => jobs::check_not_forked().and_then(|()| py.detach(|| planner.plan(&limits)).raise()),
             false => jobs::run(py, threads, |cancel| planner.plan(&limits.cancel(cancel.clone()))),
         }?)
     }

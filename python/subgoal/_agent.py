@@ -15,6 +15,8 @@ from ._parts import Domain, Evaluator, Floats, Observation, Policy, Proposer, Sa
 from ._planning import Width, scene_search, settings
 from ._tasks import FilePath, Skills, to_json
 
+MOST_DRAWS = 1024
+
 
 @dataclass(frozen=True, kw_only=True)
 class Thresholds:
@@ -78,7 +80,7 @@ class Agent:
         variants: The most equally good subgoals that the verifier chooses among.
         rephrase: Gives other wordings of a prompt, which the verifier chooses among too.
         delay: The control steps for which the world moves on while a chunk is computed.
-        switching: How a late chunk takes over. Default: `rtc` if the policy has `draw_after`, else `naive`.
+        switching: How a late chunk takes over. Default: `rtc` if the policy can bridge the delay, else `naive`.
     """
 
     def __init__(
@@ -120,6 +122,11 @@ class Agent:
         flow = policy._native if isinstance(policy, FlowPolicy) else None
         if draws is None:
             draws = 8 if verifier else 4 if flow else 1
+        if not 1 <= draws <= MOST_DRAWS:
+            raise _native.InputError(f"`draws` is from 1 to {MOST_DRAWS}, not {draws}")
+        can_bridge = flow.delay() >= delay if flow else hasattr(policy, "draw_after") or delay == 0
+        if switching == "rtc" and not can_bridge:
+            raise _native.InputError(f"the policy cannot go on from a prefix of {delay} actions; switch naively")
         parts = {
             "policy": flow or _hooks.PolicyHooks(policy),
             "monitor": flow if monitor is None else _hooks.monitor_hook(monitor),
@@ -137,7 +144,7 @@ class Agent:
             "done_by_scene": done_by_scene or not hasattr(policy, "done"),
             "simulates": verifier == "simulate",
             "delay": delay,
-            "switching": switching or ("rtc" if hasattr(policy, "draw_after") else "naive"),
+            "switching": switching or ("rtc" if can_bridge else "naive"),
         }
         rules = task._native if isinstance(task, Skills) else _hooks.rules(task, evaluator, proposer)
         given = settings(**options, budget=budget, time=time)

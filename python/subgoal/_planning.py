@@ -27,6 +27,8 @@ def settings(**given: Any) -> str:
     for name, value in given.items():
         if name in ("budget", "time", "memory", "horizon", "seed", "threads", "batch") and (value or 0) < 0:
             raise _native.InputError(f"`{name}` is {value}, expected 0 or more")
+    if given.get("steps") is not None and given["steps"] < 1:
+        raise _native.InputError(f"`steps` is {given['steps']}, expected 1 or more")
     if given.get("time") == math.inf:
         given["time"] = sys.float_info.max
     return to_json({name: value for name, value in given.items() if value is not None})

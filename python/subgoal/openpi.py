@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import socket
 import threading
 from collections.abc import Callable, Mapping
@@ -13,7 +14,7 @@ import numpy as np
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from ._native import Error
+from ._native import Error, InputError
 from ._parts import Floats, Observation
 
 __all__ = ["RemotePolicy", "ServerError"]
@@ -73,6 +74,10 @@ class RemotePolicy:
         api_key: str | None = None,
     ) -> None:
         self._url, self._inputs, self._timeout = url if "://" in url else f"ws://{url}", inputs, timeout
+        api_key = api_key.strip() if api_key else None
+        # The library's own complaint would quote the key.
+        if api_key and not (api_key.isascii() and api_key.isprintable()):
+            raise InputError("the `api_key` has a character that no key can have")
         self._headers = {"Authorization": f"Api-Key {api_key}"} if api_key else None
         if done is not None:
             self.done = done
@@ -84,7 +89,7 @@ class RemotePolicy:
     def _failure(self, cause: object) -> ServerError:
         # A late reply would be taken for the next one's, so the connection is never used again.
         self.close()
-        return ServerError(f"the policy server at {self._url} {cause}")
+        return ServerError(f"the policy server at {re.sub('//.*@', '//', self._url)} {cause}")
 
     def _connect(self) -> ClientConnection:
         if self._connection is None:

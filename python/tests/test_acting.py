@@ -1,3 +1,5 @@
+import multiprocessing
+
 import gymnasium
 import networkx as nx
 import numpy as np
@@ -133,3 +135,24 @@ def test_the_shipped_networks_run_with_a_simulating_verifier_and_under_a_delay()
     agent = subgoal.Agent(ours.skills, ours.rtc_policy, model=ours.model, verifier="simulate", chunk=16, delay=4)
     run = agent.run(fixtures.Simulation("plug-insertion"))
     assert run.success and run.stats["rehearsed"] > 0
+
+
+def test_settings_that_cannot_work_are_refused_before_anything_moves():
+    for call in (
+        lambda: subgoal.Agent(SKILLS, Forward(), delay=2, switching="rtc"),
+        lambda: subgoal.Agent(SKILLS, Forward(), draws=0),
+        lambda: subgoal.train_policy(demonstrations(), steps=0),
+    ):
+        with pytest.raises(subgoal.InputError):
+            call()
+
+
+def episode():
+    return subgoal.Agent(SKILLS, Forward()).run(GymWorld(Rail(), describe, observe)).success
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_an_agent_in_a_forked_process_says_so_and_does_not_hang():
+    assert episode()
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(subgoal.Error, match="spawn"):
+        pool.apply_async(episode).get(60)

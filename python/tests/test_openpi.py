@@ -93,3 +93,12 @@ def test_a_server_that_is_not_there_is_named():
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(ServerError, match="ws://127.0.0.1:.* cannot be reached"):
             RemotePolicy(f"127.0.0.1:{unused.getsockname()[1]}")
+
+
+def test_no_error_shows_a_key_or_a_password():
+    with pytest.raises(subgoal.InputError) as caught:
+        RemotePolicy("127.0.0.1:1", api_key="sec\nret")
+    assert "sec" not in str(caught.value)
+    with serving(fail) as url, RemotePolicy(url.replace("//", "//me:secret@")) as policy:
+        with pytest.raises(ServerError, match=f"at {url} failed"):
+            policy.draw(NOW)

@@ -26,13 +26,6 @@ pub struct Offer {
     pub(crate) subgoal: usize,
 }
 
-impl Offer {
-    /// `chunks`, drawn for `observation`.
-    pub fn new(observation: Observation, chunks: Vec<Chunk>) -> Self {
-        Self { observation, chunks, subgoal: 0 }
-    }
-}
-
 /// All that a verifier has to go on.
 #[non_exhaustive]
 pub struct Offers<'a> {
