@@ -26,6 +26,8 @@ pub struct Offer {
     pub(crate) subgoal: usize,
 }
 
+type Rehearse<'a> = &'a mut dyn FnMut(&Offer, &Chunk) -> Result<Option<f32>, Error>;
+
 /// All that a verifier has to go on.
 #[non_exhaustive]
 pub struct Offers<'a> {
@@ -33,7 +35,7 @@ pub struct Offers<'a> {
     pub offers: &'a [Offer],
     /// Up to 8 actions that this try has just taken, oldest first.
     pub history: &'a [Vec<f32>],
-    pub(crate) rehearse: &'a mut dyn FnMut(&Offer, &Chunk) -> Result<Option<f32>, Error>,
+    pub(crate) rehearse: Rehearse<'a>,
 }
 
 impl Offers<'_> {
