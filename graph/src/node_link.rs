@@ -75,18 +75,22 @@ impl Error {
     }
 }
 
-/// A name that formulas can mention.
-fn checked(name: String, place: &Place) -> Result<String, Error> {
-    if name.is_empty() || name.starts_with('?') || name.contains(is_separator) {
+/// Whether formulas can mention `name`.
+fn is_word(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with('?') && !name.contains(is_separator)
+}
+
+fn checked(name: &str, place: &Place) -> Result<String, Error> {
+    if !is_word(name) {
         let rule = "a name is not empty, does not start with `?`, and has no space, bracket or semicolon";
         return Err(place.error(format!("{name:?} cannot be a name: {rule}")));
     }
-    Ok(folded(&name))
+    Ok(folded(name))
 }
 
 fn name(value: &Value, place: &Place) -> Result<String, Error> {
     match value {
-        Value::String(name) => checked(name.clone(), place),
+        Value::String(name) => checked(name, place),
         Value::Number(number) => Ok(number.to_string()),
         other => Err(place.error(format!("expected a name, found `{other}`"))),
     }
@@ -192,7 +196,9 @@ impl Serialize for Scene {
                 Some([_, _]) => {
                     edges.push(json!({"source": fact.arguments[0], "target": fact.arguments[1], "relation": fact.predicate}));
                 }
-                _ => facts.push(fact),
+                _ if is_word(&fact.predicate) => facts.push(fact),
+                // As text, `(left of a b)` would be read as another fact. No skill can know such a relation.
+                _ => {}
             }
         }
         let formulas = [("goal", self.goal()), ("always", self.always())];

@@ -185,6 +185,18 @@ fn an_accent_is_the_same_whether_it_is_composed_or_not() {
 }
 
 #[test]
+fn a_relation_that_is_no_word_never_comes_back_as_another_fact() {
+    for relation in ["o)", "left of", "", "a;b"] {
+        let edges = ["cup", "sink"]
+            .map(|to| serde_json::json!({"source": "cup", "target": to, "relation": relation}));
+        let text = serde_json::json!({"nodes": [{"id": "cup"}], "edges": edges}).to_string();
+        let written = serde_json::to_string(&Scene::from_json(&text, "scene").unwrap()).unwrap();
+        let again = Scene::from_json(&written, "again").unwrap();
+        assert_eq!(Vec::from_iter(again.facts()), [&Fact::new(relation, ["cup", "cup"])]);
+    }
+}
+
+#[test]
 fn likely_slips_are_read_with_a_warning() {
     let domain = "(define (domain d) (:constants green) (:predicates (lit ?c) (done))
         (:action go :effect (lit gren))
