@@ -48,6 +48,9 @@ impl Rate {
 
 impl fmt::Display for Rate {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if self.count == 0 {
+            return formatter.write_str("unknown (0 of 0)");
+        }
         let [low, high] = self.interval().map(|end| 100.0 * end);
         write!(
             formatter,
@@ -147,6 +150,7 @@ mod tests {
     fn a_rate_has_wilsons_interval() {
         let rate = Rate::of((0..200).map(|episode| episode < 150));
         assert_eq!(rate.to_string(), "75.0% (150 of 200; 95% interval 68.6 to 80.5)");
+        assert_eq!(Rate::of([]).to_string(), "unknown (0 of 0)");
     }
 
     #[test]

@@ -91,7 +91,7 @@ impl Sweep<'_> {
                         td { (variant.name) }
                         td { (rate(group.success())) }
                         td { @if variant.name != first.name { (difference(group.lead_over(reference))) } }
-                        td { @if let Some(gap) = group.faithfulness_gap() { (rate(gap)) } }
+                        td { @if let Some(gap) = group.faithfulness_gap().filter(|gap| gap.count > 0) { (rate(gap)) } }
                         td { (format!("{:.0}", 1e6 * group.step_seconds())) }
                         td { (format!("{:.2}", group.overruled())) }
                     }
