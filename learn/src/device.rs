@@ -26,7 +26,9 @@ impl Device {
     pub fn open(self) -> Result<candle_core::Device, Error> {
         let opened = match self {
             Self::Cpu => return Ok(candle_core::Device::Cpu),
-            Self::Cuda => cfg!(feature = "cuda").then(|| candle_core::Device::new_cuda(0)),
+            // Tensors pass between threads, so all threads must queue their work on one stream. `new_cuda` gives
+            // each its own, and a tensor could then be read or freed before its kernel ends.
+            Self::Cuda => cfg!(feature = "cuda").then(|| candle_core::Device::new_cuda_with_stream(0)),
             Self::Metal => cfg!(feature = "metal").then(|| candle_core::Device::new_metal(0)),
         };
         let missing = |cause| Error::NoDevice { device: self, cause };

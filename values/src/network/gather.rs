@@ -1,40 +1,38 @@
 //! The first layer of the candidates' head. A scene has far fewer objects than candidates, so each object's share
 //! of that layer is computed once, and a candidate only adds up the shares of its arguments.
 
-use std::sync::Arc;
-
 use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
-use subgoal_learn::{Part, floats};
+use subgoal_learn::{Pattern, Sparse, floats};
 
-/// For each candidate, equally many rows of a table.
-#[derive(Clone)]
-pub(crate) struct Gather {
-    rows: Arc<[u32]>,
-    each: usize,
-}
+use super::Features;
 
-impl Gather {
-    pub fn new(rows: Vec<u32>, each: usize) -> Self {
-        Self { rows: rows.into(), each }
-    }
-
-    /// What the device needs of it.
-    pub fn part(&self) -> Part {
-        Part::Indices(self.rows.to_vec())
-    }
-
-    /// The ReLU of each row of `own` `[candidates, width]` plus its rows of `table`. `uploaded` is its
-    /// [`part`](Self::part).
-    pub fn add(&self, uploaded: &Tensor, table: &Tensor, own: &Tensor) -> Result<Tensor> {
-        if table.device().is_cpu() {
-            table.apply_op2(own, self.clone())
-        } else {
-            self.plain(uploaded, table, own)
+/// Each candidate's rows of the table, which has the objects once for each place among the arguments, and then
+/// the states.
+pub(super) fn pattern(features: &Features, layout: &super::Layout) -> Pattern {
+    let objects = features.object_states.len();
+    let mut rows = Vec::with_capacity(features.arguments.len() + features.candidate_states.len());
+    for (arguments, state) in
+        features.arguments.chunks_exact(layout.arguments).zip(&features.candidate_states)
+    {
+        for (place, row) in arguments.iter().chain([state]).enumerate() {
+            rows.push(row + (place * objects) as u32);
         }
     }
+    Pattern::regular(rows, layout.arguments + 1, layout.arguments * objects + features.states)
+}
 
-    fn plain(&self, uploaded: &Tensor, table: &Tensor, own: &Tensor) -> Result<Tensor> {
-        (table.index_select(uploaded, 0)?.reshape((own.dim(0)?, self.each, ()))?.sum(1)? + own)?.relu()
+/// For each candidate, some rows of a table.
+#[derive(Clone)]
+pub(crate) struct Gather(pub Sparse);
+
+impl Gather {
+    /// The ReLU of each row of `own` `[candidates, width]` plus its rows of `table`.
+    pub fn add(&self, table: &Tensor, own: &Tensor) -> Result<Tensor> {
+        if table.device().is_cpu() { table.apply_op2(own, self.clone()) } else { self.plain(table, own) }
+    }
+
+    fn plain(&self, table: &Tensor, own: &Tensor) -> Result<Tensor> {
+        (self.0.multiply(table)? + own)?.relu()
     }
 }
 
@@ -52,7 +50,7 @@ impl CustomOp2 for Gather {
     ) -> Result<(CpuStorage, Shape)> {
         let (table, width) = (floats(table, table_layout)?, own_layout.shape().dims2()?.1);
         let mut out = floats(own, own_layout)?.to_vec();
-        for (sums, rows) in out.chunks_exact_mut(width).zip(self.rows.chunks_exact(self.each)) {
+        for (sums, rows) in out.chunks_exact_mut(width).zip(self.0.pattern().rows()) {
             for &row in rows {
                 sums.iter_mut().zip(&table[row as usize * width..]).for_each(|(sum, share)| *sum += share);
             }
@@ -71,7 +69,7 @@ impl CustomOp2 for Gather {
         let for_own = (gradient.detach() * output.detach().sign()?)?;
         let (slopes, width) = (for_own.flatten_all()?.to_vec1::<f32>()?, table.dim(1)?);
         let mut for_table = vec![0.0_f32; table.elem_count()];
-        for (slopes, rows) in slopes.chunks_exact(width).zip(self.rows.chunks_exact(self.each)) {
+        for (slopes, rows) in slopes.chunks_exact(width).zip(self.0.pattern().rows()) {
             for &row in rows {
                 for_table[row as usize * width..]
                     .iter_mut()
@@ -92,8 +90,10 @@ mod tests {
 
     #[test]
     fn the_fused_gather_matches_the_plain_one_and_so_do_its_gradients() -> Result<()> {
-        let (table, own, gather) = (wavy(4, 5)?, wavy(3, 5)?, Gather::new(vec![0, 3, 1, 1, 3, 2], 2));
-        let [rows] = subgoal_learn::upload([gather.part()], &Device::Cpu)?;
-        assert_same([gather.add(&rows, &table, &own)?, gather.plain(&rows, &table, &own)?], [&table, &own])
+        let (table, own, pattern) =
+            (wavy(4, 5)?, wavy(3, 5)?, Pattern::regular(vec![0, 3, 1, 1, 3, 2], 2, 4));
+        let [uploaded] = subgoal_learn::upload([pattern.part()], &Device::Cpu)?;
+        let gather = Gather(Sparse::new(pattern, uploaded)?);
+        assert_same([gather.add(&table, &own)?, gather.plain(&table, &own)?], [&table, &own])
     }
 }

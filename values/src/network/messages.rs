@@ -3,43 +3,83 @@
 use std::sync::Arc;
 
 use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
-use subgoal_learn::{Part, floats};
+use subgoal_learn::{Part, Pattern, Sparse, floats};
 
-/// Who sends to whom. Each receiver gets the sum of `relu(sender's part + receiver's part + pair's part)`
+/// Who sends to whom, before it is on the device.
+pub(super) struct Links {
+    fused: Fused,
+    /// `[pairs, 2 * objects]`: each pair's sender's part and receiver's part.
+    ends: Pattern,
+    /// `[objects, pairs]`: the messages that each object receives.
+    received: Pattern,
+}
+
+impl Links {
+    pub fn new(ends: &[[u32; 2]], objects: usize) -> Self {
+        let received = Pattern::regular(ends.iter().map(|&[_, to]| to).collect(), 1, objects).transposed();
+        let scales = received.rows().map(|senders| (senders.len().max(1) as f32).sqrt().recip()).collect();
+        let halves = ends.iter().flat_map(|&[from, to]| [2 * from, 2 * to + 1]).collect();
+        Self {
+            fused: Fused { ends: ends.into(), scales },
+            ends: Pattern::regular(halves, 2, 2 * objects),
+            received,
+        }
+    }
+
+    /// What the device needs of it.
+    pub fn parts(&self) -> [Part; 3] {
+        let scales = &self.fused.scales;
+        [self.ends.part(), self.received.part(), Part::Rows(scales.len(), scales.to_vec())]
+    }
+}
+
+/// [`Links`] on the device. Each receiver gets the sum of `relu(sender's part + receiver's part + pair's part)`
 /// over the square root of its number of senders.
+pub(super) struct Wiring {
+    fused: Fused,
+    ends: Sparse,
+    received: Sparse,
+    /// `[objects, 1]`
+    scales: Tensor,
+}
+
+impl Wiring {
+    /// The tensors are the uploaded [`Links::parts`].
+    pub fn new(links: Links, [ends, received, scales]: [Tensor; 3]) -> Result<Self> {
+        Ok(Self {
+            fused: links.fused,
+            ends: Sparse::new(links.ends, ends)?,
+            received: Sparse::new(links.received, received)?,
+            scales,
+        })
+    }
+
+    /// From `objects` `[objects, 2 * width]`, the sender's part first, and `pairs` `[pairs, width]`, to
+    /// `[objects, width]`.
+    pub fn pass(&self, objects: &Tensor, pairs: &Tensor) -> Result<Tensor> {
+        if objects.device().is_cpu() {
+            objects.apply_op2(pairs, self.fused.clone())
+        } else {
+            self.plain(objects, pairs)
+        }
+    }
+
+    fn plain(&self, objects: &Tensor, pairs: &Tensor) -> Result<Tensor> {
+        let halves = objects.reshape(((), pairs.dim(1)?))?;
+        let messages = (self.ends.multiply(&halves)? + pairs)?.relu()?;
+        self.received.multiply(&messages)?.broadcast_mul(&self.scales)
+    }
+}
+
+/// The whole round in one pass, on the processor.
 #[derive(Clone)]
-pub(crate) struct Wiring {
+struct Fused {
     ends: Arc<[[u32; 2]]>,
     /// For each object, what its sum is multiplied by.
     scales: Arc<[f32]>,
 }
 
-impl Wiring {
-    pub fn new(ends: &[[u32; 2]], objects: usize) -> Self {
-        let mut senders = vec![0.0_f32; objects];
-        ends.iter().for_each(|&[_, to]| senders[to as usize] += 1.0);
-        Self {
-            ends: ends.into(),
-            scales: senders.into_iter().map(|count| count.max(1.0).sqrt().recip()).collect(),
-        }
-    }
-
-    /// What the device needs of it: each pair's sender and receiver, and `[objects, 1]` scales.
-    pub fn parts(&self) -> [Part; 3] {
-        let side = |side: usize| Part::Indices(self.ends.iter().map(|ends| ends[side]).collect());
-        [side(0), side(1), Part::Rows(self.scales.len(), self.scales.to_vec())]
-    }
-
-    /// From `objects` `[objects, 2 * width]`, the sender's part first, and `pairs` `[pairs, width]`, to
-    /// `[objects, width]`. `uploaded` are its [`parts`](Self::parts).
-    pub fn pass(&self, uploaded: &[Tensor; 3], objects: &Tensor, pairs: &Tensor) -> Result<Tensor> {
-        if objects.device().is_cpu() {
-            objects.apply_op2(pairs, self.clone())
-        } else {
-            plain(uploaded, objects, pairs)
-        }
-    }
-
+impl Fused {
     /// For each pair: its ends, and its message before the ReLU.
     fn sums<'a>(
         &'a self,
@@ -63,15 +103,7 @@ impl Wiring {
     }
 }
 
-fn plain([senders, receivers, scales]: &[Tensor; 3], objects: &Tensor, pairs: &Tensor) -> Result<Tensor> {
-    let width = pairs.dim(1)?;
-    let part = |start, indices| objects.narrow(1, start, width)?.contiguous()?.index_select(indices, 0);
-    let messages = ((part(0, senders)? + part(width, receivers)?)? + pairs)?.relu()?;
-    let sums = Tensor::zeros((scales.dim(0)?, width), pairs.dtype(), pairs.device())?;
-    sums.index_add(receivers, &messages, 0)?.broadcast_mul(scales)
-}
-
-impl CustomOp2 for Wiring {
+impl CustomOp2 for Fused {
     fn name(&self) -> &'static str {
         "messages"
     }
@@ -138,11 +170,9 @@ mod tests {
     #[test]
     fn fused_messages_match_the_plain_ones_and_so_do_their_gradients() -> Result<()> {
         let (objects, pairs) = (wavy(4, 10)?, wavy(5, 5)?);
-        let wiring = Wiring::new(&[[0, 1], [2, 1], [1, 0], [2, 2], [3, 1]], 4);
-        let uploaded = subgoal_learn::upload(wiring.parts(), &Device::Cpu)?;
-        assert_same(
-            [wiring.pass(&uploaded, &objects, &pairs)?, plain(&uploaded, &objects, &pairs)?],
-            [&objects, &pairs],
-        )
+        let links = Links::new(&[[0, 1], [2, 1], [1, 0], [2, 2], [3, 1]], 4);
+        let uploaded = subgoal_learn::upload(links.parts(), &Device::Cpu)?;
+        let wiring = Wiring::new(links, uploaded)?;
+        assert_same([wiring.pass(&objects, &pairs)?, wiring.plain(&objects, &pairs)?], [&objects, &pairs])
     }
 }

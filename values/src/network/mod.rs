@@ -6,13 +6,13 @@ mod messages;
 #[cfg(test)]
 mod testing;
 
-use candle_core::{DType, Device, Result, Tensor};
+use candle_core::{Device, Result, Tensor};
 use serde::{Deserialize, Serialize};
-use subgoal_learn::{Dense, Part, Weights, softplus, upload};
+use subgoal_learn::{Dense, Part, Pattern, Sparse, Weights, softplus, upload};
 
 pub(crate) use features::{Column, Features, Frame, Layout};
 use gather::Gather;
-use messages::Wiring;
+use messages::{Links, Wiring};
 
 /// The columns of [`Heads::candidates`]. The three from `SURVIVAL` are achieved, unchanged and failed.
 pub(crate) const PRIOR: usize = 0;
@@ -39,12 +39,12 @@ pub(crate) struct Batch {
     objects: Tensor,
     pairs: Option<Tensor>,
     wiring: Wiring,
-    ends: [Tensor; 3],
     candidates: Tensor,
     gather: Gather,
-    gathered: Tensor,
-    object_states: Tensor,
-    pub candidate_states: Tensor,
+    /// `[objects, states]`: gives each object its state's row.
+    to_objects: Sparse,
+    /// `[states, objects]`: sums the rows of each state's objects.
+    by_state: Sparse,
     /// `[states, 1]`: one over each state's number of objects.
     shares: Tensor,
 }
@@ -58,58 +58,39 @@ impl Batch {
         // No part may be empty, so a batch with no related pair gets one that nothing reads.
         features.pairs.resize(pairs.max(1) * layout.pair_width, 0.0);
         features.ends.resize(pairs.max(1), [0, 0]);
-        let wiring = Wiring::new(&features.ends, objects);
-        let [senders, receivers, scales] = wiring.parts();
-        // The table has the objects once for each place among the arguments, and then the states.
-        let rows =
-            features.arguments.chunks_exact(layout.arguments).zip(&features.candidate_states).flat_map(
-                |(arguments, &state)| {
-                    arguments
-                        .iter()
-                        .copied()
-                        .chain([state])
-                        .zip(0..)
-                        .map(|(row, place)| row + place * objects as u32)
-                },
-            );
-        let gather = Gather::new(rows.collect(), layout.arguments + 1);
+        let links = Links::new(&features.ends, objects);
+        let [ends, received, scales] = links.parts();
+        let gathered = gather::pattern(&features, layout);
+        let to_objects = Pattern::regular(features.object_states, 1, features.states);
+        let by_state = to_objects.transposed();
         let parts = [
             Part::Rows(objects, features.objects),
             Part::Rows(pairs.max(1), features.pairs),
             Part::Rows(candidates, features.candidates),
-            gather.part(),
-            Part::Indices(features.object_states),
-            Part::Indices(features.candidate_states),
             Part::Rows(features.states, shares),
-            senders,
-            receivers,
+            gathered.part(),
+            to_objects.part(),
+            by_state.part(),
+            ends,
+            received,
             scales,
         ];
-        let [objects, rows, candidates, gathered, object_states, candidate_states, shares, ends @ ..] =
-            upload(parts, device)?;
-        let pairs = (pairs > 0).then_some(rows);
+        let [objects, pair_rows, candidates, shares, indices @ ..] = upload(parts, device)?;
+        let [for_gathered, for_to_objects, for_by_state, for_links @ ..] = indices;
         Ok(Self {
             objects,
-            pairs,
-            wiring,
-            ends,
+            pairs: (pairs > 0).then_some(pair_rows),
+            wiring: Wiring::new(links, for_links)?,
             candidates,
-            gather,
-            gathered,
-            object_states,
-            candidate_states,
+            gather: Gather(Sparse::new(gathered, for_gathered)?),
+            to_objects: Sparse::new(to_objects, for_to_objects)?,
+            by_state: Sparse::new(by_state, for_by_state)?,
             shares,
         })
     }
 
-    /// Sums the rows of `rows` by the state that `owners` gives each.
-    pub fn sum_by(&self, owners: &Tensor, rows: &Tensor) -> Result<Tensor> {
-        Tensor::zeros((self.shares.dim(0)?, rows.dim(1)?), DType::F32, rows.device())?
-            .index_add(owners, rows, 0)
-    }
-
     fn mean_by_state(&self, objects: &Tensor) -> Result<Tensor> {
-        self.sum_by(&self.object_states, objects)?.broadcast_mul(&self.shares)
+        self.by_state.multiply(objects)?.broadcast_mul(&self.shares)
     }
 }
 
@@ -180,14 +161,11 @@ impl Member {
         let mut objects = self.embed.linear(&batch.objects)?;
         for round in &self.rounds {
             let mut heard =
-                round.scene.linear(&batch.mean_by_state(&objects)?)?.index_select(&batch.object_states, 0)?;
+                batch.to_objects.multiply(&round.scene.linear(&batch.mean_by_state(&objects)?)?)?;
             if let Some(pairs) = &batch.pairs {
-                heard = (heard
-                    + batch.wiring.pass(
-                        &batch.ends,
-                        &round.send.linear(&objects)?,
-                        &round.pair.linear(pairs)?,
-                    )?)?;
+                let messages =
+                    batch.wiring.pass(&round.send.linear(&objects)?, &round.pair.linear(pairs)?)?;
+                heard = (heard + messages)?;
             }
             objects =
                 (round.update.linear(&round.mix.relu(&Tensor::cat(&[&objects, &heard], 1)?)?)? + objects)?;
@@ -198,14 +176,10 @@ impl Member {
         let table = for_arguments.iter().map(|layer| layer.linear(&objects));
         let table: Vec<_> =
             table.chain([for_scene.linear(&batch.mean_by_state(&objects)?)]).collect::<Result<_>>()?;
-        let first = batch.gather.add(
-            &batch.gathered,
-            &Tensor::cat(&table, 0)?,
-            &for_own.linear(&batch.candidates)?,
-        )?;
+        let first = batch.gather.add(&Tensor::cat(&table, 0)?, &for_own.linear(&batch.candidates)?)?;
         let hidden = self.candidate_hidden.relu(&first)?;
         Ok(Heads {
-            states: batch.sum_by(&batch.object_states, &shares)?,
+            states: batch.by_state.multiply(&shares)?,
             candidates: self.candidate_out.linear(&hidden)?,
         })
     }

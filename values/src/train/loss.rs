@@ -2,11 +2,11 @@
 //! answer is the true rate.
 
 use candle_core::{Result, Tensor};
-use subgoal_learn::{Part, softplus, upload};
+use subgoal_learn::{Part, Pattern, Sparse, softplus, upload};
 
 use super::targets::{CandidateTargets, Targets};
 use crate::model::TINY;
-use crate::network::{ADVANTAGE, Batch, DETOUR, Heads, PRIOR, SURVIVAL};
+use crate::network::{ADVANTAGE, DETOUR, Heads, PRIOR, SURVIVAL};
 
 /// How much the heads that only guide the search count, beside the probabilities.
 const GUIDE_WEIGHT: f64 = 0.1;
@@ -14,7 +14,7 @@ const GUIDE_WEIGHT: f64 = 0.1;
 /// Logits beyond this are cut off before they are raised to a power.
 const MOST_LOGIT: f64 = 30.0;
 
-pub(super) fn loss(heads: &Heads, batch: &Batch, targets: &[&Targets], learned_risk: bool) -> Result<Tensor> {
+pub(super) fn loss(heads: &Heads, targets: &[&Targets], learned_risk: bool) -> Result<Tensor> {
     // A state's candidates count as much together as the state does, times how often the log tried each.
     let share = |state: &Targets| {
         (state.candidates.iter().filter(|it| it.value.weight > 0.0).count().max(1) as f32).recip()
@@ -28,7 +28,13 @@ pub(super) fn loss(heads: &Heads, batch: &Batch, targets: &[&Targets], learned_r
     };
     // A move that the log repeats counts for more, but not so much that it swamps a batch.
     let fates = candidates().flat_map(|(_, it)| it.fates.map(|count| count / it.chosen.max(1.0).sqrt()));
+    let owners =
+        targets.iter().zip(0..).flat_map(|(state, at)| std::iter::repeat_n(at, state.candidates.len()));
+    let to_candidates = Pattern::regular(owners.collect(), 1, targets.len());
+    let of_state = to_candidates.transposed();
     let parts = [
+        to_candidates.part(),
+        of_state.part(),
         by_state(|it| it.value.mean),
         by_state(|it| it.value.weight),
         by_state(|it| it.steps.mean),
@@ -41,13 +47,15 @@ pub(super) fn loss(heads: &Heads, batch: &Batch, targets: &[&Targets], learned_r
         by_candidate(&|_, it| it.stated_loss),
         Part::Rows(candidates().count(), fates.collect()),
     ];
-    let [truth, truth_weights, steps, step_weights, for_candidates @ ..] =
-        upload(parts, heads.states.device())?;
+    let [for_to_candidates, for_of_state, numbers @ ..] = upload(parts, heads.states.device())?;
+    let (to_candidates, of_state) =
+        (Sparse::new(to_candidates, for_to_candidates)?, Sparse::new(of_state, for_of_state)?);
+    let [truth, truth_weights, steps, step_weights, for_candidates @ ..] = numbers;
     let [returns, return_weights, detours, detour_weights, choices, stated_loss, fates] = for_candidates;
 
     let output = |column: usize| heads.candidates.narrow(1, column, 1)?.contiguous();
     let weighted = |losses: Tensor, weights: Tensor| (losses * weights)?.sum_all();
-    let spread = |per_state: &Tensor| per_state.contiguous()?.index_select(&batch.candidate_states, 0);
+    let spread = |per_state: &Tensor| to_candidates.multiply(per_state);
     // Quadratic near 0 and linear beyond, so that a wild count of steps does not rule the gradient.
     let robust = |error: Tensor| (error.sqr()? + 1.0)?.sqrt()? - 1.0;
 
@@ -64,7 +72,7 @@ pub(super) fn loss(heads: &Heads, batch: &Batch, targets: &[&Targets], learned_r
     let mut guides = weighted(robust((heads.states.narrow(1, 1, 1)? - steps)?)?, step_weights)?;
     guides = (guides + weighted(robust((output(DETOUR)? - detours)?)?, detour_weights)?)?;
     let prior = output(PRIOR)?.clamp(-MOST_LOGIT, MOST_LOGIT)?;
-    let surprise = (spread(&batch.sum_by(&batch.candidate_states, &prior.exp()?)?.log()?)? - prior)?;
+    let surprise = (spread(&of_state.multiply(&prior.exp()?)?.log()?)? - prior)?;
     total = (total + ((guides + weighted(surprise, choices)?)? * GUIDE_WEIGHT)?)?;
 
     if learned_risk {

@@ -309,7 +309,7 @@ impl Fit {
                     let batch = Batch::new(features, &self.layout, self.weights.device())?;
                     let heads = self.members[part / PARTS].forward(&batch)?;
                     let targets: Vec<_> = nodes.iter().map(|&node| &targets[node]).collect();
-                    loss::loss(&heads, &batch, &targets, self.manifest.learned_risk)
+                    loss::loss(&heads, &targets, self.manifest.learned_risk)
                 })?;
                 progress(Progress::new(stage, step + 1, steps));
             }

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Checks that the GPU agrees with the processor, and then times both over batches and widths. It runs in the folder
+# that pack.sh builds, and needs only the driver and the libraries of CUDA 13.
+#
+# Usage: FOLDER/run.sh [DOMAIN PROBLEM --model MODEL_DIR]
+#
+# It times plug-insertion, and then the task that is given.
+set -euo pipefail
+folder=$(dirname "$0")
+device=$(cat "$folder/device")
+
+sweep() {
+    local rows=(--widths 1,5,32 --batches 16,64,256,1024 --budget 4096 --repeats 3)
+    echo "== $1 on one core"
+    "$folder/subgoal" profile "$@" "${rows[@]}" --device cpu --threads 1
+    echo "== $1 on all cores"
+    "$folder/subgoal" profile "$@" "${rows[@]}" --device cpu
+    echo "== $1 on the $device device"
+    "$folder/subgoal" profile "$@" "${rows[@]}" --device "$device"
+}
+
+[ "$device" != cuda ] || nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
+SUBGOAL_DEVICE=$device "$folder/devices" --ignored --nocapture --test-threads 1
+sweep plug-insertion --split unseen
+[ $# -eq 0 ] || sweep "$@"
