@@ -19,6 +19,8 @@ built=$(cargo build --locked --release -p subgoal -p subgoal-fixtures --no-defau
 for name in subgoal devices; do
     strip -o "$folder/$name" "$(grep -oE "\"executable\":\"[^\"]*/$name(-[0-9a-f]+)?\"" <<<"$built" | cut -d '"' -f 4)"
 done
+# Most of each program is candle's kernels, which shrink to a third.
+gzip -f "$folder/subgoal" "$folder/devices"
 cp benches/gpu/run.sh "$folder"
 echo "$device" >"$folder/device"
 du -sh "$folder"

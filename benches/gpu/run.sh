@@ -8,18 +8,24 @@
 set -euo pipefail
 folder=$(dirname "$0")
 device=$(cat "$folder/device")
+programs=$(mktemp -d)
+trap 'rm -r "$programs"' EXIT
+for name in subgoal devices; do
+    gzip -dc "$folder/$name.gz" >"$programs/$name"
+    chmod +x "$programs/$name"
+done
 
 sweep() {
     local rows=(--widths 1,5,32 --batches 16,64,256,1024 --budget 4096 --repeats 3)
     echo "== $1 on one core"
-    "$folder/subgoal" profile "$@" "${rows[@]}" --device cpu --threads 1
+    "$programs/subgoal" profile "$@" "${rows[@]}" --device cpu --threads 1
     echo "== $1 on all cores"
-    "$folder/subgoal" profile "$@" "${rows[@]}" --device cpu
+    "$programs/subgoal" profile "$@" "${rows[@]}" --device cpu
     echo "== $1 on the $device device"
-    "$folder/subgoal" profile "$@" "${rows[@]}" --device "$device"
+    "$programs/subgoal" profile "$@" "${rows[@]}" --device "$device"
 }
 
 [ "$device" != cuda ] || nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
-SUBGOAL_DEVICE=$device "$folder/devices" --ignored --nocapture --test-threads 1
+SUBGOAL_DEVICE=$device "$programs/devices" --ignored --nocapture --test-threads 1
 sweep plug-insertion --split unseen
 [ $# -eq 0 ] || sweep "$@"

@@ -48,3 +48,12 @@ impl From<subgoal_engine::Error> for Error {
         Self::Search(error.into())
     }
 }
+
+impl From<subgoal_graph::SearchError> for Error {
+    fn from(error: subgoal_graph::SearchError) -> Self {
+        match subgoal_values::Error::from(error) {
+            subgoal_values::Error::Input(error) => Self::Input(error),
+            other => Self::Search(other),
+        }
+    }
+}

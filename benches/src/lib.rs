@@ -1,7 +1,7 @@
-//! Measuring subgoal, and looking at what it did.
+//! Measuring subgoal.
 //!
 //! A [`Study`] plays a spec's cells and reports success against the width. [`Profiling`] times searches.
-//! [`decision_page`] and [`episode_page`] show why the planner chose what it did.
+//! Both take task files or any scenario.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -20,12 +20,10 @@
 
 mod error;
 mod machine;
-mod markup;
 mod plot;
 mod profile;
 mod statistics;
 mod study;
-mod view;
 
 pub use error::Error;
 pub use machine::Machine;
@@ -33,4 +31,4 @@ pub use plot::{Plot, Point, Scale, figure};
 pub use profile::{Profile, Profiling, Row};
 pub use statistics::{Calibration, Difference, Rate, quantile};
 pub use study::Study;
-pub use view::{PAGE_NODES, Recording, decision_page, dot, episode_page};
+pub use subgoal_pages::{PAGE_NODES, Recording, decision_page, dot, episode_page};

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use subgoal_engine::{Limits, Options, Search, Stats, Width};
-use subgoal_graph::Task;
-use subgoal_values::{Model, Progress, evaluator};
+use subgoal_engine::{Bans, Limits, Options, Stats, Width};
+use subgoal_graph::{Loading, SceneSearch, Task};
+use subgoal_policies::{Case, Purpose, Scenario, Split};
+use subgoal_values::{Model, Progress, load_task, scorer};
 
 use crate::statistics::quantile;
 use crate::{Error, Machine, Plot, Point, Scale, figure};
@@ -16,6 +17,9 @@ use crate::{Error, Machine, Plot, Point, Scale, figure};
 const REPEATS: usize = 100;
 const TIME_FOR_A_ROW: Duration = Duration::from_secs(2);
 const FEWEST_REPEATS: usize = 5;
+
+/// The worlds of a scenario that the repeats go through.
+const SCENES: usize = 100;
 
 const PHASES: [&str; 5] = ["select", "expand", "features", "evaluate", "backup"];
 
@@ -40,6 +44,22 @@ impl Profiling {
         Self { repeats: Some(repeats.max(1)), ..self }
     }
 
+    /// The tasks to time for `scenario`: the first scenes of its test worlds, grounded as `model` needs them.
+    pub fn tasks_of(
+        scenario: &dyn Scenario,
+        split: Split,
+        seed: u64,
+        model: Option<&Model>,
+    ) -> Result<Vec<Arc<Task>>, Error> {
+        let (skills, mut tasks) = (scenario.skills(), Vec::new());
+        for episode in 0..SCENES {
+            let world = scenario.world(&Case::new(Purpose::Test, seed, episode).with_split(split));
+            let scene = world.and_then(|mut world| world.scene()).map_err(subgoal_policies::Error::World)?;
+            tasks.push(load_task(skills.clone(), &scene, model, &Loading::default())?);
+        }
+        Ok(tasks)
+    }
+
     /// Times searches from the start of each of `tasks` in turn, each with an empty graph and no cache.
     pub fn run(
         &self,
@@ -56,10 +76,10 @@ impl Profiling {
         let (started, repeats) = (Instant::now(), self.repeats.unwrap_or(REPEATS));
         // Round 0 is the warm-up. The rows take turns, so that a drift in the machine's speed meets them all.
         for (round, task) in (0..=repeats).zip(tasks.iter().cycle()) {
-            let mut evaluator = evaluator(model, Arc::clone(task))?;
             for (&(width, batch), samples) in settings.iter().zip(&mut samples) {
-                let mut search = Search::new(&**task, self.options.clone().width(width).batch(batch))?;
-                let answer = search.run(task.start(), &mut *evaluator, &self.limits)?;
+                let options = self.options.clone().width(width).batch(batch);
+                let mut search = SceneSearch::of_task(Arc::clone(task), scorer(model), options)?;
+                let answer = search.search(&self.limits, &Bans::default())?;
                 samples.extend((round > 0).then_some(answer.stats));
             }
             progress(Progress::new("profiling", round, repeats));

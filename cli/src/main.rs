@@ -1,5 +1,6 @@
 //! The `subgoal` command: arguments in, results out.
 
+mod calibrate;
 mod check;
 mod collect;
 mod console;
@@ -47,6 +48,7 @@ enum Command {
     Study(study::Arguments),
     Profile(profile::Arguments),
     Collect(collect::Arguments),
+    Calibrate(calibrate::Arguments),
     /// Record training data in a physics world
     #[command(
         subcommand,
@@ -87,6 +89,7 @@ fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
         Command::Study(arguments) => study::run(&arguments),
         Command::Profile(arguments) => profile::run(&arguments),
         Command::Collect(arguments) => collect::run(&arguments),
+        Command::Calibrate(arguments) => calibrate::run(&arguments),
         Command::Train(command) => train::run(&command),
     }
 }

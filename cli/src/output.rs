@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use subgoal_benches::{PAGE_NODES, dot};
 use subgoal_graph::{Place, SearchView};
 use subgoal_learn::store::{self, Draft};
+use subgoal_pages::{PAGE_NODES, dot};
 
 /// Fails now if `out` cannot be written, or would replace one of `inputs`.
 pub fn check<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> anyhow::Result<()> {

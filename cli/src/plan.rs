@@ -2,8 +2,8 @@ use std::fmt;
 use std::time::Instant;
 
 use clap::Args;
-use subgoal_benches::decision_page;
 use subgoal_engine::{Status, Stop};
+use subgoal_pages::decision_page;
 use subgoal_values::Decision;
 
 use crate::console;

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use clap::{Args, value_parser};
 use subgoal_benches::Profiling;
 use subgoal_engine::Width;
-use subgoal_fixtures::{Simulation, Split, Values};
+use subgoal_fixtures::{Split, Values};
 use subgoal_graph::{Loading, Task};
 use subgoal_learn::store;
-use subgoal_policies::World;
 use subgoal_values::{Model, load_task};
 
 use crate::search::{Flags, TaskFiles};
@@ -17,9 +16,6 @@ use crate::{console, output};
 const BUDGET: u64 = 1000;
 
 const WIDTHS: [usize; 5] = [1, 2, 4, 8, 16];
-
-/// The scenes of a world that the repeats go through.
-const SCENES: usize = 100;
 
 /// Measure the latency of a search against the width and the batch
 #[derive(Args)]
@@ -60,21 +56,16 @@ pub struct Arguments {
 }
 
 fn load(arguments: &Arguments) -> anyhow::Result<(Vec<Arc<Task>>, Option<Model>)> {
-    let (search, mut model) = (&arguments.search, arguments.search.model()?);
-    let (skills, scenes) = match arguments.task.world() {
-        Some(world) => {
-            model = Some(model.map_or_else(|| world.model(Values::FailureAware, search.device), Ok)?);
-            let scene = |episode| Simulation::new(world, arguments.split, search.seed, episode).scene();
-            (
-                world.skills(),
-                (0..SCENES).map(scene).collect::<Result<_, _>>().map_err(anyhow::Error::from_boxed)?,
-            )
-        }
-        None => arguments.task.read(&Loading::default()).map(|(skills, scene)| (skills, vec![scene]))?,
+    let (search, model) = (&arguments.search, arguments.search.model()?);
+    let Some(world) = arguments.task.world() else {
+        let (skills, scene) = arguments.task.read(&Loading::default())?;
+        return Ok((vec![load_task(skills, &scene, model.as_ref(), &Loading::default())?], model));
     };
-    let tasks =
-        scenes.iter().map(|scene| load_task(skills.clone(), scene, model.as_ref(), &Loading::default()));
-    Ok((tasks.collect::<Result<_, _>>()?, model))
+    let model = match model {
+        Some(model) => model,
+        None => world.model(Values::FailureAware, search.device)?,
+    };
+    Ok((Profiling::tasks_of(&world, arguments.split, search.seed, Some(&model))?, Some(model)))
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {

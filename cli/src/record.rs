@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use subgoal_fixtures::{FALSE_ALARMS, Trial, WorldKind, record_demonstrations, record_episodes};
+use subgoal_fixtures::{FALSE_ALARMS, Trial, Values, WorldKind, record_demonstrations, record_episodes};
 use subgoal_policies::{FlowPolicy, write_demonstrations};
 use subgoal_values::Device;
 
@@ -23,6 +23,10 @@ pub enum Command {
         /// A trained policy [default: the world's own]
         #[arg(long, value_name = "POLICY_DIR")]
         policy: Option<PathBuf>,
+
+        /// Log the agent's own episodes with the world's network, and take a random subgoal in this share of tries
+        #[arg(long, value_name = "SHARE")]
+        explore: Option<f64>,
     },
 }
 
@@ -59,14 +63,23 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
                 out.display()
             ))?)
         }
-        Command::Episodes { policy, .. } => {
+        Command::Episodes { policy, explore, .. } => {
             let policy = policy
                 .as_ref()
                 .map_or_else(|| world.policy(Device::Cpu), |it| FlowPolicy::load(it, Device::Cpu))?;
             let trial = Trial::new(world, policy).seed(seed);
-            let thresholds = trial.calibrate(FALSE_ALARMS)?;
-            let episodes =
-                record_episodes(&trial.thresholds(thresholds), episodes as usize, &console::progress_bar())?;
+            let (count, bar) = (episodes as usize, console::progress_bar());
+            let episodes = if let Some(share) = *explore {
+                let mut trial =
+                    subgoal_trials::Trial::from(trial.model(world.model(Values::FailureAware, Device::Cpu)?));
+                trial.acting_mut().explore = share;
+                trial.check()?;
+                trial.calibrated(FALSE_ALARMS)?.record(count, &bar)?
+            } else {
+                let thresholds = trial.calibrate(FALSE_ALARMS)?;
+                record_episodes(&trial.thresholds(thresholds), count, &bar)?
+            };
+            drop(bar);
             collect::save(out, &episodes)
         }
     }

@@ -1,13 +1,14 @@
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use rayon::prelude::*;
-use subgoal_benches::{Rate, Recording, episode_page};
-use subgoal_fixtures::{FALSE_ALARMS, Propose, STEPS_PER_SECOND, Setup, Split, Values, Verify, WorldKind};
-use subgoal_policies::{Happening, Run, Switching};
+use subgoal_benches::Rate;
+use subgoal_fixtures::{FALSE_ALARMS, Propose, STEPS_PER_SECOND, Setup, Split, Values, WorldKind};
+use subgoal_pages::{Recording, episode_page};
+use subgoal_policies::{Acting, Happening, Run};
+use subgoal_trials::Trial;
 use subgoal_values::Progress;
 use subgoal_values::language::Method;
 
@@ -15,12 +16,6 @@ use crate::console;
 use crate::language::Proposing;
 use crate::output::Exports;
 use crate::search::{Flags, not_negative};
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Switch {
-    On,
-    Off,
-}
 
 /// Plan, act, notice trouble and replan in a physics world
 #[derive(Args)]
@@ -49,17 +44,9 @@ pub struct Arguments {
     #[arg(long)]
     disturb: bool,
 
-    /// Off runs the first plan to its end, with the same retries and gate
-    #[arg(long, value_enum, default_value = "on")]
-    replan: Switch,
-
     /// A trained policy [default: the world's own]
     #[arg(long, value_name = "POLICY_DIR")]
     policy: Option<PathBuf>,
-
-    /// Whether the monitor checks each running chunk
-    #[arg(long, value_enum, default_value = "on")]
-    gate: Switch,
 
     /// A fixed threshold for the gate [default: calibrated]
     #[arg(long, value_name = "GAP", value_parser = not_negative)]
@@ -69,49 +56,24 @@ pub struct Arguments {
     #[arg(long, value_name = "RATE", default_value_t = FALSE_ALARMS)]
     false_alarms: f64,
 
-    /// The most actions to run from one chunk [default: all]
-    #[arg(long, value_name = "N")]
-    chunk: Option<NonZeroUsize>,
-
-    /// Choose among drawn chunks: simulate or contrastive [default: take the first]
-    #[arg(long, value_name = "HOW")]
-    verify: Option<Verify>,
-
     /// A trained contrastive verifier [default: the world's own]
     #[arg(long, value_name = "VERIFIER_DIR")]
     verifier: Option<PathBuf>,
-
-    /// The chunks that the verifier chooses among [default: 8]
-    #[arg(long, value_name = "N")]
-    draws: Option<usize>,
-
-    /// The most equally good subgoals that it chooses among [default: 1]
-    #[arg(long, value_name = "M")]
-    variants: Option<usize>,
 
     /// Report how often the plan was right and the episode lost; --verify implies it
     #[arg(long)]
     faithfulness: bool,
 
-    /// Control steps for which the world moves on while a chunk is computed [default: 0]
-    #[arg(long, value_name = "D")]
-    delay: Option<usize>,
-
-    /// How a late chunk takes over: rtc or naive [default: rtc]
-    #[arg(long, value_name = "HOW")]
-    switching: Option<Switching>,
-
     /// Have the model of --lm choose among plans: single, round-robin or swiss
     #[arg(long, value_name = "METHOD")]
     judge: Option<Method>,
 
-    /// The plans that the judge chooses among [default: 4]
-    #[arg(long, value_name = "N")]
-    plans: Option<usize>,
-
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    acting: Acting,
 
     #[command(flatten)]
     search: Flags,
@@ -126,16 +88,17 @@ pub struct Arguments {
 impl Arguments {
     fn setup(&self) -> anyhow::Result<Setup> {
         let mut setup = Setup::default();
-        (setup.device, setup.model, setup.values) =
-            (self.search.device, self.search.model()?, Some(self.values));
-        (setup.split, setup.disturb) = (Some(self.split), Some(self.disturb));
-        (setup.replan, setup.gate) = (Some(self.replan == Switch::On), Some(self.gate == Switch::On));
-        (setup.policy, setup.chunk) = (self.policy.clone(), self.chunk);
-        (setup.verify, setup.verifier) = (self.verify, self.verifier.clone());
-        (setup.draws, setup.variants) = (self.draws, self.variants);
-        (setup.delay, setup.switching) = (self.delay, self.switching);
-        (setup.propose, setup.instruction) = (Some(self.propose), self.proposing.instruction.clone());
-        (setup.judge, setup.plans) = (self.judge, self.plans);
+        setup.acting = self.acting.clone();
+        setup.device = self.search.device;
+        setup.model = self.search.model()?;
+        setup.values = Some(self.values);
+        setup.policy = self.policy.clone();
+        setup.verifier = self.verifier.clone();
+        setup.split = Some(self.split);
+        setup.disturb = Some(self.disturb);
+        setup.propose = Some(self.propose);
+        setup.instruction = self.proposing.instruction.clone();
+        setup.judge = self.judge;
         setup.lm = self.proposing.language.open(self.search.device)?;
         Ok(setup)
     }
@@ -145,8 +108,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let Arguments { world, ref search, .. } = *arguments;
     arguments.exports.check(&[])?;
     let options = search.options(true).ranking(arguments.propose.ranking());
-    let trial = arguments.setup()?.trial(world)?.search(options, search.limits()).seed(search.seed);
-    let mut thresholds = trial.calibrate(arguments.false_alarms)?;
+    let trial =
+        Trial::from(arguments.setup()?.trial(world)?).search(options, search.limits()).seed(search.seed);
+    let trial = trial.calibrated(arguments.false_alarms)?;
+    let mut thresholds = trial.thresholds_in_use();
     thresholds.gap = arguments.gate_threshold.map_or(thresholds.gap, |gap| gap as f32);
     let trial = trial.thresholds(thresholds);
 
@@ -161,7 +126,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         arguments.exports.write(&recording.searches[0], || episode_page(&title, &recording))?;
         anyhow::Ok(recording.run)
     };
-    let checks_plans = arguments.faithfulness || arguments.verify.is_some();
+    let checks_plans = arguments.faithfulness || arguments.acting.verify.is_some();
     let numbered = |episode| {
         let plan_right = checks_plans.then(|| trial.plan_is_right(trial.planner(), episode)).transpose()?;
         anyhow::Ok(Numbered { episode, plan_right, run: play(episode)? })

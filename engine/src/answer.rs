@@ -101,7 +101,7 @@ impl<Subgoal> Answer<Subgoal> {
 pub struct Candidate<Subgoal> {
     /// The subgoal.
     pub subgoal: Subgoal,
-    /// The estimated probability of the goal after choosing it. A try that changes nothing is repeated.
+    /// The estimated probability of the goal after repeating it until something changes.
     pub value: f64,
     /// A lower bound on that probability.
     pub lower: f64,
@@ -121,6 +121,18 @@ impl<Subgoal> Candidate<Subgoal> {
         let Self { subgoal, value, lower, upper, prior, visits, survival } = self;
         Candidate { subgoal: convert(subgoal), value, lower, upper, prior, visits, survival }
     }
+}
+
+/// How one step of a plan may go otherwise than predicted, and leave the goal in reach.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Odds {
+    /// The probability that a try changes nothing.
+    pub idle: f64,
+    /// The probability that the first try that changes something leads to another open state.
+    pub astray: f64,
+    /// The probability that it ends the episode short of the goal.
+    pub lost: f64,
 }
 
 /// The cost of one run.

@@ -21,12 +21,12 @@ pub(crate) enum Lane {
     /// The unexplored succeeds.
     Upper,
     /// The unexplored succeeds, but subgoals that the width cut fail. It guides selection.
-    Within,
+    UpperWithinWidth,
     /// The unexplored is as the evaluator guesses.
     Estimate,
 }
 
-pub(crate) const LANES: [Lane; 4] = [Lane::Lower, Lane::Upper, Lane::Within, Lane::Estimate];
+pub(crate) const LANES: [Lane; 4] = [Lane::Lower, Lane::Upper, Lane::UpperWithinWidth, Lane::Estimate];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Values([f64; 4]);
@@ -70,7 +70,7 @@ impl Values {
     /// How much is unknown within the width.
     #[inline]
     pub fn gap(self) -> f64 {
-        self[Lane::Within] - self[Lane::Lower]
+        self[Lane::UpperWithinWidth] - self[Lane::Lower]
     }
 
     #[inline]
@@ -83,7 +83,8 @@ impl Values {
     pub fn tighten(self, new: Self) -> Self {
         let lower = smaller(larger(self[Lane::Lower], new[Lane::Lower]), 1.0);
         let upper = larger(smaller(self[Lane::Upper], new[Lane::Upper]), lower);
-        let within = larger(smaller(smaller(self[Lane::Within], new[Lane::Within]), upper), lower);
+        let within =
+            larger(smaller(smaller(self[Lane::UpperWithinWidth], new[Lane::UpperWithinWidth]), upper), lower);
         Self([lower, upper, within, larger(smaller(new[Lane::Estimate], within), lower)])
     }
 }
@@ -115,15 +116,15 @@ impl IndexMut<Lane> for Values {
     }
 }
 
-/// What a choice is worth.
+/// The values and the steps to go after taking a choice: Q, in the usual notation.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Worth {
+pub(crate) struct ActionValue {
     pub choice: usize,
     pub values: Values,
     pub steps: f32,
 }
 
-impl Worth {
+impl ActionValue {
     #[inline]
     pub fn estimate(&self) -> f64 {
         self.values[Lane::Estimate]
@@ -132,26 +133,30 @@ impl Worth {
 
 /// The entry with the fewest steps among those tied for the highest estimate, and that estimate.
 #[inline]
-pub(crate) fn best_of(worths: &[Worth], tolerance: f64) -> Option<(Worth, f64)> {
-    let top = worths.iter().map(Worth::estimate).fold(0.0, larger);
-    let tied = worths.iter().filter(|worth| worth.estimate() >= top * (1.0 - tolerance));
+pub(crate) fn best_of(actions: &[ActionValue], tolerance: f64) -> Option<(ActionValue, f64)> {
+    let top = actions.iter().map(ActionValue::estimate).fold(0.0, larger);
+    let tied = actions.iter().filter(|action| action.estimate() >= top * (1.0 - tolerance));
     tied.reduce(|best, next| if next.steps < best.steps { next } else { best }).map(|&best| (best, top))
 }
 
 impl<D: Domain> Graph<D> {
-    /// The worth of an open choice. An outcome that changes nothing is solved in closed form, as a retry.
+    /// The value of an open choice. An outcome that changes nothing is solved in closed form, as a retry.
     #[inline(always)]
-    pub fn worth(&self, node: NodeId, choice: usize) -> Worth {
+    pub fn action_value(&self, node: NodeId, choice: usize) -> ActionValue {
         match self.outcomes(choice) {
             [only] if only.target() != node => {
                 let Node { values, steps, .. } = self[only.target()];
-                Worth { choice, values, steps: if values[Lane::Estimate] > 0.0 { 1.0 + steps } else { 1.0 } }
+                ActionValue {
+                    choice,
+                    values,
+                    steps: if values[Lane::Estimate] > 0.0 { 1.0 + steps } else { 1.0 },
+                }
             }
-            _ => self.expected_worth(node, choice),
+            _ => self.expected_action_value(node, choice),
         }
     }
 
-    fn expected_worth(&self, node: NodeId, choice: usize) -> Worth {
+    fn expected_action_value(&self, node: NodeId, choice: usize) -> ActionValue {
         let (mut sum, mut moved, mut total, mut steps) = (Values::default(), 0.0, 0.0, 0.0);
         for outcome in self.outcomes(choice) {
             total += outcome.weight;
@@ -163,25 +168,29 @@ impl<D: Domain> Graph<D> {
             }
         }
         if moved == 0.0 {
-            return Worth { choice, values: sum, steps: 1.0 };
+            return ActionValue { choice, values: sum, steps: 1.0 };
         }
         let onward = if sum[Lane::Estimate] > 0.0 { steps / sum[Lane::Estimate] } else { 0.0 };
-        Worth { choice, values: sum.over(moved), steps: (total / moved + onward).min(1e30) as f32 }
+        ActionValue { choice, values: sum.over(moved), steps: (total / moved + onward).min(1e30) as f32 }
     }
 
-    /// The worth of a choice that has no outcomes yet.
+    /// The value of a choice that has no outcomes yet.
     #[inline]
-    pub fn guessed_worth(&self, choice: usize) -> Worth {
+    pub fn guessed_action_value(&self, choice: usize) -> ActionValue {
         let guess = &self.choices[choice];
-        Worth { choice, values: Values::guess(guess.value.into()), steps: 1.0 + steps_after(guess.steps) }
+        ActionValue {
+            choice,
+            values: Values::guess(guess.value.into()),
+            steps: 1.0 + steps_after(guess.steps),
+        }
     }
 
-    /// Fills `worths` with the node's open choices, then its next reserve.
+    /// Fills `actions` with the node's open choices, then its next reserve.
     #[inline]
-    pub fn worths(&self, node: NodeId, worths: &mut Vec<Worth>) {
-        worths.clear();
-        worths.extend(self[node].open_choices().map(|choice| self.worth(node, choice)));
-        worths.extend(self[node].reserve().map(|choice| self.guessed_worth(choice)));
+    pub fn action_values(&self, node: NodeId, actions: &mut Vec<ActionValue>) {
+        actions.clear();
+        actions.extend(self[node].open_choices().map(|choice| self.action_value(node, choice)));
+        actions.extend(self[node].reserve().map(|choice| self.guessed_action_value(choice)));
     }
 
     /// What the subgoals that a node does not store may be worth.
@@ -199,14 +208,14 @@ impl<D: Domain> Graph<D> {
         self[node].values = self[node].values.tighten(new);
     }
 
-    pub fn back_up(&mut self, node: NodeId, tolerance: f64, worths: &mut Vec<Worth>) {
+    pub fn back_up(&mut self, node: NodeId, tolerance: f64, actions: &mut Vec<ActionValue>) {
         if self[node].kind != Kind::Expanded {
             return;
         }
-        self.worths(node, worths);
-        let best = worths.iter().fold(self.rest_values(node), |best, worth| best.max(worth.values));
+        self.action_values(node, actions);
+        let best = actions.iter().fold(self.rest_values(node), |best, action| best.max(action.values));
         self.update(node, best);
-        if let Some((best, _)) = best_of(worths, tolerance) {
+        if let Some((best, _)) = best_of(actions, tolerance) {
             self[node].steps = best.steps;
         }
     }

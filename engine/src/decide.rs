@@ -5,10 +5,10 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::backup::{Lane, Values, Worth, best_of};
+use crate::backup::{ActionValue, Lane, Values, best_of};
 use crate::graph::{Graph, Kind, NodeId};
 use crate::select::first_max;
-use crate::{Answer, Candidate, Domain, Status, Stop};
+use crate::{Answer, Candidate, Domain, Odds, Status, Stop};
 
 /// Bounds this close have met.
 pub(crate) const PROOF: f64 = 1e-6;
@@ -24,32 +24,43 @@ pub(crate) struct Way {
     /// The root, then the node that each choice should lead to, as far as that is known.
     pub nodes: Vec<NodeId>,
     pub choices: Vec<usize>,
+    /// Whether it starts with a guess, though the explored policy reaches the goal.
+    pub is_guess: bool,
 }
 
 /// The entry that looks best. Where all look hopeless, the one with the most room to surprise.
-fn most_promising(worths: &[Worth], tolerance: f64) -> Option<Worth> {
-    match best_of(worths, tolerance)? {
+fn most_promising(actions: &[ActionValue], tolerance: f64) -> Option<ActionValue> {
+    match best_of(actions, tolerance)? {
         (best, top) if top > 0.0 => Some(best),
-        _ => first_max(worths.iter().map(|&worth| (worth.values[Lane::Upper], worth))).map(|best| best.1),
+        _ => first_max(actions.iter().map(|&action| (action.values[Lane::Upper], action))).map(|best| best.1),
     }
 }
 
 impl<D: Domain> Graph<D> {
     /// The open choice that looks best.
-    pub fn favourite(&self, node: NodeId, tolerance: f64) -> Option<Worth> {
-        let worths: Vec<_> = self[node].open_choices().map(|choice| self.worth(node, choice)).collect();
-        most_promising(&worths, tolerance)
+    pub fn favourite(&self, node: NodeId, tolerance: f64) -> Option<ActionValue> {
+        let actions: Vec<_> =
+            self[node].open_choices().map(|choice| self.action_value(node, choice)).collect();
+        most_promising(&actions, tolerance)
     }
 
     /// Whether the node's next reserve looks better than all its open choices.
     pub fn favours_reserve(&self, node: NodeId, tolerance: f64) -> bool {
-        let mut worths = Vec::new();
-        self.worths(node, &mut worths);
-        most_promising(&worths, tolerance).is_some_and(|best| Some(best.choice) == self[node].reserve())
+        let mut actions = Vec::new();
+        self.action_values(node, &mut actions);
+        most_promising(&actions, tolerance).is_some_and(|best| Some(best.choice) == self[node].reserve())
     }
 
-    /// The answer at an expanded root whose policy is up to date. `way` starts at the root, and gets the plan.
-    pub fn decide(&self, root: NodeId, stop: Stop, tolerance: f64, way: &mut Way) -> Answer<D::Subgoal> {
+    /// The answer at an expanded root whose policy is up to date. `way` starts at the root, and gets the plan. The
+    /// last `guesses` steps each passed over an explored policy.
+    pub fn decide(
+        &self,
+        root: NodeId,
+        stop: Stop,
+        tolerance: f64,
+        guesses: u32,
+        way: &mut Way,
+    ) -> Answer<D::Subgoal> {
         let mut answer = Answer::unknown(stop);
         let bounds = self[root].values;
         answer.upper = bounds[Lane::Upper];
@@ -63,17 +74,20 @@ impl<D: Domain> Graph<D> {
         let mut chosen = None;
         if let Some(favourite) = favourite.filter(|_| answer.upper > 0.0) {
             let trust = if self.basis.scored { TRUST_IN_SCORE } else { TRUST_IN_PROBABILITY };
-            let explored = self.policy(root).map(|choice| self.worth(root, choice)).filter(|explored| {
-                bounds.gap() <= PROOF
-                    || bounds[Lane::Lower] >= trust * favourite.estimate()
-                    || explored.estimate() >= favourite.estimate() * (1.0 - tolerance)
-            });
-            let worth = explored.unwrap_or(favourite);
+            let trust = trust * TRUST_IN_PROBABILITY.powf(guesses.into());
+            let explored =
+                self.policy(root).map(|choice| self.action_value(root, choice)).filter(|explored| {
+                    bounds.gap() <= PROOF
+                        || bounds[Lane::Lower] >= trust * favourite.estimate()
+                        || explored.estimate() >= favourite.estimate() * (1.0 - tolerance)
+                });
+            let action = explored.unwrap_or(favourite);
+            way.is_guess = explored.is_none() && self.policy(root).is_some();
             answer.lower = match explored {
                 Some(_) => bounds[Lane::Lower],
-                None => self.reported(worth.values)[Lane::Lower].min(bounds[Lane::Lower]),
+                None => self.reported(action.values)[Lane::Lower].min(bounds[Lane::Lower]),
             };
-            answer.value = worth.estimate().clamp(answer.lower, answer.upper);
+            answer.value = action.estimate().clamp(answer.lower, answer.upper);
             let follow = |node| match explored.and(self.policy(node)) {
                 None if self[node].kind == Kind::Expanded => {
                     self.favourite(node, tolerance).map(|it| it.choice)
@@ -84,11 +98,28 @@ impl<D: Domain> Graph<D> {
             answer.plan_complete = whole.is_some();
             way.choices = whole.unwrap_or_else(|| self.likeliest_start(root, follow, &mut way.nodes));
             answer.plan = way.choices.iter().map(|&choice| self.choices[choice].subgoal.clone()).collect();
-            answer.subgoal = Some(self.choices[worth.choice].subgoal.clone());
-            chosen = Some(worth.choice);
+            answer.subgoal = Some(self.choices[action.choice].subgoal.clone());
+            chosen = Some(action.choice);
         }
         answer.candidates = self.candidates(root, chosen);
         answer
+    }
+
+    pub fn odds(&self, way: &Way) -> impl Iterator<Item = Odds> {
+        way.choices.iter().enumerate().map(|(step, &choice)| {
+            let (node, predicted) = (way.nodes[step], way.nodes.get(step + 1));
+            let weight = |counts: &dyn Fn(NodeId) -> bool| -> f64 {
+                let outcomes = self.outcomes(choice).iter().filter(|outcome| counts(outcome.target()));
+                outcomes.map(|outcome| outcome.weight).sum()
+            };
+            let moved = weight(&|to| to != node).max(f64::MIN_POSITIVE);
+            let is_open = |to: NodeId| matches!(self[to].kind, Kind::Leaf | Kind::Expanded);
+            Odds {
+                idle: weight(&|to| to == node) / weight(&|_| true),
+                astray: weight(&|to| to != node && Some(&to) != predicted && is_open(to)) / moved,
+                lost: weight(&|to| self[to].kind == Kind::Lost) / moved,
+            }
+        })
     }
 
     /// Frequencies bound nothing.
@@ -107,8 +138,9 @@ impl<D: Domain> Graph<D> {
 
     pub fn candidate(&self, node: NodeId, choice: usize) -> Candidate<D::Subgoal> {
         let is_open = self[node].open_choices().contains(&choice);
-        let worth = if is_open { self.worth(node, choice) } else { self.guessed_worth(choice) };
-        let (choice, values) = (&self.choices[choice], self.reported(worth.values));
+        let action =
+            if is_open { self.action_value(node, choice) } else { self.guessed_action_value(choice) };
+        let (choice, values) = (&self.choices[choice], self.reported(action.values));
         // No subgoal is worth more than its node.
         let cap = self[node].values[Lane::Upper];
         Candidate {

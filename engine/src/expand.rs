@@ -46,12 +46,18 @@ pub(crate) struct Expander<'a, D: Domain> {
     pub options: &'a Options,
     pub clock: &'a Clock,
     pub root: NodeId,
+    /// The subgoal that a carried plan takes at each of its nodes.
+    pub carried: &'a [(NodeId, D::Subgoal)],
 }
 
 impl<D: Domain> Expander<'_, D> {
     /// A seed that depends on the node and not on the thread or the order of work.
     fn seed(&self, node: NodeId, purpose: impl std::hash::Hash) -> u64 {
         digest((self.options.seed, self.graph.state(node), self.graph[node].left, purpose))
+    }
+
+    fn carried_at(&self, node: NodeId) -> Option<&D::Subgoal> {
+        self.carried.iter().find(|step| step.0 == node).map(|step| &step.1)
     }
 
     /// The subgoals to evaluate at `node`, and whether they are only proposals.
@@ -79,7 +85,8 @@ impl<D: Domain> Expander<'_, D> {
         proposed: bool,
         evaluation: &Evaluation,
     ) -> Result<Growth<D>, Error> {
-        let choices = rank(subgoals, evaluation, self.options, || self.seed(node, "rank"));
+        let carried = self.carried_at(node).and_then(|carried| subgoals.iter().position(|it| it == carried));
+        let choices = rank(subgoals, evaluation, self.options, carried, || self.seed(node, "rank"));
         let rest = match proposed {
             true if self.options.width == Width::Auto && !choices.is_empty() => Rest::Proposable,
             false if choices.len() == subgoals.len() => Rest::Nothing,
@@ -89,9 +96,10 @@ impl<D: Domain> Expander<'_, D> {
         // Below the root, a listed subgoal gets its outcomes when a descent picks it, so a wide search costs
         // little more than a narrow one.
         let at_once = if node == self.root { self.options.width.initial() } else { 1 };
-        let opened = match proposed {
-            true => choices.iter().map(|choice| self.open(node, choice)).collect::<Result<_, _>>()?,
-            false => self.open_in_time(node, &choices[..at_once.min(choices.len())])?,
+        let opened = if proposed {
+            choices.iter().map(|choice| self.open(node, choice)).collect::<Result<_, _>>()?
+        } else {
+            self.open_in_time(node, &choices[..at_once.min(choices.len())])?
         };
         Ok(Growth::Choices { choices, opened, rest, spread: evaluation.spread })
     }
@@ -101,6 +109,12 @@ impl<D: Domain> Expander<'_, D> {
         let open = self.graph[node].open as usize;
         let reserve = &self.graph.choices[self.graph[node].stored_choices()][open..];
         self.open_in_time(node, &reserve[..(open / 2).max(1).min(reserve.len())]).map(Growth::Wider)
+    }
+
+    /// Opens the first of the node's reserve, which must have one.
+    pub fn open_next(&self, node: NodeId) -> Result<Growth<D>, Error> {
+        let next = self.graph[node].open_choices().end;
+        self.open_in_time(node, &self.graph.choices[next..=next]).map(Growth::Wider)
     }
 
     /// Opens the first choice, and the others while the run lasts. The rest stay in reserve.

@@ -229,6 +229,15 @@ impl<D: Domain> Graph<D> {
         }
     }
 
+    /// Makes `subgoal` the next that the node opens. Returns false if it is not in the node's reserve.
+    pub fn put_next_in_reserve(&mut self, node: NodeId, subgoal: &D::Subgoal) -> bool {
+        let reserve = self[node].open_choices().end..self[node].stored_choices().end;
+        let reserve = &mut self.choices[reserve];
+        let Some(place) = reserve.iter().position(|choice| choice.subgoal == *subgoal) else { return false };
+        reserve[..=place].rotate_right(1);
+        true
+    }
+
     /// Counts one more draw of `target` for a sampled choice.
     pub fn count_draw(&mut self, node: NodeId, choice: usize, target: NodeId, weight: f64) {
         let outcomes = self.outcomes(choice);

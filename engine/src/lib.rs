@@ -45,6 +45,7 @@
 
 mod answer;
 mod backup;
+mod bans;
 mod cache;
 mod choice;
 mod compact;
@@ -63,7 +64,8 @@ mod search;
 mod select;
 mod solve;
 
-pub use answer::{Answer, Candidate, Phases, Stats, Stop};
+pub use answer::{Answer, Candidate, Odds, Phases, Stats, Stop};
+pub use bans::{Bans, Without};
 pub use cache::Cache;
 pub use domain::{Ask, Domain, Outcomes, Status, Subgoals};
 pub use error::{BoxError, Error};
@@ -71,4 +73,4 @@ pub use evaluator::{Evaluation, Evaluator, Leaf, Survival, Uninformed};
 pub use explored::{Explored, ExploredNode, ExploredOutcome, ExploredSubgoal};
 pub use limits::{Cancel, Limits};
 pub use options::{Options, Ranking, Width};
-pub use search::Search;
+pub use search::{Carried, Search, appraise};

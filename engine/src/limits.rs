@@ -99,6 +99,14 @@ impl Limits {
         Self { cancel, ..self }
     }
 
+    /// What is left of these limits, for one more run, once earlier ones have spent `expansions`. That run takes
+    /// `time` at most. These limits must count from an instant given by [`since`](Self::since).
+    pub fn remainder(&self, expansions: u64, time: Duration) -> Self {
+        let now = Instant::now();
+        let left = self.deadline().map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(now));
+        self.clone().budget(self.budget.saturating_sub(expansions)).time(time.min(left)).since(now)
+    }
+
     /// The instant at which the time runs out, if there is one.
     pub fn deadline(&self) -> Option<Instant> {
         self.since.unwrap_or_else(Instant::now).checked_add(self.time)

@@ -26,10 +26,35 @@ impl Clock {
     }
 
     pub fn interruption(&self) -> Option<Stop> {
-        match self.cancel.is_cancelled() {
-            true => Some(Stop::Cancelled),
-            false => (self.seconds_left() == 0.0).then_some(Stop::Deadline),
+        if self.cancel.is_cancelled() {
+            Some(Stop::Cancelled)
+        } else {
+            (self.seconds_left() == 0.0).then_some(Stop::Deadline)
         }
+    }
+}
+
+/// Times the phases of a round.
+pub(crate) struct Stopwatch {
+    started: Instant,
+    last_lap: Instant,
+}
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        let now = Instant::now();
+        Self { started: now, last_lap: now }
+    }
+
+    /// The seconds since the last lap.
+    pub fn lap(&mut self) -> f64 {
+        let before = std::mem::replace(&mut self.last_lap, Instant::now());
+        (self.last_lap - before).as_secs_f64()
+    }
+
+    /// The seconds of all laps so far.
+    pub fn total(&self) -> f64 {
+        (self.last_lap - self.started).as_secs_f64()
     }
 }
 

@@ -7,20 +7,24 @@ use rand_pcg::Pcg64Mcg;
 use crate::choice::Choice;
 use crate::{Evaluation, Options, Ranking};
 
-/// The choices that the node stores: all of them, or the top K under a fixed width.
+/// The choices that the node stores: all of them, or under a fixed width the top K and the `carried` one.
 pub(crate) fn rank<Subgoal: Clone>(
     subgoals: &[Subgoal],
     evaluation: &Evaluation,
     options: &Options,
+    carried: Option<usize>,
     seed: impl FnOnce() -> u64,
 ) -> Vec<Choice<Subgoal>> {
     let entry = |column: &Option<Vec<f32>>, index: usize, default: f32| {
         column.as_ref().map_or(default, |column| column[index])
     };
     let total: f64 = evaluation.priors.iter().flatten().map(|&prior| f64::from(prior)).sum();
-    let prior = |index| match total > 0.0 {
-        true => (f64::from(entry(&evaluation.priors, index, 0.0)) / total) as f32,
-        false => 1.0 / subgoals.len() as f32,
+    let prior = |index| {
+        if total > 0.0 {
+            (f64::from(entry(&evaluation.priors, index, 0.0)) / total) as f32
+        } else {
+            1.0 / subgoals.len() as f32
+        }
     };
     let value = |index| entry(&evaluation.subgoal_values, index, evaluation.value).min(1.0);
     let steps = |index| entry(&evaluation.subgoal_steps, index, evaluation.steps);
@@ -34,7 +38,7 @@ pub(crate) fn rank<Subgoal: Clone>(
     let kept = options.most_kept().min(subgoals.len());
     let columns = [&evaluation.priors, &evaluation.subgoal_values, &evaluation.subgoal_steps];
     if options.temperature == 0.0 && columns.iter().all(|column| column.is_none()) {
-        return (0..kept).map(choice).collect();
+        return (0..kept).chain(carried.filter(|&index| index >= kept)).map(choice).collect();
     }
 
     let tied = (0..subgoals.len()).map(value).fold(0.0, f32::max) * (1.0 - options.tolerance as f32);
@@ -63,5 +67,6 @@ pub(crate) fn rank<Subgoal: Clone>(
         order.truncate(kept);
     }
     order.sort_unstable_by(best_first);
-    order.into_iter().map(|(_, index)| choice(index)).collect()
+    let cut = carried.filter(|&carried| order.iter().all(|&(_, index)| index != carried));
+    order.into_iter().map(|(_, index)| index).chain(cut).map(choice).collect()
 }

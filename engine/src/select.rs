@@ -8,7 +8,7 @@ use std::ops::Range;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use crate::backup::{GREED, Lane, NOISE, Worth, best_of};
+use crate::backup::{ActionValue, GREED, Lane, NOISE, best_of};
 use crate::graph::{Graph, Kind, NodeId, Rest};
 use crate::{Domain, Options};
 
@@ -50,14 +50,14 @@ impl Entry {
     }
 }
 
-/// A choice's PUCT score is `merit` plus `pull` times the node's weight of exploration.
+/// A choice's PUCT score is `exploitation`, plus `exploration` times a weight that grows with the node's visits.
 struct Offer {
     choice: u32,
     /// Minus infinity once it has nothing left for this round.
-    merit: f32,
-    pull: f32,
-    /// Its pull before any visit.
-    appeal: f32,
+    exploitation: f32,
+    /// `prior / (1 + visits)`
+    exploration: f32,
+    prior: f32,
 }
 
 enum Move {
@@ -78,7 +78,7 @@ pub(crate) struct Selector {
     path: Vec<u32>,
     taken: Vec<usize>,
     trails: Vec<u32>,
-    worths: Vec<Worth>,
+    actions: Vec<ActionValue>,
     pub jobs: Vec<Job>,
     pub waiting: Vec<Waiting>,
     /// Draws for sampled choices that descents passed through. They take no slot.
@@ -99,7 +99,7 @@ impl Selector {
             path: Vec::new(),
             taken: Vec::new(),
             trails: Vec::new(),
-            worths: Vec::new(),
+            actions: Vec::new(),
             jobs: Vec::new(),
             waiting: Vec::new(),
             passing_draws: Vec::new(),
@@ -124,8 +124,8 @@ impl Selector {
         self.entries.iter().rev().map(|entry| entry.node)
     }
 
-    /// Descends until `batch` descents have a job or wait. None has only if nothing unexplored can change the
-    /// root's bounds.
+    /// Descends until `batch` descents have a job or wait. If no descent finds work, the root's bounds are
+    /// final.
     pub fn fill<D: Domain>(&mut self, graph: &mut Graph<D>, root: NodeId, options: &Options, batch: usize) {
         while self.jobs.len() + self.waiting.len() < batch
             && self.entries.first().is_none_or(|root| !root.spent)
@@ -154,17 +154,27 @@ impl Selector {
         self.entries.get(graph[node].entry as usize).filter(|entry| entry.node == node)
     }
 
+    pub fn has_entered<D: Domain>(&self, graph: &Graph<D>, node: NodeId) -> bool {
+        self.entry_of(graph, node).is_some()
+    }
+
+    /// Puts `node` among those that this round backs up, and returns the place of its entry.
+    #[inline]
+    pub fn enter<D: Domain>(&mut self, graph: &mut Graph<D>, node: NodeId) -> usize {
+        if !self.has_entered(graph, node) {
+            graph[node].entry = self.entries.len() as u32;
+            self.entries.push(Entry::new(node));
+        }
+        graph[node].entry as usize
+    }
+
     /// A depth-first walk on from the path, best move first. It never enters a node twice, so cycles cannot trap it.
     fn descend<D: Domain>(&mut self, graph: &mut Graph<D>, mut node: NodeId, options: &Options) {
         self.descent = self.descent.wrapping_add(1);
         self.path.iter().for_each(|&entry| self.entries[entry as usize].descent = self.descent);
         self.taken.clear();
         loop {
-            if self.entry_of(graph, node).is_none() {
-                graph[node].entry = self.entries.len() as u32;
-                self.entries.push(Entry::new(node));
-            }
-            let at = graph[node].entry as usize;
+            let at = self.enter(graph, node);
             self.entries[at].descent = self.descent;
             if graph[node].kind == Kind::Leaf {
                 self.entries[at].spent = true;
@@ -200,7 +210,7 @@ impl Selector {
         }
         self.depth = self.depth.max(self.path.len());
         self.work += self.taken.len();
-        // Visits count from now, so those still pending steer the next descent and leave values alone.
+        // These are virtual visits until the round ends: they steer the next descent, and leave values alone.
         while let Some((offer, entry)) = self.taken.pop().zip(self.path.pop()) {
             let (node, choice) = (self.entries[entry as usize].node, self.offers[offer].choice as usize);
             self.count_visit(graph, node, offer);
@@ -217,41 +227,42 @@ impl Selector {
         let (offer, choice) = (&mut self.offers[offer], &mut graph.choices);
         let choice = &mut choice[offer.choice as usize];
         choice.visits = choice.visits.saturating_add(1);
-        offer.pull = offer.appeal / (1.0 + choice.visits as f32);
+        offer.exploration = offer.prior / (1.0 + choice.visits as f32);
     }
 
     /// Offers the choices that can still beat the node's lower bound, by their value and then their steps to go.
     fn weigh<D: Domain>(&mut self, graph: &Graph<D>, id: NodeId, options: &Options) -> Range<u32> {
         let node = &graph[id];
         let to_beat = node.values[Lane::Lower] + NOISE;
-        self.worths.clear();
+        self.actions.clear();
         self.work += node.open as usize + 1;
         for choice in node.open_choices() {
-            let worth = graph.worth(id, choice);
-            let promising = graph.basis.sampled || worth.values[Lane::Within] > to_beat;
+            let action = graph.action_value(id, choice);
+            let promising = graph.basis.sampled || action.values[Lane::UpperWithinWidth] > to_beat;
             if graph.choices[choice].is_sampled() || promising && self.is_enterable(graph, choice) {
-                self.worths.push(worth);
+                self.actions.push(action);
             }
         }
         if to_beat < 1.0 {
-            self.worths.extend(node.reserve().map(|choice| graph.guessed_worth(choice)));
+            self.actions.extend(node.reserve().map(|choice| graph.guessed_action_value(choice)));
         }
         let start = self.offers.len() as u32;
-        if let Some((best, top)) = best_of(&self.worths, options.tolerance) {
-            self.offers.extend(self.worths.iter().map(|worth| {
-                let choice = &graph.choices[worth.choice];
+        if let Some((best, top)) = best_of(&self.actions, options.tolerance) {
+            self.offers.extend(self.actions.iter().map(|action| {
+                let choice = &graph.choices[action.choice];
                 let share =
-                    if top > 0.0 { (worth.estimate() / top + options.tolerance).min(1.0) } else { 1.0 };
-                let detour = (worth.steps - best.steps).max(0.0);
+                    if top > 0.0 { (action.estimate() / top + options.tolerance).min(1.0) } else { 1.0 };
+                let detour = (action.steps - best.steps).max(0.0);
                 // The reserve counts as visited once for each open choice, so widening slows as it goes.
-                let visits = if Some(worth.choice) == node.reserve() { node.open - 1 } else { choice.visits };
+                let visits =
+                    if Some(action.choice) == node.reserve() { node.open - 1 } else { choice.visits };
                 // Between equal values the steps already make a best-first search, which exploring only slows.
-                let appeal = choice.prior / if share < 1.0 { 1.0 } else { 1.0 + detour };
+                let prior = choice.prior / if share < 1.0 { 1.0 } else { 1.0 + detour };
                 Offer {
-                    appeal,
-                    choice: worth.choice as u32,
-                    merit: share as f32 - STEP_WEIGHT * detour / (detour + GREED),
-                    pull: appeal / (1.0 + visits as f32),
+                    prior,
+                    choice: action.choice as u32,
+                    exploitation: share as f32 - STEP_WEIGHT * detour / (detour + GREED),
+                    exploration: prior / (1.0 + visits as f32),
                 }
             }));
         }
@@ -267,13 +278,13 @@ impl Selector {
         if may_propose && u64::from(node.visits) >= u64::from(node.stored).pow(2) && self.claim(at) {
             return Some(Move::Propose);
         }
-        let exploration = options.exploration as f32 * (node.visits as f32).sqrt();
+        let weight = options.exploration as f32 * (node.visits as f32).sqrt();
         loop {
             let mut best = (f32::NEG_INFINITY, None);
             for (offer, index) in
                 self.offers[offers.start as usize..offers.end as usize].iter().zip(offers.clone())
             {
-                let score = offer.merit + exploration * offer.pull;
+                let score = offer.exploitation + weight * offer.exploration;
                 if score > best.0 {
                     best = (score, Some(index as usize));
                 }
@@ -289,7 +300,7 @@ impl Selector {
             } else if graph.choices[choice].is_sampled() {
                 return Some(Move::Draw { offer });
             }
-            self.offers[offer].merit = f32::NEG_INFINITY;
+            self.offers[offer].exploitation = f32::NEG_INFINITY;
         }
     }
 

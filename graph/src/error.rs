@@ -2,6 +2,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use subgoal_engine::BoxError;
+
 /// Where in the input something stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -80,6 +82,24 @@ pub enum Error {
     /// The deadline passed, or the caller cancelled, before loading ended.
     #[error("loading was interrupted")]
     Interrupted,
+}
+
+/// Why a [`SceneSearch`](crate::SceneSearch) failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SearchError {
+    /// The skills or a scene are malformed, or loading was interrupted.
+    #[error(transparent)]
+    Input(#[from] Error),
+    /// The scorer does not suit the task.
+    #[error("{0}")]
+    Scorer(BoxError),
+    /// The search or its evaluator failed.
+    #[error(transparent)]
+    Search(#[from] subgoal_engine::Error),
+    /// A background search could not be started.
+    #[error("cannot start a thread: {0}")]
+    Threads(BoxError),
 }
 
 /// Something in the input that was read, but is probably a slip.

@@ -37,8 +37,12 @@ impl<T: Deref<Target = Task>> Heuristic<T> {
     /// A number that tells this evaluator from others in a [`Cache`](subgoal_engine::Cache). Its costs follow from
     /// the task's start, which the task's own fingerprint leaves out.
     pub fn fingerprint(&self) -> u64 {
-        FxBuildHasher.hash_one(self.task.start())
+        fingerprint(&self.task)
     }
+}
+
+pub(crate) fn fingerprint(task: &Task) -> u64 {
+    FxBuildHasher.hash_one(task.start())
 }
 
 /// A relaxed plan does every errand at once, so its length stays flat while the robot does one of them. The steps

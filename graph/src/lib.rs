@@ -1,12 +1,13 @@
 //! Scene graphs, and the tasks that they make for `subgoal-engine`.
 //!
 //! [`Skills`] are a PDDL or PPDDL domain. A [`Scene`] holds objects, facts, a goal and a failure set, from
-//! a PDDL problem or node-link JSON. A [`Task`] grounds the one in the other and is a search
-//! [`Domain`](subgoal_engine::Domain); [`Heuristic`] evaluates it with no trained model.
+//! a PDDL problem or node-link JSON. A [`SceneSearch`] plans in scene after scene, guided by a [`Scorer`]. Under it, a
+//! [`Task`] grounds the skills in a scene and is a search [`Domain`](subgoal_engine::Domain).
 //!
 //! ```
-//! use subgoal_engine::{Limits, Options, Search};
-//! use subgoal_graph::{Heuristic, Scene, Skills, Task};
+//! use std::sync::Arc;
+//! use subgoal_engine::{Limits, Options};
+//! use subgoal_graph::{HeuristicScorer, Loading, Scene, SceneSearch, Skills};
 //!
 //! let skills = Skills::from_pddl(
 //!     "(define (domain shelf) (:predicates (held ?x) (shelved ?x) (broken ?x))
@@ -18,10 +19,9 @@
 //!     r#"{"graph": {"goal": "(shelved cup)"}, "nodes": [{"id": "cup", "held": true}]}"#,
 //!     "scene.json",
 //! )?;
-//! let task = Task::new(skills, &scene)?;
-//! let mut search = Search::new(&task, Options::default())?;
-//! let answer = search.run(task.start(), &mut Heuristic::new(&task), &Limits::default())?;
-//! assert_eq!(answer.subgoal.map(|subgoal| task.name(subgoal)).as_deref(), Some("(shelve cup)"));
+//! let mut search = SceneSearch::new(skills, &scene, Arc::new(HeuristicScorer), Options::default(), &Loading::default())?;
+//! let answer = search.plan(&Limits::default())?.answer;
+//! assert_eq!(answer.subgoal.as_deref(), Some("(shelve cup)"));
 //! assert!((answer.value - 0.9).abs() < 1e-9);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -33,22 +33,28 @@ mod files;
 mod ground;
 mod heuristic;
 mod limits;
+mod memory;
 mod node_link;
 mod pddl;
 mod relax;
 mod scene;
+mod scorer;
+mod search;
 mod skills;
 mod state;
 mod summary;
 mod task;
 mod view;
 
-pub use error::{Error, Place, Warning};
+pub use error::{Error, Place, SearchError, Warning};
 pub use files::{read_lone_skills, read_scene, read_skills, read_task, read_text};
 pub use heuristic::Heuristic;
 pub use limits::Loading;
+pub use memory::ObjectMemory;
 pub use relax::RelaxedPlan;
 pub use scene::{Fact, Object, Scene};
+pub use scorer::{HeuristicScorer, Scorer, TaskEvaluator};
+pub use search::{Background, Decision, Latest, SceneSearch};
 pub use skills::{Signature, Skills};
 pub use state::State;
 pub use summary::Summary;

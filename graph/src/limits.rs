@@ -25,10 +25,10 @@ pub(crate) const OUTCOMES: Limit = Limit { most: 65_536, what: "outcomes of one 
 
 impl Limit {
     pub fn check(self, count: usize, place: &Place) -> Result<(), Error> {
-        match count > self.most {
-            true => Err(Error::TooLarge { place: place.clone(), what: self.what, limit: self.most }),
-            false => Ok(()),
+        if count > self.most {
+            return Err(Error::TooLarge { place: place.clone(), what: self.what, limit: self.most });
         }
+        Ok(())
     }
 }
 
@@ -62,6 +62,15 @@ impl Loading {
     /// merges states, but learned risk may depend on any fact. Default: off.
     pub fn keep_all_facts(self, keep_all_facts: bool) -> Self {
         Self { keep_all_facts, ..self }
+    }
+
+    /// The same, which keeps all facts also if `is_needed`.
+    pub(crate) fn keeping_all_facts_if(&self, is_needed: bool) -> Self {
+        self.clone().keep_all_facts(self.keep_all_facts || is_needed)
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancel.is_cancelled()
     }
 
     /// Call with a count that grows by one for each small piece of work.

@@ -5,15 +5,19 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use subgoal_engine::{BoxError, Status};
 use subgoal_learn::store::{Draft, Format};
 
-use crate::{Error, Observation};
+use crate::{Error, Observation, World};
 
 const MAGIC: &[u8; 8] = b"SUBGDEMO";
 const FORMAT: Format = Format::new("demonstrations", 1);
 
 /// The largest file that is read.
 const MOST_BYTES: usize = 1 << 30;
+
+/// The steps that are recorded after a subgoal is complete.
+const AFTERWARDS: usize = 6;
 
 /// One subgoal carried out well, from any point on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +33,28 @@ pub(crate) struct Frame {
 }
 
 impl Demonstration {
+    /// Records the [expert](World::expert) of `world` at `subgoal`. It is none if the world fails, or if that takes
+    /// more than `longest` control steps.
+    pub fn record<W: World + ?Sized>(
+        world: &mut W,
+        subgoal: &W::Subgoal,
+        seed: u64,
+        longest: usize,
+    ) -> Result<Option<Self>, BoxError> {
+        let (mut demonstration, mut afterwards) = (Self::default(), 0);
+        while afterwards < AFTERWARDS {
+            let (action, is_complete) = world.expert(subgoal, seed)?;
+            demonstration.push(world.observe(subgoal)?, action.clone(), is_complete);
+            afterwards += usize::from(is_complete);
+            match world.act(&action)? {
+                Status::Open if demonstration.len() <= longest => {}
+                Status::Goal => break,
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(demonstration))
+    }
+
     /// Adds a control step: what was seen, what was then done, and whether the subgoal was already complete.
     /// Record a few steps past the end, so that the done signal has examples.
     pub fn push(&mut self, observation: Observation, action: Vec<f32>, done: bool) {

@@ -4,6 +4,7 @@
 //! such as the [`FlowPolicy`], while a [`Monitor`] checks each running chunk and a [`Verifier`]
 //! chooses among drawn ones. An [`Agent`] asks a
 //! [`Planner`] for subgoals, hands them to the executor, and searches again when something goes wrong.
+//! [`Acting`] holds the options of both. A [`Scenario`] is a family of worlds to record, train and measure in.
 //!
 //! ```
 //! use subgoal_engine::{Domain, Evaluator, Limits, Search};
@@ -22,7 +23,9 @@
 //! }
 //! ```
 
+mod acting;
 mod agent;
+mod any_policy;
 mod demonstration;
 mod error;
 mod executor;
@@ -32,27 +35,30 @@ mod moment;
 mod planner;
 mod policy;
 mod scales;
-mod shortlist;
+mod scenario;
 mod small;
 mod thresholds;
 mod trace;
 mod verify;
 mod world;
 
-pub use agent::Agent;
+pub use acting::{Acting, Switching, Verify};
+pub use agent::{Agent, Journal, PlanJudge};
+pub use any_policy::AnyPolicy;
 pub use demonstration::{Demonstration, read_demonstrations, write_demonstrations};
 pub use error::Error;
-pub use executor::{Ending, Executor, Switching};
+pub use executor::{Ending, Executor};
 #[cfg(feature = "ablations")]
 pub use flow::Blind;
 pub use flow::{FlowMonitor, FlowPolicy, PolicyReport, PolicyTraining, train_policy};
-pub use planner::{Appraisal, Bans, DomainPlanner, Plan, Planner, SceneEvaluator, ScenePlanner, Subgoal};
+pub use planner::{Appraisal, DomainPlanner, Plan, Planner, SceneEvaluator, ScenePlanner, Subgoal, Tracker};
 pub use policy::{Check, Chunk, Draws, Monitor, Policy};
-pub use shortlist::PlanJudge;
-pub use thresholds::{Readings, Thresholds};
+pub use scenario::{Case, Purpose, Scenario, SceneWorld, Split};
+pub use subgoal_engine::Bans;
+pub use thresholds::{Calibrated, Readings, Thresholds};
 pub use trace::{Cost, Event, Happening, Run, Stop, Trace, Trigger};
 pub use verify::{
     Contrastive, Offer, Offers, Simulating, Verdict, Verifier, VerifierReport, VerifierTraining,
     train_verifier,
 };
-pub use world::{Attachment, Fork, Observation, World};
+pub use world::{Attachment, Fork, Observation, Solid, World};

@@ -1,6 +1,6 @@
 use subgoal_engine::BoxError;
 
-use crate::Observation;
+use crate::{Calibrated, Observation};
 
 /// Actions for consecutive control steps.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +55,31 @@ pub trait Policy {
 
     /// The probability that the subgoal is done.
     fn done(&mut self, observation: &Observation) -> Result<f32, BoxError>;
+
+    /// Without a done signal, a try ends once the scene is the predicted one.
+    fn has_done_signal(&self) -> bool {
+        true
+    }
+
+    /// The longest prefix that [`draw_after`](Self::draw_after) takes, if that is known.
+    fn longest_prefix(&self) -> Option<usize> {
+        None
+    }
+
+    /// The monitor that comes with it.
+    fn own_monitor(&self) -> Option<Box<dyn Monitor + Send>> {
+        None
+    }
+
+    /// The thresholds that were calibrated for it.
+    fn stored_thresholds(&self) -> Option<&Calibrated> {
+        None
+    }
+
+    /// A number that tells it from other policies, for the key of a stored result.
+    fn checksum(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// A chunk in mid-run.

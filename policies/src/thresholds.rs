@@ -1,6 +1,6 @@
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Error, Run, Stop};
+use crate::{Acting, Error, Run, Stop};
 
 /// Every reading that a trigger was judged on in an episode.
 #[derive(Clone, Debug, Default)]
@@ -17,17 +17,26 @@ pub struct Readings {
 }
 
 /// The readings above which the gate and the triggers fire. Infinity turns one off.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Thresholds {
     /// For the monitor's gap.
+    #[serde(deserialize_with = "or_off")]
     pub gap: f32,
     /// For the disagreement among drawn chunks.
+    #[serde(deserialize_with = "or_off")]
     pub disagreement: f32,
     /// For the evaluator's spread.
+    #[serde(deserialize_with = "or_off")]
     pub spread: f32,
     /// For a fall in the value.
+    #[serde(deserialize_with = "or_off")]
     pub drop: f32,
+}
+
+/// JSON has no infinity, and writes it as null.
+fn or_off<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f32, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or(f32::INFINITY))
 }
 
 /// Fixed thresholds, for use before any calibration.
@@ -65,5 +74,39 @@ impl Thresholds {
             spread: quantile(|it| &it.spreads),
             drop: quantile(|it| &it.drops),
         })
+    }
+}
+
+/// Thresholds with what they were calibrated for, as a policy stores them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Calibrated {
+    /// The thresholds.
+    pub thresholds: Thresholds,
+    /// Their rate of false alarms.
+    pub false_alarms: f64,
+    /// The fingerprint of the value network, or none for the heuristic.
+    model: Option<u64>,
+    /// The options that differed from their defaults.
+    acting: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Calibrated {
+    /// `thresholds` from episodes that were played with `acting`, and with the value network of fingerprint `model`.
+    pub fn new(thresholds: Thresholds, false_alarms: f64, acting: &Acting, model: Option<u64>) -> Self {
+        Self { thresholds, false_alarms, model, acting: acting.for_calibration().changed() }
+    }
+
+    /// Whether calibrating anew with these settings would measure the same thing.
+    pub fn suits(&self, false_alarms: f64, acting: &Acting, model: Option<u64>) -> bool {
+        *self == Self::new(self.thresholds, false_alarms, acting, model)
+    }
+
+    /// The thresholds for an agent with the value network `model`. Those on the value are off for another network.
+    pub fn for_model(&self, model: Option<u64>) -> Thresholds {
+        if model == self.model {
+            return self.thresholds;
+        }
+        Thresholds { spread: f32::INFINITY, drop: f32::INFINITY, ..self.thresholds }
     }
 }

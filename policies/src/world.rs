@@ -4,6 +4,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use subgoal_engine::{BoxError, Status};
 
+use crate::Demonstration;
+
+/// The control steps after which an expert is taken to be stuck.
+const LONGEST_DEMONSTRATION: usize = 1000;
+
 /// What a policy sees while it works on one subgoal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -62,6 +67,33 @@ impl Observation {
     }
 }
 
+/// A convex part of a world, to draw it by.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Solid {
+    /// The item that it belongs to, if any.
+    pub name: Option<String>,
+    /// That item's type, which gives it its colour, or `gripper`, or `furniture`.
+    pub kind: &'static str,
+    /// Its corners in its own frame, in metres.
+    pub corners: Vec<[f32; 3]>,
+    /// Its position, then its rotation as a quaternion with the real part last.
+    pub pose: [f32; 7],
+}
+
+impl Solid {
+    /// The convex hull of `corners`, at `pose`.
+    pub fn new(name: Option<String>, kind: &'static str, corners: Vec<[f32; 3]>, pose: [f32; 7]) -> Self {
+        Self { name, kind, corners, pose }
+    }
+
+    /// A box that is not turned.
+    pub fn cuboid(name: Option<String>, kind: &'static str, [x, y, z]: [f32; 3], size: [f32; 3]) -> Self {
+        let corner = |bits: usize| [0, 1, 2].map(|axis| size[axis] * ((bits >> axis & 1) as f32 - 0.5));
+        Self::new(name, kind, (0..8).map(corner).collect(), [x, y, z, 0.0, 0.0, 0.0, 1.0])
+    }
+}
+
 /// A copy of a world, to rehearse in.
 pub type Fork<Scene, Subgoal> = Box<dyn World<Scene = Scene, Subgoal = Subgoal>>;
 
@@ -91,5 +123,63 @@ pub trait World {
     /// simulates needs it.
     fn fork(&mut self) -> Result<Fork<Self::Scene, Self::Subgoal>, BoxError> {
         Err("it has no `fork`, which simulating a chunk needs".into())
+    }
+
+    /// An expert's next action towards `subgoal`, and whether the subgoal is already complete. `seed` stays the same
+    /// throughout a subgoal. Only recording demonstrations, and checking a plan by the expert, need it.
+    fn expert(&mut self, _subgoal: &Self::Subgoal, _seed: u64) -> Result<(Vec<f32>, bool), BoxError> {
+        Err("it has no `expert`, which demonstrations need".into())
+    }
+
+    /// Has the expert carry out `subgoal`, and records that. It is none if the expert fails or struggles. A world
+    /// can replace it to add mishaps for the policy to learn from.
+    fn demonstration(
+        &mut self,
+        subgoal: &Self::Subgoal,
+        seed: u64,
+    ) -> Result<Option<Demonstration>, BoxError> {
+        Demonstration::record(self, subgoal, seed, LONGEST_DEMONSTRATION)
+    }
+
+    /// What a replay draws, in the same order at every step. The third axis is up.
+    fn shapes(&mut self) -> Result<Vec<Solid>, BoxError> {
+        Ok(Vec::new())
+    }
+}
+
+impl<Scene, Subgoal> World for Box<dyn World<Scene = Scene, Subgoal = Subgoal> + '_> {
+    type Scene = Scene;
+    type Subgoal = Subgoal;
+
+    fn scene(&mut self) -> Result<Scene, BoxError> {
+        (**self).scene()
+    }
+
+    fn observe(&mut self, subgoal: &Subgoal) -> Result<Observation, BoxError> {
+        (**self).observe(subgoal)
+    }
+
+    fn act(&mut self, action: &[f32]) -> Result<Status, BoxError> {
+        (**self).act(action)
+    }
+
+    fn wait(&mut self) -> Result<Status, BoxError> {
+        (**self).wait()
+    }
+
+    fn fork(&mut self) -> Result<Fork<Scene, Subgoal>, BoxError> {
+        (**self).fork()
+    }
+
+    fn expert(&mut self, subgoal: &Subgoal, seed: u64) -> Result<(Vec<f32>, bool), BoxError> {
+        (**self).expert(subgoal, seed)
+    }
+
+    fn demonstration(&mut self, subgoal: &Subgoal, seed: u64) -> Result<Option<Demonstration>, BoxError> {
+        (**self).demonstration(subgoal, seed)
+    }
+
+    fn shapes(&mut self) -> Result<Vec<Solid>, BoxError> {
+        (**self).shapes()
     }
 }

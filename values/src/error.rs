@@ -1,3 +1,5 @@
+use subgoal_graph::SearchError;
+
 /// Why planning, collecting or training failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -37,6 +39,25 @@ impl Error {
             Self::Input(_) | Self::WrongModel(_) | Self::Setting(_) | Self::NoData(_) => true,
         }
     }
+
+    /// The error of a scorer or an evaluator, as itself if it is one of this crate's.
+    pub(crate) fn from_evaluator(cause: subgoal_engine::BoxError) -> Self {
+        match cause.downcast() {
+            Ok(own) => *own,
+            Err(cause) => Self::Search(subgoal_engine::Error::Evaluator(cause)),
+        }
+    }
+}
+
+impl From<SearchError> for Error {
+    fn from(error: SearchError) -> Self {
+        match error {
+            SearchError::Input(error) => Self::Input(error),
+            SearchError::Search(error) => error.into(),
+            SearchError::Scorer(cause) => Self::from_evaluator(cause),
+            other => Self::from_evaluator(other.into()),
+        }
+    }
 }
 
 impl From<subgoal_engine::Error> for Error {
@@ -47,9 +68,7 @@ impl From<subgoal_engine::Error> for Error {
                 Ok(input) => Self::Input(*input),
                 Err(cause) => Self::Search(subgoal_engine::Error::Domain(cause)),
             },
-            subgoal_engine::Error::Evaluator(cause) => cause
-                .downcast()
-                .map_or_else(|cause| Self::Search(subgoal_engine::Error::Evaluator(cause)), |own| *own),
+            subgoal_engine::Error::Evaluator(cause) => Self::from_evaluator(cause),
             other => Self::Search(other),
         }
     }

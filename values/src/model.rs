@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf, Survival};
-use subgoal_graph::{Signature, Skills, State, SubgoalId, Task};
+use subgoal_graph::{Scorer, Signature, Skills, State, SubgoalId, Task, TaskEvaluator};
 use subgoal_learn::store::{self, Files, Format};
 use subgoal_learn::{Device, Weights, download};
 
@@ -194,6 +194,28 @@ impl Model {
     }
 }
 
+impl Scorer for Model {
+    fn evaluator(&self, task: Arc<Task>) -> Result<TaskEvaluator, BoxError> {
+        Ok(Box::new(Model::evaluator(self, task)?))
+    }
+
+    fn check(&self, skills: &Skills) -> Result<(), BoxError> {
+        Ok(Model::check(self, skills)?)
+    }
+
+    fn needs_all_facts(&self) -> bool {
+        self.learned_risk()
+    }
+
+    fn reads(&self, attribute: &str) -> bool {
+        self.0.manifest.attributes.iter().any(|column| column.attribute == attribute)
+    }
+
+    fn cache_key(&self, _: &Task) -> Option<u64> {
+        Some(self.fingerprint())
+    }
+}
+
 impl Prediction {
     /// Adds one member's outputs. Until all are in, `spread` holds the mean square of the value.
     fn add(&mut self, share: f32, state: &[f32], candidates: &[f32], learned_risk: bool) {
@@ -259,7 +281,11 @@ impl<T: Deref<Target = Task>> Evaluator<State, SubgoalId> for Network<T> {
         let evaluate = |leaves: &[Leaf<State, SubgoalId>]| {
             let started = Instant::now();
             let encode = |leaf: &Leaf<State, SubgoalId>| {
-                model.0.layout.encode(task, frame, &leaf.state, &leaf.subgoals)
+                // With stated risk, training sees only the facts that still matter. Whatever else needs the other
+                // facts, the network must not be shown them.
+                let state =
+                    if model.learned_risk() { leaf.state.clone() } else { task.essentials(&leaf.state) };
+                model.0.layout.encode(task, frame, &state, &leaf.subgoals)
             };
             // A GPU takes the batch in one piece, so the threads share its features.
             let parts: Vec<_> = match model.0.weights.device().is_cpu() {

@@ -10,7 +10,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use subgoal_engine::{BoxError, Domain, Evaluation, Evaluator, Leaf, Ranking, Status, Survival};
 use subgoal_graph::{Loading, Scene, Skills, State, SubgoalId, Task};
-use subgoal_policies::{Appraisal, Bans, Plan, Planner, Subgoal};
+use subgoal_policies::{Appraisal, Bans, Plan, Planner, Subgoal, Tracker};
 use subgoal_values::{Model, evaluator};
 
 use crate::Error;
@@ -280,6 +280,19 @@ impl<P: Planner<Scene = Scene, Subgoal = Subgoal>> Planner for MeanPlanner<'_, P
 
     fn likeness(&self, one: &Scene, other: &Scene) -> f32 {
         self.rest.likeness(one, other)
+    }
+
+    fn explore(
+        &mut self,
+        scene: &Scene,
+        bans: &Bans<Subgoal>,
+        seed: u64,
+    ) -> Result<Plan<Subgoal, Scene>, BoxError> {
+        self.rest.explore(scene, bans, seed)
+    }
+
+    fn tracker(&self, steps: usize) -> Option<Box<dyn Tracker<Scene>>> {
+        self.rest.tracker(steps)
     }
 }
 

@@ -12,17 +12,19 @@ mod variant;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use subgoal_graph::Place;
 use subgoal_learn::store;
+use subgoal_policies::Scenario;
 use subgoal_values::Progress;
 
 use crate::{Error, Machine};
 use cell::{Cell, Stored};
 use results::Results;
 use spec::Spec;
-use subject::{Stage, Subject};
+use subject::{Named, Stage, Subject};
 
 /// A study, with its tasks and models loaded, and the folder that holds its results.
 ///
@@ -40,20 +42,46 @@ pub struct Study {
 impl Study {
     /// Reads `spec` and all that it names. Nothing is written yet.
     pub fn open(spec: &Path, folder: &Path) -> Result<Self, Error> {
+        Self::open_with(spec, folder, &[])
+    }
+
+    /// The same, where a task's `world` may also name one of `scenarios`.
+    pub fn open_with(spec: &Path, folder: &Path, scenarios: &[Arc<dyn Scenario>]) -> Result<Self, Error> {
         let (place, spec) = (Place::new(&spec.display().to_string(), 0), Spec::read(spec)?);
         let languages = subject::open_languages(&spec.variants)?;
-        let subjects = spec.tasks.iter().map(|task| Subject::load_all(task, &spec.variants, &languages));
-        let subjects: Vec<_> = subjects.collect::<Result<_, _>>()?;
+        let mut subjects = Vec::new();
+        for task in &spec.tasks {
+            let world = task.world.as_ref().map(|name| {
+                Named::find(name.get_ref(), scenarios).map_err(|cause| subgoal_graph::Error::Invalid {
+                    place: spec.place_of(name.span().start),
+                    cause,
+                })
+            });
+            subjects.push(Subject::load_all(task, world.transpose()?.as_ref(), &spec.variants, &languages)?);
+        }
         Ok(Self { cells: Cell::cross(&spec), subjects, spec, place, folder: folder.to_owned() })
     }
 
-    /// The likely slips in its task files, each once.
+    /// The likely slips in its task files, each once, and what its figures cannot show.
     pub fn warnings(&self) -> BTreeSet<String> {
         let tasks = self.subjects.iter().flatten().filter_map(|subject| match &subject.stage {
-            Stage::Files(task) => Some(task),
+            Stage::Files { task, .. } => Some(task),
             Stage::World(_) => None,
         });
-        tasks.flat_map(|task| task.warnings()).map(ToString::to_string).collect()
+        tasks.flat_map(|task| task.warnings()).map(ToString::to_string).chain(self.caveats()).collect()
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        let tasks = self.spec.tasks.iter().zip(&self.subjects);
+        let misleading = tasks.filter(|(_, subjects)| subjects.iter().any(Subject::hides_learned_risk));
+        let caveat = |name: String| {
+            format!(
+                "The success rates of “{name}” are not those of a real world. Its model has learned risk that the skills \
+                 do not state, but task files are played by their stated outcomes alone, so that risk never strikes. \
+                 To measure it, study the world as a scenario."
+            )
+        };
+        misleading.map(|(task, _)| caveat(task.name())).collect()
     }
 
     /// What each cell plays, in the order of their numbers.
@@ -149,10 +177,10 @@ impl Study {
             ("results.csv", results.cell_table()?),
             ("episodes.csv", results.episode_table()?),
             ("study.json", results.manifest()?.into()),
-            ("report.html", report::page(&results, &overview)?.into()),
+            ("report.html", report::page(&results, &overview, &self.caveats())?.into()),
             ("success.svg", overview.into()),
         ];
         files.iter().try_for_each(|(name, bytes)| store::write(&self.folder.join(name), bytes))?;
-        Ok(report::findings(&results))
+        Ok([report::findings(&results), self.caveats()].concat())
     }
 }

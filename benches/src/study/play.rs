@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use subgoal_engine::{Domain, Limits, Options, Search, Status};
-use subgoal_fixtures::Trial;
-use subgoal_graph::{Scene, Task};
-use subgoal_policies::{Happening, Planner, Subgoal};
-use subgoal_values::evaluator;
+use subgoal_engine::{Domain, Limits, Options, Status};
+use subgoal_graph::{Scene, SceneSearch, Scorer, Task};
+use subgoal_policies::{Bans, Happening, Planner, Subgoal};
+use subgoal_trials::Trial;
 
 use super::cell::{Cell, Played};
 use super::mean_backups::{MeanBackups, MeanPlanner};
@@ -63,10 +62,12 @@ pub(super) fn cell(
     let (searcher, model) = (Searcher::new(spec, cell), subject.model.as_ref());
     let episodes = (0..spec.episodes.get()).inspect(|_| tick());
     match &subject.stage {
-        Stage::Files(task) => {
+        Stage::Files { task, scorer } => {
             let luck = |episode| Pcg64Mcg::seed_from_u64(cell.seed.rotate_left(32) ^ episode as u64);
             episodes
-                .map(|episode| sample(task, &spec.tasks[cell.task], subject, &searcher, luck(episode)))
+                .map(|episode| {
+                    sample(task, scorer, &spec.tasks[cell.task], model.is_some(), &searcher, luck(episode))
+                })
                 .collect()
         }
         Stage::World(world) => {
@@ -76,8 +77,12 @@ pub(super) fn cell(
                 match searcher.baseline {
                     None => in_world(&trial, trial.planner(), episode, checks_plan),
                     Some(search) => {
-                        let planner =
-                            MeanPlanner { search, skills: world.kind.skills(), model, rest: trial.planner() };
+                        let planner = MeanPlanner {
+                            search,
+                            skills: trial.scenario().skills(),
+                            model,
+                            rest: trial.planner(),
+                        };
                         in_world(&trial, planner, episode, checks_plan)
                     }
                 }
@@ -97,8 +102,9 @@ fn in_world(
     episode: usize,
     checks_plan: bool,
 ) -> Result<Played, Error> {
-    let (mut simulation, seed) = trial.episode(episode);
-    let run = trial.agent(&mut planner).run(&mut simulation, seed)?;
+    let (mut world, seed) =
+        trial.scenario().start(&trial.case(episode)).map_err(subgoal_policies::Error::World)?;
+    let run = trial.agent(&mut planner).run(&mut world, seed)?;
     let trace = &run.trace;
     Ok(Played {
         success: run.success,
@@ -122,40 +128,47 @@ fn in_world(
 /// One episode of a task that states its own outcomes. Each step draws the same luck, whatever is chosen.
 fn sample(
     task: &Arc<Task>,
+    scorer: &Arc<dyn Scorer>,
     spec: &TaskSpec,
-    subject: &Subject,
+    has_model: bool,
     searcher: &Searcher,
     mut luck: Pcg64Mcg,
 ) -> Result<Played, Error> {
     let seed = luck.random();
-    let mut search = Search::new(&**task, searcher.options.clone().seed(seed))?;
-    let model = subject.model.as_ref();
-    let mut evaluator = evaluator(model, Arc::clone(task))?;
-    if let Some(proposer) = &subject.proposer {
-        evaluator = Box::new(proposer.around(evaluator, Arc::clone(task)));
-    }
+    let mut search =
+        SceneSearch::of_task(Arc::clone(task), Arc::clone(scorer), searcher.options.clone().seed(seed))?;
+    let mut baseline = match searcher.baseline {
+        Some(baseline) => {
+            let evaluator = scorer.evaluator(Arc::clone(task)).map_err(subgoal_engine::Error::Evaluator)?;
+            Some((MeanBackups { seed, ..baseline }, evaluator))
+        }
+        None => None,
+    };
     let (mut state, mut played) = (task.start().clone(), Played::default());
     for step in 0..spec.max_steps.unwrap_or(MAX_STEPS).min(spec.horizon.unwrap_or(u32::MAX)) {
         if task.status(&state) != Status::Open {
             break;
         }
         let started = Instant::now();
-        let (subgoal, predicted, expansions) = match searcher.baseline {
-            Some(baseline) => {
-                let found =
-                    MeanBackups { seed, ..baseline }.search(task, &state, &mut *evaluator, &|_, _| true)?;
-                (found.way.first().map(|step| step.0), model.map(|_| found.value), found.expansions)
+        let (subgoal, predicted, expansions) = match &mut baseline {
+            Some((baseline, evaluator)) => {
+                let found = baseline.search(task, &state, &mut **evaluator, &|_, _| true)?;
+                (found.way.first().map(|step| step.0), has_model.then_some(found.value), found.expansions)
             }
             None => {
-                let limits =
-                    spec.horizon.iter().fold(searcher.limits.clone(), |it, most| it.horizon(most - step));
-                let answer = search.run(&state, &mut *evaluator, &limits)?;
+                let limits = match spec.horizon {
+                    Some(horizon) => searcher.limits.clone().horizon(horizon - step),
+                    None => searcher.limits.clone(),
+                };
+                search.observe_state(state.clone());
+                let answer = search.search(&limits, &Bans::default())?;
                 (answer.subgoal, answer.calibrated.then_some(answer.value), answer.stats.expansions)
             }
         };
         let seconds = started.elapsed().as_secs_f64();
         if step == 0 {
-            (played.predicted, played.latency) = (predicted, seconds);
+            played.predicted = predicted;
+            played.latency = seconds;
         }
         played.searches += 1;
         played.expansions += expansions;

@@ -7,7 +7,7 @@ use super::results::{Group, Results};
 use super::spec::Limit;
 use super::sweep::Sweep;
 use super::variant::Variant;
-use crate::{Calibration, Difference, Error, Plot, Point, Scale, figure, markup};
+use crate::{Calibration, Difference, Error, Plot, Point, Scale, figure};
 
 const SUCCESS: (&str, Scale) = ("success (%)", Scale::Linear);
 const LATENCY: (&str, Scale) = ("median latency (ms)", Scale::Logarithmic);
@@ -36,7 +36,7 @@ fn sections<'a>(results: &'a Results, task: usize) -> Vec<Section<'a>> {
         widths.sort_by_key(|width| width.most());
         widths.dedup();
         let is_about_acting = spec.tasks[task].faithfulness == Some(true)
-            || spec.variants.iter().any(|it| it.verify.is_some() || it.delay.is_some() || it.judge.is_some());
+            || spec.variants.iter().any(|it| it.sets("verify") || it.sets("delay") || it.judge.is_some());
         let widest = lines.iter().filter_map(|(variant, groups)| Some((*variant, *groups.last()?)));
         let sweep = is_about_acting.then(|| Sweep(widest.collect()));
         Section { task: spec.tasks[task].name(), limit, lines, widths, sweep }
@@ -222,7 +222,8 @@ pub(super) fn overview(results: &Results) -> Result<String, Error> {
     figure(&firsts.map(plot).collect::<Vec<_>>(), 2)
 }
 
-pub(super) fn page(results: &Results, overview: &str) -> Result<String, Error> {
+/// `caveats` say what its figures cannot show.
+pub(super) fn page(results: &Results, overview: &str, caveats: &[String]) -> Result<String, Error> {
     let spec = results.spec;
     let seeds: Vec<String> = spec.seeds.iter().map(u64::to_string).collect();
     let body = html! {
@@ -233,6 +234,7 @@ pub(super) fn page(results: &Results, overview: &str) -> Result<String, Error> {
             "interval includes 0 is within noise. Latency is the time of an episode's first search, on one "
             "thread. A dashed line is a variant that has no place on the axis."
         }
+        @for caveat in caveats { p.bad { (caveat) } }
         @if spec.tasks.len() > 1 { figure { (PreEscaped(overview)) } }
         @for section in all_sections(results) { (section.markup()?) }
         h2 { "How it was run" }
@@ -240,5 +242,5 @@ pub(super) fn page(results: &Results, overview: &str) -> Result<String, Error> {
         @for machine in results.machines() { p { (machine) "." } }
         pre { (spec.text) }
     };
-    Ok(markup::page(spec.title.as_deref().unwrap_or("Study"), &body))
+    Ok(subgoal_pages::framed(spec.title.as_deref().unwrap_or("Study"), &body))
 }

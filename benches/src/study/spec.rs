@@ -1,15 +1,18 @@
 //! A study's spec, as docs/studies.md describes it.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use subgoal_engine::Width;
-use subgoal_fixtures::{Split, WorldKind};
 use subgoal_graph::{Error, Place};
+use subgoal_policies::Split;
+use toml::Spanned;
 
 use super::variant::{Method, Variant};
 
@@ -41,6 +44,16 @@ pub(super) struct Spec {
     pub text: String,
     #[serde(skip)]
     pub path: PathBuf,
+    /// The offset of each line break in its file.
+    #[serde(skip)]
+    breaks: Vec<usize>,
+}
+
+/// Where the variants' keys stand in a spec's text.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Keys {
+    variants: Vec<BTreeMap<Spanned<String>, IgnoredAny>>,
 }
 
 fn one_seed() -> Vec<u64> {
@@ -62,7 +75,7 @@ fn one_variant() -> Vec<Variant> {
 pub(super) struct TaskSpec {
     #[serde(skip_serializing)]
     name: Option<String>,
-    pub world: Option<WorldKind>,
+    pub world: Option<Spanned<String>>,
     pub split: Option<Split>,
     pub disturb: Option<bool>,
     pub faithfulness: Option<bool>,
@@ -99,10 +112,10 @@ impl std::fmt::Display for Limit {
 impl TaskSpec {
     pub fn name(&self) -> String {
         let stem = |path: &PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        self.name.clone().unwrap_or_else(|| match self.world {
+        self.name.clone().unwrap_or_else(|| match &self.world {
             Some(world) => {
                 let disturbed = if self.disturb == Some(true) { ", disturbed" } else { "" };
-                format!("{world}, {}{disturbed}", self.split.unwrap_or(Split::Seen))
+                format!("{}, {}{disturbed}", world.get_ref(), self.split.unwrap_or(Split::Seen))
             }
             None => self.files.iter().map(stem).chain(self.problem.clone()).collect::<Vec<_>>().join(", "),
         })
@@ -129,7 +142,7 @@ impl TaskSpec {
             return Err(format!("the task `{}` sets `{key}`, which goes only with {kind}", self.name()));
         }
         for variant in variants {
-            if let Some(key) = first(&variant.world_keys()).filter(|_| self.world.is_none()) {
+            if let Some(key) = variant.first_world_key().filter(|_| self.world.is_none()) {
                 let (variant, task) = (&variant.name, self.name());
                 return Err(format!(
                     "the variant `{variant}` sets `{key}`, but the task `{task}` is no world"
@@ -175,6 +188,9 @@ impl Spec {
             let line = before.map_or(0, |before| 1 + before.matches('\n').count() as u32);
             Error::Invalid { place: place(line), cause: error.message().to_owned() }
         })?;
+        spec.path = path.to_owned();
+        spec.breaks = text.match_indices('\n').map(|(at, _)| at).collect();
+        spec.check_acting(&text)?;
         let spread: Result<Vec<_>, _> = spec.variants.iter().map(Variant::spread).collect();
         spec.variants = spread.map_err(|cause| Error::Invalid { place: place(0), cause })?.concat();
         let settings = |variant| spec.widths_of(variant).len() * spec.limits_of(variant).len();
@@ -208,11 +224,27 @@ impl Spec {
         {
             *lm = folder.join(&*lm).display().to_string();
         }
-        Ok(Self {
-            text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
-            path: path.to_owned(),
-            ..spec
-        })
+        Ok(Self { text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), ..spec })
+    }
+
+    /// The line of its file that has the byte at `offset`.
+    pub fn place_of(&self, offset: usize) -> Place {
+        Place::new(
+            &self.path.display().to_string(),
+            1 + self.breaks.partition_point(|&at| at < offset) as u32,
+        )
+    }
+
+    /// Names the line of the first key that a variant cannot read as an option of the loop.
+    fn check_acting(&self, text: &str) -> Result<(), Error> {
+        let keys: Keys = toml::from_str(text).unwrap_or_default();
+        for (variant, keys) in self.variants.iter().zip(&keys.variants) {
+            for key in keys.keys() {
+                let checked = variant.check_option(key.get_ref());
+                checked.map_err(|cause| Error::Invalid { place: self.place_of(key.span().start), cause })?;
+            }
+        }
+        Ok(())
     }
 
     fn check(&self) -> Result<(), String> {

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use subgoal_fixtures::{FALSE_ALARMS, Setup, Trial, WorldKind};
-use subgoal_graph::{Loading, Task, read_task};
-use subgoal_policies::Thresholds;
-use subgoal_values::language::{LanguageModel, Proposer, Source};
-use subgoal_values::{Device, Model, load_task};
+use subgoal_fixtures::{Setup, WorldKind};
+use subgoal_graph::{Loading, SceneSearch, Scorer, Task, read_task};
+use subgoal_policies::{Scenario, Thresholds};
+use subgoal_trials::{FALSE_ALARMS, Trial};
+use subgoal_values::language::{LanguageModel, Source};
+use subgoal_values::{Device, Model, scorer};
 
 use super::cell::digest;
 use super::spec::TaskSpec;
@@ -17,8 +18,6 @@ use crate::Error;
 pub(super) struct Subject {
     pub stage: Stage,
     pub model: Option<Model>,
-    /// For task files. A world's trial has its own.
-    pub proposer: Option<Proposer>,
     /// Digests of the files and networks that it is made of.
     pub contents: BTreeMap<&'static str, String>,
 }
@@ -26,11 +25,13 @@ pub(super) struct Subject {
 pub(super) enum Stage {
     World(Box<World>),
     /// Played by sampling its own outcomes.
-    Files(Arc<Task>),
+    Files {
+        task: Arc<Task>,
+        scorer: Arc<dyn Scorer>,
+    },
 }
 
 pub(super) struct World {
-    pub kind: WorldKind,
     trial: Trial,
     thresholds: Mutex<Option<Thresholds>>,
 }
@@ -39,9 +40,12 @@ impl World {
     /// The trial, with its thresholds calibrated when the first cell needs them.
     pub fn calibrated(&self) -> Result<Trial, Error> {
         let mut known = self.thresholds.lock().unwrap_or_else(PoisonError::into_inner);
-        let thresholds = known.map_or_else(|| self.trial.calibrate(FALSE_ALARMS), Ok)?;
-        *known = Some(thresholds);
-        Ok(self.trial.clone().thresholds(thresholds))
+        let trial = match *known {
+            Some(thresholds) => self.trial.clone().thresholds(thresholds),
+            None => self.trial.clone().calibrated(FALSE_ALARMS)?,
+        };
+        *known = Some(trial.thresholds_in_use());
+        Ok(trial)
     }
 }
 
@@ -56,17 +60,42 @@ pub(super) fn open_languages(variants: &[Variant]) -> Result<Languages<'_>, Erro
     named.into_iter().map(|key| Ok((key, open(key)?))).collect()
 }
 
+/// What a task's `world` may name.
+pub(super) enum Named {
+    Own(Arc<dyn Scenario>),
+    Fixture(WorldKind),
+}
+
+impl Named {
+    /// The world called `name`. One of the caller's `own` goes before a fixture of the same name.
+    pub fn find(name: &str, own: &[Arc<dyn Scenario>]) -> Result<Self, String> {
+        if let Some(scenario) = own.iter().find(|scenario| scenario.name() == name) {
+            return Ok(Self::Own(Arc::clone(scenario)));
+        }
+        name.parse().map(Self::Fixture).map_err(|_| {
+            let names = own.iter().map(|it| it.name()).chain(WorldKind::ALL.iter().map(WorldKind::to_string));
+            let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
+            format!(
+                "unknown world `{name}`, expected one of {}; a study of your own scenario is run from Python or Rust",
+                names.join(", ")
+            )
+        })
+    }
+}
+
 fn setup(task: &TaskSpec, variant: &Variant, languages: &Languages) -> Result<Setup, Error> {
-    let (mut setup, model) = (Setup::default(), variant.model.as_ref().or(task.model.as_ref()));
+    let mut setup = Setup::default();
+    let model = variant.model.as_ref().or(task.model.as_ref());
     setup.model = model.map(|folder| Model::load(folder, Device::Cpu)).transpose()?;
+    setup.values = variant.values;
     setup.policy = variant.policy.clone().or_else(|| task.policy.clone());
-    (setup.split, setup.disturb, setup.values) = (task.split, task.disturb, variant.values);
-    (setup.replan, setup.gate, setup.chunk) = (variant.replan, variant.gate, variant.chunk);
-    (setup.verify, setup.verifier, setup.variants) =
-        (variant.verify, variant.verifier.clone(), variant.variants);
-    [setup.draws, setup.delay] = [&variant.draws, &variant.delay].map(|numbers| numbers.as_ref()?.one());
-    (setup.switching, setup.judge, setup.plans) = (variant.switching, variant.judge, variant.plans);
-    (setup.propose, setup.instruction) = (variant.propose, variant.instruction.clone());
+    setup.verifier = variant.verifier.clone();
+    setup.split = task.split;
+    setup.disturb = task.disturb;
+    setup.acting = variant.acting()?;
+    setup.propose = variant.propose;
+    setup.instruction = variant.instruction.clone();
+    setup.judge = variant.judge;
     setup.lm = variant.lm.as_ref().map(|location| Arc::clone(&languages[&(location, &variant.lm_name)]));
     Ok(setup)
 }
@@ -74,6 +103,7 @@ fn setup(task: &TaskSpec, variant: &Variant, languages: &Languages) -> Result<Se
 impl Subject {
     pub fn load_all(
         task: &TaskSpec,
+        world: Option<&Named>,
         variants: &[Variant],
         languages: &Languages,
     ) -> Result<Vec<Self>, Error> {
@@ -81,11 +111,9 @@ impl Subject {
         let mut grounded = [None, None];
         let load = |variant: &Variant| {
             let setup = setup(task, variant, languages)?;
-            let mut subject = match task.world {
-                Some(kind) => Self::world(kind, setup.trial(kind)?),
-                None => {
-                    Self { proposer: setup.proposer()?, ..Self::files(task, setup.model, &mut grounded)? }
-                }
+            let mut subject = match world {
+                Some(world) => Self::world(world, &setup)?,
+                None => Self::files(task, &setup, &mut grounded)?,
             };
             subject
                 .contents
@@ -96,35 +124,49 @@ impl Subject {
         variants.iter().map(load).collect()
     }
 
-    fn world(kind: WorldKind, trial: Trial) -> Self {
-        Self {
-            model: trial.value_model().cloned(),
-            proposer: None,
-            contents: trial
-                .fingerprints()
-                .into_iter()
-                .map(|(name, number)| (name, number.to_string()))
-                .collect(),
-            stage: Stage::World(Box::new(World { kind, trial, thresholds: Mutex::new(None) })),
-        }
-    }
-
-    fn files(
-        spec: &TaskSpec,
-        model: Option<Model>,
-        grounded: &mut [Option<Arc<Task>>; 2],
-    ) -> Result<Self, Error> {
-        let keep_all_facts = model.as_ref().is_some_and(Model::learned_risk);
-        let task = match &mut grounded[usize::from(keep_all_facts)] {
-            Some(task) => task,
-            slot => {
-                let loading =
-                    spec.problem.iter().fold(Loading::default(), |loading, name| loading.problem(name));
-                let (skills, scene) = read_task(&spec.files, &loading)?;
-                slot.insert(load_task(skills, &scene, model.as_ref(), &loading)?)
+    fn world(world: &Named, setup: &Setup) -> Result<Self, Error> {
+        let mut contents = BTreeMap::new();
+        let trial = match world {
+            Named::Fixture(kind) => setup.trial(*kind)?.into(),
+            Named::Own(scenario) => {
+                contents.insert("skills", scenario.skills().fingerprint().to_string());
+                contents.insert("version", scenario.version());
+                setup.trial_of(Arc::clone(scenario))?
             }
         };
-        model.iter().try_for_each(|model| model.check(task.skills()))?;
+        contents.extend(trial.fingerprints().into_iter().map(|(name, number)| (name, number.to_string())));
+        // A shipped policy's thresholds are those that the study would calibrate. Another's may be from any worlds.
+        if (setup.policy.is_some() || matches!(world, Named::Own(_)))
+            && let Some(stored) = trial.suitable_thresholds(FALSE_ALARMS)
+        {
+            contents.insert("thresholds", serde_json::json!(stored).to_string());
+        }
+        Ok(Self {
+            model: trial.value_model().cloned(),
+            contents,
+            stage: Stage::World(Box::new(World { trial, thresholds: Mutex::new(None) })),
+        })
+    }
+
+    fn files(spec: &TaskSpec, setup: &Setup, grounded: &mut [Option<Arc<Task>>; 2]) -> Result<Self, Error> {
+        let mut scorer = scorer(setup.model.as_ref());
+        if let Some(proposer) = setup.proposer()? {
+            scorer = proposer.over(scorer);
+        }
+        let task = match &mut grounded[usize::from(scorer.needs_all_facts())] {
+            Some(task) => task,
+            slot => {
+                let loading = match &spec.problem {
+                    Some(name) => Loading::default().problem(name),
+                    None => Loading::default(),
+                };
+                let (skills, scene) = read_task(&spec.files, &loading)?;
+                slot.insert(Arc::new(SceneSearch::load(skills, &scene, &*scorer, &loading)?))
+            }
+        };
+        if let Some(model) = &setup.model {
+            model.check(task.skills())?;
+        }
         let mut digests = Vec::new();
         for path in &spec.files {
             let bytes = std::fs::read(path)
@@ -132,10 +174,14 @@ impl Subject {
             digests.push(digest(&bytes));
         }
         Ok(Self {
-            stage: Stage::Files(Arc::clone(task)),
-            model,
-            proposer: None,
+            stage: Stage::Files { task: Arc::clone(task), scorer },
+            model: setup.model.clone(),
             contents: [("files", digests.join(" "))].into(),
         })
+    }
+
+    /// Whether its model has learned risk that its episodes cannot show, since they sample the stated outcomes.
+    pub fn hides_learned_risk(&self) -> bool {
+        matches!(self.stage, Stage::Files { .. }) && self.model.as_ref().is_some_and(Model::learned_risk)
     }
 }

@@ -4,9 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 use subgoal_engine::{Ranking, Width};
-use subgoal_fixtures::{Propose, Values, Verify};
-use subgoal_policies::Switching;
+use subgoal_fixtures::{Propose, Values};
+use subgoal_policies::Acting;
 use subgoal_values::language::Method as Judging;
 
 use super::spec::distinct;
@@ -29,7 +30,6 @@ pub(super) enum Method {
 
 /// It serializes as [`TaskSpec`](super::spec::TaskSpec) does.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Variant {
     #[serde(skip_serializing)]
     pub name: String,
@@ -42,41 +42,21 @@ pub(super) struct Variant {
     #[serde(skip_serializing)]
     pub model: Option<PathBuf>,
     pub values: Option<Values>,
-    pub replan: Option<bool>,
-    pub gate: Option<bool>,
-    pub chunk: Option<NonZeroUsize>,
     #[serde(skip_serializing)]
     pub policy: Option<PathBuf>,
-    pub verify: Option<Verify>,
     #[serde(skip_serializing)]
     pub verifier: Option<PathBuf>,
-    pub draws: Option<Numbers>,
-    pub variants: Option<usize>,
-    pub delay: Option<Numbers>,
-    pub switching: Option<Switching>,
     #[serde(skip_serializing)]
     pub lm: Option<String>,
     #[serde(skip_serializing)]
     pub lm_name: Option<String>,
     pub instruction: Option<String>,
     pub judge: Option<Judging>,
-    pub plans: Option<usize>,
+    /// All other keys, which are options of [`Acting`] as they were given.
+    #[serde(flatten)]
+    pub options: Map<String, Value>,
     #[serde(skip)]
     pub swept: Option<Swept>,
-}
-
-/// A setting that may be swept. Once the spec is read, each variant has one number.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(untagged, expecting = "expected a whole number, 0 or more, or a list of them")]
-pub(super) enum Numbers {
-    One(usize),
-    Several(Vec<usize>),
-}
-
-impl Numbers {
-    pub fn one(&self) -> Option<usize> {
-        if let Self::One(number) = self { Some(*number) } else { None }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +66,13 @@ pub(super) enum Axis {
 }
 
 impl Axis {
+    const ALL: [Self; 2] = [Self::Draws, Self::Delay];
+
+    /// The option that it sweeps.
+    fn key(self) -> &'static str {
+        if self == Self::Draws { "draws" } else { "delay" }
+    }
+
     pub fn title(self) -> &'static str {
         if self == Self::Draws { "chunks drawn, N" } else { "delay D, in control steps" }
     }
@@ -123,50 +110,64 @@ impl Variant {
         }
     }
 
-    /// The keys that mean something only in a world, and whether each is set.
-    pub fn world_keys(&self) -> [(&'static str, bool); 13] {
-        [
+    /// Whether it gives the loop's option called `key`.
+    pub fn sets(&self, key: &str) -> bool {
+        self.options.contains_key(key)
+    }
+
+    /// The options of the loop. Once the spec is read, none is a list.
+    pub fn acting(&self) -> Result<Acting, subgoal_policies::Error> {
+        Acting::from_map(&self.options)
+    }
+
+    /// Fails if it has a `key` that is neither one of its own nor a usable option of the loop.
+    pub fn check_option(&self, key: &str) -> Result<(), String> {
+        let Some(value) = self.options.get(key) else { return Ok(()) };
+        if json!(Acting::default()).get(key).is_none() {
+            return Err(format!("unknown field `{key}`; expected a variant's key or an option of the loop"));
+        }
+        let is_axis = Axis::ALL.iter().any(|axis| axis.key() == key);
+        let values = value.as_array().filter(|_| is_axis).map_or(std::slice::from_ref(value), Vec::as_slice);
+        for value in values {
+            Acting::from_map(&Map::from_iter([(key.to_owned(), value.clone())]))
+                .map_err(|error| error.to_string())?;
+        }
+        Ok(())
+    }
+
+    /// A key that it sets, and that means something only in a world.
+    pub fn first_world_key(&self) -> Option<&str> {
+        let own = [
             ("values", self.values.is_some()),
-            ("replan", self.replan.is_some()),
-            ("gate", self.gate.is_some()),
-            ("chunk", self.chunk.is_some()),
             ("policy", self.policy.is_some()),
-            ("verify", self.verify.is_some()),
             ("verifier", self.verifier.is_some()),
-            ("draws", self.draws.is_some()),
-            ("variants", self.variants.is_some()),
-            ("delay", self.delay.is_some()),
-            ("switching", self.switching.is_some()),
             ("judge", self.judge.is_some()),
-            ("plans", self.plans.is_some()),
-        ]
+        ];
+        own.into_iter().find(|key| key.1).map(|key| key.0).or(self.options.keys().next().map(String::as_str))
     }
 
     /// One variant for each number of its list of draws or delays, or else itself.
     pub fn spread(&self) -> Result<Vec<Self>, String> {
-        let (axis, numbers) = match (&self.draws, &self.delay) {
-            (Some(Numbers::Several(_)), Some(Numbers::Several(_))) => {
-                return Err(format!(
-                    "the variant `{}` has lists of both `draws` and `delay`; give one",
-                    self.name
-                ));
-            }
-            (Some(Numbers::Several(numbers)), _) => (Axis::Draws, numbers),
-            (_, Some(Numbers::Several(numbers))) => (Axis::Delay, numbers),
-            _ => return Ok(vec![self.clone()]),
-        };
+        let list = |axis: Axis| Some((axis, Vec::<usize>::deserialize(self.options.get(axis.key())?).ok()?));
+        let mut lists = Axis::ALL.into_iter().filter_map(list);
+        let Some((axis, numbers)) = lists.next() else { return Ok(vec![self.clone()]) };
+        if lists.next().is_some() {
+            return Err(format!(
+                "the variant `{}` has lists of both `draws` and `delay`; give one",
+                self.name
+            ));
+        }
         if numbers.len() > MOST_IN_A_SWEEP {
             return Err(format!(
                 "the variant `{}` is past the limit of {MOST_IN_A_SWEEP} numbers in a sweep",
                 self.name
             ));
         }
-        distinct(if axis == Axis::Draws { "draws" } else { "delay" }, numbers.iter())?;
+        distinct(axis.key(), numbers.iter())?;
         let member = |&at: &usize| {
             let swept = Some(Swept { family: self.name.clone(), axis, at });
             let mut member = Self { name: format!("{}, {axis}={at}", self.name), swept, ..self.clone() };
-            *(if axis == Axis::Draws { &mut member.draws } else { &mut member.delay }) =
-                Some(Numbers::One(at));
+            member.options.insert(axis.key().to_owned(), at.into());
             member
         };
         Ok(numbers.iter().map(member).collect())

@@ -1,13 +1,15 @@
-//! One round: select, list subgoals, consult the cache, then expand and back up.
+//! One round: select, evaluate, expand, back up.
+//!
+//! The evaluator may live anywhere, so a round is cut in two around it. [`Search::select`] ends with the leaves to
+//! evaluate, and [`Search::complete`] takes their evaluations through the other steps.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::{Run, Search, WORK_PER_EXPANSION};
 use crate::error::require_length;
 use crate::expand::LeafOf;
 use crate::graph::{NodeId, digest};
-use crate::pace::{Rate, map_jobs};
+use crate::pace::{Rate, Stopwatch, map_jobs};
 use crate::select::Job;
 use crate::{Domain, Error, Evaluation};
 
@@ -32,14 +34,14 @@ enum Work<D: Domain> {
 /// A round between its selection and its evaluations. The buffers live across rounds.
 pub(super) struct Round<D: Domain> {
     work: Vec<(NodeId, Work<D>)>,
+    /// The leaves that the cache could not answer.
     misses: Vec<LeafOf<D>>,
     /// Whether the evaluations are the evaluator's own, and so may go into the cache.
     pub share: bool,
-    started: Instant,
-    handed_over: Instant,
+    stopwatch: Stopwatch,
     /// Draws so far, which gives each its own seed.
     draws: u64,
-    targets: Vec<(NodeId, f64)>,
+    pub targets: Vec<(NodeId, f64)>,
     list_rate: Rate,
     expand_rate: Rate,
     widen_rate: Rate,
@@ -55,8 +57,7 @@ impl<D: Domain> Round<D> {
             work: Vec::new(),
             misses: Vec::new(),
             share: true,
-            started: Instant::now(),
-            handed_over: Instant::now(),
+            stopwatch: Stopwatch::start(),
             draws: 0,
             targets: Vec::new(),
             list_rate: Rate::default(),
@@ -77,21 +78,60 @@ impl<D: Domain> Round<D> {
         self.misses.clear();
         self.share = true;
     }
+
+    fn start(&mut self, graph_bytes: usize) {
+        self.abandon();
+        self.stopwatch = Stopwatch::start();
+        self.bytes_before = graph_bytes;
+        self.widenings = 0;
+    }
 }
 
 impl<D: Domain> Search<D> {
+    /// The first half of a round: picks up to `batch` jobs, and lists the subgoals of their leaves. Returns whether
+    /// it found anything to do.
+    pub(super) fn select(&mut self, run: &mut Run<D>, batch: usize) -> Result<bool, Error> {
+        self.round.start(self.graph.bytes());
+        self.selector.start_round();
+        let is_carrying = self.select_carried(run, batch)?;
+        let has_widened = !is_carrying && self.descend(run, batch)?;
+        run.stats.phases.select += self.round.stopwatch.lap();
+        if self.selector.jobs.is_empty() && !has_widened {
+            self.back_up();
+            return Ok(false);
+        }
+        self.list_work(run)?;
+        run.stats.phases.expand += self.round.stopwatch.lap();
+        Ok(true)
+    }
+
+    /// The second half of a round. On an error the bounds stay sound, and the search usable.
+    pub(super) fn complete(&mut self, run: &mut Run<D>, evaluations: &[Evaluation]) -> Result<(), Error> {
+        self.accept(evaluations)?;
+        run.stats.phases.evaluate += self.round.stopwatch.lap();
+
+        self.expand(run, evaluations)?;
+        self.open_carried(run)?;
+        run.stats.phases.expand += self.round.stopwatch.lap();
+
+        self.back_up();
+        run.stats.phases.backup += self.round.stopwatch.lap();
+
+        self.record_cost(run);
+        Ok(())
+    }
+
     /// Fills the round with descents. Those that wait are served in waves, each widened in parallel. Returns
-    /// whether the graph grew.
-    fn descend(&mut self, run: &mut Run, batch: usize) -> Result<bool, Error> {
+    /// whether any node was widened.
+    fn descend(&mut self, run: &mut Run<D>, batch: usize) -> Result<bool, Error> {
         let Self { domain, graph, options, selector, round, .. } = self;
-        selector.start_round();
         selector.fill(graph, run.root, options, batch);
-        let grows = !selector.waiting.is_empty();
+        let widens = !selector.waiting.is_empty();
         for wave in 0..WAVES {
             if selector.waiting.is_empty() {
                 break;
             }
-            let started = Instant::now();
+            run.stats.phases.select += round.stopwatch.lap();
             let expander = run.expander(domain, graph, options);
             let growths =
                 map_jobs(&selector.waiting, &mut round.widen_rate, options, |_, it| expander.widen(it.node))?;
@@ -99,10 +139,8 @@ impl<D: Domain> Search<D> {
                 run.opened += graph.grow(domain, waiting.node, growth, &mut round.targets) as u64;
             }
             round.widenings += selector.waiting.len();
-            let (widened, is_late) = (Instant::now(), run.clock.interruption().is_some());
-            run.stats.phases.expand += (widened - started).as_secs_f64();
-            run.stats.phases.select -= (widened - started).as_secs_f64();
-            if is_late {
+            run.stats.phases.expand += round.stopwatch.lap();
+            if run.clock.interruption().is_some() {
                 break;
             }
             selector.resume(graph, options);
@@ -110,29 +148,17 @@ impl<D: Domain> Search<D> {
                 selector.fill(graph, run.root, options, batch);
             }
         }
-        Ok(grows)
+        Ok(widens)
     }
 
-    /// Starts a round of up to `batch` jobs. Returns whether it found anything to do.
-    pub(super) fn select(&mut self, run: &mut Run, batch: usize) -> Result<bool, Error> {
-        self.round.abandon();
-        (self.round.started, self.round.bytes_before, self.round.widenings) =
-            (Instant::now(), self.graph.bytes(), 0);
-        let grew = self.descend(run, batch)?;
-        let selected = Instant::now();
-        run.stats.phases.select += (selected - self.round.started).as_secs_f64();
-        if self.selector.jobs.is_empty() && !grew {
-            self.back_up_touched();
-            return Ok(false);
-        }
-
+    /// Turns the selected jobs into work. A leaf gets its subgoals, and goes to the evaluator unless it is cached.
+    fn list_work(&mut self, run: &Run<D>) -> Result<(), Error> {
         let expander = run.expander(&self.domain, &self.graph, &self.options);
         let listed =
             map_jobs(&self.selector.jobs, &mut self.round.list_rate, &self.options, |_, job| match *job {
                 Job::Expand(node) => expander.list(node).map(Some),
-                _ => Ok(None),
+                Job::Draw(..) => Ok(None),
             })?;
-        // Draws name a choice by its index, so they go before any proposal can move it.
         let passing = self.selector.passing_draws.iter();
         self.round.work.extend(passing.map(|&(node, choice)| (node, Work::Draw { choice, counts: false })));
         for (&job, listed) in self.selector.jobs.iter().zip(listed) {
@@ -153,12 +179,11 @@ impl<D: Domain> Search<D> {
             };
             self.round.work.push(work);
         }
+        // Draws name a choice by its index, so they go before any proposal can move it.
         if self.graph.basis.sampled {
             self.round.work.sort_by_key(|(_, work)| !matches!(work, Work::Draw { .. }));
         }
-        self.round.handed_over = Instant::now();
-        run.stats.phases.expand += (self.round.handed_over - selected).as_secs_f64();
-        Ok(true)
+        Ok(())
     }
 
     fn context(&self, model: u64, leaf: &LeafOf<D>) -> u64 {
@@ -170,24 +195,26 @@ impl<D: Domain> Search<D> {
         cache.get(self.context(*model, leaf), &leaf.state)
     }
 
-    /// Ends the round. On an error the graph is as selection left it.
-    pub(super) fn complete(&mut self, run: &mut Run, evaluations: Vec<Evaluation>) -> Result<(), Error> {
-        let evaluated = Instant::now();
-        run.stats.phases.evaluate += (evaluated - self.round.handed_over).as_secs_f64();
-        require_length("evaluations", self.round.misses.len(), evaluations.len())?;
-        let pairs = || self.round.misses.iter().zip(&evaluations);
-        pairs().try_for_each(|(leaf, evaluation)| evaluation.check(leaf.subgoals.len()))?;
-        if let Some((cache, model)) = self.cache.as_ref().filter(|_| self.round.share) {
-            for (leaf, evaluation) in pairs() {
-                cache.insert(
-                    self.context(*model, leaf),
-                    &leaf.state,
-                    self.domain.heap_bytes(&leaf.state),
-                    evaluation,
-                );
+    /// Checks the evaluator's answer, and shares it through the cache.
+    fn accept(&self, evaluations: &[Evaluation]) -> Result<(), Error> {
+        let leaves = &self.round.misses;
+        require_length("evaluations", leaves.len(), evaluations.len())?;
+        for (leaf, evaluation) in leaves.iter().zip(evaluations) {
+            evaluation.check(leaf.subgoals.len())?;
+        }
+        if let Some((cache, model)) = &self.cache
+            && self.round.share
+        {
+            for (leaf, evaluation) in leaves.iter().zip(evaluations) {
+                let heap_bytes = self.domain.heap_bytes(&leaf.state);
+                cache.insert(self.context(*model, leaf), &leaf.state, heap_bytes, evaluation);
             }
         }
+        Ok(())
+    }
 
+    /// Builds the successors in parallel, and adds them to the graph in the order selected.
+    fn expand(&mut self, run: &mut Run<D>, evaluations: &[Evaluation]) -> Result<(), Error> {
         let Round { work, misses, draws, expand_rate, targets, .. } = &mut self.round;
         let expander = run.expander(&self.domain, &self.graph, &self.options);
         let growths = map_jobs(work, expand_rate, &self.options, |index, (node, work)| match work {
@@ -205,41 +232,42 @@ impl<D: Domain> Search<D> {
         *draws += work.len() as u64;
 
         for ((node, work), growth) in work.iter().zip(growths) {
-            let stored = self.graph[*node].stored;
+            let stored_before = self.graph[*node].stored;
             run.opened += self.graph.grow(&self.domain, *node, growth, targets) as u64;
-            run.stored += u64::from(self.graph[*node].stored - stored);
-            let evaluation = match work {
-                Work::Expand { source: Source::Miss(miss), .. } => Some(&evaluations[*miss]),
-                Work::Expand { source: Source::Hit(_, hit), .. } => {
-                    run.stats.cache_hits += 1;
-                    Some(&**hit)
+            run.stored += u64::from(self.graph[*node].stored - stored_before);
+            match work {
+                Work::Expand { source: Source::Miss(miss), .. } => {
+                    self.graph.basis.scored |= !evaluations[*miss].calibrated;
+                    run.stats.expansions += 1;
                 }
-                _ => None,
-            };
-            self.graph.basis.scored |= evaluation.is_some_and(|evaluation| !evaluation.calibrated);
-            run.stats.expansions +=
-                u64::from(evaluation.is_some() || matches!(work, Work::Draw { counts: true, .. }));
+                Work::Expand { source: Source::Hit(_, hit), .. } => {
+                    self.graph.basis.scored |= !hit.calibrated;
+                    run.stats.expansions += 1;
+                    run.stats.cache_hits += 1;
+                }
+                Work::Draw { counts: true, .. } => run.stats.expansions += 1,
+                Work::Expand { source: Source::Empty, .. } | Work::Draw { counts: false, .. } => {}
+            }
         }
-        let jobs = self.selector.jobs.len().max(self.round.widenings / WAVES).max(1);
-        let added = self.graph.bytes() - self.round.bytes_before;
-        self.round.bytes_per_job = (7 * self.round.bytes_per_job + added / jobs) / 8;
-        let grown = Instant::now();
-        run.stats.phases.expand += (grown - evaluated).as_secs_f64();
-
-        self.back_up_touched();
-        self.selector.work += WORK_PER_EXPANSION * jobs;
-        (run.stats.rounds, run.stalls) = (run.stats.rounds + 1, 0);
-        let ended = Instant::now();
-        run.stats.phases.backup += (ended - grown).as_secs_f64();
-        self.job_rate.record((ended - self.round.started).as_secs_f64(), jobs);
         Ok(())
     }
 
     /// Backs up each node that the round entered once, children before the parents that led to them.
-    fn back_up_touched(&mut self) {
+    pub(super) fn back_up(&mut self) {
         for node in self.selector.entered() {
-            self.graph.back_up(node, self.options.tolerance, &mut self.worths);
+            self.graph.back_up(node, self.options.tolerance, &mut self.actions);
         }
         self.graph.version += 1;
+    }
+
+    /// Notes the round's time and memory, from which the next one's size follows.
+    fn record_cost(&mut self, run: &mut Run<D>) {
+        let jobs = self.selector.jobs.len().max(self.round.widenings / WAVES).max(1);
+        let added = self.graph.bytes() - self.round.bytes_before;
+        self.round.bytes_per_job = (7 * self.round.bytes_per_job + added / jobs) / 8;
+        self.job_rate.record(self.round.stopwatch.total(), jobs);
+        self.selector.work += WORK_PER_EXPANSION * jobs;
+        run.stats.rounds += 1;
+        run.stalls = 0;
     }
 }

@@ -57,12 +57,12 @@ impl Model {
             let node = &graph[id];
             let mut floor = graph.rest_values(id);
             if let Some(reserve) = node.reserve() {
-                floor = floor.max(graph.guessed_worth(reserve).values);
+                floor = floor.max(graph.guessed_action_value(reserve).values);
             }
             for choice in node.open_choices() {
-                let worth = graph.worth(id, choice).values;
-                if worth[Lane::Upper] <= node.values[Lane::Lower] + NOISE {
-                    floor = floor.max(worth);
+                let action = graph.action_value(id, choice).values;
+                if action[Lane::Upper] <= node.values[Lane::Lower] + NOISE {
+                    floor = floor.max(action);
                     continue;
                 }
                 let mut exit = Exit::default();
@@ -134,7 +134,7 @@ impl Model {
         owners
     }
 
-    pub fn worth(&self, choice: usize) -> Values {
+    pub fn action_value(&self, choice: usize) -> Values {
         let start = self.choices.items()[choice].values;
         self.links[choice].iter().fold(start, |sum, &(to, weight)| sum.plus(weight, self.values[to as usize]))
     }

@@ -92,30 +92,30 @@ impl Routes {
         for start in starts {
             numbering.number(start);
         }
-        let (mut ways, mut links, mut worths) = (Lists::new(), Lists::new(), Vec::new());
+        let (mut ways, mut links, mut actions) = (Lists::new(), Lists::new(), Vec::new());
         while let Some(&id) = numbering.nodes.get(ways.len()) {
-            graph.worths(id, &mut worths);
+            graph.action_values(id, &mut actions);
             // The policy may use any choice that matches the node's own bound, stale or not: the choice
             // that last raised the bound is then among them, and those choices never form a trap.
             let best = match lane {
                 Lane::Lower => graph[id].values[lane],
-                _ => worths.iter().map(|worth| worth.values[lane]).fold(0.0, f64::max),
+                _ => actions.iter().map(|action| action.values[lane]).fold(0.0, f64::max),
             };
-            for worth in worths
+            for action in actions
                 .iter()
                 .filter(|it| it.values[lane] > 0.0 && it.values[lane] >= best * (1.0 - tolerance))
             {
-                let offset = worth.choice as u32 - graph[id].first;
+                let offset = action.choice as u32 - graph[id].first;
                 let mut way =
-                    Way { node: ways.len() as u32, offset, tries: worth.steps, exit: 1.0, exit_steps: 0.0 };
-                let outcomes = graph.outcomes(worth.choice);
+                    Way { node: ways.len() as u32, offset, tries: action.steps, exit: 1.0, exit_steps: 0.0 };
+                let outcomes = graph.outcomes(action.choice);
                 if !outcomes.is_empty() {
                     let onward = || outcomes.iter().filter(|outcome| outcome.target() != id);
                     let moved: f64 = onward().map(|outcome| outcome.weight).sum();
                     let (mut exit, mut exit_steps) = (0.0, 0.0);
                     for outcome in onward() {
                         let child = &graph[outcome.target()];
-                        let weight = outcome.weight / moved * (child.values[lane] / worth.values[lane]);
+                        let weight = outcome.weight / moved * (child.values[lane] / action.values[lane]);
                         if child.kind != Kind::Expanded || lane != Lane::Lower && child.values.is_settled() {
                             exit += weight;
                             exit_steps += weight * f64::from(child.steps);

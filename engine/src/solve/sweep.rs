@@ -56,8 +56,10 @@ pub(super) fn converge(model: &mut Model, component: Range<usize>, effort: u32, 
 fn sweep(model: &mut Model, nodes: Range<usize>, cap: Values) -> f64 {
     let mut change = 0.0_f64;
     for node in nodes {
-        let mut new =
-            model.choices.span(node).fold(model.floors[node], |best, choice| best.max(model.worth(choice)));
+        let mut new = model
+            .choices
+            .span(node)
+            .fold(model.floors[node], |best, choice| best.max(model.action_value(choice)));
         LANES.into_iter().for_each(|lane| new[lane] = new[lane].min(cap[lane]));
         let new = model.values[node].tighten(new);
         change = change.max(new.distance(model.values[node]));
@@ -112,9 +114,9 @@ fn iterate_policy(
             for choice in model.choices.span(node).map(Some).chain([None]) {
                 *allowance = allowance.checked_sub(1)?;
                 let other = row(node, choice);
-                let worth = other.expectation(&values);
-                if worth > best * (1.0 + 4.0 * f64::EPSILON) {
-                    (best, *current, improved) = (worth, other, true);
+                let action = other.expectation(&values);
+                if action > best * (1.0 + 4.0 * f64::EPSILON) {
+                    (best, *current, improved) = (action, other, true);
                 }
             }
         }

@@ -27,6 +27,8 @@ pub(crate) struct Frame {
     pub warnings: Vec<Warning>,
     /// Equal for frames that mean the same, however their scenes order things.
     pub digest: u64,
+    /// The same for all that grounding depends on, which is all but the attributes.
+    pub shape: u64,
 }
 
 impl Frame {
@@ -43,6 +45,7 @@ impl Frame {
             place: scene.place.clone(),
             warnings: [&skills.0.warnings[..], &scene.warnings].concat(),
             digest: 0,
+            shape: 0,
             skills,
         };
         if let Some(Located { expr, place }) = &scene.domain
@@ -59,8 +62,10 @@ impl Frame {
         let mut hasher = FxHasher::default();
         (frame.skills.0.digest, &frame.types, &frame.fixed.list, scene.goal(), scene.always())
             .hash(&mut hasher);
-        for (name, attributes) in frame.objects.iter().zip(&frame.attributes) {
-            name.hash(&mut hasher);
+        frame.objects.iter().for_each(|name| name.hash(&mut hasher));
+        frame.shape = hasher.finish();
+        for attributes in &frame.attributes {
+            attributes.len().hash(&mut hasher);
             for (attribute, numbers) in attributes {
                 attribute.hash(&mut hasher);
                 numbers.iter().for_each(|number| number.to_bits().hash(&mut hasher));
@@ -162,6 +167,11 @@ impl Frame {
             self.objects.get(name).ok_or_else(|| place.error(unknown("object", name, self.objects.iter())))
         };
         std::iter::once(predicate).chain(fact.arguments.iter().map(object)).collect()
+    }
+
+    /// `symbol` with the arguments of `fact`, if all are known.
+    pub fn tuple(&self, symbol: Option<u32>, fact: &Fact) -> Option<Tuple> {
+        std::iter::once(symbol).chain(fact.arguments.iter().map(|name| self.objects.get(name))).collect()
     }
 
     pub fn describe(&self, name: &str, arguments: &[u32]) -> Fact {

@@ -52,6 +52,7 @@ pub(crate) struct Subgoal {
 pub(crate) struct Ground {
     /// Every changeable fact that can come to hold, in sorted order.
     pub facts: Facts,
+    /// In the sorted order of their calls.
     pub subgoals: Vec<Subgoal>,
     pub goal: Condition,
     pub always: Condition,

@@ -55,7 +55,9 @@ pub(crate) struct Relaxation {
     goal: u32,
     /// The facts whose negation some condition reads.
     negated: Bits,
-    /// The facts that may be dropped once no reachable operator reads them.
+    /// The facts that cannot matter once no reachable operator reads them.
+    expendable: Bits,
+    /// Those, or none in a task that keeps all facts.
     droppable: Bits,
     /// The literals that at once fail the task, or put a part of the goal out of reach for good.
     pub fatal: Bits,
@@ -179,19 +181,32 @@ impl Relaxation {
         let is_read = |&given: &u32| given == goal || !readers[given as usize].is_empty();
         let gives = operators.iter().map(|operator| operator.gives.iter().copied().filter(is_read)).collect();
         // Dropping a fact makes its negation true, so only facts that are read positively alone may go.
-        let (mut negated, mut droppable) = (Bits::new(facts), Bits::new(facts));
+        let (mut negated, mut expendable) = (Bits::new(facts), Bits::new(facts));
         for fact in 0..facts as u32 {
             negated.set(fact, !readers[Literal::new(fact, false).0 as usize].is_empty());
-            droppable.set(fact, !loading.keep_all_facts && !negated.get(fact));
+            expendable.set(fact, !negated.get(fact));
         }
         for condition in [&ground.goal, &ground.always] {
-            condition.visit(&mut |literal| droppable.set(literal.fact(), false));
+            condition.visit(&mut |literal| expendable.set(literal.fact(), false));
         }
+        let droppable = if loading.keep_all_facts { Bits::new(facts) } else { expendable.clone() };
         let counts: Vec<u32> = operators.iter().map(|operator| operator.needs.len() as u32).collect();
         let free = (0..counts.len() as u32).filter(|&operator| counts[operator as usize] == 0).collect();
         let (costs, readers) =
             (operators.iter().map(|operator| operator.cost).collect(), readers.into_iter().collect());
-        Ok(Self { operators, counts, costs, gives, free, readers, goal, negated, droppable, fatal })
+        Ok(Self {
+            operators,
+            counts,
+            costs,
+            gives,
+            free,
+            readers,
+            goal,
+            negated,
+            expendable,
+            droppable,
+            fatal,
+        })
     }
 
     /// The number of operators, which the time of one exploration follows.

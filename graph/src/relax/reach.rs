@@ -63,6 +63,15 @@ impl Relaxation {
     /// `parent` is a state that passed this test and leads to `bits` in one step. Once all that held there
     /// is reached again, the two reach the same, so a step that can be undone costs little.
     pub fn reduce(&self, bits: &mut Bits, parent: Option<&Bits>) -> bool {
+        self.explore(bits, parent, &self.droppable)
+    }
+
+    /// Drops the facts that nothing can read, even in a task that keeps all facts.
+    pub fn strip(&self, bits: &mut Bits) {
+        self.explore(bits, None, &self.expendable);
+    }
+
+    fn explore(&self, bits: &mut Bits, parent: Option<&Bits>, droppable: &Bits) -> bool {
         EXPLORATION.with_borrow_mut(|exploration| {
             exploration.unmet.clone_from(&self.counts);
             exploration.marks.clear();
@@ -84,7 +93,7 @@ impl Relaxation {
                 while exploration.wanted > 0 && exploration.advance(self) {}
                 if exploration.wanted == 0 {
                     let mut unread = Vec::new();
-                    for fact in changed().filter(|&fact| bits.get(fact) && self.droppable.get(fact)) {
+                    for fact in changed().filter(|&fact| bits.get(fact) && droppable.get(fact)) {
                         let has_readers = !self.readers[Literal::new(fact, true).0 as usize].is_empty();
                         // Looking again only as the exploration doubles keeps the looking cheap.
                         while has_readers && !exploration.is_read(self, fact) && exploration.advance(self) {
@@ -101,7 +110,7 @@ impl Relaxation {
             while exploration.advance(self) {}
             let alive = exploration.marks[self.goal as usize] == Mark::Reached;
             if alive {
-                let candidates = bits.ones_where(&self.droppable, |present, droppable| present & droppable);
+                let candidates = bits.ones_where(droppable, |present, droppable| present & droppable);
                 let unread: Vec<u32> = candidates.filter(|&fact| !exploration.is_read(self, fact)).collect();
                 unread.into_iter().for_each(|fact| bits.set(fact, false));
             }

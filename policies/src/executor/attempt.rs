@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use subgoal_engine::Status;
 
-use super::{Ending, Executor, Switching};
+use super::{Ending, Executor};
 use crate::verify::{HISTORY, Standing};
 use crate::{
     Check, Chunk, Draws, Error, Happening, Observation, Offer, Offers, Policy, Trace, Verdict, World,
@@ -24,6 +24,8 @@ pub(crate) struct Brief<'a, Scene, Subgoal> {
     /// Asked before every chunk but the first. Without it there is no other plan to be had, so a chunk runs even if
     /// the verifier accepts none.
     pub is_surprise: Option<Test<'a, Scene, bool>>,
+    /// Asked when the done signal fires. If it holds, the try goes on.
+    pub is_too_soon: Option<Test<'a, Scene, bool>>,
     /// Whether the policy's disagreement ends the try.
     pub may_doubt: bool,
     /// Whether a chunk that the verifier doubts runs all the same.
@@ -58,7 +60,8 @@ impl Try {
     /// Takes on a chunk that arrives in `delay` steps. If the robot stands still until then, no action of it is late.
     fn expect(&mut self, variant: usize, then: &Observation, chunk: Chunk, delay: usize) {
         let step = if self.running.is_some() { delay } else { 0 };
-        (self.variant, self.coming) = (variant, Some((Running { then: then.clone(), chunk, step }, delay)));
+        self.variant = variant;
+        self.coming = Some((Running { then: then.clone(), chunk, step }, delay));
         self.receive();
     }
 
@@ -86,8 +89,11 @@ impl Try {
             }
             None => world.wait(),
         };
-        (self.taken, trace.steps) = (self.taken + 1, trace.steps + 1);
-        self.coming.iter_mut().for_each(|(_, left)| *left -= 1);
+        self.taken += 1;
+        trace.steps += 1;
+        if let Some((_, left)) = &mut self.coming {
+            *left -= 1;
+        }
         self.receive();
         Ok(Some(status.map_err(Error::World)?).filter(|&status| status != Status::Open).map(Ending::Over))
     }
@@ -102,6 +108,7 @@ impl<P: Policy> Executor<P> {
         seed: u64,
         trace: &mut Trace,
     ) -> Result<(Ending, usize), Error> {
+        self.check_verifier()?;
         // A rejection takes no step, and the draws after it must still be new ones.
         let moment = trace.steps as u64 ^ (trace.rejections as u64) << 24;
         let mut state = Try {
@@ -123,7 +130,7 @@ impl<P: Policy> Executor<P> {
         brief: &Brief<Scene, Subgoal>,
         trace: &mut Trace,
     ) -> Result<Ending, Error> {
-        while state.taken < self.timeout {
+        while state.taken < self.acting.timeout {
             if let Some(ending) = self.look(state, world, brief, trace)? {
                 return Ok(ending);
             }
@@ -142,27 +149,26 @@ impl<P: Policy> Executor<P> {
         brief: &Brief<Scene, Subgoal>,
         trace: &mut Trace,
     ) -> Result<Option<Ending>, Error> {
-        let is_spent = |it: &Running| it.step >= (it.chunk.actions.len() - self.delay).min(self.chunk);
+        let is_spent =
+            |it: &Running| it.step >= (it.chunk.actions.len() - self.latency()).min(self.most_actions());
         let spent = state.coming.is_none() && state.running.as_ref().is_none_or(is_spent);
-        if !spent && !state.taken.is_multiple_of(self.interval) {
+        if !spent && !state.taken.is_multiple_of(self.acting.interval.get()) {
             return Ok(None);
         }
         let now = world.observe(brief.subgoals[state.variant]).map_err(Error::World)?;
-        let is_done = || match self.done_by_scene {
-            true => Ok((brief.fit)(state.variant, &world.scene().map_err(Error::World)?) >= 1.0),
-            false => Ok::<_, Error>(self.policy.done(&now).map_err(Error::Policy)? > 0.5),
-        };
-        if state.taken > 0 && trace.done.time(is_done)? {
+        if state.taken > 0 && trace.done.time(|| self.is_done(state.variant, &now, world, brief))? {
             return Ok(Some(Ending::Done));
         }
         if !spent {
             // A chunk that was waited for gets to start. If the gate could discard it at once, the robot might never move.
             let Some(Running { then, chunk, step: step @ 1.. }) = &state.running else { return Ok(None) };
-            if !self.check(Check { now: &now, then, chunk, step: *step }, trace)? {
+            if !self.gate(Check { now: &now, then, chunk, step: *step }, trace)? {
                 return Ok(None);
             }
-            (state.running, state.coming, state.alarms) = (None, None, state.alarms + 1);
-            if state.alarms > self.alarms {
+            state.running = None;
+            state.coming = None;
+            state.alarms += 1;
+            if self.acting.alarms.is_some_and(|most| state.alarms > most) {
                 return Ok(Some(Ending::AlarmLimit));
             }
         }
@@ -174,11 +180,32 @@ impl<P: Policy> Executor<P> {
         self.request(state, now, world, brief, trace)
     }
 
+    fn is_done<Scene, Subgoal>(
+        &mut self,
+        variant: usize,
+        now: &Observation,
+        world: &mut AnyWorld<Scene, Subgoal>,
+        brief: &Brief<Scene, Subgoal>,
+    ) -> Result<bool, Error> {
+        let is_too_soon = |scene: &Scene| brief.is_too_soon.is_some_and(|test| test(variant, scene));
+        if self.acting.done_by_scene || !self.policy.has_done_signal() {
+            let scene = world.scene().map_err(Error::World)?;
+            return Ok((brief.fit)(variant, &scene) >= 1.0 && !is_too_soon(&scene));
+        }
+        let is_signalled = self.policy.done(now).map_err(Error::Policy)? > 0.5;
+        if is_signalled && brief.is_too_soon.is_some() {
+            return Ok(!is_too_soon(&world.scene().map_err(Error::World)?));
+        }
+        Ok(is_signalled)
+    }
+
     /// Whether the gate discards the chunk. A gap that is no number does.
-    fn check(&mut self, check: Check, trace: &mut Trace) -> Result<bool, Error> {
-        let Some(monitor) = &mut self.monitor else { return Ok(false) };
+    fn gate(&mut self, check: Check, trace: &mut Trace) -> Result<bool, Error> {
+        let Some(monitor) = self.monitor.as_mut().filter(|_| self.acting.gate) else { return Ok(false) };
         let gap = trace.monitor.time(|| monitor.gap(check)).map_err(Error::Policy)?;
-        trace.readings.gaps.last_mut().into_iter().for_each(|largest| *largest = largest.max(gap));
+        if let Some(largest) = trace.readings.gaps.last_mut() {
+            *largest = largest.max(gap);
+        }
         let alarmed = gap.is_nan() || gap > self.thresholds.gap;
         if alarmed {
             trace.note(Happening::Alarm { reading: gap });
@@ -218,9 +245,11 @@ impl<P: Policy> Executor<P> {
                 _ => {}
             }
         }
-        trace.readings.gaps.extend(self.monitor.as_ref().map(|_| 0.0));
+        if self.monitor.is_some() && self.acting.gate {
+            trace.readings.gaps.push(0.0);
+        }
         let Offer { observation, mut chunks, subgoal } = offers.swap_remove(verdict.offer);
-        state.expect(subgoal, &observation, chunks.swap_remove(verdict.chunk), self.delay);
+        state.expect(subgoal, &observation, chunks.swap_remove(verdict.chunk), self.latency());
         Ok(None)
     }
 
@@ -243,12 +272,13 @@ impl<P: Policy> Executor<P> {
 
     /// The candidates for one instruction. Each can be run.
     fn draw(&mut self, state: &Try, now: &Observation, seed: u64, trace: &mut Trace) -> Result<Draws, Error> {
-        let running = state.running.as_ref().filter(|_| self.switching == Switching::Rtc);
-        let prefix = running.map_or(&[][..], |it| &it.chunk.actions[it.step..it.step + self.delay]);
-        let count = self.draws.max(self.candidates);
+        let running = state.running.as_ref().filter(|_| self.bridges());
+        let prefix = running.map_or(&[][..], |it| &it.chunk.actions[it.step..it.step + self.latency()]);
+        let candidates = if self.verifier.is_some() { self.acting.candidates() } else { 1 };
+        let count = self.acting.samples.max(candidates);
         let mut draws =
             trace.policy.time(|| self.policy.draw_after(now, prefix, count, seed)).map_err(Error::Policy)?;
-        draws.chunks.truncate(self.candidates);
+        draws.chunks.truncate(candidates);
         let shortest = draws.chunks.iter().map(|chunk| chunk.actions.len()).min().unwrap_or(0);
         if shortest == 0 {
             return Err(Error::Policy("it drew no action".into()));
@@ -256,14 +286,14 @@ impl<P: Policy> Executor<P> {
         if draws.chunks.iter().flat_map(|chunk| &chunk.actions).flatten().any(|number| !number.is_finite()) {
             return Err(Error::Policy("it drew an action that is not a finite number".into()));
         }
-        let longest = self.chunk.min(shortest / 2);
-        match self.delay <= longest {
-            true => Ok(draws),
-            false => Err(Error::Mismatch(format!(
+        let longest = self.most_actions().min(shortest / 2);
+        if self.latency() > longest {
+            return Err(Error::Mismatch(format!(
                 "a delay of {} is past {longest}: it may be at most half a chunk, and at most the actions run from one",
-                self.delay
-            ))),
+                self.latency()
+            )));
         }
+        Ok(draws)
     }
 
     fn verify<Scene, Subgoal>(
@@ -276,10 +306,10 @@ impl<P: Policy> Executor<P> {
     ) -> Result<Verdict, Error> {
         // While the verifier is out of the executor, rehearsals take every first draw.
         let Some(mut verifier) = self.verifier.take() else { return Ok(Verdict::accept(0, 0)) };
-        let (candidates, mut rehearsals) = (std::mem::replace(&mut self.candidates, 1), Trace::default());
+        let mut rehearsals = Trace::default();
         let mut rehearse = |offer: &Offer, chunk: &Chunk| {
             let (mut copy, mut state) = (world.fork().map_err(Error::World)?, state.clone());
-            state.expect(offer.subgoal, &offer.observation, chunk.clone(), self.delay);
+            state.expect(offer.subgoal, &offer.observation, chunk.clone(), self.latency());
             let brief = Brief { subgoals: brief.subgoals.clone(), may_doubt: false, ..*brief };
             let ending = match state.advance(&mut *copy, &mut rehearsals)? {
                 Some(ending) => ending,
@@ -293,7 +323,7 @@ impl<P: Policy> Executor<P> {
         let verdict = trace
             .verifier
             .time(|| verifier.choose(Offers { offers, history: &state.history, rehearse: &mut rehearse }));
-        (self.verifier, self.candidates) = (Some(verifier), candidates);
+        self.verifier = Some(verifier);
         let verdict = verdict.map_err(|cause| cause.downcast().map_or_else(Error::Verifier, |own| *own))?;
         if offers.get(verdict.offer).is_none_or(|offer| verdict.chunk >= offer.chunks.len()) {
             return Err(Error::Verifier("it chose a chunk that was not offered".into()));

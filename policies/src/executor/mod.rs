@@ -2,15 +2,16 @@
 
 mod attempt;
 
-use std::fmt;
-use std::str::FromStr;
+use std::num::NonZeroUsize;
 
-use serde::{Deserialize, Serialize};
 use subgoal_engine::Status;
 
 pub(crate) use attempt::Brief;
 
-use crate::{Error, Monitor, Policy, Thresholds, Trace, Verifier, World};
+use crate::{
+    Acting, Contrastive, Error, Monitor, Policy, Simulating, Switching, Thresholds, Trace, Verifier, Verify,
+    World,
+};
 
 /// How a try ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,73 +35,61 @@ pub enum Ending {
     Rejected,
 }
 
-/// How a chunk that was computed under a delay takes over from the running one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Switching {
-    /// It is drawn as if there were no delay, and the actions that come too late are skipped.
-    Naive,
-    /// It is drawn to go on from the actions that run meanwhile, by [`Policy::draw_after`].
-    Rtc,
-}
-
-impl fmt::Display for Switching {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(if *self == Self::Naive { "naive" } else { "rtc" })
-    }
-}
-
-impl FromStr for Switching {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        [Self::Naive, Self::Rtc]
-            .into_iter()
-            .find(|it| it.to_string() == text)
-            .ok_or("expected `naive` or `rtc`")
-    }
-}
-
 type Rephraser = Box<dyn Fn(&str) -> Vec<String> + Send>;
 
 /// Carries out subgoals with a policy. Nothing else moves the robot.
 pub struct Executor<P> {
     policy: P,
     monitor: Option<Box<dyn Monitor + Send>>,
-    pub(crate) thresholds: Thresholds,
-    chunk: usize,
-    draws: usize,
-    interval: usize,
-    timeout: usize,
-    alarms: usize,
     verifier: Option<Box<dyn Verifier + Send>>,
-    candidates: usize,
     rephrase: Option<Rephraser>,
-    delay: usize,
-    switching: Switching,
-    done_by_scene: bool,
+    pub(crate) thresholds: Thresholds,
+    pub(crate) acting: Acting,
 }
 
 impl<P: Policy> Executor<P> {
-    /// An executor with no gate, which runs each chunk to its end.
+    /// An executor with the default options and no gate, which runs each chunk to its end.
     pub fn new(policy: P) -> Self {
         Self {
             policy,
             monitor: None,
-            thresholds: Thresholds::default(),
-            chunk: usize::MAX,
-            draws: 4,
-            interval: 4,
-            timeout: 240,
-            alarms: usize::MAX,
             verifier: None,
-            candidates: 1,
             rephrase: None,
-            delay: 0,
-            switching: Switching::Naive,
-            done_by_scene: false,
+            thresholds: Thresholds::default(),
+            acting: Acting::default(),
         }
+    }
+
+    /// An executor that acts as `acting` says, gated by the policy's own monitor. `contrastive` is the network for
+    /// [`Verify::Contrastive`].
+    pub fn with_acting(policy: P, acting: Acting, contrastive: Option<Contrastive>) -> Self {
+        let verifier: Option<Box<dyn Verifier + Send>> = match acting.verify {
+            None => None,
+            Some(Verify::Simulate) => Some(Box::new(Simulating::default())),
+            Some(Verify::Contrastive) => contrastive.map(|network| Box::new(network) as _),
+        };
+        Self { monitor: policy.own_monitor(), verifier, acting, ..Self::new(policy) }
+    }
+
+    /// Fails now, and not in mid-episode, if the options of [`with_acting`](Self::with_acting) do not fit each other
+    /// or the policy.
+    pub fn check(&self) -> Result<(), Error> {
+        self.acting.check()?;
+        self.check_verifier()?;
+        let delay = self.latency();
+        match self.policy.longest_prefix() {
+            Some(longest) if self.bridges() && longest < delay => Err(Error::Mismatch(format!(
+                "the policy can bridge a delay of up to {longest}, not {delay}; train one with `--delay`, or set `switching` to `naive`"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_verifier(&self) -> Result<(), Error> {
+        if self.acting.verify.is_some() && self.verifier.is_none() {
+            return Err(Error::Mismatch("`verify` set to `contrastive` needs a `verifier`".into()));
+        }
+        Ok(())
     }
 
     /// Gates the chunks: one whose gap passes the threshold is discarded, and a new one drawn.
@@ -113,40 +102,46 @@ impl<P: Policy> Executor<P> {
         Self { thresholds, ..self }
     }
 
-    /// The most actions to run from one chunk, and at least 1. Default: all.
-    pub fn chunk(self, chunk: usize) -> Self {
-        Self { chunk: chunk.max(1), ..self }
+    /// Sets [`Acting::chunk`], to at least 1.
+    pub fn chunk(mut self, chunk: usize) -> Self {
+        self.acting.chunk = Some(at_least_one(chunk));
+        self
     }
 
-    /// The chunks drawn at a time, and at least 1. They show disagreement, and without a verifier the first runs.
-    /// Default: 4.
-    pub fn draws(self, draws: usize) -> Self {
-        Self { draws: draws.max(1), ..self }
+    /// Sets [`Acting::samples`], to at least 1. Without a verifier the first of them runs.
+    pub fn draws(mut self, draws: usize) -> Self {
+        self.acting.samples = draws.max(1);
+        self
     }
 
-    /// The control steps between looks at the monitor and the done signal, and at least 1. Default: 4.
-    pub fn interval(self, interval: usize) -> Self {
-        Self { interval: interval.max(1), ..self }
+    /// Sets [`Acting::interval`], to at least 1.
+    pub fn interval(mut self, interval: usize) -> Self {
+        self.acting.interval = at_least_one(interval);
+        self
     }
 
-    /// The control steps for one try. Default: 240.
-    pub fn timeout(self, timeout: usize) -> Self {
-        Self { timeout, ..self }
+    /// Sets [`Acting::timeout`].
+    pub fn timeout(mut self, timeout: usize) -> Self {
+        self.acting.timeout = timeout;
+        self
     }
 
-    /// The alarms that one try recovers from. Default: as many as fit before the timeout.
-    pub fn alarms(self, alarms: usize) -> Self {
-        Self { alarms, ..self }
+    /// Sets [`Acting::alarms`].
+    pub fn alarms(mut self, alarms: usize) -> Self {
+        self.acting.alarms = Some(alarms);
+        self
     }
 
-    /// For a policy with no done signal: a try is done once the scene matches its subgoal. Default: off.
-    pub fn done_by_scene(self, done_by_scene: bool) -> Self {
-        Self { done_by_scene, ..self }
+    /// Sets [`Acting::done_by_scene`].
+    pub fn done_by_scene(mut self, done_by_scene: bool) -> Self {
+        self.acting.done_by_scene = done_by_scene;
+        self
     }
 
     /// Has `verifier` choose among `candidates` chunks, at least 1, at every draw.
-    pub fn verifier(self, verifier: impl Verifier + Send + 'static, candidates: usize) -> Self {
-        Self { verifier: Some(Box::new(verifier)), candidates: candidates.max(1), ..self }
+    pub fn verifier(mut self, verifier: impl Verifier + Send + 'static, candidates: usize) -> Self {
+        self.acting.draws = Some(candidates.max(1));
+        Self { verifier: Some(Box::new(verifier)), ..self }
     }
 
     /// For a policy that takes text: `rephrase` gives other wordings of an observation's prompt, and the verifier
@@ -157,8 +152,28 @@ impl<P: Policy> Executor<P> {
 
     /// A chunk arrives `steps` control steps after the observation that it is drawn for. Meanwhile the last one
     /// runs on, or where there is none the world [waits](World::wait). Default: 0.
-    pub fn delay(self, steps: usize, switching: Switching) -> Self {
-        Self { delay: steps, switching, ..self }
+    pub fn delay(mut self, steps: usize, switching: Switching) -> Self {
+        self.acting.delay = Some(steps);
+        self.acting.switching = Some(switching);
+        self
+    }
+
+    /// The control steps that a chunk takes to arrive.
+    fn latency(&self) -> usize {
+        self.acting.delay.unwrap_or(0)
+    }
+
+    /// The most actions to run from one chunk.
+    fn most_actions(&self) -> usize {
+        self.acting.chunk.map_or(usize::MAX, usize::from)
+    }
+
+    /// Whether a chunk is drawn to go on from the actions that run while it is computed.
+    fn bridges(&self) -> bool {
+        match self.acting.switching {
+            Some(switching) => switching == Switching::Rtc,
+            None => self.policy.longest_prefix().is_some_and(|longest| longest >= self.latency()),
+        }
     }
 
     /// Makes one try at `subgoal`, and adds to `trace`. The draws follow from `seed` and the trace so far. To a
@@ -183,8 +198,18 @@ impl<P: Policy> Executor<P> {
         trace: &mut Trace,
     ) -> Result<Ending, Error> {
         let fit = |_, scene: &W::Scene| fit(scene);
-        let brief =
-            Brief { subgoals: vec![subgoal], fit: &fit, is_surprise: None, may_doubt: false, insists: false };
+        let brief = Brief {
+            subgoals: vec![subgoal],
+            fit: &fit,
+            is_surprise: None,
+            is_too_soon: None,
+            may_doubt: false,
+            insists: false,
+        };
         Ok(self.attempt(world, &brief, seed, trace)?.0)
     }
+}
+
+fn at_least_one(count: usize) -> NonZeroUsize {
+    NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN)
 }

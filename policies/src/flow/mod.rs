@@ -22,7 +22,7 @@ pub use monitor::FlowMonitor;
 pub use train::{PolicyReport, PolicyTraining, train_policy};
 
 use crate::scales::Scales;
-use crate::{Chunk, Draws, Error, Observation, Policy};
+use crate::{Calibrated, Chunk, Draws, Error, Monitor, Observation, Policy};
 use networks::{Networks, prefix_features, time_features};
 
 const FORMAT: Format = Format::new("policy", 1);
@@ -56,6 +56,15 @@ impl Manifest {
     }
 }
 
+/// The manifest's file. Thresholds are no part of the network, so they stay out of its fingerprint.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    #[serde(flatten)]
+    manifest: Manifest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    calibrated: Option<Calibrated>,
+}
+
 #[derive(Debug)]
 struct Parts {
     manifest: Manifest,
@@ -66,12 +75,16 @@ struct Parts {
 
 /// A trained flow-matching policy, with its done signal and its monitor. Clones share one copy.
 #[derive(Clone, Debug)]
-pub struct FlowPolicy(Arc<Parts>);
+pub struct FlowPolicy {
+    parts: Arc<Parts>,
+    calibrated: Option<Calibrated>,
+}
 
 impl FlowPolicy {
     fn new(manifest: Manifest, mut weights: Weights) -> Result<Self, Error> {
         let networks = Networks::new(&mut weights, &manifest)?;
-        Ok(Self(Arc::new(Parts { checksum: weights.checksum(&manifest)?, manifest, networks, weights })))
+        let parts = Parts { checksum: weights.checksum(&manifest)?, manifest, networks, weights };
+        Ok(Self { parts: Arc::new(parts), calibrated: None })
     }
 
     /// Reads the policy in `folder` onto `device`.
@@ -81,24 +94,30 @@ impl FlowPolicy {
 
     /// Opens a policy whose files are already in memory.
     pub fn from_files(files: &Files, device: Device) -> Result<Self, Error> {
-        let (manifest, weights): (Manifest, _) = files.open(FORMAT, &device.open()?)?;
+        let (Stored { manifest, calibrated }, weights) = files.open(FORMAT, &device.open()?)?;
         manifest.check().map_err(|cause| files.unusable(cause))?;
-        Self::new(manifest, weights)
+        Ok(Self { calibrated, ..Self::new(manifest, weights)? })
     }
 
     /// Writes the policy into `folder`.
     pub fn save(&self, folder: &Path) -> Result<(), Error> {
-        Ok(store::save(folder, FORMAT, &self.0.manifest, &self.0.weights)?)
+        let stored = Stored { manifest: self.parts.manifest.clone(), calibrated: self.calibrated.clone() };
+        Ok(store::save(folder, FORMAT, &stored, &self.parts.weights)?)
+    }
+
+    /// The same policy with thresholds, which are saved with it.
+    pub fn with_thresholds(self, calibrated: Calibrated) -> Self {
+        Self { calibrated: Some(calibrated), ..self }
     }
 
     /// A number that tells this policy from others.
     pub fn fingerprint(&self) -> u64 {
-        self.0.checksum.into()
+        self.parts.checksum.into()
     }
 
     /// The longest delay that it was [trained](PolicyTraining::delay) to bridge.
     pub fn delay(&self) -> usize {
-        self.0.manifest.delay
+        self.parts.manifest.delay
     }
 
     /// The monitor that was trained with this policy.
@@ -107,11 +126,11 @@ impl FlowPolicy {
     }
 
     fn row(&self, numbers: Vec<f32>) -> candle_core::Result<Tensor> {
-        Tensor::from_vec(numbers, (1, ()), self.0.weights.device())
+        Tensor::from_vec(numbers, (1, ()), self.parts.weights.device())
     }
 
     fn encode(&self, observation: &Observation) -> Result<Vec<f32>, Error> {
-        let (scales, mut row) = (&self.0.manifest.scales, Vec::new());
+        let (scales, mut row) = (&self.parts.manifest.scales, Vec::new());
         scales.check(observation)?;
         scales.encode(observation, &mut row);
         Ok(row)
@@ -125,7 +144,7 @@ impl FlowPolicy {
         count: usize,
         seed: u64,
     ) -> Result<Vec<Vec<f32>>, Error> {
-        let Parts { manifest, networks, weights, .. } = &*self.0;
+        let Parts { manifest, networks, weights, .. } = &*self.parts;
         if prefix.len() > manifest.delay {
             return Err(Error::Mismatch(format!(
                 "it was trained for a delay of up to {}, not {}; train it with `--delay`, or switch naively",
@@ -176,7 +195,7 @@ impl Policy for FlowPolicy {
         count: usize,
         seed: u64,
     ) -> Result<Draws, BoxError> {
-        let scales = &self.0.manifest.scales;
+        let scales = &self.parts.manifest.scales;
         let encoded = self.integrate(observation, prefix, count.max(1), seed)?;
         let distance = |index: usize| {
             let mean = encoded.iter().map(|chunk| chunk[index]).sum::<f32>() / encoded.len() as f32;
@@ -196,7 +215,23 @@ impl Policy for FlowPolicy {
 
     fn done(&mut self, observation: &Observation) -> Result<f32, BoxError> {
         let logit =
-            self.0.networks.done.forward(&self.row(self.encode(observation)?)?)?.to_vec2::<f32>()?[0][0];
+            self.parts.networks.done.forward(&self.row(self.encode(observation)?)?)?.to_vec2::<f32>()?[0][0];
         Ok(1.0 / (1.0 + (-logit).exp()))
+    }
+
+    fn longest_prefix(&self) -> Option<usize> {
+        Some(self.delay())
+    }
+
+    fn own_monitor(&self) -> Option<Box<dyn Monitor + Send>> {
+        Some(Box::new(self.monitor()))
+    }
+
+    fn stored_thresholds(&self) -> Option<&Calibrated> {
+        self.calibrated.as_ref()
+    }
+
+    fn checksum(&self) -> Option<u64> {
+        Some(self.fingerprint())
     }
 }

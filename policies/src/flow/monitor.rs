@@ -69,7 +69,7 @@ impl<'a> Sight<'a> {
 impl Monitor for FlowMonitor {
     /// The mean absolute difference from the reference action, in the network's own units.
     fn gap(&mut self, Check { now, then, chunk, step }: Check) -> Result<f32, BoxError> {
-        let parts = &*self.policy.0;
+        let parts = &*self.policy.parts;
         let scales = &parts.manifest.scales;
         scales.check(now)?;
         scales.check(then)?;

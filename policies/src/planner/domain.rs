@@ -1,73 +1,44 @@
 //! A planner for any domain.
 
-use subgoal_engine::{Ask, BoxError, Domain, Evaluator, Limits, Options, Outcomes, Search, Status, Subgoals};
+use subgoal_engine::{
+    Answer, BoxError, Domain, Evaluator, Limits, Odds, Options, Search, Status, Uninformed, Width, Without,
+    appraise,
+};
 
 use super::{Appraisal, Bans, Plan, Planner};
 
-/// A domain less the subgoals that a test picks out.
-pub(super) struct Without<'a, D, F>(pub &'a D, pub F);
-
-impl<D: Domain, F: Fn(&D::State, &D::Subgoal) -> bool + Sync> Domain for Without<'_, D, F> {
-    type State = D::State;
-    type Subgoal = D::Subgoal;
-
-    fn status(&self, state: &D::State) -> Status {
-        self.0.status(state)
-    }
-
-    fn subgoals(&self, state: &D::State, ask: Ask<D::Subgoal>) -> Result<Subgoals<D::Subgoal>, BoxError> {
-        let mut subgoals = self.0.subgoals(state, ask)?;
-        if let Subgoals::All(list) | Subgoals::Proposed(list) = &mut subgoals {
-            list.retain(|subgoal| !(self.1)(state, subgoal));
-        }
-        Ok(subgoals)
-    }
-
-    fn outcomes(
-        &self,
-        state: &D::State,
-        subgoal: &D::Subgoal,
-        seed: u64,
-    ) -> Result<Outcomes<D::State>, BoxError> {
-        self.0.outcomes(state, subgoal, seed)
-    }
-
-    fn heap_bytes(&self, state: &D::State) -> usize {
-        self.0.heap_bytes(state)
-    }
-}
-
 /// The error of a domain or an evaluator as itself, so that a caller can tell what kind it is.
-fn cause(error: subgoal_engine::Error) -> BoxError {
+pub(super) fn cause(error: subgoal_engine::Error) -> BoxError {
     match error {
         subgoal_engine::Error::Domain(cause) | subgoal_engine::Error::Evaluator(cause) => cause,
         other => other.into(),
     }
 }
 
-/// The plan of `search` from `state`, with the states that it predicts.
-pub(super) fn plan_from<D: Domain>(
+/// The plan of `answer`, with the states that its search predicts and their odds.
+pub(super) fn plan_of<'a, Subgoal, State: Clone + 'a>(
+    answer: Answer<Subgoal>,
+    predicted: impl Iterator<Item = &'a State>,
+    odds: impl Iterator<Item = Odds>,
+) -> Plan<Subgoal, State> {
+    let predicted = predicted.cloned().map(Some).chain(std::iter::repeat(None));
+    Plan {
+        value: answer.value,
+        steps: answer.plan.into_iter().zip(predicted).collect(),
+        expansions: answer.stats.expansions,
+        odds: odds.collect(),
+        is_complete: answer.plan_complete,
+    }
+}
+
+fn plan_from<D: Domain>(
     search: &mut Search<D>,
     state: &D::State,
-    evaluator: &mut (impl Evaluator<D::State, D::Subgoal> + ?Sized),
+    evaluator: &mut impl Evaluator<D::State, D::Subgoal>,
     limits: &Limits,
 ) -> Result<Plan<D::Subgoal, D::State>, BoxError> {
     let answer = search.run(state, evaluator, limits).map_err(cause)?;
-    let predicted = search.predicted().cloned().map(Some).chain(std::iter::repeat(None));
-    Ok(Plan::new(answer.value, answer.plan.into_iter().zip(predicted).collect())
-        .with_expansions(answer.stats.expansions))
-}
-
-/// One expansion, in a search of its own.
-pub(super) fn appraise<D: Domain>(
-    domain: &D,
-    state: &D::State,
-    evaluator: &mut (impl Evaluator<D::State, D::Subgoal> + ?Sized),
-) -> Result<Appraisal, BoxError> {
-    let answer = Search::new(domain, Options::default())?
-        .run(state, evaluator, &Limits::unlimited().budget(1))
-        .map_err(cause)?;
-    Ok(Appraisal::new(answer.value as f32, answer.spread as f32))
+    Ok(plan_of(answer, search.predicted(), search.odds()))
 }
 
 /// A planner for any [`Domain`] whose states the world reports. Its graph lasts from search to search.
@@ -93,22 +64,25 @@ impl<D: Domain, E: Evaluator<D::State, D::Subgoal>> Planner for DomainPlanner<D,
         state: &D::State,
         bans: &Bans<D::Subgoal>,
     ) -> Result<Plan<D::Subgoal, D::State>, BoxError> {
-        if bans.at(true).next().is_none() {
+        if bans.is_empty() {
             return plan_from(&mut self.search, state, &mut self.evaluator, &self.limits);
         }
-        let domain = Without(self.search.domain(), |at: &D::State, subgoal: &D::Subgoal| {
-            bans.at(at == state).any(|banned| banned == subgoal)
-        });
-        plan_from(
-            &mut Search::new(domain, self.search.options().clone())?,
-            state,
-            &mut self.evaluator,
-            &self.limits,
-        )
+        let domain = Without::new(self.search.domain(), bans.clone(), state.clone());
+        let mut search = Search::new(domain, self.search.options().clone())?;
+        plan_from(&mut search, state, &mut self.evaluator, &self.limits)
+    }
+
+    fn explore(
+        &mut self,
+        state: &D::State,
+        bans: &Bans<D::Subgoal>,
+        seed: u64,
+    ) -> Result<Plan<D::Subgoal, D::State>, BoxError> {
+        random_step(Without::new(self.search.domain(), bans.clone(), state.clone()), state, seed)
     }
 
     fn appraise(&mut self, state: &D::State) -> Result<Appraisal, BoxError> {
-        appraise(self.search.domain(), state, &mut self.evaluator)
+        Ok(appraise(self.search.domain(), state, &mut self.evaluator).map_err(cause)?.into())
     }
 
     fn status(&mut self, state: &D::State) -> Result<Status, BoxError> {
@@ -118,4 +92,15 @@ impl<D: Domain, E: Evaluator<D::State, D::Subgoal>> Planner for DomainPlanner<D,
     fn same(&self, one: &D::State, other: &D::State) -> bool {
         one == other
     }
+}
+
+/// A plan of one subgoal, drawn evenly: with nothing to tell the subgoals apart, a width of 1 at any temperature
+/// keeps each as often.
+pub(super) fn random_step<D: Domain>(
+    domain: D,
+    state: &D::State,
+    seed: u64,
+) -> Result<Plan<D::Subgoal, D::State>, BoxError> {
+    let options = Options::default().width(Width::Fixed(1)).temperature(1.0).seed(seed).serial(true);
+    plan_from(&mut Search::new(domain, options)?, state, &mut Uninformed, &Limits::unlimited().budget(1))
 }

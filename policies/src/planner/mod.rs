@@ -3,7 +3,7 @@
 mod domain;
 mod scene;
 
-use subgoal_engine::{BoxError, Status};
+use subgoal_engine::{Answer, Bans, BoxError, Odds, Status};
 
 pub use domain::DomainPlanner;
 pub use scene::{SceneEvaluator, ScenePlanner, Subgoal};
@@ -19,40 +19,21 @@ pub struct Plan<Subgoal, Scene> {
     pub steps: Vec<(Subgoal, Option<Scene>)>,
     /// What its search spent.
     pub expansions: u64,
+    /// For each step, how likely it is to go otherwise. A step with no entry is taken to be sure.
+    pub odds: Vec<Odds>,
+    /// Whether the steps are known to end at the goal.
+    pub is_complete: bool,
 }
 
 impl<Subgoal, Scene> Plan<Subgoal, Scene> {
     /// A plan of `steps`.
     pub fn new(value: f64, steps: Vec<(Subgoal, Option<Scene>)>) -> Self {
-        Self { value, steps, expansions: 0 }
+        Self { value, steps, expansions: 0, odds: Vec::new(), is_complete: false }
     }
 
     /// Sets [`expansions`](Self::expansions).
     pub fn with_expansions(self, expansions: u64) -> Self {
         Self { expansions, ..self }
-    }
-}
-
-/// The subgoals that a plan must do without.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Bans<Subgoal> {
-    /// Those that it may not use at all.
-    pub anywhere: Vec<Subgoal>,
-    /// Those that it may not use in the scene that it starts from.
-    pub here: Vec<Subgoal>,
-}
-
-impl<Subgoal> Default for Bans<Subgoal> {
-    fn default() -> Self {
-        Self { anywhere: Vec::new(), here: Vec::new() }
-    }
-}
-
-impl<Subgoal> Bans<Subgoal> {
-    /// Those that hold in the starting scene, or in any other.
-    pub fn at(&self, is_start: bool) -> impl Iterator<Item = &Subgoal> {
-        self.anywhere.iter().chain(self.here.iter().filter(move |_| is_start))
     }
 }
 
@@ -71,6 +52,24 @@ impl Appraisal {
     pub fn new(value: f32, spread: f32) -> Self {
         Self { value, spread }
     }
+}
+
+impl<Subgoal> From<Answer<Subgoal>> for Appraisal {
+    fn from(answer: Answer<Subgoal>) -> Self {
+        Self::new(answer.value as f32, answer.spread as f32)
+    }
+}
+
+/// Puts back into each scene what perception has missed.
+pub trait Tracker<Scene> {
+    /// The whole of the scene that was `seen` at a control step.
+    fn complete(&mut self, seen: Scene, step: usize) -> Scene;
+
+    /// Whether the last scene lacked nothing.
+    fn sees_all(&self) -> bool;
+
+    /// Tells it what the try that now begins should bring about.
+    fn expect(&mut self, scene: Option<&Scene>);
 }
 
 /// What an [`Agent`](crate::Agent) asks of System 2.
@@ -99,6 +98,25 @@ pub trait Planner {
     /// How alike two scenes are, from 0 to 1. Only the [`same`](Self::same) ones have 1.
     fn likeness(&self, one: &Self::Scene, other: &Self::Scene) -> f32 {
         f32::from(self.same(one, other))
+    }
+
+    /// A plan of one random subgoal, for [`Acting::explore`](crate::Acting::explore). If it is empty, the agent keeps
+    /// to its plan.
+    fn explore(
+        &mut self,
+        _scene: &Self::Scene,
+        _bans: &Bans<Self::Subgoal>,
+        _seed: u64,
+    ) -> Result<Plan<Self::Subgoal, Self::Scene>, BoxError> {
+        Err("it cannot draw a random subgoal, which `explore` needs".into())
+    }
+
+    /// Tells it that the next scene does not follow from the last.
+    fn begin_episode(&mut self) {}
+
+    /// What keeps an unseen object for `steps` control steps, where scenes have objects.
+    fn tracker(&self, _steps: usize) -> Option<Box<dyn Tracker<Self::Scene>>> {
+        None
     }
 }
 
@@ -129,5 +147,22 @@ impl<P: Planner + ?Sized> Planner for &mut P {
 
     fn likeness(&self, one: &P::Scene, other: &P::Scene) -> f32 {
         P::likeness(self, one, other)
+    }
+
+    fn explore(
+        &mut self,
+        scene: &P::Scene,
+        bans: &Bans<P::Subgoal>,
+        seed: u64,
+    ) -> Result<Plan<P::Subgoal, P::Scene>, BoxError> {
+        P::explore(self, scene, bans, seed)
+    }
+
+    fn begin_episode(&mut self) {
+        P::begin_episode(self);
+    }
+
+    fn tracker(&self, steps: usize) -> Option<Box<dyn Tracker<P::Scene>>> {
+        P::tracker(self, steps)
     }
 }

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use subgoal_engine::{BoxError, Domain, Evaluator, Limits, Options, Search, Status};
-use subgoal_graph::{Change, Fact, Loading, Scene, SearchView, Skills, State, SubgoalId, Task};
+use subgoal_engine::{BoxError, Domain, Evaluator, Limits, Options, Status, Without, appraise};
+use subgoal_graph::{
+    Change, Fact, HeuristicScorer, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError,
+    SearchView, Skills, State, SubgoalId, Task,
+};
 
-use super::domain::{Without, appraise, plan_from};
-use super::{Appraisal, Bans, Plan, Planner};
+use super::domain::{cause, plan_of, random_step};
+use super::{Appraisal, Bans, Plan, Planner, Tracker};
 
 /// A skill with its arguments, and the relations that it should bring about.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,32 +44,72 @@ impl fmt::Display for Subgoal {
 impl Plan<SubgoalId, State> {
     /// The same plan from the start of `task`, with its subgoals by name and its states as scenes.
     pub fn named(&self, task: &Task) -> Result<Plan<Subgoal, Scene>, subgoal_graph::Error> {
-        let (mut before, mut steps) = (task.start(), Vec::new());
+        self.named_from(task, task.start())
+    }
+
+    fn named_from(&self, task: &Task, start: &State) -> Result<Plan<Subgoal, Scene>, subgoal_graph::Error> {
+        let (mut before, mut steps) = (start, Vec::new());
         for (subgoal, after) in &self.steps {
             steps.push((Subgoal::of(task, before, *subgoal)?, after.as_ref().map(|after| task.scene(after))));
             before = after.as_ref().unwrap_or(before);
         }
-        Ok(Plan::new(self.value, steps).with_expansions(self.expansions))
+        Ok(Plan {
+            value: self.value,
+            steps,
+            expansions: self.expansions,
+            odds: self.odds.clone(),
+            is_complete: task.status(before) == Status::Goal,
+        })
     }
 }
 
 /// An evaluator for one task.
 pub type SceneEvaluator = Box<dyn Evaluator<State, SubgoalId>>;
 
-/// A planner for scene graphs. Their geometry changes with every step, so it grounds each one anew.
-pub struct ScenePlanner<F> {
+/// A [`SceneSearch`] as an agent's planner. It grounds the skills in each episode's first scene.
+pub struct ScenePlanner<F = fn(Arc<Task>) -> Result<SceneEvaluator, BoxError>> {
     skills: Skills,
-    evaluator: F,
+    scorer: Arc<dyn Scorer>,
+    /// What makes an evaluator for each search, in place of the scorer.
+    lender: Option<F>,
     options: Options,
     limits: Limits,
+    /// The lock is never contended. It only lets the planner be shared between threads, though an evaluator cannot.
+    search: Mutex<Option<SceneSearch>>,
     view_nodes: Option<usize>,
     views: Vec<SearchView>,
 }
 
+impl ScenePlanner {
+    /// A planner with `skills` that `scorer` guides.
+    pub fn with_scorer(skills: Skills, scorer: Arc<dyn Scorer>, options: Options, limits: Limits) -> Self {
+        Self::of(skills, scorer, None, options, limits)
+    }
+}
+
 impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> ScenePlanner<F> {
-    /// A planner with `skills`. `evaluator` sets up an evaluator for each scene's task.
+    /// A planner whose `evaluator` sets up an evaluator for each search, so no search graph is kept.
     pub fn new(skills: Skills, evaluator: F, options: Options, limits: Limits) -> Self {
-        Self { skills, evaluator, options, limits, view_nodes: None, views: Vec::new() }
+        Self::of(skills, Arc::new(HeuristicScorer), Some(evaluator), options, limits)
+    }
+
+    fn of(
+        skills: Skills,
+        scorer: Arc<dyn Scorer>,
+        lender: Option<F>,
+        options: Options,
+        limits: Limits,
+    ) -> Self {
+        Self {
+            skills,
+            scorer,
+            lender,
+            options,
+            limits,
+            search: Mutex::new(None),
+            view_nodes: None,
+            views: Vec::new(),
+        }
     }
 
     /// Keeps the graph of each search: its plan, and the most visited other states up to `nodes` in all.
@@ -79,8 +122,40 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> ScenePlanner<F> {
         std::mem::take(&mut self.views)
     }
 
-    fn task(&self, scene: &Scene) -> Result<Arc<Task>, BoxError> {
-        Ok(Arc::new(Task::load(self.skills.clone(), scene, &Loading::default().keep_all_facts(true))?))
+    /// The search, moved to `scene`.
+    fn search_at(&mut self, scene: &Scene) -> Result<&mut SceneSearch, BoxError> {
+        // The agent holds whole scenes against the predicted ones, so no fact may be dropped.
+        let loading = Loading::default().keep_all_facts(true);
+        match self.search.get_mut().unwrap_or_else(PoisonError::into_inner) {
+            Some(search) => {
+                search.observe_scene(scene.clone(), &loading).map_err(search_cause)?;
+                Ok(search)
+            }
+            empty => {
+                let (skills, scorer) = (self.skills.clone(), Arc::clone(&self.scorer));
+                let search = SceneSearch::new(skills, scene, scorer, self.options.clone(), &loading);
+                Ok(empty.insert(search.map_err(search_cause)?))
+            }
+        }
+    }
+
+    /// The evaluator for one search of `scene`, if the planner has no scorer of its own.
+    fn lent_evaluator(&mut self, scene: &Scene) -> Result<Option<SceneEvaluator>, BoxError> {
+        if self.lender.is_none() {
+            return Ok(None);
+        }
+        let task = Arc::new(self.search_at(scene)?.task_from_here()?);
+        self.lender.as_mut().map(|lender| lender(task)).transpose()
+    }
+}
+
+/// The error of the input or the scorer as itself, so that a caller can tell what kind it is.
+fn search_cause(error: SearchError) -> BoxError {
+    match error {
+        SearchError::Input(error) => error.into(),
+        SearchError::Scorer(cause) => cause,
+        SearchError::Search(error) => cause(error),
+        other => other.into(),
     }
 }
 
@@ -89,25 +164,55 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
     type Subgoal = Subgoal;
 
     fn plan(&mut self, scene: &Scene, bans: &Bans<Subgoal>) -> Result<Plan<Subgoal, Scene>, BoxError> {
-        let task = self.task(scene)?;
-        let domain = Without(&*task, |at: &State, &id: &SubgoalId| {
-            bans.at(at == task.start()).any(|subgoal| subgoal.call == task.call(id))
-        });
-        let mut search = Search::new(domain, self.options.clone())?;
-        let plan =
-            plan_from(&mut search, task.start(), &mut *(self.evaluator)(Arc::clone(&task))?, &self.limits)?;
-        self.views.extend(self.view_nodes.map(|nodes| SearchView::new(&task, search.explored(nodes))));
-        Ok(plan.named(&task)?)
+        let (limits, view_nodes) = (self.limits.clone(), self.view_nodes);
+        let (bans, lent) = (bans.flat_map(|subgoal| [subgoal.call.clone()]), self.lent_evaluator(scene)?);
+        let search = self.search_at(scene)?;
+        let answer = match lent {
+            Some(mut evaluator) => search.search_with(&mut *evaluator, &limits, &bans),
+            None => search.search(&limits, &bans),
+        };
+        let plan = plan_of(answer.map_err(search_cause)?, search.predicted(), search.odds());
+        let plan = plan.named_from(search.task(), search.state())?;
+        let view = view_nodes.map(|nodes| search.view(nodes));
+        self.views.extend(view);
+        Ok(plan)
+    }
+
+    fn explore(
+        &mut self,
+        scene: &Scene,
+        bans: &Bans<Subgoal>,
+        seed: u64,
+    ) -> Result<Plan<Subgoal, Scene>, BoxError> {
+        let search = self.search_at(scene)?;
+        let (task, state) = (&**search.task(), search.state());
+        let bans = bans.flat_map(|subgoal| task.applicable_named(state, &subgoal.call));
+        Ok(random_step(Without::new(task, bans, state.clone()), state, seed)?.named_from(task, state)?)
     }
 
     fn appraise(&mut self, scene: &Scene) -> Result<Appraisal, BoxError> {
-        let task = self.task(scene)?;
-        appraise(&*task, task.start(), &mut *(self.evaluator)(Arc::clone(&task))?)
+        let lent = self.lent_evaluator(scene)?;
+        let search = self.search_at(scene)?;
+        let answer = match lent {
+            Some(mut evaluator) => {
+                appraise(search.task().as_ref(), search.state(), &mut *evaluator).map_err(cause)
+            }
+            None => search.appraise().map_err(search_cause),
+        };
+        Ok(answer?.into())
     }
 
     fn status(&mut self, scene: &Scene) -> Result<Status, BoxError> {
-        let task = self.task(scene)?;
-        Ok(task.status(task.start()))
+        let search = self.search_at(scene)?;
+        Ok(search.task().status(search.state()))
+    }
+
+    fn begin_episode(&mut self) {
+        self.search = Mutex::new(None);
+    }
+
+    fn tracker(&self, steps: usize) -> Option<Box<dyn Tracker<Scene>>> {
+        (steps > 0).then(|| Box::new(ObjectMemory::new(self.skills.clone(), steps)) as _)
     }
 
     fn same(&self, one: &Scene, other: &Scene) -> bool {
@@ -120,5 +225,19 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
             scene.facts().filter(|fact| self.skills.changes(&fact.predicate)).collect::<BTreeSet<_>>()
         });
         1.0 - one.symmetric_difference(&other).count() as f32 / one.union(&other).count().max(1) as f32
+    }
+}
+
+impl Tracker<Scene> for ObjectMemory {
+    fn complete(&mut self, seen: Scene, step: usize) -> Scene {
+        Self::complete(self, seen, step)
+    }
+
+    fn sees_all(&self) -> bool {
+        Self::sees_all(self)
+    }
+
+    fn expect(&mut self, scene: Option<&Scene>) {
+        Self::expect(self, scene.cloned());
     }
 }

@@ -2,7 +2,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf};
-use subgoal_graph::{State, SubgoalId, Task};
+use subgoal_graph::{Scorer, Skills, State, SubgoalId, Task, TaskEvaluator};
 
 use super::{LanguageModel, prompt};
 use crate::Error;
@@ -47,6 +47,11 @@ impl Proposer {
         Ok(likelihoods.iter().map(|likelihood| ((likelihood - top).exp() / total) as f32).collect())
     }
 
+    /// `scorer` with this proposer's priors in place of its own.
+    pub fn over(self, scorer: Arc<dyn Scorer>) -> Arc<dyn Scorer> {
+        Arc::new(Proposing { proposer: self, scorer })
+    }
+
     /// `evaluator` with this proposer's priors in place of its own.
     pub fn around<E: Evaluator<State, SubgoalId> + Send + ?Sized, T: Deref<Target = Task> + Send>(
         &self,
@@ -60,5 +65,25 @@ impl Proposer {
             };
             evaluator.evaluate(leaves)?.into_iter().zip(leaves).map(with_priors).collect()
         }
+    }
+}
+
+struct Proposing {
+    proposer: Proposer,
+    scorer: Arc<dyn Scorer>,
+}
+
+/// A prompt lists all the facts of a scene, and none of its attributes.
+impl Scorer for Proposing {
+    fn evaluator(&self, task: Arc<Task>) -> Result<TaskEvaluator, BoxError> {
+        Ok(Box::new(self.proposer.around(self.scorer.evaluator(Arc::clone(&task))?, task)))
+    }
+
+    fn check(&self, skills: &Skills) -> Result<(), BoxError> {
+        self.scorer.check(skills)
+    }
+
+    fn reads(&self, attribute: &str) -> bool {
+        self.scorer.reads(attribute)
     }
 }

@@ -1,10 +1,16 @@
+mod change;
+mod locate;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
-use serde::Serialize;
 use subgoal_engine::{Ask, BoxError, Domain, Outcomes, Status, Subgoals};
+
+pub use change::Change;
+pub(crate) use locate::Located;
 
 use crate::condition::Literal;
 use crate::ground::{self, Frame, Ground, Subgoal, Tuple};
@@ -32,27 +38,17 @@ impl<'a> Atom<'a> {
     }
 }
 
-/// The relations that a subgoal should bring about.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Change {
-    /// The facts that become true.
-    pub add: Vec<Fact>,
-    /// The facts that become false.
-    pub remove: Vec<Fact>,
-}
-
 /// Skills grounded in a scene: the domain that a search runs on.
 pub struct Task {
     pub(crate) frame: Frame,
-    pub(crate) ground: Ground,
-    pub(crate) relaxation: Relaxation,
+    pub(crate) ground: Arc<Ground>,
+    pub(crate) relaxation: Arc<Relaxation>,
     /// For each fact, the subgoals to test when it holds. The last list is tested in every state.
-    triggers: Vec<Vec<u32>>,
+    triggers: Arc<[Vec<u32>]>,
     scene: Scene,
     start: State,
     keeps_all_facts: bool,
-    fingerprint: u64,
+    ground_digest: u64,
 }
 
 impl fmt::Debug for Task {
@@ -73,19 +69,18 @@ impl Task {
         let (ground, bits) = ground::ground(&frame, &initial, loading)?;
 
         let mut task = Self {
-            relaxation: Relaxation::new(&ground, &bits, loading)?,
-            triggers: triggers(&ground, &bits, frame.skills.0.fluent.len()),
+            relaxation: Arc::new(Relaxation::new(&ground, &bits, loading)?),
+            triggers: triggers(&ground, &bits, frame.skills.0.fluent.len()).into(),
             scene: scene.clone(),
             start: State { bits: bits.clone(), status: Status::Open },
             keeps_all_facts: loading.keep_all_facts,
-            fingerprint: FxBuildHasher.hash_one((
-                frame.digest,
+            ground_digest: FxBuildHasher.hash_one((
                 &ground.facts.list,
                 &ground.exclusions,
                 loading.keep_all_facts,
             )),
             frame,
-            ground,
+            ground: Arc::new(ground),
         };
         task.start = task.settle(bits, None);
         Ok(task)
@@ -116,36 +111,6 @@ impl Task {
         &self.start
     }
 
-    /// The state in which `facts` are the changeable facts that hold. `place` names them in errors.
-    ///
-    /// It is `None` if grounding found them out of reach from the start. That needs a new task, from
-    /// [`Scene::with_facts`].
-    pub fn state(&self, facts: &[Fact], place: &Place) -> Result<Option<State>, Error> {
-        let mut tuples = Vec::with_capacity(facts.len());
-        for fact in facts {
-            let tuple = self.frame.resolve(fact, place)?;
-            if self.frame.is_fluent(tuple[0]) {
-                tuples.push(tuple);
-            } else if self.frame.fixed.get(&tuple).is_none() {
-                return Err(place.error(format!(
-                    "{fact} is false in the scene and no skill changes it; give a new scene"
-                )));
-            }
-        }
-        Ok(self.state_from(&tuples))
-    }
-
-    /// The state of `scene`, or `None` if it needs a new task: its objects, attributes, fixed facts, goal or
-    /// failure set differ, or its facts are out of reach from the start.
-    pub fn state_of(&self, scene: &Scene) -> Result<Option<State>, Error> {
-        let (frame, facts) = Frame::new(self.skills().clone(), scene)?;
-        Ok((frame.digest == self.frame.digest).then(|| self.state_from(&facts)).flatten())
-    }
-
-    fn state_from(&self, facts: &[Tuple]) -> Option<State> {
-        Some(self.settle(self.ground.bits(facts)?, None))
-    }
-
     fn settle(&self, mut bits: Bits, parent: Option<&State>) -> State {
         let parent = parent.filter(|parent| parent.status == Status::Open).map(|parent| &parent.bits);
         let status = if !self.ground.always.holds(&bits) {
@@ -158,6 +123,16 @@ impl Task {
             Status::DeadEnd
         };
         State { bits, status }
+    }
+
+    /// `state` less the facts that no skill, goal or constraint can read again. Unless the task keeps all facts, its
+    /// states are like this already.
+    pub fn essentials(&self, state: &State) -> State {
+        let mut state = state.clone();
+        if self.keeps_all_facts && state.status == Status::Open {
+            self.relaxation.strip(&mut state.bits);
+        }
+        state
     }
 
     fn fact(&self, number: u32) -> Fact {
@@ -217,56 +192,6 @@ impl Task {
         after.sort_by(|a, b| a.0.cmp(&b.0));
         let groups = after.chunk_by(|a, b| a.0 == b.0);
         Ok(groups.map(|same| (settle(same[0].0.clone()), same.iter().map(|one| one.1).sum())).collect())
-    }
-
-    /// What a subgoal is meant to do: of its outcomes that change something, the likeliest that keeps the goal in
-    /// reach, or failing that the likeliest.
-    pub fn change(&self, state: &State, subgoal: SubgoalId) -> Result<Change, Error> {
-        self.change_if(state, subgoal, |after| {
-            matches!(self.settle(after, Some(state)).status, Status::Open | Status::Goal)
-        })
-    }
-
-    /// The same in far less time, at the price of passing over only outcomes that fail, and not dead ends.
-    pub fn quick_change(&self, state: &State, subgoal: SubgoalId) -> Result<Change, Error> {
-        self.change_if(state, subgoal, |after| self.ground.always.holds(&after))
-    }
-
-    fn change_if(
-        &self,
-        state: &State,
-        subgoal: SubgoalId,
-        is_meant: impl Fn(Bits) -> bool,
-    ) -> Result<Change, Error> {
-        let mut branches =
-            self.subgoal(subgoal).effect.typical_branches(&state.bits, self.skill_place(subgoal))?;
-        branches.retain(|branch| branch.apply(&state.bits) != state.bits);
-        branches.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-        let meant = branches.iter().find(|branch| branches.len() == 1 || is_meant(branch.apply(&state.bits)));
-        let Some(branch) = meant.or(branches.first()) else { return Ok(Change::default()) };
-        let after = branch.apply(&state.bits);
-        let added = after.ones_where(&state.bits, |now, before| now & !before);
-        // A fact that was dropped from the state may still hold in the world.
-        let may_hold = |fact: u32| state.bits.get(fact) || self.would_drop(state, fact);
-        let mut removed: Vec<u32> = branch
-            .literals
-            .iter()
-            .map(|literal| literal.fact())
-            .filter(|&fact| !after.get(fact) && may_hold(fact))
-            .collect();
-        removed.sort_unstable();
-        removed.dedup();
-        Ok(Change {
-            add: added.map(|fact| self.fact(fact)).collect(),
-            remove: removed.into_iter().map(|fact| self.fact(fact)).collect(),
-        })
-    }
-
-    /// Whether `fact` would be dropped from `state`, so that its absence says nothing.
-    fn would_drop(&self, state: &State, fact: u32) -> bool {
-        let mut bits = state.bits.clone();
-        bits.set(fact, true);
-        self.relaxation.reduce(&mut bits, None) && !bits.get(fact)
     }
 
     /// A relaxed plan from `state`, or `None` if even the relaxation cannot reach the goal.
@@ -367,6 +292,6 @@ impl Domain for Task {
     }
 
     fn fingerprint(&self) -> u64 {
-        self.fingerprint
+        FxBuildHasher.hash_one((self.frame.digest, self.ground_digest))
     }
 }

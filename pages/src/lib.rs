@@ -1,18 +1,33 @@
-//! Pages that show one decision, or one episode with all its decisions.
+//! Offline pages that show one decision, or one episode with all its decisions.
+//!
+//! [`decision_page`] and [`dot`] show a search's graph. [`episode_page`] replays a [`Recording`], which comes from a
+//! trial, or from any world that is [`Filmed`].
+//!
+//! ```
+//! use std::sync::Arc;
+//! use subgoal_engine::{Limits, Options};
+//! use subgoal_graph::{HeuristicScorer, Loading, SceneSearch, read_task};
+//! use subgoal_pages::{PAGE_NODES, decision_page};
+//!
+//! let (skills, scene) = read_task(&["../fixtures/tasks/tray.pddl"], &Loading::default())?;
+//! let mut search = SceneSearch::new(skills, &scene, Arc::new(HeuristicScorer), Options::default(), &Loading::default())?;
+//! let answer = search.plan(&Limits::default())?.answer;
+//! assert!(decision_page("The tray", &search.view(PAGE_NODES), answer.calibrated).contains("lay-cloth"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod dot;
 mod film;
+mod markup;
 
 use maud::{Markup, PreEscaped, html};
 use serde_json::json;
-use subgoal_fixtures::STEPS_PER_SECOND;
 use subgoal_graph::SearchView;
 use subgoal_policies::Happening;
 
 pub use dot::dot;
-pub use film::Recording;
-
-use crate::markup;
+pub use film::{Filmed, Recording};
+pub use markup::framed;
 
 /// The nodes of a search that a page can show and a reader take in.
 pub const PAGE_NODES: usize = 120;
@@ -30,7 +45,7 @@ pub fn decision_page(title: &str, search: &SearchView, calibrated: bool) -> Stri
 
 /// An offline page with a replay of an episode, its timeline, and the graph of each of its searches.
 pub fn episode_page(title: &str, recording: &Recording) -> String {
-    let Recording { run, searches, film } = recording;
+    let Recording { run, searches, film, steps_per_second } = recording;
     let events = run.trace.events.iter().map(|event| {
         let mut fields = json!(event);
         fields["text"] = event.what.to_string().into();
@@ -41,13 +56,15 @@ pub fn episode_page(title: &str, recording: &Recording) -> String {
     let replay = html! {
         p {
             "The episode " span class=(if run.success { "good" } else { "bad" }) { (run.stop) }
-            (format!(" after {:.1} s. ", run.trace.steps as f64 / STEPS_PER_SECOND))
+            (format!(" after {:.1} s. ", run.trace.steps as f64 / steps_per_second))
             (format!("The first search gave it a probability of {:.2}. ", run.predicted))
             "Replans: " (run.replans) ". Gate alarms: " (alarms) "."
         }
-        div.columns {
-            div { h3 { "From above" } svg #above.panel width="100%" height="300" {} }
-            div { h3 { "From the front" } svg #front.panel width="100%" height="300" {} }
+        @if !film.solids.is_empty() {
+            div.columns {
+                div { h3 { "From above" } svg #above.panel width="100%" height="300" {} }
+                div { h3 { "From the front" } svg #front.panel width="100%" height="300" {} }
+            }
         }
         div.controls {
             button #play { "Play" }
@@ -57,13 +74,13 @@ pub fn episode_page(title: &str, recording: &Recording) -> String {
         svg #timeline width="100%" {}
         ol #events.panel.scroll {}
         h2 { "The searches" }
-        p { label { "Show " select #which {} } " Values and bounds here hold under the risk that the network learned." }
+        p { label { "Show " select #which {} } " Values and bounds here hold under the risk that the skills state and any that the network learned." }
     };
     let data = json!({
         "searches": searches,
         "events": events.collect::<Vec<_>>(),
         "film": film,
-        "steps_per_second": STEPS_PER_SECOND,
+        "steps_per_second": steps_per_second,
     });
     page(title, &replay, &data)
 }
@@ -91,5 +108,5 @@ fn page(title: &str, top: &Markup, data: &serde_json::Value) -> String {
             @if data.get("film").is_some() { (PreEscaped(include_str!("replay.js"))) }
         }
     };
-    markup::page(title, &body)
+    framed(title, &body)
 }

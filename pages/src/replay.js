@@ -41,7 +41,7 @@ function outline(points) {
 }
 
 /** How each view flattens a point, and how near to the eye it is. */
-const views = {
+const views = solids.length === 0 ? {} : {
   above: { flatten: ([x, y]) => [x, -y], nearness: ([, , z]) => z },
   front: { flatten: ([x, , z]) => [x, -z], nearness: ([, y]) => -y },
 };
@@ -51,9 +51,13 @@ for (const [id, view] of Object.entries(views)) {
   const points = steps.flatMap((step) => solids.flatMap((_, solid) => cornersOf(solid, step))).map(view.flatten);
   const ends = (axis) => points.reduce(([low, high], it) => [Math.min(low, it[axis]), Math.max(high, it[axis])], [Infinity, -Infinity]);
   const [[left, right], [top, bottom]] = [ends(0), ends(1)];
-  byId(id).setAttribute("viewBox", `${left - 30} ${top - 25} ${right - left + 60} ${bottom - top + 50}`);
   view.textSize = Math.max((right - left) / 48, (bottom - top) / 22);
+  const margin = 2 * view.textSize;
+  byId(id).setAttribute("viewBox", `${left - margin} ${top - margin} ${right - left + 2 * margin} ${bottom - top + 2 * margin}`);
 }
+
+/** A line keeps its width however large the world is. */
+const hairline = { "vector-effect": "non-scaling-stroke" };
 
 /** @param {number} step */
 function drawWorld(step) {
@@ -65,7 +69,7 @@ function drawWorld(step) {
     const polygon = ({ kind, points }) => {
       const fill = { gripper: "#39424e", furniture: "#dfe3e8" }[kind] ?? colourOf(kind);
       const opacity = kind === "furniture" ? 0.55 : 0.92;
-      return shape("polygon", { points: points.join(" "), fill, "fill-opacity": opacity, stroke: "#667080", "stroke-width": 0.8 });
+      return shape("polygon", { points: points.join(" "), fill, "fill-opacity": opacity, stroke: "#667080", "stroke-width": 0.8, ...hairline });
     };
     const named = new Map(drawn.filter((solid) => solid.name && id === "above").map((solid) => [solid.name, solid.points]));
     const label = ([name, points]) => {
@@ -73,7 +77,7 @@ function drawWorld(step) {
       const y = Math.max(...points.map((point) => point[1])) + view.textSize;
       return shape("text", { x, y, "font-size": view.textSize, "text-anchor": "middle" }, name);
     };
-    const table = id === "front" ? [shape("path", { d: "M-2000,0 H2000", stroke: "#667080" })] : [];
+    const table = id === "front" ? [shape("path", { d: "M-1e6,0 H1e6", stroke: "#667080", ...hairline })] : [];
     byId(id).replaceChildren(...table, ...drawn.sort((a, b) => a.nearness - b.nearness).map(polygon), ...[...named].map(label));
   }
 }

@@ -1,0 +1,117 @@
+//! Carrying the rest of an earlier plan into a run.
+//!
+//! The first rounds expand the plan's states and open its subgoals. It is then a way in the graph like any other,
+//! which the explored policy leaves only for a safer one, or a shorter one as safe.
+
+use std::collections::VecDeque;
+
+use super::{Run, Search};
+use crate::graph::{Graph, Kind, Node, NodeId};
+use crate::select::Job;
+use crate::{Domain, Error};
+
+/// What is left of a plan, for [`Search::carry`].
+#[derive(Clone, Debug)]
+pub struct Carried<State, Subgoal> {
+    /// The steps that are not in the graph yet.
+    ahead: VecDeque<(State, Subgoal)>,
+    /// Those that are, from the root on.
+    pub(super) placed: Vec<(NodeId, Subgoal)>,
+    /// How many of the placed ones have their subgoal open.
+    opened: usize,
+    pub(super) guesses: u32,
+}
+
+impl<State, Subgoal> Carried<State, Subgoal> {
+    /// Each step is a state and the subgoal to take in it. The first state is the run's own, and each other one is
+    /// an outcome of the step before.
+    pub fn new(steps: impl IntoIterator<Item = (State, Subgoal)>) -> Self {
+        Self { ahead: steps.into_iter().collect(), placed: Vec::new(), opened: 0, guesses: 0 }
+    }
+
+    /// How many of the steps that led here [took a guess](Search::took_guess). Each makes the next guess count for
+    /// less, so an evaluator that is too hopeful cannot lead the search about for ever. Default: 0.
+    pub fn after_guesses(self, guesses: u32) -> Self {
+        Self { guesses, ..self }
+    }
+
+    fn is_in_graph(&self) -> bool {
+        self.ahead.is_empty() && self.opened == self.placed.len()
+    }
+
+    /// Lets go of the steps, so that later rounds do not look at them.
+    pub(super) fn drop_steps(&mut self) {
+        self.ahead.clear();
+        self.placed.clear();
+        self.opened = 0;
+    }
+}
+
+impl<D: Domain> Search<D> {
+    /// Selects the next leaves along the carried plan. Returns false if it has none left.
+    pub(super) fn select_carried(&mut self, run: &mut Run<D>, batch: usize) -> Result<bool, Error> {
+        if run.carried.is_in_graph() {
+            run.carried.drop_steps();
+            return Ok(false);
+        }
+        let mut step = 0;
+        while self.selector.jobs.len() < batch {
+            let Some(node) = self.carried_node(run, step) else { break };
+            self.selector.enter(&mut self.graph, node);
+            if self.graph[node].kind == Kind::Leaf {
+                self.selector.jobs.push(Job::Expand(node));
+            }
+            step += 1;
+        }
+        if !self.selector.jobs.is_empty() {
+            return Ok(true);
+        }
+        // The graph has expanded all the states already, though it may not have opened these subgoals.
+        self.open_carried(run)?;
+        self.back_up();
+        run.carried.drop_steps();
+        self.selector.start_round();
+        Ok(false)
+    }
+
+    /// The node of a carried step, which is added to the graph if need be. The plan ends early at a state that
+    /// ends the episode or that it has been in.
+    fn carried_node(&mut self, run: &mut Run<D>, step: usize) -> Option<NodeId> {
+        let carried = &mut run.carried;
+        if let Some(&(node, _)) = carried.placed.get(step) {
+            return Some(node);
+        }
+        let (state, subgoal) = carried.ahead.pop_front()?;
+        let left = match carried.placed.last() {
+            Some(&(before, _)) => self.graph[before].left_after_step(),
+            None => self.graph[run.root].left,
+        };
+        let key = Graph::<D>::key(&state, left);
+        let node = self.graph.find(key, &state, left).unwrap_or_else(|| {
+            let node = Node::new(self.domain.status(&state), left);
+            self.graph.insert(&self.domain, key, state, node)
+        });
+        let has_ended = matches!(self.graph[node].kind, Kind::Goal | Kind::Lost);
+        if has_ended || self.selector.has_entered(&self.graph, node) {
+            carried.ahead.clear();
+            return None;
+        }
+        carried.placed.push((node, subgoal));
+        Some(node)
+    }
+
+    /// Gives the carried subgoals of the nodes just expanded their outcomes.
+    pub(super) fn open_carried(&mut self, run: &mut Run<D>) -> Result<(), Error> {
+        while let Some((node, subgoal)) = run.carried.placed.get(run.carried.opened)
+            && self.graph[*node].kind == Kind::Expanded
+        {
+            let node = *node;
+            if self.graph.put_next_in_reserve(node, subgoal) {
+                let growth = run.expander(&self.domain, &self.graph, &self.options).open_next(node)?;
+                run.opened += self.graph.grow(&self.domain, node, growth, &mut self.round.targets) as u64;
+            }
+            run.carried.opened += 1;
+        }
+        Ok(())
+    }
+}

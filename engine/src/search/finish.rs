@@ -1,0 +1,134 @@
+//! The end of a run: settling the graph, and reading the answer off it.
+
+use std::time::Instant;
+
+use super::{Run, SMALL, Search};
+use crate::backup::{ActionValue, Lane};
+use crate::decide::PROOF;
+use crate::expand::Expander;
+use crate::graph::{Kind, NodeId};
+use crate::pace::Clock;
+use crate::{Answer, Domain, Error, Evaluation, Limits, Stats, Status, Stop, Width};
+
+impl<D: Domain> Search<D> {
+    /// Ends the run and returns the best answer so far.
+    pub fn finish(&mut self) -> Result<Answer<D::Subgoal>, Error> {
+        let mut run = self.run.take().ok_or(Error::OutOfTurn("`finish` needs a `begin` first"))?;
+        let is_unevaluated = self.graph[run.root].kind == Kind::Leaf;
+        if is_unevaluated {
+            self.expand_unevaluated(&mut run)?;
+        }
+        self.round.abandon();
+        let is_stale = self.selector.work > 0 && run.clock.interruption().is_none();
+        if is_stale && (self.graph.size() <= SMALL || 8 * self.selector.work >= self.solve_work) {
+            self.solve(&mut run, 0);
+        }
+
+        let started = Instant::now();
+        self.open_favourite(run.root, &run.clock)?;
+        self.route(&run, started);
+        let mut answer = self.answer(&run);
+        run.stats.phases.backup += started.elapsed().as_secs_f64();
+
+        answer.stats = self.final_stats(&run);
+        if is_unevaluated {
+            self.clear();
+        }
+        answer.stats.seconds = run.clock.started.elapsed().as_secs_f64();
+        Ok(answer)
+    }
+
+    /// No limit left room for the evaluator, yet the caller still needs an applicable subgoal. It comes from a graph
+    /// of its own, so that the stand-in evaluation taints nothing.
+    fn expand_unevaluated(&mut self, run: &mut Run<D>) -> Result<(), Error> {
+        run.root = self.graph.keep_reachable(&self.domain, run.root);
+        run.carried.drop_steps();
+        let stats = run.stats.clone();
+        self.select(run, 1)?;
+        self.round.share = false;
+        self.complete(run, &vec![Evaluation::score(0.5); self.round.misses().len()])?;
+        run.stats = stats;
+        run.opened = 0;
+        run.stored = 0;
+        Ok(())
+    }
+
+    /// Widens the root while an unopened subgoal looks best, since only an open one is returned. Once the time is
+    /// up, it goes on only until it has one that is not proved hopeless.
+    fn open_favourite(&mut self, root: NodeId, clock: &Clock) -> Result<(), Error> {
+        let (tolerance, endless) = (self.options.tolerance, Clock::new(&Limits::unlimited()));
+        while self.graph.favours_reserve(root, tolerance) {
+            let has_hope = |best: ActionValue| best.values[Lane::Upper] > 0.0;
+            let clock = match clock.interruption() {
+                Some(_) if self.graph.favourite(root, tolerance).is_some_and(has_hope) => break,
+                Some(_) => &endless,
+                None => clock,
+            };
+            let growth = Expander {
+                domain: &self.domain,
+                graph: &self.graph,
+                options: &self.options,
+                clock,
+                root,
+                carried: &[],
+            }
+            .widen(root)?;
+            self.graph.grow(&self.domain, root, growth, &mut Vec::new());
+            self.graph.back_up(root, self.options.tolerance, &mut self.actions);
+            self.graph.version += 1;
+        }
+        Ok(())
+    }
+
+    /// Finds the explored policy. An unproved answer may take the favourite first, and that policy only after it.
+    fn route(&mut self, run: &Run<D>, started: Instant) {
+        let mut starts = Vec::new();
+        if self.graph[run.root].values.gap() > PROOF
+            && let Some(favourite) = self.graph.favourite(run.root, self.options.tolerance)
+        {
+            starts.extend(self.graph.outcomes(favourite.choice).iter().map(|outcome| outcome.target()));
+        }
+        starts.push(run.root);
+        if self.graph.route(starts, &run.clock) > 0 {
+            self.route_rate.record(started.elapsed().as_secs_f64(), self.graph.size().max(SMALL));
+        }
+    }
+
+    fn answer(&mut self, run: &Run<D>) -> Answer<D::Subgoal> {
+        self.way.nodes.push(run.root);
+        if self.graph[run.root].kind != Kind::Expanded {
+            return ended(self.domain.status(self.graph.state(run.root)));
+        }
+        let stop = self.verdict(run.root).or(run.stop).unwrap_or(Stop::Cancelled);
+        self.graph.decide(run.root, stop, self.options.tolerance, run.carried.guesses, &mut self.way)
+    }
+
+    fn final_stats(&self, run: &Run<D>) -> Stats {
+        let Stats { expansions, rounds, .. } = run.stats;
+        let kept = if self.options.width == Width::Auto { run.opened } else { run.stored };
+        Stats {
+            batch_fill: expansions as f64 / (rounds as f64 * self.options.batch as f64).max(1.0),
+            kept: kept as f64 / expansions.max(1) as f64,
+            collisions: self.selector.collisions,
+            depth: self.selector.depth,
+            nodes: self.graph.len(),
+            bytes: self.graph.bytes(),
+            ..run.stats.clone()
+        }
+    }
+}
+
+/// The answer at a root that ends the episode. An open one has run out of steps.
+fn ended<Subgoal>(status: Status) -> Answer<Subgoal> {
+    let won = status == Status::Goal;
+    let value = f64::from(u8::from(won));
+    Answer {
+        status: if status == Status::Open { Status::DeadEnd } else { status },
+        value,
+        lower: value,
+        upper: value,
+        calibrated: true,
+        plan_complete: won,
+        ..Answer::unknown(Stop::Proved)
+    }
+}

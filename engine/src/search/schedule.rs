@@ -1,0 +1,114 @@
+//! What a run does next: another round and of what size, a pass over the cycles, or a stop.
+
+use std::time::Instant;
+
+use super::{Run, SMALL, Search};
+use crate::backup::Lane;
+use crate::decide::PROOF;
+use crate::graph::{Kind, NodeId};
+use crate::{Domain, Error, Stop};
+
+/// Descents do as much work as solving cycles does, or this many times as much after a solve that changed little.
+const WORK_PER_IDLE_SOLVE: usize = 32;
+
+/// The effort at which the solver gives up on a cycle.
+const MOST_EFFORT: u32 = 8;
+
+impl<D: Domain> Search<D> {
+    /// Runs rounds until one needs the evaluator, which returns true, or the run stops.
+    pub(super) fn advance(&mut self, run: &mut Run<D>) -> Result<bool, Error> {
+        self.round.abandon();
+        while run.stop.is_none() {
+            if self.selector.work >= self.solve_work.max(16) {
+                self.solve(run, 0);
+            }
+            let batch = match self.next_batch_size(run) {
+                Ok(batch) => batch,
+                Err(stop) => {
+                    run.stop = Some(stop);
+                    break;
+                }
+            };
+            if !self.select(run, batch)? {
+                // Nothing is left to explore, so what gap remains is a cycle's doing.
+                let converged = self.solve(run, run.stalls);
+                run.stalls += 1;
+                if converged && run.stalls > 1 || run.stalls > MOST_EFFORT {
+                    run.stop = Some(Stop::Exhausted);
+                }
+            } else if self.round.misses().is_empty() {
+                self.complete(run, &[])?;
+            } else {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// How the root's bounds end the run, if they do.
+    pub(super) fn verdict(&self, root: NodeId) -> Option<Stop> {
+        let (node, basis) = (&self.graph[root], self.graph.basis);
+        let stated = node.kind != Kind::Expanded || !basis.sampled && !basis.learned;
+        if stated && node.values[Lane::Upper] - node.values[Lane::Lower] <= PROOF {
+            Some(Stop::Proved)
+        } else {
+            // Under a fixed width the last bit of the gap may still decide whether there is a proof.
+            let least = if stated && node.values[Lane::Upper] - node.values[Lane::UpperWithinWidth] <= PROOF {
+                0.0
+            } else {
+                PROOF
+            };
+            (node.values.gap() <= least).then_some(Stop::Exhausted)
+        }
+    }
+
+    /// How many jobs the limits allow the next round, or why they allow none.
+    fn next_batch_size(&self, run: &Run<D>) -> Result<usize, Stop> {
+        if let Some(stop) = self.verdict(run.root).or_else(|| run.clock.interruption()) {
+            return Err(stop);
+        }
+        let budget = usize::try_from(run.limits.budget - run.stats.expansions).unwrap_or(usize::MAX);
+        if budget == 0 {
+            return Err(Stop::Budget);
+        }
+        if self.graph[run.root].kind == Kind::Leaf {
+            return Ok(1);
+        }
+        let room = run.limits.memory.saturating_sub(self.graph.bytes()) / self.round.bytes_per_job.max(1);
+        if room == 0 || self.graph.is_full() {
+            return Err(Stop::Memory);
+        }
+        let reserved = self.closing_seconds();
+        match self.job_rate.units_in(run.clock.seconds_left() - reserved) {
+            // One slow round must not starve every later run, so each run gets at least one.
+            0 if run.stats.rounds > 0 => Err(Stop::Deadline),
+            time => Ok(self.options.batch.min(budget).min(room).min(time.max(1))),
+        }
+    }
+
+    /// The time to set aside for reading off the answer.
+    fn closing_seconds(&self) -> f64 {
+        self.route_rate
+            .seconds_for(self.graph.size())
+            .max(self.solve_rate.seconds_for(self.graph.size()) / 4.0)
+    }
+
+    /// Solves the cycles if there can be any and the deadline allows. Returns whether they converged.
+    pub(super) fn solve(&mut self, run: &mut Run<D>, effort: u32) -> bool {
+        let size = self.graph.size();
+        if !self.graph.basis.merged || self.graph[run.root].kind != Kind::Expanded {
+            return true;
+        }
+        if self.solve_rate.seconds_for(size) > run.clock.seconds_left() && run.stalls == 0 {
+            return false;
+        }
+        let started = Instant::now();
+        let (solved, was_idle) = self.graph.solve(run.root, self.options.tolerance, effort, &run.clock);
+        let seconds = started.elapsed().as_secs_f64();
+        self.solve_rate.record(seconds, size.max(SMALL));
+        run.stats.phases.backup += seconds;
+        self.solve_work = solved.work * if was_idle { WORK_PER_IDLE_SOLVE } else { 1 };
+        self.selector.work = 0;
+        solved.converged
+    }
+}

@@ -1,0 +1,66 @@
+//! What guides a search on scene graphs.
+
+use std::sync::Arc;
+
+use subgoal_engine::{BoxError, Evaluator};
+
+use crate::{Heuristic, Skills, State, SubgoalId, Task};
+
+/// An evaluator that is set up for one task.
+pub type TaskEvaluator = Box<dyn Evaluator<State, SubgoalId> + Send>;
+
+/// Makes an evaluator for each task, and says what that evaluator must see. A closure from a task to an evaluator is
+/// one, and sees everything.
+pub trait Scorer: Send + Sync {
+    /// The evaluator for `task`.
+    fn evaluator(&self, task: Arc<Task>) -> Result<TaskEvaluator, BoxError>;
+
+    /// Fails if it cannot serve `skills`. It is asked before the slow work of grounding.
+    fn check(&self, _skills: &Skills) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Whether states must keep the facts that no skill or goal can read again. Dropping those merges states.
+    fn needs_all_facts(&self) -> bool {
+        true
+    }
+
+    /// Whether its evaluations depend on `attribute`. A search outlasts a change of any other.
+    fn reads(&self, _attribute: &str) -> bool {
+        true
+    }
+
+    /// A number that tells its evaluator for `task` from others in a [`Cache`](subgoal_engine::Cache). With none,
+    /// its evaluations are not cached.
+    fn cache_key(&self, _task: &Task) -> Option<u64> {
+        None
+    }
+}
+
+impl<F: Fn(Arc<Task>) -> Result<TaskEvaluator, BoxError> + Send + Sync> Scorer for F {
+    fn evaluator(&self, task: Arc<Task>) -> Result<TaskEvaluator, BoxError> {
+        self(task)
+    }
+}
+
+/// The scorer that needs no model: it gives each task its [`Heuristic`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HeuristicScorer;
+
+impl Scorer for HeuristicScorer {
+    fn evaluator(&self, task: Arc<Task>) -> Result<TaskEvaluator, BoxError> {
+        Ok(Box::new(Heuristic::new(task)))
+    }
+
+    fn needs_all_facts(&self) -> bool {
+        false
+    }
+
+    fn reads(&self, _: &str) -> bool {
+        false
+    }
+
+    fn cache_key(&self, task: &Task) -> Option<u64> {
+        Some(crate::heuristic::fingerprint(task))
+    }
+}

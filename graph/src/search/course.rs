@@ -1,0 +1,114 @@
+//! The plan that a robot is following, kept from one search to the next whatever becomes of the graph.
+
+use std::sync::Arc;
+
+use subgoal_engine::{Answer, Bans, Carried, Status};
+
+use super::TaskSearch;
+use crate::{Error, State, SubgoalId, Task};
+
+/// After a surprise, the plan is tried from this many of its steps: those whose states are most like the present one.
+const RESTARTS: usize = 3;
+
+type Steps = Vec<(State, SubgoalId)>;
+
+struct Plan {
+    task: Arc<Task>,
+    subgoals: Vec<SubgoalId>,
+    /// The state before each subgoal, and after the last, as far as they are known.
+    states: Vec<State>,
+}
+
+#[derive(Default)]
+pub(super) struct Course {
+    /// The last plan that reached the goal. It outlasts answers that had no time to take it in.
+    whole: Option<Plan>,
+    /// The last answer's plan, if that stopped short of the goal.
+    partial: Option<Plan>,
+    /// The state at which the last answer took a guess, if it did.
+    guessed_at: Option<State>,
+    /// The steps that followed a guess, since the robot was last off its course.
+    guesses: u32,
+}
+
+impl Course {
+    pub fn set(&mut self, task: &Arc<Task>, state: &State, answer: &Answer<SubgoalId>, search: &TaskSearch) {
+        let states = [state].into_iter().chain(search.predicted()).cloned().collect();
+        let plan = Plan { task: Arc::clone(task), subgoals: answer.plan.clone(), states };
+        if answer.plan_complete {
+            self.whole = Some(plan);
+            self.partial = None;
+        } else {
+            self.partial = Some(plan);
+        }
+        self.guessed_at = search.took_guess().then(|| state.clone());
+    }
+
+    /// What is left to do from `state`, as far as `bans` allow.
+    pub fn rest(
+        &mut self,
+        task: &Task,
+        state: &State,
+        bans: &Bans<SubgoalId>,
+    ) -> Result<Carried<State, SubgoalId>, Error> {
+        let mut rest = match &self.whole {
+            Some(whole) => whole.resume(task, state)?,
+            None => None,
+        };
+        if rest.is_none() {
+            self.whole = None;
+            rest = self.partial.as_ref().and_then(|partial| partial.after(task, state));
+        }
+        if rest.is_none() {
+            *self = Self::default();
+        }
+        if self.guessed_at.take_if(|guessed_at| guessed_at != state).is_some() {
+            self.guesses = self.guesses.saturating_add(1);
+        }
+        let is_allowed =
+            |(before, subgoal): &(State, SubgoalId)| bans.at(before == state).all(|it| it != subgoal);
+        Ok(Carried::new(rest.into_iter().flatten().take_while(is_allowed)).after_guesses(self.guesses))
+    }
+}
+
+impl Plan {
+    /// The steps from `state` on, if the plan predicted that state.
+    fn after(&self, task: &Task, state: &State) -> Option<Steps> {
+        if !task.shares_ground_with(&self.task) {
+            return None;
+        }
+        let done = self.states.iter().position(|predicted| predicted == state)?;
+        Some(self.states.iter().cloned().zip(self.subgoals.iter().copied()).skip(done).collect())
+    }
+
+    /// An end of the plan that leads from `state` to the goal, if there is one.
+    fn resume(&self, task: &Task, state: &State) -> Result<Option<Steps>, Error> {
+        if let Some(steps) = self.after(task, state) {
+            return Ok(Some(steps));
+        }
+        let bits = self.task.translate(task, state);
+        let mut starts: Vec<usize> = (0..self.subgoals.len()).rev().collect();
+        starts.sort_by_cached_key(|&step| self.states[step].bits.ones_where(&bits, |a, b| a ^ b).count());
+        for start in starts.into_iter().take(RESTARTS) {
+            if let Some(steps) = self.replay(task, state, start)? {
+                return Ok(Some(steps));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Plays the subgoals from number `start` on, each with its likeliest useful outcome, until the goal holds.
+    fn replay(&self, task: &Task, state: &State, start: usize) -> Result<Option<Steps>, Error> {
+        let (mut state, mut steps) = (state.clone(), Vec::new());
+        for &subgoal in &self.subgoals[start..] {
+            if state.status != Status::Open {
+                break;
+            }
+            let Some(subgoal) = task.applicable_named(&state, &self.task.call(subgoal)) else { break };
+            let Some(next) = task.meant_successor(&state, subgoal)? else { break };
+            steps.push((state, subgoal));
+            state = next;
+        }
+        Ok((state.status == Status::Goal).then_some(steps))
+    }
+}

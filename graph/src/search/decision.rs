@@ -1,0 +1,45 @@
+use serde::{Serialize, Serializer};
+use subgoal_engine::{Answer, Candidate, Stop};
+
+use crate::Change;
+
+/// An answer with its subgoals by name. It serializes as `subgoal plan --json` prints it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The search's answer.
+    pub answer: Answer<String>,
+    /// For each of the answer's candidates, the relations that it should bring about.
+    pub changes: Vec<Change>,
+}
+
+impl Decision {
+    /// The decision that knows nothing, because `stop` came before the task was loaded.
+    pub fn unknown(stop: Stop) -> Self {
+        Self { answer: Answer::unknown(stop), changes: Vec::new() }
+    }
+}
+
+impl Serialize for Decision {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Described<'a> {
+            #[serde(flatten)]
+            candidate: Candidate<String>,
+            #[serde(flatten)]
+            change: &'a Change,
+        }
+
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            answer: Answer<String>,
+            candidates: Vec<Described<'a>>,
+        }
+
+        let mut answer = self.answer.clone();
+        let candidates = std::mem::take(&mut answer.candidates).into_iter().zip(&self.changes);
+        let candidates = candidates.map(|(candidate, change)| Described { candidate, change }).collect();
+        Whole { answer, candidates }.serialize(serializer)
+    }
+}

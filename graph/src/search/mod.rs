@@ -1,0 +1,322 @@
+//! The search on scene graphs that every front goes through.
+
+mod background;
+mod course;
+mod decision;
+mod grounding;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use subgoal_engine::{Answer, Bans, Cache, Evaluator, Limits, Odds, Options, Search, Without};
+
+pub use background::{Background, Latest};
+pub use decision::Decision;
+
+use crate::ground::Frame;
+use crate::task::Located;
+use crate::{
+    Error, Fact, Loading, Place, Scene, Scorer, SearchError, SearchView, Skills, State, SubgoalId, Task,
+    TaskEvaluator,
+};
+use course::Course;
+use grounding::Grounding;
+
+/// What a deadline keeps back for each candidate, to name it and to say what it changes.
+const TIME_TO_DESCRIBE: Duration = Duration::from_micros(8);
+
+type TaskSearch = Search<Without<Arc<Task>>>;
+
+/// Plans in a scene, is told what happened, and plans again.
+///
+/// It keeps as much as each new scene allows:
+///
+/// | what changed | grounding | search graph | rest of the last plan |
+/// |---|---|---|---|
+/// | facts that skills change | kept | kept | carried |
+/// | attributes that the scorer does not read | kept | kept | carried |
+/// | attributes that it reads | kept | dropped | carried |
+/// | objects, fixed facts, the goal or the failure set | made anew | dropped | carried if it still works |
+pub struct SceneSearch {
+    scorer: Arc<dyn Scorer>,
+    options: Options,
+    cache: Option<Arc<Cache<State>>>,
+    task: Arc<Task>,
+    state: State,
+    evaluator: TaskEvaluator,
+    /// The search with nothing banned.
+    search: TaskSearch,
+    /// The last search, if it had bans.
+    restricted: Option<TaskSearch>,
+    course: Course,
+    /// A scene whose grounding was interrupted. It is the present one, though the task is not yet its own.
+    pending: Option<Grounding>,
+}
+
+impl SceneSearch {
+    /// Grounds `skills` in `scene` as `scorer` needs it.
+    pub fn new(
+        skills: Skills,
+        scene: &Scene,
+        scorer: Arc<dyn Scorer>,
+        options: Options,
+        loading: &Loading,
+    ) -> Result<Self, SearchError> {
+        let task = Self::load(skills, scene, &*scorer, loading)?;
+        Self::of_task(Arc::new(task), scorer, options)
+    }
+
+    /// The task that [`new`](Self::new) would ground, for several searches to share.
+    pub fn load(
+        skills: Skills,
+        scene: &Scene,
+        scorer: &dyn Scorer,
+        loading: &Loading,
+    ) -> Result<Task, SearchError> {
+        scorer.check(&skills).map_err(SearchError::Scorer)?;
+        Ok(Task::load(skills, scene, &loading.keeping_all_facts_if(scorer.needs_all_facts()))?)
+    }
+
+    /// A search at the start of a task from [`load`](Self::load).
+    pub fn of_task(task: Arc<Task>, scorer: Arc<dyn Scorer>, options: Options) -> Result<Self, SearchError> {
+        if scorer.needs_all_facts() && !task.keeps_all_facts() {
+            return Err(SearchError::Scorer("the scorer needs a task loaded with `keep_all_facts`".into()));
+        }
+        Ok(Self {
+            evaluator: scorer.evaluator(Arc::clone(&task)).map_err(SearchError::Scorer)?,
+            search: Search::new(unrestricted(&task), options.clone())?,
+            state: task.start().clone(),
+            task,
+            scorer,
+            options,
+            cache: None,
+            restricted: None,
+            course: Course::default(),
+            pending: None,
+        })
+    }
+
+    /// Shares evaluations with other searches, and with this one's later graphs, through `cache`.
+    pub fn with_cache(mut self, cache: Arc<Cache<State>>) -> Self {
+        if let Some(key) = self.scorer.cache_key(&self.task) {
+            self.search = self.search.with_cache(Arc::clone(&cache), key);
+        }
+        Self { cache: Some(cache), ..self }
+    }
+
+    /// The same search where it is, with another scorer and an empty graph.
+    pub fn with_scorer(mut self, scorer: Arc<dyn Scorer>) -> Result<Self, SearchError> {
+        scorer.check(self.task.skills()).map_err(SearchError::Scorer)?;
+        self.scorer = scorer;
+        if self.scorer.needs_all_facts() && !self.task.keeps_all_facts() {
+            let loading = Loading::default().keep_all_facts(true);
+            let task = Task::load(self.task.skills().clone(), &self.scene(), &loading)?;
+            self.start_afresh(Arc::new(task))?;
+        } else {
+            let state = self.state.clone();
+            self.start_afresh(Arc::clone(&self.task))?;
+            self.state = state;
+        }
+        Ok(self)
+    }
+
+    /// The task that the search is in.
+    pub fn task(&self) -> &Arc<Task> {
+        &self.task
+    }
+
+    /// The state that it is at.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// The same task, with the present state as its start. It needs no grounding.
+    pub fn task_from_here(&self) -> Result<Task, Error> {
+        let scene = self.scene();
+        let (frame, _) = Frame::new(self.task.skills().clone(), &scene)?;
+        Ok(self.task.reframed(frame, scene, self.state.clone()))
+    }
+
+    fn scene(&self) -> Scene {
+        if self.state == *self.task.start() {
+            self.task.start_scene().clone()
+        } else {
+            self.task.scene(&self.state)
+        }
+    }
+
+    /// Moves to `scene`, which keeps the present goal if it has none. On bad input the search stays where it was.
+    ///
+    /// If the deadline of `loading` falls during grounding, the error is [`Error::Interrupted`] and grounding goes on
+    /// in the background. A later scene with the same objects and goal takes it up.
+    pub fn observe_scene(&mut self, mut scene: Scene, loading: &Loading) -> Result<(), SearchError> {
+        scene.inherit_goal(self.pending.as_ref().map_or(self.task.start_scene(), Grounding::scene));
+        match self.task.locate(&scene)? {
+            Located::At(state) => self.state = state,
+            Located::WithOtherAttributes(task) => self.change_attributes(Arc::new(*task))?,
+            Located::Outside => return self.ground(scene, loading),
+        }
+        self.pending = None;
+        Ok(())
+    }
+
+    /// Moves to the state in which `facts` are the changeable facts that hold. `place` names them in errors.
+    pub fn observe_facts(
+        &mut self,
+        facts: Vec<Fact>,
+        place: &Place,
+        loading: &Loading,
+    ) -> Result<(), SearchError> {
+        let scene = match &self.pending {
+            Some(pending) => pending.scene(),
+            None => {
+                if let Some(state) = self.task.state(&facts, place)? {
+                    self.state = state;
+                    return Ok(());
+                }
+                self.task.start_scene()
+            }
+        };
+        self.ground(scene.with_facts(self.task.skills(), facts), loading)
+    }
+
+    /// Moves to a state of the present task.
+    pub fn observe_state(&mut self, state: State) {
+        self.state = state;
+        self.pending = None;
+    }
+
+    fn change_attributes(&mut self, task: Arc<Task>) -> Result<(), SearchError> {
+        if task.attributes_that_differ(&self.task).any(|attribute| self.scorer.reads(attribute)) {
+            return self.start_afresh(task);
+        }
+        self.state = task.start().clone();
+        self.task = task;
+        Ok(())
+    }
+
+    fn ground(&mut self, scene: Scene, loading: &Loading) -> Result<(), SearchError> {
+        let loading = loading.keeping_all_facts_if(self.task.keeps_all_facts());
+        let task = grounding::load(self.task.skills(), scene, &loading, &mut self.pending)?;
+        self.start_afresh(Arc::new(task))
+    }
+
+    /// Moves to the start of `task`, with a new evaluator and an empty graph.
+    fn start_afresh(&mut self, task: Arc<Task>) -> Result<(), SearchError> {
+        self.evaluator = self.scorer.evaluator(Arc::clone(&task)).map_err(SearchError::Scorer)?;
+        let search = Search::new(unrestricted(&task), self.options.clone())?;
+        self.search = match self.cache.clone().zip(self.scorer.cache_key(&task)) {
+            Some((cache, key)) => search.with_cache(cache, key),
+            None => search,
+        };
+        self.restricted = None;
+        self.state = task.start().clone();
+        self.task = task;
+        Ok(())
+    }
+
+    /// Drops the search graph and the last plan, so that the next decision starts afresh.
+    pub fn forget(&mut self) {
+        self.search.clear();
+        self.restricted = None;
+        self.course = Course::default();
+    }
+
+    /// Searches from where it is, and names and describes the subgoals.
+    pub fn plan(&mut self, limits: &Limits) -> Result<Decision, SearchError> {
+        let deadline = limits.deadline();
+        let candidates = deadline.map_or(0, |_| self.task.applicable(&self.state).len());
+        let reserve = TIME_TO_DESCRIBE * candidates.min(self.options.most_kept()) as u32;
+        let answer = self.search(&limits.clone().reserve(reserve), &Bans::default())?;
+
+        let searched = Instant::now();
+        let mut changes = Vec::with_capacity(answer.candidates.len());
+        for candidate in &answer.candidates {
+            let is_late = deadline.is_some_and(|deadline| Instant::now() + reserve >= deadline);
+            changes.push(if is_late && !changes.is_empty() {
+                self.task.quick_change(&self.state, candidate.subgoal)?
+            } else {
+                self.task.change(&self.state, candidate.subgoal)?
+            });
+        }
+        let mut answer = answer.map(|subgoal| self.task.name(subgoal));
+        answer.stats.seconds += searched.elapsed().as_secs_f64();
+        Ok(Decision { changes, answer })
+    }
+
+    /// Searches from where it is, without the subgoals that `bans` name. The answer's are the task's own numbers.
+    pub fn search(&mut self, limits: &Limits, bans: &Bans<Fact>) -> Result<Answer<SubgoalId>, SearchError> {
+        self.run(None, limits, bans)
+    }
+
+    /// The same in an empty graph, with `evaluator` in place of the scorer's. It serves an evaluator that is only
+    /// borrowed, or is bound to its thread.
+    pub fn search_with(
+        &mut self,
+        evaluator: &mut dyn Evaluator<State, SubgoalId>,
+        limits: &Limits,
+        bans: &Bans<Fact>,
+    ) -> Result<Answer<SubgoalId>, SearchError> {
+        self.run(Some(evaluator), limits, bans)
+    }
+
+    fn run(
+        &mut self,
+        lent: Option<&mut dyn Evaluator<State, SubgoalId>>,
+        limits: &Limits,
+        bans: &Bans<Fact>,
+    ) -> Result<Answer<SubgoalId>, SearchError> {
+        if self.pending.is_some() {
+            return Err(Error::Interrupted.into());
+        }
+        let bans = bans.flat_map(|call| self.task.subgoals_named(call));
+        let kept =
+            self.restricted.take().filter(|it| lent.is_none() && it.domain().has_bans(&bans, &self.state));
+        let search = match kept {
+            Some(kept) => self.restricted.insert(kept),
+            None if lent.is_none() && bans.is_empty() => &mut self.search,
+            None => {
+                let domain = Without::new(Arc::clone(&self.task), bans.clone(), self.state.clone());
+                self.restricted.insert(Search::new(domain, self.options.clone())?)
+            }
+        };
+        search.carry(self.course.rest(&self.task, &self.state, &bans)?);
+        let answer = match lent {
+            Some(evaluator) => search.run(&self.state, evaluator, limits)?,
+            None => search.run(&self.state, &mut *self.evaluator, limits)?,
+        };
+        // With a ban on this scene alone, the answer is one of several that the caller chooses among.
+        if bans.here.is_empty() {
+            self.course.set(&self.task, &self.state, &answer, search);
+        }
+        Ok(answer)
+    }
+
+    /// The scorer's opinion of the present state: one expansion, in a graph of its own.
+    pub fn appraise(&mut self) -> Result<Answer<SubgoalId>, SearchError> {
+        Ok(subgoal_engine::appraise(&*self.task, &self.state, &mut *self.evaluator)?)
+    }
+
+    fn last_search(&self) -> &TaskSearch {
+        self.restricted.as_ref().unwrap_or(&self.search)
+    }
+
+    /// The state after each subgoal of the last answer's plan, as far as they are known.
+    pub fn predicted(&self) -> impl Iterator<Item = &State> {
+        self.last_search().predicted()
+    }
+
+    /// For each subgoal of that plan, how likely it is to go otherwise.
+    pub fn odds(&self) -> impl Iterator<Item = Odds> {
+        self.last_search().odds()
+    }
+
+    /// The graph behind the last answer: its plan, and the most visited other states up to `nodes` in all.
+    pub fn view(&self, nodes: usize) -> SearchView {
+        SearchView::new(&self.task, self.last_search().explored(nodes))
+    }
+}
+
+fn unrestricted(task: &Arc<Task>) -> Without<Arc<Task>> {
+    Without::new(Arc::clone(task), Bans::default(), task.start().clone())
+}

@@ -1,0 +1,108 @@
+//! The loop's second step: one try at the plan's first subgoal.
+
+use std::fmt::Display;
+
+use rand::Rng;
+
+use super::Agent;
+use super::episode::{Episode, Steps, steps};
+use super::shortlist::shortlist;
+use super::watch::Watched;
+use crate::executor::Brief;
+use crate::{Ending, Error, Event, Happening, Plan, Planner, Policy, World};
+
+/// A plan within this much of the best one's value, and no longer, is as good.
+const AS_GOOD: f64 = 0.01;
+
+/// What came of a try.
+pub(super) struct Tried {
+    pub ending: Ending,
+    /// The scene is the predicted one, and the subgoal has left the plan.
+    pub is_achieved: bool,
+    /// The scene is as it was before.
+    pub is_idle: bool,
+}
+
+impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
+    /// Makes one try at the plan's first subgoal, or at one as good that the verifier prefers.
+    pub(super) fn act<W>(&mut self, world: &mut Watched<W>, episode: &mut Episode<S>) -> Result<Tried, Error>
+    where
+        W: World<Scene = S::Scene, Subgoal = S::Subgoal>,
+    {
+        let mut plans = self.plans_on_offer(episode)?;
+        let (planner, watch, replans) = (&self.planner, world.watch, self.executor.acting.replan);
+        let (before, first) = (episode.journal.last_scene(), &plans[0][0]);
+        watch.expect(first.predicted.as_ref());
+
+        // Where the plan predicts no scene, any change will do.
+        let fit = |variant: usize, scene: &S::Scene| match &plans[variant][0].predicted {
+            Some(predicted) => planner.likeness(scene, predicted),
+            None => f32::from(!planner.same(scene, before)),
+        };
+        let is_surprise = |variant, scene: &S::Scene| {
+            !watch.flickers() && !planner.same(scene, before) && fit(variant, scene) < 1.0
+        };
+        // A done signal that was wrong in the last try is likely to be wrong again from the same place.
+        let is_retry = episode.patience.idle_tries(&first.subgoal) > 0;
+        let is_too_soon = |_, scene: &S::Scene| watch.flickers() || is_retry && planner.same(scene, before);
+        let brief = Brief {
+            subgoals: plans.iter().map(|plan| &plan[0].subgoal).collect(),
+            fit: &fit,
+            is_surprise: replans.then_some(&is_surprise),
+            is_too_soon: (is_retry || watch.is_tracking()).then_some(&is_too_soon),
+            may_doubt: replans && episode.patience.may_doubt(),
+            insists: episode.patience.insists(),
+        };
+
+        let trace = &mut episode.trace;
+        trace.note(Happening::Began { subgoal: first.subgoal.to_string() });
+        let (began, step) = (trace.events.len(), trace.steps);
+        let (ending, variant) = self.executor.attempt(world, &brief, episode.seed, trace)?;
+        if variant > 0 {
+            let what = Happening::Switched { subgoal: plans[variant][0].subgoal.to_string() };
+            trace.events.insert(began, Event { step, what });
+        }
+
+        let after = world.look().map_err(Error::World)?;
+        let tried =
+            Tried { ending, is_achieved: fit(variant, &after) == 1.0, is_idle: planner.same(&after, before) };
+        episode.plan = plans.swap_remove(variant);
+        if episode.trace.steps > step {
+            episode.journal.tries.push((episode.plan[0].subgoal.clone(), after));
+        } else {
+            *episode.journal.last_scene_mut() = after;
+        }
+        if !tried.is_idle {
+            episode.has_moved = true;
+            episode.patience.scene_changed();
+        }
+        if tried.is_achieved {
+            episode.trace.note(Happening::Achieved);
+            episode.plan.pop_front();
+        }
+        Ok(tried)
+    }
+
+    /// The episode's plan, which it gives away, and those as good that start otherwise. Or a random subgoal.
+    fn plans_on_offer(&mut self, episode: &mut Episode<S>) -> Result<Vec<Steps<S>>, Error> {
+        let own = std::mem::take(&mut episode.plan);
+        let (scene, bans) = (episode.journal.last_scene(), episode.patience.bans());
+        if episode.rng.random::<f64>() < self.acting().explore {
+            let random = self.planner.explore(scene, bans, episode.rng.random()).map_err(Error::Planner)?;
+            if !random.steps.is_empty() {
+                episode.has_explored = true;
+                return Ok(vec![steps(random)]);
+            }
+        }
+        let variants = self.acting().variants.unwrap_or(1);
+        if variants < 2 {
+            return Ok(vec![own]);
+        }
+        let is_as_good = |best: &Plan<_, _>, other: &Plan<_, _>| {
+            other.value >= best.value - AS_GOOD && other.steps.len() <= best.steps.len()
+        };
+        let mut others = shortlist(&mut self.planner, scene, bans, variants, is_as_good, &mut episode.trace)?;
+        others.retain(|other| other.steps.first().is_some_and(|(subgoal, _)| *subgoal != own[0].subgoal));
+        Ok([own].into_iter().chain(others.into_iter().map(steps)).take(variants).collect())
+    }
+}

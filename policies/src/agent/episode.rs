@@ -1,0 +1,95 @@
+//! An episode under way.
+
+use std::collections::VecDeque;
+
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
+use subgoal_engine::Odds;
+
+use super::patience::{Allowance, Patience};
+use crate::{Plan, Planner, Trace};
+
+/// What an agent tried in an episode, and what came of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Journal<Scene, Subgoal> {
+    /// The scene at the start.
+    pub start: Scene,
+    /// Each try that moved the robot, with the scene after it.
+    pub tries: Vec<(Subgoal, Scene)>,
+}
+
+impl<Scene, Subgoal> Journal<Scene, Subgoal> {
+    pub(super) fn last_scene(&self) -> &Scene {
+        self.tries.last().map_or(&self.start, |(_, scene)| scene)
+    }
+
+    pub(super) fn last_scene_mut(&mut self) -> &mut Scene {
+        self.tries.last_mut().map_or(&mut self.start, |(_, scene)| scene)
+    }
+
+    /// The scenes before the last.
+    pub(super) fn earlier_scenes(&self) -> impl Iterator<Item = &Scene> {
+        let scenes = [&self.start].into_iter().chain(self.tries.iter().map(|(_, scene)| scene));
+        scenes.take(self.tries.len())
+    }
+}
+
+/// A subgoal to come.
+pub(super) struct Step<S: Planner> {
+    pub subgoal: S::Subgoal,
+    /// The scene that it should bring about, if that is known.
+    pub predicted: Option<S::Scene>,
+    pub odds: Odds,
+}
+
+pub(super) type Steps<S> = VecDeque<Step<S>>;
+
+pub(super) fn steps<S: Planner>(plan: Plan<S::Subgoal, S::Scene>) -> Steps<S> {
+    let odds = plan.odds.into_iter().chain(std::iter::repeat(Odds::default()));
+    plan.steps
+        .into_iter()
+        .zip(odds)
+        .map(|((subgoal, predicted), odds)| Step { subgoal, predicted, odds })
+        .collect()
+}
+
+pub(super) struct Episode<S: Planner> {
+    pub seed: u64,
+    /// Decides when to explore.
+    pub rng: Pcg64Mcg,
+    pub trace: Trace,
+    pub journal: Journal<S::Scene, S::Subgoal>,
+    pub plan: Steps<S>,
+    /// The evaluator's value of the scene after the last search or achieved subgoal.
+    pub value: f32,
+    pub patience: Patience<S::Subgoal>,
+    pub allowance: Allowance,
+    /// Searches after the first.
+    pub replans: usize,
+    /// Whether the scene has changed since the last search, and whether a random subgoal has been taken.
+    pub has_moved: bool,
+    pub has_explored: bool,
+}
+
+impl<S: Planner<Subgoal: Clone + PartialEq>> Episode<S> {
+    pub fn new(start: S::Scene, seed: u64) -> Self {
+        Self {
+            seed,
+            rng: Pcg64Mcg::seed_from_u64(seed),
+            trace: Trace::default(),
+            journal: Journal { start, tries: Vec::new() },
+            plan: VecDeque::new(),
+            value: 0.0,
+            patience: Patience::new(),
+            allowance: Allowance::default(),
+            replans: 0,
+            has_moved: false,
+            has_explored: false,
+        }
+    }
+
+    pub fn scene(&self) -> &S::Scene {
+        self.journal.last_scene()
+    }
+}

@@ -1,0 +1,247 @@
+//! The loop: plan, act, check, recover.
+
+mod act;
+mod episode;
+mod patience;
+mod plan;
+mod shortlist;
+mod watch;
+
+use std::fmt::Display;
+
+use subgoal_engine::Status;
+
+pub use episode::Journal;
+pub use shortlist::PlanJudge;
+
+use crate::{Acting, Ending, Error, Executor, Happening, Planner, Policy, Run, Stop, Trigger, World};
+use act::Tried;
+use episode::Episode;
+use patience::Occasion;
+use watch::{Watch, Watched};
+
+type Judge<S> = Box<dyn PlanJudge<<S as Planner>::Subgoal, <S as Planner>::Scene> + Send>;
+
+type JournalOf<S> = Journal<<S as Planner>::Scene, <S as Planner>::Subgoal>;
+
+/// System 2 and System 1 together. Its options are its executor's [`Acting`].
+pub struct Agent<S: Planner, P> {
+    planner: S,
+    executor: Executor<P>,
+    judge: Option<Judge<S>>,
+}
+
+/// What the check after a try finds.
+enum Finding {
+    OnCourse,
+    Trouble(Trigger),
+    Over(Stop),
+}
+
+impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
+    /// An agent that asks `planner` for subgoals, and has `executor` carry them out.
+    pub fn new(planner: S, executor: Executor<P>) -> Self {
+        Self { planner, executor, judge: None }
+    }
+
+    /// Lets it replan, and sets [`Acting::replans`].
+    pub fn replans(mut self, replans: usize) -> Self {
+        self.executor.acting.replan = true;
+        self.executor.acting.replans = replans;
+        self
+    }
+
+    /// Turns [`Acting::replan`] off.
+    pub fn without_replanning(mut self) -> Self {
+        self.executor.acting.replan = false;
+        self
+    }
+
+    /// Sets [`Acting::retries`].
+    pub fn retries(mut self, retries: usize) -> Self {
+        self.executor.acting.retries = Some(retries);
+        self
+    }
+
+    /// Sets [`Acting::variants`]. Each costs a search at the start of each try.
+    pub fn variants(mut self, variants: usize) -> Self {
+        self.executor.acting.variants = Some(variants);
+        self
+    }
+
+    /// Has `judge` choose among up to `plans` plans at every search: the best, the best that starts otherwise, and
+    /// so on.
+    pub fn judge(
+        mut self,
+        judge: impl PlanJudge<S::Subgoal, S::Scene> + Send + 'static,
+        plans: usize,
+    ) -> Self {
+        self.executor.acting.plans = Some(plans);
+        Self { judge: Some(Box::new(judge)), ..self }
+    }
+
+    fn acting(&self) -> &Acting {
+        &self.executor.acting
+    }
+
+    /// Runs one episode in `world`. The policy's draws follow from `seed`.
+    pub fn run<W>(&mut self, world: &mut W, seed: u64) -> Result<Run, Error>
+    where
+        W: World<Scene = S::Scene, Subgoal = S::Subgoal>,
+    {
+        Ok(self.run_with_journal(world, seed)?.0)
+    }
+
+    /// The same, with what it tried and saw, which a value network can learn from.
+    pub fn run_with_journal<W>(&mut self, world: &mut W, seed: u64) -> Result<(Run, JournalOf<S>), Error>
+    where
+        W: World<Scene = S::Scene, Subgoal = S::Subgoal>,
+    {
+        self.planner.begin_episode();
+        let watch = Watch::new(self.planner.tracker(self.acting().remember));
+        let mut world = Watched { world, watch: &watch };
+        let mut episode = Episode::new(world.look().map_err(Error::World)?, seed);
+
+        let predicted = self.plan(&mut episode, None)?;
+        let stop = loop {
+            if let Some(stop) = self.reason_to_stop(&episode)? {
+                break stop;
+            }
+            let tried = self.act(&mut world, &mut episode)?;
+            let stop = match self.check(&mut episode, &tried)? {
+                Finding::OnCourse => None,
+                Finding::Trouble(trigger) => self.recover(&mut episode, &tried, trigger)?,
+                Finding::Over(stop) => Some(stop),
+            };
+            if let Some(stop) = stop {
+                break stop;
+            }
+        };
+        let Episode { replans, trace, journal, .. } = episode;
+        Ok((Run { predicted, success: stop == Stop::Goal, stop, replans, trace }, journal))
+    }
+
+    /// How the present scene ends the episode, if it does.
+    fn scene_ending(&mut self, episode: &Episode<S>) -> Result<Option<Stop>, Error> {
+        Ok(match self.planner.status(episode.scene()).map_err(Error::Planner)? {
+            Status::Goal => Some(Stop::Goal),
+            Status::Failed => Some(Stop::Failed),
+            Status::DeadEnd => Some(Stop::NoPlan),
+            Status::Open => None,
+        })
+    }
+
+    /// Why there is nothing to try, if there is not.
+    fn reason_to_stop(&mut self, episode: &Episode<S>) -> Result<Option<Stop>, Error> {
+        let ending = self.scene_ending(episode)?;
+        if ending.is_some() || !episode.plan.is_empty() {
+            return Ok(ending);
+        }
+        Ok(Some(if episode.patience.bans().is_empty() { Stop::NoPlan } else { Stop::Stuck }))
+    }
+
+    /// Holds what came of a try against the plan.
+    fn check(&mut self, episode: &mut Episode<S>, tried: &Tried) -> Result<Finding, Error> {
+        let scene_ending = self.scene_ending(episode)?;
+        Ok(match (tried.ending, scene_ending) {
+            (Ending::Over(Status::Goal), _) => Finding::Over(Stop::Goal),
+            (Ending::Over(_), _) => Finding::Over(Stop::Failed),
+            (Ending::AlarmLimit, _) => Finding::Over(Stop::AlarmLimit),
+            (_, Some(stop)) => Finding::Over(stop),
+            _ if tried.is_achieved => self.review(episode)?,
+            (Ending::Unsure(reading), _) => Finding::Trouble(Trigger::Disagreement { reading }),
+            (Ending::Doubted | Ending::Rejected, _) if tried.is_idle => Finding::Trouble(Trigger::Unverified),
+            (Ending::Timeout, _) => Finding::Trouble(Trigger::Timeout),
+            _ => Finding::Trouble(Trigger::Mismatch),
+        })
+    }
+
+    /// After an achieved subgoal the plan goes on, unless the evaluator has second thoughts.
+    fn review(&mut self, episode: &mut Episode<S>) -> Result<Finding, Error> {
+        if !self.acting().replan {
+            return Ok(if episode.plan.is_empty() {
+                Finding::Over(Stop::PlanEnded)
+            } else {
+                Finding::OnCourse
+            });
+        }
+        if episode.plan.is_empty() {
+            return Ok(Finding::Trouble(Trigger::PlanEnded));
+        }
+        let appraisal = self.planner.appraise(episode.scene()).map_err(Error::Planner)?;
+        let drop = episode.value - appraisal.value;
+        episode.value = appraisal.value;
+        episode.trace.readings.drops.push(drop);
+        episode.trace.readings.spreads.push(appraisal.spread);
+        Ok(if drop > self.executor.thresholds.drop {
+            Finding::Trouble(Trigger::ValueDrop { reading: drop })
+        } else if appraisal.spread > self.executor.thresholds.spread {
+            Finding::Trouble(Trigger::Spread { reading: appraisal.spread })
+        } else {
+            Finding::OnCourse
+        })
+    }
+
+    /// Searches again, or with replanning off makes do with the plan. Returns why the episode ends, if it does.
+    fn recover(
+        &mut self,
+        episode: &mut Episode<S>,
+        tried: &Tried,
+        trigger: Trigger,
+    ) -> Result<Option<Stop>, Error> {
+        if !self.acting().replan {
+            episode.trace.note(Happening::Fired(trigger));
+            // A changed scene may be the subgoal achieved and something else besides, so the plan goes on.
+            if !tried.is_idle || !self.may_retry(episode) {
+                episode.plan.pop_front();
+            }
+            return Ok(episode.plan.is_empty().then_some(Stop::PlanEnded));
+        }
+        let occasion = self.take_note(episode, tried, trigger);
+        episode.trace.note(Happening::Fired(trigger));
+        let is_same_replan = trigger == Trigger::Unverified && occasion == Occasion::Retry;
+        if episode.allowance.is_spent(self.acting()) && !is_same_replan {
+            return Ok(Some(Stop::ReplanLimit));
+        }
+        episode.replans += 1;
+        self.plan(episode, Some(occasion))?;
+        Ok(None)
+    }
+
+    /// Applies the rules on retries and refusals to a try, and says what kind of replan follows.
+    fn take_note(&self, episode: &mut Episode<S>, tried: &Tried, trigger: Trigger) -> Occasion {
+        match trigger {
+            Trigger::Unverified => {
+                episode.patience.refuse(episode.plan[0].subgoal.clone(), tried.ending == Ending::Doubted);
+                return if episode.patience.is_repeated_refusal() {
+                    Occasion::Retry
+                } else {
+                    Occasion::Obstacle
+                };
+            }
+            Trigger::Timeout | Trigger::Mismatch if tried.is_idle && !self.may_retry(episode) => {
+                let subgoal = episode.plan[0].subgoal.clone();
+                episode.trace.note(Happening::GaveUp { subgoal: subgoal.to_string() });
+                episode.patience.give_up(subgoal);
+                return Occasion::Obstacle;
+            }
+            Trigger::Disagreement { .. } => episode.patience.doubt(),
+            _ => {}
+        }
+        if episode.has_explored {
+            Occasion::Exploring
+        } else if !episode.has_moved && !tried.is_achieved {
+            Occasion::Retry
+        } else {
+            let is_new =
+                episode.journal.earlier_scenes().all(|earlier| !self.planner.same(earlier, episode.scene()));
+            Occasion::Moved { is_new }
+        }
+    }
+
+    /// Notes that the plan's first subgoal changed nothing, and returns whether it may have another try.
+    fn may_retry(&self, episode: &mut Episode<S>) -> bool {
+        let step = &episode.plan[0];
+        episode.patience.may_retry(&step.subgoal, step.odds, self.acting())
+    }
+}

@@ -1,0 +1,63 @@
+//! The loop's first step: finding the plan to follow.
+
+use std::fmt::Display;
+
+use super::Agent;
+use super::episode::{Episode, steps};
+use super::patience::{Occasion, prediction};
+use super::shortlist::shortlist;
+use crate::{Error, Happening, Plan, Planner, Policy};
+
+/// To get round a subgoal that the verifier only doubts, a plan may lose this much of the value.
+const WORTH_A_DOUBT: f64 = 0.05;
+
+impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
+    /// Searches, takes on the plan, and returns the probability of the goal. The first search has no `occasion`.
+    pub(super) fn plan(
+        &mut self,
+        episode: &mut Episode<S>,
+        occasion: Option<Occasion>,
+    ) -> Result<f64, Error> {
+        let mut plan = self.choose(episode)?;
+        // With no other way, or only a much worse one, the subgoals that the verifier refused get new draws.
+        let is_much_worse =
+            episode.patience.has_harmless_refusal() && plan.value < f64::from(episode.value) - WORTH_A_DOUBT;
+        if (plan.steps.is_empty() || is_much_worse) && episode.patience.pardon(self.acting()) {
+            plan = self.choose(episode)?;
+        }
+        if occasion.is_none() {
+            episode.trace.latency = episode.trace.search.seconds + episode.trace.verifier.seconds;
+        }
+        episode.allowance.note(&plan, occasion);
+        episode.has_moved = false;
+        episode.has_explored = false;
+
+        let value = prediction(self.acting(), &plan);
+        let names = plan.steps.iter().map(|(subgoal, _)| subgoal.to_string()).collect();
+        episode.trace.note(Happening::Planned { value, plan: names });
+        episode.plan = steps(plan);
+        if self.acting().replan && !episode.plan.is_empty() {
+            episode.value = self.planner.appraise(episode.scene()).map_err(Error::Planner)?.value;
+        }
+        Ok(value)
+    }
+
+    /// The best plan, or the judge's choice.
+    fn choose(&mut self, episode: &mut Episode<S>) -> Result<Plan<S::Subgoal, S::Scene>, Error> {
+        let (scene, trace) = (episode.journal.last_scene(), &mut episode.trace);
+        let count = if self.judge.is_some() { self.acting().judged_plans() } else { 1 };
+        let mut plans =
+            shortlist(&mut self.planner, scene, episode.patience.bans(), count, |_, _| true, trace)?;
+        let mut chosen = 0;
+        if let Some(judge) = &mut self.judge
+            && plans.len() > 1
+        {
+            chosen = trace.verifier.time(|| judge.choose(scene, &plans)).map_err(Error::Verifier)?;
+            trace.overruled += usize::from(chosen != 0);
+        }
+        if chosen >= plans.len() {
+            return Err(Error::Verifier(format!("it chose plan {chosen} of {}", plans.len()).into()));
+        }
+        Ok(plans.swap_remove(chosen))
+    }
+}

@@ -1,0 +1,139 @@
+//! A family of worlds, for trials, recording, studies, profiles and replays.
+
+use std::fmt;
+use std::str::FromStr;
+
+use rand::Rng;
+use rand_pcg::Pcg64Mcg;
+use serde::{Deserialize, Serialize};
+use subgoal_engine::BoxError;
+use subgoal_graph::{Scene, Skills};
+
+use crate::{AnyPolicy, Subgoal, World};
+
+/// Any world that reports scene graphs.
+pub type SceneWorld = Box<dyn World<Scene = Scene, Subgoal = Subgoal>>;
+
+/// Skills, and as many worlds as are asked for.
+pub trait Scenario: Send + Sync {
+    /// What a study's spec and a report call it.
+    fn name(&self) -> String;
+
+    /// What each skill is meant to do.
+    fn skills(&self) -> Skills;
+
+    /// A world at the start of an episode. The same case must give the same world, so draw all that is random from
+    /// [`Case::scene_seed`].
+    fn world(&self, case: &Case) -> Result<SceneWorld, BoxError>;
+
+    /// That world, and the seed of the agent's own draws in it.
+    fn start(&self, case: &Case) -> Result<(SceneWorld, u64), BoxError> {
+        Ok((self.world(case)?, case.agent_seed()))
+    }
+
+    /// The policy to use where a study names none, such as a scripted or a remote one.
+    fn policy(&self) -> Option<AnyPolicy> {
+        None
+    }
+
+    /// Change it when the worlds or the policy change, so that a study plays its stored cells again.
+    fn version(&self) -> String {
+        String::new()
+    }
+
+    /// The control steps in a second, for a replay's clock.
+    fn steps_per_second(&self) -> f64 {
+        30.0
+    }
+}
+
+/// Which of a scenario's worlds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Case {
+    /// What the world is for.
+    pub purpose: Purpose,
+    /// Whether it is like those in training.
+    pub split: Split,
+    /// The seed of the whole series.
+    pub seed: u64,
+    /// Its number in the series.
+    pub episode: usize,
+    /// Whether things should get pushed and slip.
+    pub disturbed: bool,
+}
+
+impl Case {
+    /// An undisturbed case like those in training.
+    pub fn new(purpose: Purpose, seed: u64, episode: usize) -> Self {
+        Self { purpose, split: Split::Seen, seed, episode, disturbed: false }
+    }
+
+    /// Sets [`split`](Self::split).
+    pub fn with_split(self, split: Split) -> Self {
+        Self { split, ..self }
+    }
+
+    /// Sets [`disturbed`](Self::disturbed).
+    pub fn with_disturbed(self, disturbed: bool) -> Self {
+        Self { disturbed, ..self }
+    }
+
+    fn stream(&self) -> Pcg64Mcg {
+        Pcg64Mcg::new(u128::from(self.seed) << 64 | (self.episode as u128) << 8 | (self.purpose as u128) << 2)
+    }
+
+    /// The seed to draw the world from. Each purpose has a stream of its own, so no seed that a user gives makes a
+    /// test scene out of a training scene.
+    pub fn scene_seed(&self) -> u64 {
+        self.stream().random()
+    }
+
+    /// A seed for whatever acts in the world.
+    pub fn agent_seed(&self) -> u64 {
+        self.stream().random::<[u64; 2]>()[1]
+    }
+}
+
+/// What a world is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Purpose {
+    /// A trial, a study, a profile or a replay.
+    Test,
+    /// Training data for a policy.
+    Demonstration,
+    /// Training data for a value network.
+    Log,
+    /// Setting the thresholds.
+    Calibration,
+}
+
+/// Which scenes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Split {
+    /// New scenes of the kind that the networks were trained on.
+    Seen,
+    /// Shapes, sizes, placements and numbers of objects that training never saw.
+    Unseen,
+}
+
+impl fmt::Display for Split {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(if *self == Self::Seen { "seen" } else { "unseen" })
+    }
+}
+
+impl FromStr for Split {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        [Self::Seen, Self::Unseen]
+            .into_iter()
+            .find(|split| split.to_string() == text)
+            .ok_or("expected `seen` or `unseen`")
+    }
+}
