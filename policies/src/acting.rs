@@ -67,6 +67,10 @@ pub struct Acting {
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub chunk: Option<NonZeroUsize>,
 
+    /// Whether chunks run whole in a retry or after two alarms in a row, and ungated until the monitor agrees
+    #[cfg_attr(feature = "clap", arg(long, value_name = "on|off", value_parser = switch, action = clap::ArgAction::Set, default_value = "on"))]
+    pub follow_through: bool,
+
     /// The chunks drawn at a time to measure the policy's disagreement
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = Self::default().samples))]
     pub samples: usize,
@@ -110,6 +114,7 @@ impl Default for Acting {
             gate: true,
             alarms: None,
             chunk: None,
+            follow_through: true,
             samples: 4,
             verify: None,
             draws: None,

@@ -9,7 +9,7 @@ use subgoal_engine::{
     Uninformed,
 };
 
-use crate::error::{InputError, Raise, callback, to_json};
+use crate::error::{InputError, Raise, callback, deferring, to_json};
 use crate::evaluator::Columns;
 use crate::settings::Settings;
 
@@ -37,7 +37,7 @@ impl PartialEq for Item {
     fn eq(&self, other: &Self) -> bool {
         self.hash == other.hash
             && (self.object.is(&*other.object)
-                || callback(|py| self.object.bind(py).eq(&*other.object)).unwrap_or(false))
+                || deferring(|py| self.object.bind(py).eq(&*other.object)).unwrap_or(false))
     }
 }
 
@@ -52,7 +52,7 @@ impl Hash for Item {
 impl std::fmt::Display for Item {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter
-            .write_str(&callback(|py| self.object.bind(py).str()?.extract::<String>()).unwrap_or_default())
+            .write_str(&deferring(|py| self.object.bind(py).str()?.extract::<String>()).unwrap_or_default())
     }
 }
 

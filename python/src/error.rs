@@ -1,4 +1,5 @@
-//! From Rust's errors to exceptions. An exception in a callback crosses the Rust code aside, and comes out as itself.
+//! From Rust's errors to exceptions. An exception in a callback crosses the Rust code as an error's cause, on any
+//! thread, and comes out as itself.
 
 use std::cell::RefCell;
 
@@ -15,19 +16,33 @@ pyo3::create_exception!(
 pyo3::create_exception!(subgoal, Error, PyRuntimeError, "Something failed that is not the input's fault.");
 
 thread_local! {
-    /// Callbacks run on the thread that Python called in on.
-    static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
+    /// An exception that had no way out. Such callbacks run on the thread that Python called in on.
+    static DEFERRED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
 }
 
-/// Runs a callback, after any signal handler. An exception is set aside, and stops every later callback.
-pub fn callback<T>(call: impl FnOnce(Python) -> PyResult<T>) -> Result<T, BoxError> {
-    if RAISED.with_borrow(Option::is_none) {
-        match Python::attach(|py| py.check_signals().and_then(|()| call(py))) {
-            Ok(value) => return Ok(value),
-            Err(error) => RAISED.set(Some(error)),
-        }
+fn call_back<T>(call: impl FnOnce(Python) -> PyResult<T>) -> PyResult<T> {
+    match DEFERRED.take() {
+        Some(deferred) => Err(deferred),
+        None => Python::attach(|py| py.check_signals().and_then(|()| call(py))),
     }
-    Err("a callback raised an exception".into())
+}
+
+/// Runs a callback, after any signal handler.
+pub fn callback<T>(call: impl FnOnce(Python) -> PyResult<T>) -> Result<T, BoxError> {
+    Ok(call_back(call)?)
+}
+
+/// The same for a caller that cannot fail. An exception comes out of the next callback, or of the call from Python.
+pub fn deferring<T>(call: impl FnOnce(Python) -> PyResult<T>) -> Option<T> {
+    call_back(call).map_err(|raised| DEFERRED.set(Some(raised))).ok()
+}
+
+/// The exception that `cause` is, or else `blamed` as one.
+fn raised_or(cause: &BoxError, is_bad_input: bool, blamed: &dyn Blame) -> PyErr {
+    match cause.downcast_ref::<PyErr>() {
+        Some(raised) => Python::attach(|py| raised.clone_ref(py)),
+        None => exception(is_bad_input, blamed),
+    }
 }
 
 pub trait Blame: std::fmt::Display {
@@ -50,7 +65,26 @@ impl Blame for subgoal_graph::Error {
 /// From Python, the domain, the evaluator and the options are all the caller's.
 impl Blame for subgoal_engine::Error {
     fn exception(&self) -> PyErr {
-        exception(true, self)
+        match self {
+            Self::Domain(cause) | Self::Evaluator(cause) => raised_or(cause, true, self),
+            _ => exception(true, self),
+        }
+    }
+}
+
+impl Blame for subgoal_graph::SearchError {
+    fn exception(&self) -> PyErr {
+        match self {
+            Self::Input(error) => error.exception(),
+            Self::Search(error) => error.exception(),
+            _ => exception(matches!(self, Self::Scorer(_)), self),
+        }
+    }
+}
+
+impl Blame for subgoal_learn::Error {
+    fn exception(&self) -> PyErr {
+        exception(self.is_bad_input(), self)
     }
 }
 
@@ -66,13 +100,22 @@ impl Blame for subgoal_values::Error {
 
 impl Blame for subgoal_policies::Error {
     fn exception(&self) -> PyErr {
-        exception(self.is_bad_input() || matches!(self, Self::Planner(_)), self)
+        match self {
+            Self::Planner(cause) => raised_or(cause, true, self),
+            Self::World(cause) | Self::Policy(cause) | Self::Verifier(cause) => {
+                raised_or(cause, self.is_bad_input(), self)
+            }
+            _ => exception(self.is_bad_input(), self),
+        }
     }
 }
 
 impl Blame for subgoal_benches::Error {
     fn exception(&self) -> PyErr {
-        exception(self.is_bad_input(), self)
+        match self {
+            Self::Episode(error) => error.exception(),
+            _ => exception(self.is_bad_input(), self),
+        }
     }
 }
 
@@ -85,7 +128,7 @@ impl Blame for serde_json::Error {
 
 impl Blame for BoxError {
     fn exception(&self) -> PyErr {
-        exception(true, self)
+        raised_or(self, true, self)
     }
 }
 
@@ -102,7 +145,7 @@ pub trait Raise<T> {
 
 impl<T, E: Blame> Raise<T> for Result<T, E> {
     fn raise(self) -> PyResult<T> {
-        match RAISED.take() {
+        match DEFERRED.take() {
             Some(raised) => Err(raised),
             None => self.map_err(|error| error.exception()),
         }

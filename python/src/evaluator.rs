@@ -6,10 +6,10 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyFrozenSet;
 use subgoal_engine::{BoxError, Evaluation, Leaf};
-use subgoal_graph::{State, SubgoalId, Task};
-use subgoal_values::TaskEvaluator;
+use subgoal_graph::{Scorer, Skills, State, SubgoalId, Task, TaskEvaluator};
 
 use crate::error::callback;
+use crate::networks::Model;
 
 /// Single-precision arrays in the machine's byte order, whose shapes `_hooks.py` has checked. The first three have
 /// a number for each leaf, and the others a row.
@@ -62,9 +62,37 @@ impl Columns {
     }
 }
 
-/// `own` under `hook`, which gets each state as a set of facts and each subgoal by name. With no hook it is `own`,
-/// and looks out for Ctrl-C.
-pub fn hooked(hook: Option<Arc<Py<PyAny>>>, mut own: TaskEvaluator, task: Arc<Task>) -> TaskEvaluator {
+/// The network or the heuristic, under `hook`, which gets each state as a set of facts and each subgoal by name. With
+/// no hook it only looks out for Ctrl-C.
+pub fn scorer(model: Option<&Model>, hook: Option<Py<PyAny>>) -> Arc<dyn Scorer> {
+    Arc::new(Hooked { own: subgoal_values::scorer(model.map(|model| &model.0)), hook: hook.map(Arc::new) })
+}
+
+struct Hooked {
+    own: Arc<dyn Scorer>,
+    hook: Option<Arc<Py<PyAny>>>,
+}
+
+/// A hook may read any fact. It is not given the attributes, but may well look them up for itself.
+impl Scorer for Hooked {
+    fn evaluator(&self, task: Arc<Task>) -> Result<TaskEvaluator, BoxError> {
+        Ok(hooked(self.hook.clone(), self.own.evaluator(Arc::clone(&task))?, task))
+    }
+
+    fn check(&self, skills: &Skills) -> Result<(), BoxError> {
+        self.own.check(skills)
+    }
+
+    fn needs_all_facts(&self) -> bool {
+        self.hook.is_some() || self.own.needs_all_facts()
+    }
+
+    fn reads(&self, attribute: &str) -> bool {
+        self.hook.is_some() || self.own.reads(attribute)
+    }
+}
+
+fn hooked(hook: Option<Arc<Py<PyAny>>>, mut own: TaskEvaluator, task: Arc<Task>) -> TaskEvaluator {
     Box::new(move |leaves: &[Leaf<State, SubgoalId>]| {
         let Some(hook) = &hook else { return callback(|_| Ok(())).and_then(|()| own.evaluate(leaves)) };
         let names =

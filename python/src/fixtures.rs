@@ -9,7 +9,7 @@ use crate::error::{Raise, to_json};
 use crate::networks::{Contrastive, FlowPolicy, Model};
 use crate::settings::device;
 use crate::tasks::{Scene, Skills};
-use crate::world::{Seen, seen};
+use crate::world::{Seen, Shape, seen};
 
 /// The lock only makes the class shareable; Python's borrow flag keeps two calls apart.
 #[pyclass]
@@ -51,6 +51,14 @@ impl Simulation {
             }
             .raise()?,
         )
+    }
+
+    fn shapes(&mut self) -> Vec<Shape> {
+        self.inner()
+            .solids()
+            .into_iter()
+            .map(|it| (it.name, it.kind.to_owned(), it.corners, it.pose))
+            .collect()
     }
 
     fn fork(&mut self) -> Self {

@@ -1,4 +1,4 @@
-//! Long work with no callbacks. It runs on other threads without the GIL, while the caller's looks out for Ctrl-C.
+//! Long work. It runs on other threads without the GIL, while the caller's looks out for Ctrl-C.
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -59,11 +59,22 @@ pub fn run<T: Send, E: Blame + Send>(
     threads: usize,
     job: impl FnOnce(&Cancel) -> Result<T, E> + Send,
 ) -> PyResult<T> {
-    let (pool, cancel) = (pool(threads)?, Cancel::new());
+    let cancel = Cancel::new();
+    run_with_switch(py, threads, &cancel, || job(&cancel))
+}
+
+/// The same for a job that already has its switch.
+pub fn run_with_switch<T: Send, E: Blame + Send>(
+    py: Python,
+    threads: usize,
+    cancel: &Cancel,
+    job: impl FnOnce() -> Result<T, E> + Send,
+) -> PyResult<T> {
+    let pool = pool(threads)?;
     let (result, raised) = py.detach(|| {
         pool.in_place_scope(|scope| {
-            let ((sender, receiver), cancel, mut raised) = (channel(), &cancel, None);
-            scope.spawn(move |_| drop(sender.send(catch_unwind(AssertUnwindSafe(|| job(cancel))))));
+            let ((sender, receiver), mut raised) = (channel(), None);
+            scope.spawn(move |_| drop(sender.send(catch_unwind(AssertUnwindSafe(job)))));
             loop {
                 match receiver.recv_timeout(SIGNAL_INTERVAL) {
                     Ok(result) => return (result, raised),

@@ -10,6 +10,7 @@ mod jobs;
 mod networks;
 mod planner;
 mod policy;
+mod scenario;
 mod settings;
 mod study;
 mod tasks;
@@ -29,9 +30,10 @@ mod _native {
         fixtures::{Simulation, shipped},
         networks::{
             Contrastive, FlowPolicy, Model, collect, read_demonstrations, train_policy, train_value,
-            train_verifier,
+            train_verifier, write_demonstrations, write_episodes,
         },
-        planner::{Planner, unknown_decision},
+        planner::{Background, Planner, Switch, unknown_decision},
+        scenario::{case_seeds, profile, record_demonstrations},
         study::Study,
         tasks::{Scene, Skills, read_task},
     };

@@ -17,7 +17,7 @@ use crate::world::{Seen, observation, seen};
 type Actions = Vec<Vec<f32>>;
 
 /// Each control step of a demonstration: what was seen and done, and whether the subgoal was complete.
-type Steps = Vec<(Seen, Vec<f32>, bool)>;
+pub type Steps = Vec<(Seen, Vec<f32>, bool)>;
 
 #[pyclass(frozen)]
 pub struct Model(pub values::Model);
@@ -60,10 +60,6 @@ impl FlowPolicy {
         let draws =
             py.detach(|| self.0.clone().draw_after(&observation(now), &prefix, count, seed)).raise()?;
         Ok(draws.chunks.into_iter().map(|chunk| chunk.actions).collect())
-    }
-
-    fn delay(&self) -> usize {
-        self.0.delay()
     }
 
     fn done(&self, now: Seen) -> PyResult<f32> {
@@ -126,12 +122,34 @@ fn demonstrations(all: Vec<Steps>) -> Vec<Demonstration> {
     all.into_iter().map(one).collect()
 }
 
+pub fn steps(py: Python, demonstration: &Demonstration) -> Steps {
+    let step = |(now, action, done): (_, &[f32], _)| {
+        let (skill, features, origin, ..) = seen(py, now);
+        ((skill, features, origin, String::new(), None), action.to_vec(), done)
+    };
+    demonstration.steps().map(step).collect()
+}
+
 #[pyfunction]
 pub fn read_demonstrations(py: Python, path: PathBuf) -> PyResult<Vec<Steps>> {
-    let steps = |it: &Demonstration| {
-        it.steps().map(|(now, action, done)| (seen(py, now), action.to_vec(), done)).collect()
+    Ok(policies::read_demonstrations(&path).raise()?.iter().map(|it| steps(py, it)).collect())
+}
+
+#[pyfunction]
+pub fn write_demonstrations(path: PathBuf, shown: Vec<Steps>) -> PyResult<()> {
+    policies::write_demonstrations(&path, &demonstrations(shown)).raise()
+}
+
+fn episodes(lines: &[String]) -> Result<Vec<Episode>, values::Error> {
+    let read = |(place, text): (usize, &String)| {
+        Episode::from_json(text, Place::new(&format!("episodes[{place}]"), 0))
     };
-    Ok(policies::read_demonstrations(&path).raise()?.iter().map(steps).collect())
+    lines.iter().enumerate().map(read).collect()
+}
+
+#[pyfunction]
+pub fn write_episodes(path: PathBuf, lines: Vec<String>) -> PyResult<()> {
+    values::write_episodes(&path, &episodes(&lines).raise()?).raise()
 }
 
 #[pyfunction]
@@ -158,18 +176,14 @@ pub fn train_verifier(py: Python, shown: Vec<Steps>, fitting: &str) -> PyResult<
 pub fn train_value(
     py: Python,
     skills: &Skills,
-    episodes: Vec<String>,
+    lines: Vec<String>,
     fitting: &str,
 ) -> PyResult<(Model, String)> {
     let fitting: Fitting = serde_json::from_str(fitting).raise()?;
     let training =
         fitting.budget.into_iter().fold(fitted!(Training, fitting).risk(fitting.risk), Training::budget);
     let (model, report) = jobs::run_reporting(py, fitting.threads, |progress| {
-        let read = |(place, text): (usize, &String)| {
-            Episode::from_json(text, Place::new(&format!("episodes[{place}]"), 0))
-        };
-        let episodes: Vec<_> = episodes.iter().enumerate().map(read).collect::<Result<_, _>>()?;
-        values::train(&skills.0, &episodes, &training, progress)
+        values::train(&skills.0, &episodes(&lines)?, &training, progress)
     })?;
     Ok((Model(model), to_json(&report)?))
 }

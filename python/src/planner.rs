@@ -1,37 +1,56 @@
-//! The planner for scene graphs.
+//! The planner for scene graphs, in the foreground and the background.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Mutex, PoisonError, RwLock};
+use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use subgoal_engine::{Cancel, Stop};
-use subgoal_graph::{Fact, Loading, Place};
-use subgoal_values::{self as values, Decision};
+use subgoal_graph::{self as graph, Decision, Fact, Loading, Place, SceneSearch};
 
-use crate::error::{Raise, to_json};
-use crate::evaluator::hooked;
+use crate::error::{Error, Raise, to_json};
+use crate::evaluator::scorer;
 use crate::jobs;
 use crate::networks::Model;
 use crate::settings::Settings;
 use crate::tasks::{Scene, Skills};
 
+/// Stops a search from another thread.
+#[pyclass(frozen)]
+pub struct Switch(Cancel);
+
+#[pymethods]
+impl Switch {
+    #[new]
+    fn new() -> Self {
+        Self(Cancel::new())
+    }
+
+    fn cancel(&self) {
+        self.0.cancel();
+    }
+}
+
 #[pyclass]
 pub struct Planner {
-    /// The lock only makes the class shareable; Python's borrow flag keeps two calls apart.
-    planner: std::sync::Mutex<values::Planner>,
+    /// None while it is in the background. The lock only makes the class shareable; `_planning.py` keeps two calls
+    /// apart.
+    search: Mutex<Option<SceneSearch>>,
     has_hook: bool,
     threads: usize,
 }
 
-fn loading(has_hook: bool, cancel: &Cancel) -> Loading {
-    // A user's evaluator may read any fact.
-    Loading::default().keep_all_facts(has_hook).cancel(cancel.clone())
+impl Planner {
+    fn slot(&mut self) -> &mut Option<SceneSearch> {
+        self.search.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn inner(&mut self) -> PyResult<&mut SceneSearch> {
+        self.slot().as_mut().ok_or_else(is_away)
+    }
 }
 
-impl Planner {
-    fn inner(&mut self) -> &mut values::Planner {
-        self.planner.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner)
-    }
+fn is_away() -> PyErr {
+    Error::new_err("the planner is searching in the background; use that search, or close it first")
 }
 
 #[pymethods]
@@ -48,49 +67,108 @@ impl Planner {
         is_timed: bool,
     ) -> PyResult<Self> {
         let (settings, has_hook) = (Settings::read(settings)?, hook.is_some());
-        let planner = jobs::run(py, settings.threads, |cancel| {
-            let loading =
-                loading(has_hook, cancel).deadline(settings.limits().deadline().filter(|_| is_timed));
-            let (model, options) = (model.map(|model| model.0.clone()), settings.options().serial(has_hook));
-            let planner = values::Planner::new(skills.0.clone(), &scene.0, model, options, &loading)?;
-            match hook.map(Arc::new) {
-                Some(hook) => {
-                    planner.with_evaluator(move |own, task| hooked(Some(Arc::clone(&hook)), own, task))
-                }
-                None => Ok(planner),
-            }
+        let scorer =
+            if has_hook { scorer(model, hook) } else { subgoal_values::scorer(model.map(|it| &it.0)) };
+        let search = jobs::run(py, settings.threads, |cancel| {
+            let deadline = settings.limits().deadline().filter(|_| is_timed);
+            let loading = Loading::default().cancel(cancel.clone()).deadline(deadline);
+            SceneSearch::new(
+                skills.0.clone(),
+                &scene.0,
+                scorer,
+                settings.options().serial(has_hook),
+                &loading,
+            )
         })?;
-        Ok(Self { planner: planner.into(), has_hook, threads: settings.threads })
+        Ok(Self { search: Some(search).into(), has_hook, threads: settings.threads })
     }
 
-    fn plan(&mut self, py: Python, settings: &str) -> PyResult<String> {
-        let limits = Settings::read(settings)?.limits().since(Instant::now());
-        let (has_hook, threads, planner) = (self.has_hook, self.threads, self.inner());
-        to_json(&match has_hook {
-            true => jobs::check_not_forked().and_then(|()| py.detach(|| planner.plan(&limits)).raise()),
-            false => jobs::run(py, threads, |cancel| planner.plan(&limits.cancel(cancel.clone()))),
-        }?)
+    fn plan(&mut self, py: Python, settings: &str, switch: &Switch) -> PyResult<String> {
+        let limits = Settings::read(settings)?.limits().since(Instant::now()).cancel(switch.0.clone());
+        let (has_hook, threads, search) = (self.has_hook, self.threads, self.inner()?);
+        let decision = if has_hook {
+            jobs::check_not_forked()?;
+            py.detach(|| search.plan(&limits)).raise()?
+        } else {
+            jobs::run_with_switch(py, threads, &switch.0, || search.plan(&limits))?
+        };
+        to_json(&decision)
     }
 
     fn observe_scene(&mut self, py: Python, scene: &Scene) -> PyResult<()> {
-        let (has_hook, threads, planner) = (self.has_hook, self.threads, self.inner());
-        jobs::run(py, threads, |cancel| planner.observe_scene(scene.0.clone(), &loading(has_hook, cancel)))
+        let (threads, search) = (self.threads, self.inner()?);
+        jobs::run(py, threads, |cancel| {
+            search.observe_scene(scene.0.clone(), &Loading::default().cancel(cancel.clone()))
+        })
     }
 
     fn observe_facts(&mut self, py: Python, facts: Vec<String>) -> PyResult<()> {
         let place = Place::new("the facts", 0);
         let facts =
             facts.iter().map(|fact| Fact::parse(fact, place.clone())).collect::<Result<_, _>>().raise()?;
-        let (has_hook, threads, planner) = (self.has_hook, self.threads, self.inner());
-        jobs::run(py, threads, |cancel| planner.observe_facts(facts, &place, &loading(has_hook, cancel)))
+        let (threads, search) = (self.threads, self.inner()?);
+        jobs::run(py, threads, |cancel| {
+            search.observe_facts(facts, &place, &Loading::default().cancel(cancel.clone()))
+        })
     }
 
-    fn forget(&mut self) {
-        self.inner().forget();
+    fn forget(&mut self) -> PyResult<()> {
+        self.inner().map(SceneSearch::forget)
     }
 
-    fn warnings(&mut self) -> Vec<String> {
-        self.inner().task().warnings().iter().map(ToString::to_string).collect()
+    fn warnings(&mut self) -> PyResult<Vec<String>> {
+        Ok(self.inner()?.task().warnings().iter().map(ToString::to_string).collect())
+    }
+
+    fn start(&mut self, py: Python, settings: &str) -> PyResult<Background> {
+        let limits = Settings::read(settings)?.limits();
+        let search = self.slot().take().ok_or_else(is_away)?;
+        let started = jobs::run(py, self.threads, |_| graph::Background::start(search, limits))?;
+        Ok(Background(Some(started).into()))
+    }
+
+    /// Ends a search in the background, and takes it back.
+    fn resume(&mut self, py: Python, background: &Background) {
+        let finish = || {
+            let taken = background.0.write().unwrap_or_else(PoisonError::into_inner).take();
+            taken.map(graph::Background::finish)
+        };
+        if let Some(search) = py.detach(finish) {
+            *self.slot() = Some(search);
+        }
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Background(RwLock<Option<graph::Background>>);
+
+impl Background {
+    /// The search may need the GIL for a callback, so no call waits for it while holding that.
+    fn with<T: Send>(&self, py: Python, call: impl FnOnce(&graph::Background) -> T + Send) -> PyResult<T> {
+        let result = py.detach(|| self.0.read().unwrap_or_else(PoisonError::into_inner).as_ref().map(call));
+        result.ok_or_else(|| Error::new_err("this search is closed"))
+    }
+}
+
+#[pymethods]
+impl Background {
+    fn observe(&self, py: Python, scene: &Scene) -> PyResult<()> {
+        self.with(py, |background| background.observe(scene.0.clone()))
+    }
+
+    /// The decision as JSON, whether it is current, and whether it is final.
+    fn wait(&self, py: Python, seconds: f64) -> PyResult<Option<(String, bool, bool)>> {
+        let timeout = Duration::try_from_secs_f64(seconds).unwrap_or_default();
+        let latest = self.with(py, |background| background.wait(timeout))?.raise()?;
+        latest.map(|it| Ok((to_json(&it.decision)?, it.is_current, it.is_final))).transpose()
+    }
+
+    fn is_searching(&self, py: Python) -> PyResult<bool> {
+        self.with(py, graph::Background::is_searching)
+    }
+
+    fn cancel(&self, py: Python) -> PyResult<()> {
+        self.with(py, graph::Background::cancel)
     }
 }
 

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 
 use crate::error::Raise;
 use crate::jobs;
+use crate::scenario::Scenario;
 
 #[pyclass(frozen)]
 pub struct Study(subgoal_benches::Study);
@@ -11,8 +12,9 @@ pub struct Study(subgoal_benches::Study);
 #[pymethods]
 impl Study {
     #[new]
-    fn new(py: Python, spec: PathBuf, out: PathBuf) -> PyResult<Self> {
-        jobs::run(py, 0, |_| subgoal_benches::Study::open(&spec, &out)).map(Self)
+    fn new(py: Python, spec: PathBuf, out: PathBuf, scenarios: Vec<Bound<PyAny>>) -> PyResult<Self> {
+        let scenarios = Scenario::all(&scenarios)?;
+        jobs::run(py, 0, |_| subgoal_benches::Study::open_with(&spec, &out, &scenarios)).map(Self)
     }
 
     fn warnings(&self) -> Vec<String> {

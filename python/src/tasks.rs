@@ -26,6 +26,10 @@ impl Skills {
     fn name(&self) -> &str {
         self.0.name()
     }
+
+    fn fingerprint(&self) -> u64 {
+        self.0.fingerprint()
+    }
 }
 
 #[pyclass(frozen)]

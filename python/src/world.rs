@@ -1,11 +1,12 @@
 //! A world written in Python, as `_hooks.WorldHooks` wraps it.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use subgoal_engine::{BoxError, Status};
 use subgoal_graph::Fact;
-use subgoal_policies::{Fork, Observation, Subgoal, World};
+use subgoal_policies::{Fork, Observation, Solid, Subgoal, World};
 
 use crate::domain::{self, Item, Rules};
 use crate::error::callback;
@@ -24,6 +25,18 @@ pub fn observation((skill, features, origin, prompt, whole): Seen) -> Observatio
 pub fn seen(py: Python, observation: &Observation) -> Seen {
     let Observation { skill, features, origin, prompt, attachment, .. } = observation.clone();
     (skill, features, origin, prompt, attachment.and_then(|it| Some(it.get::<Py<PyAny>>()?.clone_ref(py))))
+}
+
+/// A solid's name, kind, corners and pose.
+pub type Shape = (Option<String>, String, Vec<[f32; 3]>, [f32; 7]);
+
+fn solid((name, kind, corners, pose): Shape) -> Solid {
+    /// A solid's kind lasts for ever, so each is stored once.
+    static KINDS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut kinds = KINDS.lock().unwrap_or_else(PoisonError::into_inner);
+    let kind = kinds.get(&*kind).copied().unwrap_or_else(|| kind.leak());
+    kinds.insert(kind);
+    Solid::new(name, kind, corners, pose)
 }
 
 /// How a planner's scenes and subgoals cross to Python.
@@ -98,5 +111,14 @@ impl<L: Language> World for PythonWorld<L> {
 
     fn fork(&mut self) -> Result<Fork<L::Scene, L::Subgoal>, BoxError> {
         Ok(Box::new(Self(callback(|py| self.0.call_method0(py, "fork"))?, self.1.clone())))
+    }
+
+    fn expert(&mut self, subgoal: &L::Subgoal, _: u64) -> Result<(Vec<f32>, bool), BoxError> {
+        callback(|py| self.0.bind(py).call_method1("expert", (self.1.subgoal(py, subgoal)?,))?.extract())
+    }
+
+    fn shapes(&mut self) -> Result<Vec<Solid>, BoxError> {
+        let shapes: Vec<Shape> = callback(|py| self.0.bind(py).call_method0("shapes")?.extract())?;
+        Ok(shapes.into_iter().map(solid).collect())
     }
 }

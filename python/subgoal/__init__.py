@@ -1,23 +1,28 @@
 """Which subgoal next, and how likely is the goal before a failure?
 
 `plan` answers once, and a `Planner` keeps its search from step to step. A `Search` does the same for a domain of your
-own. An `Agent` plans, acts in a `World` with a `Policy`, and replans. The modules `fixtures`, `gym`, `openpi` and
-`ray` join these to simulators, policy servers and clusters.
+own. An `Agent` plans, acts in a `World` with a `Policy`, and replans. A `Scenario` makes worlds to record, train
+and study in. The modules `fixtures`, `gym`, `openpi` and `ray` join these to simulators, policy servers and clusters.
 """
 
-from ._agent import Agent, Run, Thresholds
+from ._agent import Acting, Agent, Run, Thresholds
+from ._background import Background, Latest
 from ._decision import Candidate, Decision
 from ._native import Error, InputError
 from ._networks import Contrastive, FlowPolicy, Model
-from ._parts import Domain, Evaluation, Observation, Policy, SampledDomain, Status, Subgoal, World
+from ._parts import Domain, Evaluation, Observation, Policy, SampledDomain, Solid, Status, Subgoal, World
 from ._planning import Planner, Search, plan
-from ._study import Study, run_study
+from ._scenario import Case, Scenario
+from ._study import Profile, Study, profile, run_study
 from ._tasks import Scene, Skills, read_task
-from ._training import Demonstration, collect, read_demonstrations, train_policy, train_value, train_verifier
+from ._training import Demonstration, collect, read_demonstrations, record_demonstrations, train_policy, train_value, train_verifier, write_demonstrations, write_episodes
 
 __all__ = [
+    "Acting",
     "Agent",
+    "Background",
     "Candidate",
+    "Case",
     "Contrastive",
     "Decision",
     "Demonstration",
@@ -26,15 +31,19 @@ __all__ = [
     "Evaluation",
     "FlowPolicy",
     "InputError",
+    "Latest",
     "Model",
     "Observation",
     "Planner",
     "Policy",
+    "Profile",
     "Run",
     "SampledDomain",
+    "Scenario",
     "Scene",
     "Search",
     "Skills",
+    "Solid",
     "Status",
     "Study",
     "Subgoal",
@@ -42,10 +51,14 @@ __all__ = [
     "World",
     "collect",
     "plan",
+    "profile",
     "read_demonstrations",
     "read_task",
+    "record_demonstrations",
     "run_study",
     "train_policy",
     "train_value",
     "train_verifier",
+    "write_demonstrations",
+    "write_episodes",
 ]

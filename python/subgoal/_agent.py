@@ -5,22 +5,50 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import astuple, dataclass, field
-from typing import Any, Literal
+from dataclasses import astuple, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 from . import _hooks, _native
 from ._decision import known_fields
-from ._networks import Contrastive, FlowPolicy, Model
+from ._networks import Contrastive, FlowPolicy, Model, native_policy
 from ._parts import Domain, Evaluator, Floats, Observation, Policy, Proposer, SampledDomain, World
 from ._planning import Width, scene_search, settings
+from ._scenario import Scenario, cases
 from ._tasks import FilePath, Skills, to_json
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 MOST_DRAWS = 1024
+
+# The worlds of a scenario that thresholds are calibrated on.
+CALIBRATION_EPISODES = 48
+
+
+class Acting(TypedDict, total=False):
+    """The options of the loop. docs/execution.md gives their meanings and defaults."""
+
+    replan: bool
+    replans: int | None  # None turns `replan` off.
+    retries: int | None
+    remember: int
+    explore: float
+    timeout: int
+    interval: int
+    done_by_scene: bool
+    gate: bool
+    alarms: int | None
+    chunk: int | None
+    follow_through: bool
+    draws: int | None  # With no verifier, they only show the policy's disagreement.
+    variants: int
+    delay: int
+    switching: Literal["rtc", "naive"] | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Thresholds:
-    """The readings above which the gate and the triggers fire. Each is off until it is given or calibrated.
+    """The readings above which the gate and the triggers fire. One that is not given is off.
 
     Attributes:
         gap: For the monitor's gap; the chunk is drawn again.
@@ -40,8 +68,8 @@ class Run:
     """A finished episode, with the fields of one of the `runs` of `subgoal run --json`.
 
     Attributes:
-        predicted: The probability that the first search gave the goal.
-        stop: `goal`, `failed`, `no-plan`, `stuck`, `replan-limit` or `plan-ended`.
+        predicted: The probability of the goal, from the first search, for the agent as it acts.
+        stop: `goal`, `failed`, `no-plan`, `stuck`, `replan-limit`, `alarm-limit` or `plan-ended`.
         steps: The control steps taken.
         events: What happened, in order.
         stats: The remaining fields: the calls and seconds of each part.
@@ -66,21 +94,12 @@ class Agent:
         policy: A `FlowPolicy`, or any `Policy`.
         model, evaluator, proposer, width, batch: As for `Planner` or `Search`.
         budget, time: The limits of each search.
-        replans: The most searches after the first. With None, the first plan runs to its end.
-        retries: The further tries at a subgoal that changed nothing, before it is given up.
-        chunk: The most actions to run from one chunk. Default: all.
-        interval: The control steps between looks at the monitor and the done signal.
-        timeout: The control steps for one try.
-        done_by_scene: A try ends once the scene is the predicted one, even if the policy has a done signal.
         monitor: `monitor(now, then, chunk, step)` says how far `chunk[step]`, drawn for the observation `then`, is
             from what `now` calls for. Default: a flow policy's own.
-        thresholds: See `calibrate`.
+        thresholds: Default: those stored with a flow policy, or else all off. See `calibrate`.
         verifier: `"simulate"`, or a `Contrastive`. It chooses among `draws` chunks.
-        draws: The chunks drawn at a time. Default: 8 with a verifier, else 4 from a flow policy and 1 from another.
-        variants: The most equally good subgoals that the verifier chooses among.
         rephrase: Gives other wordings of a prompt, which the verifier chooses among too.
-        delay: The control steps for which the world moves on while a chunk is computed.
-        switching: How a late chunk takes over. Default: `rtc` if the policy can bridge the delay, else `naive`.
+        acting: The options of the loop, as `Acting` lists them.
     """
 
     def __init__(
@@ -95,76 +114,120 @@ class Agent:
         batch: int | None = None,
         budget: int | None = None,
         time: float | None = None,
-        replans: int | None = 20,
-        retries: int = 2,
-        chunk: int | None = None,
-        interval: int = 4,
-        timeout: int = 240,
-        done_by_scene: bool = False,
         monitor: Callable[[Observation, Observation, Floats, int], float] | None = None,
         thresholds: Thresholds | None = None,
         verifier: Contrastive | Literal["simulate"] | None = None,
-        draws: int | None = None,
-        variants: int = 1,
         rephrase: Callable[[str], Iterable[str]] | None = None,
-        delay: int = 0,
-        switching: Literal["rtc", "naive"] | None = None,
+        **acting: Unpack[Acting],
     ) -> None:
         if not (verifier is None or verifier == "simulate" or isinstance(verifier, Contrastive)):
             raise _native.InputError(f"a verifier is 'simulate' or a Contrastive, not {verifier!r}")
-        if verifier is None and (variants != 1 or rephrase is not None):
+        if verifier is None and (acting.get("variants", 1) != 1 or rephrase is not None):
             raise _native.InputError("`variants` and `rephrase` need a `verifier`")
         if model is not None and not isinstance(task, Skills):
             raise TypeError("a `model` reads scene graphs; give your own domain an `evaluator`")
-        self.thresholds = thresholds or Thresholds()
         self._has_scene_graphs = isinstance(task, Skills)
         network, hook, options = scene_search(model, evaluator, proposer, width, batch, 0)
-        flow = policy._native if isinstance(policy, FlowPolicy) else None
-        if draws is None:
-            draws = 8 if verifier else 4 if flow else 1
-        if not 1 <= draws <= MOST_DRAWS:
-            raise _native.InputError(f"`draws` is from 1 to {MOST_DRAWS}, not {draws}")
-        can_bridge = flow.delay() >= delay if flow else hasattr(policy, "draw_after") or delay == 0
-        if switching == "rtc" and not can_bridge:
-            raise _native.InputError(f"the policy cannot go on from a prefix of {delay} actions; switch naively")
         parts = {
-            "policy": flow or _hooks.PolicyHooks(policy),
-            "monitor": flow if monitor is None else _hooks.monitor_hook(monitor),
+            "policy": native_policy(policy),
+            "monitor": monitor and _hooks.monitor_hook(monitor),
             "verifier": verifier._native if isinstance(verifier, Contrastive) else None,
             "rephrase": rephrase and (lambda prompt: list(rephrase(prompt))),
         }
-        acting = {
-            "replans": replans,
-            "retries": retries,
-            "variants": variants,
-            "chunk": chunk,
-            "interval": interval,
-            "timeout": timeout,
-            "draws": draws,
-            "done_by_scene": done_by_scene or not hasattr(policy, "done"),
-            "simulates": verifier == "simulate",
-            "delay": delay,
-            "switching": switching or ("rtc" if can_bridge else "naive"),
-        }
         rules = task._native if isinstance(task, Skills) else _hooks.rules(task, evaluator, proposer)
         given = settings(**options, budget=budget, time=time)
-        self._native = _native.Agent(rules, network, hook, given, parts, to_json(acting))
+        self._native = _native.Agent(rules, network, hook, given, parts, native_acting(acting, policy, verifier))
 
-    def _play(self, world: World, seed: int, thresholds: Thresholds) -> _native.Run:
-        return self._native.run(_hooks.WorldHooks(world, self._has_scene_graphs), seed, astuple(thresholds))
+        # Readings from a monitor or an evaluator of the user's are on scales of their own.
+        self._flow = policy if isinstance(policy, FlowPolicy) else None
+        self._foreign = {"gap": math.inf} if monitor else {}
+        if evaluator:
+            self._foreign |= {"spread": math.inf, "drop": math.inf}
+        stored = self._native.stored_thresholds(self._flow._native) if self._flow else None
+        self.thresholds = thresholds or (replace(_thresholds(stored), **self._foreign) if stored else Thresholds())
 
-    def run(self, world: World, *, seed: int = 0) -> Run:
-        """Runs one episode. The policy's draws follow from `seed`."""
-        data = json.loads(self._play(world, seed, self.thresholds).json())
+    def _play(self, world: World, seed: int, thresholds: Thresholds, **more: Any) -> _native.Run:
+        playing = {"seed": seed, "thresholds": astuple(thresholds), "explore": None, "logs": False, "report": None}
+        return self._native.run(_hooks.WorldHooks(world, self._has_scene_graphs), playing | more)
+
+    def run(
+        self, world: World, *, seed: int = 0, log: list[dict[str, Any]] | None = None, report: FilePath | None = None
+    ) -> Run:
+        """Runs one episode. The policy's draws follow from `seed`.
+
+        Args:
+            log: A list that the episode is added to, as `train_value` takes it.
+            report: An HTML file to write, with a replay and the graph of each search.
+        """
+        page = None if report is None else (report, getattr(world, "steps_per_second", 30))
+        played = self._play(world, seed, self.thresholds, logs=log is not None, report=page)
+        if log is not None:
+            log.append(_episode(played))
+        data = json.loads(played.json())
         own = known_fields(Run, data)
         return Run(**own, stats={name: value for name, value in data.items() if name not in own})
 
-    def calibrate(self, worlds: Iterable[World], *, false_alarms: float = 0.05) -> Thresholds:
+    def record(self, scenario: Scenario, *, episodes: int, seed: int = 0, explore: float = 0.5) -> list[dict[str, Any]]:
+        """Plays `episodes` of the scenario's training worlds, and returns their log for `train_value`.
+
+        A share `explore` of the tries take a random subgoal, so that the log shows the risk of each.
+        """
+        settings(episodes=episodes, seed=seed)
+        return [
+            _episode(self._play(scenario.world(case), own_seed, self.thresholds, logs=True, explore=explore))
+            for case, own_seed in cases("log", seed, episodes)
+        ]
+
+    def calibrate(self, worlds: Iterable[World] | Scenario, *, false_alarms: float = 0.05) -> Thresholds:
         """Plays an episode in each of some undisturbed worlds, and sets `thresholds` from those that succeed.
 
         A reading from another such episode then passes its threshold with a probability of `false_alarms` at most.
+        A flow policy keeps the thresholds too, and `save` stores them with it. Of a scenario, it plays 48 worlds.
         """
-        runs = [self._play(world, seed, Thresholds()) for seed, world in enumerate(worlds)]
-        gap, disagreement, spread, drop = _native.calibrate(runs, false_alarms)
-        self.thresholds = Thresholds(gap=gap, disagreement=disagreement, spread=spread, drop=drop)
+        if hasattr(worlds, "world"):
+            series = cases("calibration", 0, CALIBRATION_EPISODES)
+            starts = ((cast(Scenario, worlds).world(case), seed) for case, seed in series)
+        else:
+            starts = ((world, seed) for seed, world in enumerate(worlds))
+        runs = [self._play(world, seed, Thresholds(), explore=0.0) for world, seed in starts]
+        self.thresholds = _thresholds(_native.calibrate(runs, false_alarms))
+        if self._flow:
+            own = astuple(replace(self.thresholds, **self._foreign))
+            calibrated = self._native.store_thresholds(self._flow._native, own, false_alarms)
+            object.__setattr__(self._flow, "_native", calibrated)
         return self.thresholds
+
+
+def _thresholds(numbers: list[float]) -> Thresholds:
+    gap, disagreement, spread, drop = numbers
+    return Thresholds(gap=gap, disagreement=disagreement, spread=spread, drop=drop)
+
+
+def _episode(run: _native.Run) -> dict[str, Any]:
+    episode: dict[str, Any] = json.loads(run.episode())
+    return {"version": 1} | episode
+
+
+def native_acting(acting: Acting, policy: Policy, verifier: object) -> str:
+    """The options as the native module takes them. Only those that Python spells otherwise are named here."""
+    if unknown := acting.keys() - Acting.__annotations__.keys():
+        raise TypeError(f"Agent got an unexpected keyword argument {min(unknown)!r}")
+    given = {name: value for name, value in acting.items() if value is not None}
+    if acting.get("replans", 0) is None:
+        given["replan"] = False
+    if not given.get("delay"):
+        given.pop("delay", None)
+        given.pop("switching", None)
+    draws = acting.get("draws")
+    if draws is not None and not 1 <= draws <= MOST_DRAWS:
+        raise _native.InputError(f"`draws` is from 1 to {MOST_DRAWS}, not {draws}")
+    if draws is not None:
+        given["samples"] = draws
+    elif not isinstance(policy, FlowPolicy):
+        given["samples"] = 1
+    if verifier is None:
+        given.pop("draws", None)
+        given.pop("variants", None)
+    else:
+        given["verify"] = "simulate" if verifier == "simulate" else "contrastive"
+    return to_json(given)

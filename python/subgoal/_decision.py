@@ -17,7 +17,8 @@ def known_fields(kind: type[Any], data: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate(Generic[G]):
-    """One of the subgoals that could come next, with the probability of the goal after choosing it.
+    """One of the subgoals that could come next, with the probability of the goal after repeating it until
+    something changes.
 
     On a scene graph, `add` and `remove` are the relations that it should bring about.
     """
@@ -38,7 +39,7 @@ class Decision(Generic[G]):
     """The fields of `subgoal plan --json`.
 
     Attributes:
-        stop: `proved`, `exhausted`, `budget`, `deadline` or `memory`.
+        stop: `proved`, `exhausted`, `budget`, `deadline`, `memory` or `cancelled`.
         status: What is known of the scene: `open`, `goal`, `failed` or `dead-end`.
         value: The estimated probability of the goal before a failure, from `lower` to `upper`.
         certified: Whether the bounds rest on stated probabilities alone.

@@ -16,7 +16,7 @@ from ._parts import Evaluation, Evaluator, Floats, Observation, Proposer, Subgoa
 from ._tasks import Scene
 
 if TYPE_CHECKING:
-    from ._native import _Actions, _Hook, _Seen
+    from ._native import _Actions, _Hook, _Seen, _Shape
 
 LISTS = ("values", "steps", "spread")
 TABLES = ("priors", "subgoal_values", "subgoal_steps")
@@ -107,9 +107,11 @@ class WorldHooks:
         scene = self.world.scene()
         return Scene.of(scene)._native if self.has_scene_graphs else scene
 
-    def observe(self, subgoal: Any) -> _Seen:
-        if self.has_scene_graphs:
-            subgoal = Subgoal(subgoal[0], *map(tuple, subgoal[1:]))
+    def _subgoal(self, plain: Any) -> Any:
+        return Subgoal(plain[0], *map(tuple, plain[1:])) if self.has_scene_graphs else plain
+
+    def observe(self, plain: Any) -> _Seen:
+        subgoal = self._subgoal(plain)
         now = self.world.observe(subgoal)
         if not isinstance(now, Observation):
             raise TypeError(f"`observe` must return an Observation, not {type(now).__name__}")
@@ -122,6 +124,22 @@ class WorldHooks:
     def wait(self) -> Any:
         return self.world.wait() or "open"
 
+    def expert(self, plain: Any) -> tuple[list[float], bool]:
+        action, is_complete = self.world.expert(self._subgoal(plain))
+        if not np.isfinite(floats(action)).all():
+            raise InputError(f"the expert's action is not finite: {action}")
+        return floats(action).ravel().tolist(), bool(is_complete)
+
+    def shapes(self) -> list[_Shape]:
+        shapes = []
+        for solid in self.world.shapes() if hasattr(self.world, "shapes") else ():
+            corners, pose = floats(solid.corners), floats(solid.pose)
+            is_finite = np.isfinite(corners).all() and np.isfinite(pose).all()
+            if corners.shape[1:] != (3,) or len(corners) == 0 or pose.shape != (7,) or not is_finite:
+                raise InputError("a solid has finite corners of the shape [n, 3], and a pose of 7 finite numbers")
+            shapes.append((solid.name, solid.kind, corners.tolist(), pose.tolist()))
+        return shapes
+
     def fork(self) -> WorldHooks:
         return WorldHooks(self.world.fork(), self.has_scene_graphs)
 
@@ -129,6 +147,14 @@ class WorldHooks:
 @dataclasses.dataclass
 class PolicyHooks:
     policy: Any
+
+    @property
+    def has_done(self) -> bool:
+        return hasattr(self.policy, "done")
+
+    @property
+    def bridges(self) -> bool:
+        return hasattr(self.policy, "draw_after")
 
     def draw(self, now: _Seen, prefix: _Actions, count: int, seed: int) -> tuple[list[_Actions], float]:
         """The chunks, and their mean distance from their mean."""

@@ -8,8 +8,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._hooks import floats, seen
-from ._parts import Floats, Observation
+from ._hooks import PolicyHooks, floats, seen
+from ._parts import Floats, Observation, Policy
 from ._tasks import FilePath
 
 
@@ -32,7 +32,10 @@ class Model:
 
 @dataclass(frozen=True, eq=False)
 class FlowPolicy:
-    """A flow-matching policy with its done signal and its monitor. Fresh from training, it has a `report`."""
+    """A flow-matching policy with its done signal, its monitor, and any thresholds that were calibrated for it.
+
+    Fresh from training, it has a `report`.
+    """
 
     _native: _native.FlowPolicy
     report: dict[str, Any] = field(default_factory=dict)
@@ -57,6 +60,11 @@ class FlowPolicy:
     def done(self, observation: Observation) -> float:
         """The probability that the subgoal is done."""
         return self._native.done(seen(observation))
+
+
+def native_policy(policy: Policy) -> _native.FlowPolicy | PolicyHooks:
+    """Any policy, as the native module takes it."""
+    return policy._native if isinstance(policy, FlowPolicy) else PolicyHooks(policy)
 
 
 @dataclass(frozen=True, eq=False)

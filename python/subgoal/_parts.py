@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
@@ -114,11 +115,41 @@ class Observation:
     extras: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Solid:
+    """A convex part of a world, for a replay to draw. The third axis is up.
+
+    Attributes:
+        corners: [n, 3], in its own frame, in metres. They are read once, at the start.
+        pose: Its position, then its rotation as a quaternion with the real part last.
+        name: A label.
+        kind: What gives it its colour. `gripper` is dark, and `furniture` is pale.
+    """
+
+    corners: ArrayLike
+    pose: ArrayLike
+    _: KW_ONLY
+    name: str | None = None
+    kind: str = "object"
+
+    @classmethod
+    def box(cls, centre: ArrayLike, size: ArrayLike, *, name: str | None = None, kind: str = "object") -> Solid:
+        """A box that is not turned."""
+        corners = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * np.asarray(size)
+        return cls(corners, np.concatenate([np.asarray(centre), [0, 0, 0, 1]]), name=name, kind=kind)
+
+
 class World(Protocol):
     """A simulator or a robot.
 
-    For a delay it also needs `wait()`, which lets one step pass and returns what `act` does. To simulate chunks it
-    needs `fork()`, which returns a copy that knows nothing of coming disturbances.
+    Some uses need one more method:
+
+    - a delay: `wait()` lets one step pass, and returns what `act` does;
+    - simulating chunks: `fork()` returns a copy that knows nothing of coming disturbances;
+    - recording demonstrations: `expert(subgoal)` returns an expert's next action, and whether the subgoal is already
+      complete;
+    - a replay that draws the world: `shapes()` returns `Solid`s, in the same order at every step. Its clock follows the
+      attribute `steps_per_second`, by default 30.
     """
 
     def scene(self) -> Any:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import dataclasses
 import math
 import sys
+import threading
 import warnings
 from collections.abc import Iterable
 from time import perf_counter
 from typing import Any, Generic, Literal, TypeAlias
 
 from . import _hooks, _native
+from ._background import Background
 from ._decision import Decision, decode
 from ._networks import Model
 from ._parts import Domain, Evaluator, G, Proposer, S, SampledDomain
@@ -25,7 +27,7 @@ AUTO_PROPOSALS = 4
 def settings(**given: Any) -> str:
     """The settings that are given, as the native module takes them."""
     for name, value in given.items():
-        if name in ("budget", "time", "memory", "horizon", "seed", "threads", "batch") and (value or 0) < 0:
+        if name in ("budget", "time", "memory", "horizon", "seed", "threads", "batch", "episodes") and (value or 0) < 0:
             raise _native.InputError(f"`{name}` is {value}, expected 0 or more")
     if given.get("steps") is not None and given["steps"] < 1:
         raise _native.InputError(f"`steps` is {given['steps']}, expected 1 or more")
@@ -57,8 +59,11 @@ def scene_search(
 class Planner:
     """Plans in a scene, is told what happened, and plans again.
 
-    It keeps its search while only changeable facts change, and grounds the skills anew when the objects, attributes
-    or goal do. One thread may use it at a time. A search releases the GIL, and Ctrl-C stops it.
+    It grounds the skills anew only when the objects, the fixed facts or the goal change. It keeps its search unless the
+    evaluator reads something that changed, and carries the rest of its last plan into the next search either way.
+
+    A search releases the GIL, and Ctrl-C stops it. A call from a second thread waits its turn, but for `cancel`. To
+    plan beside a control loop, use `start`.
 
     Args:
         model: A value network or its folder. With neither it nor an evaluator, a heuristic guides the search.
@@ -91,6 +96,8 @@ class Planner:
         given = settings(**options, temperature=temperature, threads=threads, time=_loading_time)
         is_timed = _loading_time is not None
         self._native = _native.Planner(skills._native, Scene.of(scene)._native, network, hook, given, is_timed)
+        self._turn = threading.RLock()
+        self._switch = _native.Switch()
         self._warn()
 
     def _warn(self) -> None:
@@ -99,12 +106,14 @@ class Planner:
 
     def observe(self, scene: SceneLike) -> None:
         """Moves to `scene`, which keeps the present goal if it has none. On bad input the planner stays put."""
-        self._native.observe_scene(Scene.of(scene)._native)
-        self._warn()
+        with self._turn:
+            self._native.observe_scene(Scene.of(scene)._native)
+            self._warn()
 
     def observe_facts(self, facts: Iterable[str]) -> None:
         """Moves to the state in which `facts` are all that hold, of the predicates that some skill changes."""
-        self._native.observe_facts(list(facts))
+        with self._turn:
+            self._native.observe_facts(list(facts))
 
     def plan(
         self,
@@ -122,11 +131,40 @@ class Planner:
             memory: The most MiB for the search graph. Default: 2,048.
             horizon: The most steps to the goal; running out of them is a failure.
         """
-        return decode(self._native.plan(settings(time=time, budget=budget, memory=memory, horizon=horizon)), str)
+        given = settings(time=time, budget=budget, memory=memory, horizon=horizon)
+        with self._turn:
+            self._switch = _native.Switch()
+            return decode(self._native.plan(given, self._switch), str)
+
+    def cancel(self) -> None:
+        """Has a `plan` that is under way on another thread return its best answer so far."""
+        self._switch.cancel()
+
+    def start(
+        self,
+        *,
+        time: float | None = None,
+        budget: int | None = None,
+        memory: int | None = None,
+        horizon: int | None = None,
+    ) -> Background:
+        """Searches in the background, and returns at once. The limits are those of `plan`, and hold for each scene.
+
+        Until the result is closed, the planner itself cannot be used.
+        """
+        with self._turn:
+            native = self._native.start(settings(time=time, budget=budget, memory=memory, horizon=horizon))
+
+        def give_back() -> None:
+            with self._turn:
+                self._native.resume(native)
+
+        return Background(native, give_back)
 
     def forget(self) -> None:
-        """Drops the search graph, as is needed after the evaluator has changed."""
-        self._native.forget()
+        """Drops the search graph and the last plan, as is needed after the evaluator has changed."""
+        with self._turn:
+            self._native.forget()
 
 
 def plan(

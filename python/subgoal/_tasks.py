@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from . import _native
@@ -40,21 +42,31 @@ class Skills:
     """What a robot can do: a PDDL or PPDDL domain."""
 
     _native: _native.Skills
+    # Its text, or the files of which one has it, so that it can be pickled.
+    _source: str | tuple[Path, ...] = field(default=(), repr=False)
 
     @classmethod
     def read(cls, path: FilePath) -> Skills:
         """The domain in a file."""
-        return cls(_native.Skills.read(path))
+        return cls(_native.Skills.read(path), (Path(path).absolute(),))
 
     @classmethod
     def from_pddl(cls, text: str) -> Skills:
         """The domain in a text."""
-        return cls(_native.Skills(text))
+        return cls(_native.Skills(text), text)
 
     @property
     def name(self) -> str:
         """The domain's name."""
         return self._native.name()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        texts = [self._source] if isinstance(self._source, str) else [it.read_text("utf-8-sig") for it in self._source]
+        for text in texts:
+            with contextlib.suppress(_native.InputError):
+                if _native.Skills(text).fingerprint() == self._native.fingerprint():
+                    return Skills.from_pddl, (text,)
+        raise TypeError("only skills from a PDDL text, or from a PDDL file that is unchanged since, can be pickled")
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,4 +132,4 @@ def read_task(*files: FilePath, problem: str | None = None) -> tuple[Skills, Sce
     if not files:
         raise TypeError("give the task's files")
     skills, scene = _native.read_task(list(files), problem)
-    return Skills(skills), Scene(scene)
+    return Skills(skills, tuple(Path(file).absolute() for file in files)), Scene(scene)

@@ -18,6 +18,7 @@ from ._hooks import floats, seen
 from ._networks import Contrastive, FlowPolicy, Model
 from ._parts import Observation
 from ._planning import settings
+from ._scenario import Scenario, ScenarioHooks
 from ._tasks import FilePath, Scene, SceneLike, Skills, to_json
 
 if TYPE_CHECKING:
@@ -43,13 +44,34 @@ class Demonstration:
         return len(self._steps)
 
 
+def _demonstration(steps: _Steps) -> Demonstration:
+    demonstration = Demonstration()
+    demonstration._steps = steps
+    return demonstration
+
+
 def read_demonstrations(path: FilePath) -> list[Demonstration]:
-    """Reads a file from `subgoal record demonstrations`."""
-    demonstrations = []
-    for steps in _native.read_demonstrations(path):
-        demonstrations.append(Demonstration())
-        demonstrations[-1]._steps = steps
-    return demonstrations
+    """Reads a file from `subgoal record demonstrations` or `write_demonstrations`."""
+    return [_demonstration(steps) for steps in _native.read_demonstrations(path)]
+
+
+def write_demonstrations(path: FilePath, demonstrations: Iterable[Demonstration]) -> None:
+    """Writes a file that `subgoal train policy` reads."""
+    _native.write_demonstrations(path, [it._steps for it in demonstrations])
+
+
+def write_episodes(path: FilePath, episodes: Iterable[Mapping[str, Any]]) -> None:
+    """Writes a log that `subgoal train value` reads. The episodes are as `train_value` takes them."""
+    _native.write_episodes(path, [to_json(dict(episode)) for episode in episodes])
+
+
+def record_demonstrations(scenario: Scenario, *, episodes: int, seed: int = 0) -> list[Demonstration]:
+    """Lets the `expert` of the scenario's worlds play `episodes` of them, and keeps each subgoal that it achieved.
+
+    The subgoals are drawn at random, those that the goal needs twice as often as the others.
+    """
+    settings(episodes=episodes, seed=seed)
+    return [_demonstration(steps) for steps in _native.record_demonstrations(ScenarioHooks(scenario), episodes, seed)]
 
 
 def _kept(network: Network, out: FilePath | None) -> Network:

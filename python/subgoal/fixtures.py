@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from . import _hooks, _native
 from ._networks import Contrastive, FlowPolicy, Model
-from ._parts import Observation, Status, Subgoal
+from ._parts import Observation, Solid, Status, Subgoal
 from ._tasks import Scene, Skills
 
 __all__ = ["Shipped", "Simulation", "shipped"]
@@ -71,6 +71,10 @@ class Simulation:
         """Lets one step pass while the gripper holds still."""
         status: Status = json.loads(self._native.act(None))
         return status
+
+    def shapes(self) -> list[Solid]:
+        """What a replay draws."""
+        return [Solid(corners, pose, name=name, kind=kind) for name, kind, corners, pose in self._native.shapes()]
 
     def fork(self) -> Simulation:
         """An undisturbed copy."""

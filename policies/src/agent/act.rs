@@ -50,6 +50,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             fit: &fit,
             is_surprise: replans.then_some(&is_surprise),
             is_too_soon: (is_retry || watch.is_tracking()).then_some(&is_too_soon),
+            is_retry,
             may_doubt: replans && episode.patience.may_doubt(),
             insists: episode.patience.insists(),
         };

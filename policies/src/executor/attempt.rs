@@ -10,6 +10,9 @@ use crate::{
     Check, Chunk, Draws, Error, Happening, Observation, Offer, Offers, Policy, Trace, Verdict, World,
 };
 
+/// After this many alarms in a row, drawing again is taken not to help.
+const FUTILE_ALARMS: usize = 2;
+
 type AnyWorld<'a, Scene, Subgoal> = dyn World<Scene = Scene, Subgoal = Subgoal> + 'a;
 
 /// Something known of a scene, for the subgoal at a place in a [`Brief`].
@@ -26,6 +29,8 @@ pub(crate) struct Brief<'a, Scene, Subgoal> {
     pub is_surprise: Option<Test<'a, Scene, bool>>,
     /// Asked when the done signal fires. If it holds, the try goes on.
     pub is_too_soon: Option<Test<'a, Scene, bool>>,
+    /// Whether the last try at the subgoal changed nothing.
+    pub is_retry: bool,
     /// Whether the policy's disagreement ends the try.
     pub may_doubt: bool,
     /// Whether a chunk that the verifier doubts runs all the same.
@@ -49,6 +54,8 @@ struct Try {
     variant: usize,
     taken: usize,
     alarms: usize,
+    /// The alarms since the monitor last agreed with a chunk. A retry starts as if they had been futile.
+    alarms_in_a_row: usize,
     running: Option<Running>,
     /// The chunk being computed, and the steps until it arrives.
     coming: Option<(Running, usize)>,
@@ -116,6 +123,7 @@ impl<P: Policy> Executor<P> {
             variant: 0,
             taken: 0,
             alarms: 0,
+            alarms_in_a_row: if brief.is_retry { FUTILE_ALARMS } else { 0 },
             running: None,
             coming: None,
             history: Vec::new(),
@@ -149,8 +157,12 @@ impl<P: Policy> Executor<P> {
         brief: &Brief<Scene, Subgoal>,
         trace: &mut Trace,
     ) -> Result<Option<Ending>, Error> {
-        let is_spent =
-            |it: &Running| it.step >= (it.chunk.actions.len() - self.latency()).min(self.most_actions());
+        // Far from what it was shown, a policy's chunks often start badly and end well. Drawing again and again then
+        // runs only their starts, which can stall the robot or lead it further astray.
+        let is_futile = state.alarms_in_a_row >= FUTILE_ALARMS;
+        let follows_through = self.acting.follow_through && (brief.is_retry || is_futile);
+        let most_actions = if follows_through { usize::MAX } else { self.most_actions() };
+        let is_spent = |it: &Running| it.step >= (it.chunk.actions.len() - self.latency()).min(most_actions);
         let spent = state.coming.is_none() && state.running.as_ref().is_none_or(is_spent);
         if !spent && !state.taken.is_multiple_of(self.acting.interval.get()) {
             return Ok(None);
@@ -162,9 +174,16 @@ impl<P: Policy> Executor<P> {
         if !spent {
             // A chunk that was waited for gets to start. If the gate could discard it at once, the robot might never move.
             let Some(Running { then, chunk, step: step @ 1.. }) = &state.running else { return Ok(None) };
-            if !self.gate(Check { now: &now, then, chunk, step: *step }, trace)? {
+            let Some(gap) = self.gap_past_threshold(Check { now: &now, then, chunk, step: *step }, trace)?
+            else {
+                state.alarms_in_a_row = 0;
+                return Ok(None);
+            };
+            if follows_through && is_futile {
                 return Ok(None);
             }
+            trace.note(Happening::Alarm { reading: gap });
+            state.alarms_in_a_row += 1;
             state.running = None;
             state.coming = None;
             state.alarms += 1;
@@ -199,18 +218,14 @@ impl<P: Policy> Executor<P> {
         Ok(is_signalled)
     }
 
-    /// Whether the gate discards the chunk. A gap that is no number does.
-    fn gate(&mut self, check: Check, trace: &mut Trace) -> Result<bool, Error> {
-        let Some(monitor) = self.monitor.as_mut().filter(|_| self.acting.gate) else { return Ok(false) };
+    /// The monitor's gap, if it is past the gate's threshold or no number.
+    fn gap_past_threshold(&mut self, check: Check, trace: &mut Trace) -> Result<Option<f32>, Error> {
+        let Some(monitor) = self.monitor.as_mut().filter(|_| self.acting.gate) else { return Ok(None) };
         let gap = trace.monitor.time(|| monitor.gap(check)).map_err(Error::Policy)?;
         if let Some(largest) = trace.readings.gaps.last_mut() {
             *largest = largest.max(gap);
         }
-        let alarmed = gap.is_nan() || gap > self.thresholds.gap;
-        if alarmed {
-            trace.note(Happening::Alarm { reading: gap });
-        }
-        Ok(alarmed)
+        Ok((gap.is_nan() || gap > self.thresholds.gap).then_some(gap))
     }
 
     /// Draws chunks, and takes on the first or the verifier's choice.

@@ -1,0 +1,84 @@
+"""A family of worlds of your own, to record, train and measure in."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeAlias
+
+from . import _hooks, _native
+from ._networks import native_policy
+from ._parts import World
+from ._tasks import Skills
+
+Split: TypeAlias = Literal["seen", "unseen"]
+Purpose: TypeAlias = Literal["test", "demonstration", "log", "calibration"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """Which of a scenario's worlds.
+
+    Attributes:
+        seed: Draw all that is random in the world from it. It is below 2**32. Test, demonstration, log and calibration
+            worlds never share one.
+        split: `seen` for worlds like those in training, or `unseen` for ones that go beyond them.
+        disturb: Whether things should get pushed and slip.
+    """
+
+    seed: int
+    split: Split = "seen"
+    disturb: bool = False
+
+
+class Scenario(Protocol):
+    """Skills, and as many worlds as are asked for. The worlds report scene graphs.
+
+    It may also have a `name`, by default that of its skills, and a `policy` for a study that names none. A study plays
+    its stored cells again when the source file of the scenario's class changes, or its `version`, if it has one.
+    """
+
+    @property
+    def skills(self) -> Skills:
+        """What each skill is meant to do."""
+
+    def world(self, case: Case, /) -> World:
+        """A world at the start of an episode. The same case must give the same world."""
+
+
+def cases(purpose: Purpose, seed: int, count: int) -> Iterator[tuple[Case, int]]:
+    """The first `count` undisturbed seen cases of a series, each with the seed of the agent in it."""
+    for episode in range(count):
+        for_world, for_agent = _native.case_seeds(purpose, seed, episode)
+        yield Case(seed=for_world), for_agent
+
+
+def source_digest(scenario: Scenario) -> str:
+    """A digest of the file that defines the scenario. A class from a prompt or a notebook has none."""
+    with contextlib.suppress(OSError, TypeError), open(inspect.getfile(type(scenario)), "rb") as file:
+        return hashlib.sha256(file.read()).hexdigest()[:16]
+    return ""
+
+
+class ScenarioHooks:
+    """A scenario in the plain form that the native module calls. A copy on another machine has the same version."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        if not isinstance(getattr(scenario, "skills", None), Skills) or not hasattr(scenario, "world"):
+            raise TypeError("a scenario needs `skills`, which are `Skills`, and a method `world`")
+        self._scenario = scenario
+        self.name = str(getattr(scenario, "name", scenario.skills.name))
+        self.version = f"{getattr(scenario, 'version', '')} {source_digest(scenario)}"
+
+    def skills(self) -> _native.Skills:
+        return self._scenario.skills._native
+
+    def policy(self) -> Any:
+        policy = getattr(self._scenario, "policy", None)
+        return None if policy is None else native_policy(policy)
+
+    def world(self, split: Split, seed: int, disturb: bool) -> _hooks.WorldHooks:
+        return _hooks.WorldHooks(self._scenario.world(Case(seed=seed, split=split, disturb=disturb)), True)
