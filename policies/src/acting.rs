@@ -67,7 +67,7 @@ pub struct Acting {
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub chunk: Option<NonZeroUsize>,
 
-    /// Whether chunks run whole in a retry or after two alarms in a row, and ungated until the monitor agrees
+    /// Whether chunks run whole after a stalled try or two alarms in a row, and ungated until the monitor agrees
     #[cfg_attr(feature = "clap", arg(long, value_name = "on|off", value_parser = switch, action = clap::ArgAction::Set, default_value = "on"))]
     pub follow_through: bool,
 

@@ -15,7 +15,17 @@ from ._planning import Planner, Search, plan
 from ._scenario import Case, Scenario
 from ._study import Profile, Study, profile, run_study
 from ._tasks import Scene, Skills, read_task
-from ._training import Demonstration, collect, read_demonstrations, record_demonstrations, train_policy, train_value, train_verifier, write_demonstrations, write_episodes
+from ._training import (
+    Demonstration,
+    collect,
+    read_demonstrations,
+    record_demonstrations,
+    train_policy,
+    train_value,
+    train_verifier,
+    write_demonstrations,
+    write_episodes,
+)
 
 __all__ = [
     "Acting",

@@ -21,7 +21,9 @@ __all__ = ["run_study"]
 
 
 @functools.lru_cache(maxsize=1)
-def _open(spec: Path, files: tuple[tuple[Path, bytes], ...], scenarios: bytes) -> tuple[_native.Study, tempfile.TemporaryDirectory[str]]:
+def _open(
+    spec: Path, files: tuple[tuple[Path, bytes], ...], scenarios: bytes
+) -> tuple[_native.Study, tempfile.TemporaryDirectory[str]]:
     """A worker's own copy of the study, with the files laid out as the driver has them. It lasts from cell to cell."""
     scratch = tempfile.TemporaryDirectory(prefix="subgoal-")
 
@@ -40,7 +42,14 @@ def _play(spec: Path, files: tuple[tuple[Path, bytes], ...], scenarios: bytes, c
     return Path(scratch.name, "out", study.cell_file(cell)).read_bytes()
 
 
-def run_study(spec: FilePath, out: FilePath, *, scenarios: Iterable[Scenario] = (), address: str | None = None, workers: int | None = None) -> list[str]:
+def run_study(
+    spec: FilePath,
+    out: FilePath,
+    *,
+    scenarios: Iterable[Scenario] = (),
+    address: str | None = None,
+    workers: int | None = None,
+) -> list[str]:
     """Runs a study's missing cells on Ray, writes the report, and returns the findings.
 
     Each cell is a task on one core, and is stored in `out` as it comes back, so the folder resumes like any other. Ray
@@ -55,7 +64,7 @@ def run_study(spec: FilePath, out: FilePath, *, scenarios: Iterable[Scenario] = 
     spec = Path(os.path.abspath(spec))
     study = Study(spec, out, scenarios=scenarios)
     if missing := study.missing():
-        pickled = ray.cloudpickle.dumps(study._scenarios)
+        pickled = ray.cloudpickle.dumps(study._scenarios)  # type: ignore[no-untyped-call]
         is_ours = not ray.is_initialized()
         if address is not None:
             ray.init(address=address, num_cpus=workers)

@@ -206,16 +206,19 @@ def test_ctrl_c_stops_every_kind_of_search_and_leaves_it_usable(interrupted):
         subgoal.Search(Line()).plan(1, time=float("inf"), memory=1 << 14)
 
 
-def test_a_search_releases_the_gil():
-    planner = endless()
-    searching = threading.Thread(target=lambda: planner.plan(time=2))
+def test_a_search_releases_the_gil_and_a_second_thread_cancels_it_or_waits_its_turn():
+    planner, decisions = endless(), []
+    searching = threading.Thread(target=lambda: decisions.append(planner.plan(time=float("inf"), memory=1 << 14)))
     searching.start()
-    # The planner is busy only while the search runs, so to find it so, this thread must be running too.
-    with pytest.raises(RuntimeError, match="borrowed"):
-        while searching.is_alive():
-            threading.Event().wait(0.05)
-            planner.forget()
-    searching.join()
+    forgetting = threading.Thread(target=lambda: decisions.append(planner.forget()))
+    threading.Event().wait(0.2)
+    forgetting.start()
+    while searching.is_alive():
+        planner.cancel()
+        searching.join(0.05)
+    forgetting.join()
+    assert sorted(getattr(it, "stop", "forgot") for it in decisions) == ["cancelled", "forgot"]
+    assert planner.plan(budget=5).expansions == 5
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

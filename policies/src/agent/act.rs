@@ -43,14 +43,14 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             !watch.flickers() && !planner.same(scene, before) && fit(variant, scene) < 1.0
         };
         // A done signal that was wrong in the last try is likely to be wrong again from the same place.
-        let is_retry = episode.patience.idle_tries(&first.subgoal) > 0;
-        let is_too_soon = |_, scene: &S::Scene| watch.flickers() || is_retry && planner.same(scene, before);
+        let is_stalled = episode.patience.is_stalled(&first.subgoal, first.odds);
+        let is_too_soon = |_, scene: &S::Scene| watch.flickers() || is_stalled && planner.same(scene, before);
         let brief = Brief {
             subgoals: plans.iter().map(|plan| &plan[0].subgoal).collect(),
             fit: &fit,
             is_surprise: replans.then_some(&is_surprise),
-            is_too_soon: (is_retry || watch.is_tracking()).then_some(&is_too_soon),
-            is_retry,
+            is_too_soon: (is_stalled || watch.is_tracking()).then_some(&is_too_soon),
+            is_stalled,
             may_doubt: replans && episode.patience.may_doubt(),
             insists: episode.patience.insists(),
         };

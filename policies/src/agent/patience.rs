@@ -10,6 +10,9 @@ const BAD_LUCK: f64 = 1e-4;
 /// The tries that a subgoal gets where the model expects no idle one.
 const FEWEST_TRIES: usize = 3;
 
+/// From this probability on, an idle try is a skill's ordinary way.
+const EXPECTED_IDLE: f64 = 0.1;
+
 /// The most tries at one subgoal, and the most replans of each kind that the limit lets off.
 const MOST_TRIES: usize = 1000;
 
@@ -80,7 +83,12 @@ impl<Subgoal: Clone + PartialEq> Patience<Subgoal> {
         self.idle_tries(subgoal) < tries(acting, odds)
     }
 
-    pub fn idle_tries(&self, subgoal: &Subgoal) -> usize {
+    /// Whether the subgoal has had an idle try that the model did not expect, so that the same again is no remedy.
+    pub fn is_stalled(&self, subgoal: &Subgoal, odds: Odds) -> bool {
+        odds.idle < EXPECTED_IDLE && self.idle_tries(subgoal) > 0
+    }
+
+    fn idle_tries(&self, subgoal: &Subgoal) -> usize {
         self.idle.iter().filter(|&tried| tried == subgoal).count()
     }
 

@@ -29,8 +29,8 @@ pub(crate) struct Brief<'a, Scene, Subgoal> {
     pub is_surprise: Option<Test<'a, Scene, bool>>,
     /// Asked when the done signal fires. If it holds, the try goes on.
     pub is_too_soon: Option<Test<'a, Scene, bool>>,
-    /// Whether the last try at the subgoal changed nothing.
-    pub is_retry: bool,
+    /// Whether the last try at the subgoal changed nothing, against the model's expectation.
+    pub is_stalled: bool,
     /// Whether the policy's disagreement ends the try.
     pub may_doubt: bool,
     /// Whether a chunk that the verifier doubts runs all the same.
@@ -54,7 +54,7 @@ struct Try {
     variant: usize,
     taken: usize,
     alarms: usize,
-    /// The alarms since the monitor last agreed with a chunk. A retry starts as if they had been futile.
+    /// The alarms since the monitor last agreed with a chunk. A try after a stall starts as if they had been futile.
     alarms_in_a_row: usize,
     running: Option<Running>,
     /// The chunk being computed, and the steps until it arrives.
@@ -123,7 +123,7 @@ impl<P: Policy> Executor<P> {
             variant: 0,
             taken: 0,
             alarms: 0,
-            alarms_in_a_row: if brief.is_retry { FUTILE_ALARMS } else { 0 },
+            alarms_in_a_row: if brief.is_stalled { FUTILE_ALARMS } else { 0 },
             running: None,
             coming: None,
             history: Vec::new(),
@@ -160,7 +160,7 @@ impl<P: Policy> Executor<P> {
         // Far from what it was shown, a policy's chunks often start badly and end well. Drawing again and again then
         // runs only their starts, which can stall the robot or lead it further astray.
         let is_futile = state.alarms_in_a_row >= FUTILE_ALARMS;
-        let follows_through = self.acting.follow_through && (brief.is_retry || is_futile);
+        let follows_through = self.acting.follow_through && (brief.is_stalled || is_futile);
         let most_actions = if follows_through { usize::MAX } else { self.most_actions() };
         let is_spent = |it: &Running| it.step >= (it.chunk.actions.len() - self.latency()).min(most_actions);
         let spent = state.coming.is_none() && state.running.as_ref().is_none_or(is_spent);

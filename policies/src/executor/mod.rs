@@ -203,7 +203,7 @@ impl<P: Policy> Executor<P> {
             fit: &fit,
             is_surprise: None,
             is_too_soon: None,
-            is_retry: false,
+            is_stalled: false,
             may_doubt: false,
             insists: false,
         };

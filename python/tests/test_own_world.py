@@ -1,0 +1,145 @@
+import contextlib
+import csv
+import json
+import pickle
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import subgoal
+from subgoal import fixtures
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("crossing")
+
+
+@pytest.fixture(scope="module")
+def page(folder):
+    """The names that the manual's page leaves behind, once it has run."""
+    text = (Path(__file__).parents[2] / "docs/own-world.md").read_text()
+    names = {"__name__": "__main__"}
+    with contextlib.chdir(folder):
+        exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)), names)
+    return names
+
+
+def rows(folder, table):
+    with open(folder / table) as file:
+        return list(csv.DictReader(file))
+
+
+def outcomes(folder):
+    return [(row["variant"], row["width"], row["success"], row["predicted"]) for row in rows(folder, "episodes.csv")]
+
+
+def test_the_manuals_world_goes_from_recording_to_a_width_study_and_a_replay(page, folder):
+    assert page["model"].report["learned_risk"]
+    wins = {(row["variant"], row["width"]): int(row["successes"]) for row in rows(folder, "study/results.csv")}
+    # A river has a plank that holds with probability 1 - 0.4 ** 3, so 88% of the worlds can be crossed.
+    assert wins["by prior", "3"] >= max(78, wins["by prior", "1"] + 25)
+    assert '"name":"cart"' in (folder / "episode.html").read_text()
+
+
+def test_ray_plays_a_scenario_as_the_plain_study_does(page, folder):
+    from subgoal.ray import run_study
+
+    run_study(folder / "spec.toml", folder / "on-ray", scenarios=[page["crossing"]], workers=2)
+    assert outcomes(folder / "on-ray") == outcomes(folder / "study")
+
+
+def test_a_study_takes_a_scenarios_own_policy_and_plays_a_new_version_again(page, tmp_path):
+    class Straight:
+        def draw(self, observation, count, seed):
+            return [np.clip(observation.features, -0.1, 0.1)]
+
+    scenario = page["Crossing"]()
+    (spec := tmp_path / "spec.toml").write_text('episodes = 20\ntasks = [{ world = "crossing" }]')
+    with pytest.raises(subgoal.InputError, match="needs a `policy`"):
+        subgoal.Study(spec, tmp_path, scenarios=[scenario])
+    scenario.policy = Straight()
+    subgoal.run_study(spec, tmp_path, scenarios=[scenario])
+    assert 0 < int(rows(tmp_path, "results.csv")[0]["successes"]) < 20
+    assert subgoal.Study(spec, tmp_path, scenarios=[scenario]).missing() == []
+    scenario.version = "with wider planks"
+    assert subgoal.Study(spec, tmp_path, scenarios=[scenario]).missing() == [0]
+
+
+def test_an_exception_in_a_scenario_arrives_as_itself_from_any_thread(page, folder, tmp_path):
+    scenario, mine = page["Crossing"](), LookupError()
+
+    def fail(case):
+        raise mine
+
+    scenario.world = fail
+    for call in (
+        lambda: subgoal.record_demonstrations(scenario, episodes=2),
+        lambda: subgoal.profile(scenario),
+        lambda: subgoal.run_study(folder / "spec.toml", tmp_path, scenarios=[scenario]),
+    ):
+        with pytest.raises(LookupError) as caught:
+            call()
+        assert caught.value is mine
+    assert len(subgoal.record_demonstrations(page["crossing"], episodes=20)) > 0
+
+
+def test_training_and_test_worlds_share_no_seed(page):
+    seeds = []
+
+    class Watched(page["Crossing"]):
+        def world(self, case):
+            seeds[-1].add(case.seed)
+            return super().world(case)
+
+    agent = subgoal.Agent(Watched.skills, subgoal.FlowPolicy(page["policy"]._native))
+    for call in (
+        lambda: subgoal.record_demonstrations(Watched(), episodes=30),
+        lambda: agent.record(Watched(), episodes=30),
+        lambda: agent.calibrate(Watched()),
+        lambda: subgoal.profile(Watched(), repeats=1),
+    ):
+        seeds.append(set())
+        call()
+    assert len(set.union(*seeds)) == sum(map(len, seeds)) == 30 + 30 + 48 + 100
+
+
+def test_recorded_data_is_stored_whole(page, tmp_path):
+    subgoal.write_demonstrations(tmp_path / "demos", page["demonstrations"])
+    assert list(map(len, subgoal.read_demonstrations(tmp_path / "demos"))) == list(map(len, page["demonstrations"]))
+    log = []
+    run = page["agent"].run(page["Rivers"](seed=3), log=log)
+    subgoal.write_episodes(tmp_path / "log.jsonl", log)
+    assert json.loads((tmp_path / "log.jsonl").read_text()) == log[0]
+    assert (log[0]["end"], len(log[0]["steps"])) == (run.stop, 2)
+
+
+def test_thresholds_are_stored_with_the_policy_and_hold_only_for_what_they_measured(page, folder):
+    skills, policy, calibrated = page["Crossing"].skills, subgoal.FlowPolicy.load(folder / "policy"), page["agent"]
+    assert subgoal.Agent(skills, policy, model=folder / "model").thresholds == calibrated.thresholds
+    gap, disagreement = calibrated.thresholds.gap, calibrated.thresholds.disagreement
+    assert gap < np.inf and subgoal.Agent(skills, policy).thresholds == subgoal.Thresholds(
+        gap=gap, disagreement=disagreement
+    )
+    assert subgoal.Agent(skills, policy, monitor=lambda *_: 0).thresholds.gap == np.inf
+
+    ours = fixtures.shipped("drawer-packing")
+    agent = subgoal.Agent(ours.skills, ours.policy, model=ours.model)
+    runs = [agent.run(fixtures.Simulation("drawer-packing", episode=n, disturb=True)) for n in range(4)]
+    assert any(event["event"] == "alarm" for run in runs for event in run.events)
+
+
+def test_every_option_of_the_loop_is_known_to_the_native_module(page):
+    for name in subgoal.Acting.__annotations__.keys() - {"draws", "switching"}:
+        with pytest.raises(subgoal.InputError, match=f"`{name}`: invalid type"):
+            subgoal.Agent(page["Crossing"].skills, page["policy"], verifier="simulate", **{name: [1]})
+    with pytest.raises(TypeError, match="retrys"):
+        subgoal.Agent(page["Crossing"].skills, page["policy"], retrys=1)
+
+
+def test_skills_from_files_can_be_pickled(tasks):
+    skills, scene = subgoal.read_task(tasks / "stacking-3.json", tasks / "stacking.pddl")
+    again = pickle.loads(pickle.dumps(skills))
+    assert subgoal.Planner(again, scene).plan().value == subgoal.Planner(skills, scene).plan().value
