@@ -99,12 +99,26 @@ impl Limits {
         Self { cancel, ..self }
     }
 
-    /// What is left of these limits, for one more run, once earlier ones have spent `expansions`. That run takes
-    /// `time` at most. These limits must count from an instant given by [`since`](Self::since).
-    pub fn remainder(&self, expansions: u64, time: Duration) -> Self {
+    /// What is left for another run, once work that began at `started` has spent `expansions`.
+    pub fn after(&self, expansions: u64, started: Instant) -> Self {
+        self.clone().budget(self.budget.saturating_sub(expansions)).since(self.since.unwrap_or(started))
+    }
+
+    /// Half of the budget and of the time.
+    pub fn half(self) -> Self {
+        Self { budget: self.budget / 2, time: self.time / 2, ..self }
+    }
+
+    /// The same limits, but for no longer than `time` from now.
+    pub fn at_most(self, time: Duration) -> Self {
         let now = Instant::now();
         let left = self.deadline().map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(now));
-        self.clone().budget(self.budget.saturating_sub(expansions)).time(time.min(left)).since(now)
+        self.time(time.min(left)).since(now)
+    }
+
+    /// The switch that stops the run.
+    pub fn switch(&self) -> Cancel {
+        self.cancel.clone()
     }
 
     /// The instant at which the time runs out, if there is one.

@@ -35,6 +35,11 @@ pub trait Scorer: Send + Sync {
     fn cache_key(&self, _task: &Task) -> Option<u64> {
         None
     }
+
+    /// Whether it is the [`HeuristicScorer`]. A search with any other turns to that one when it has lost its way.
+    fn is_heuristic(&self) -> bool {
+        false
+    }
 }
 
 impl<F: Fn(Arc<Task>) -> Result<TaskEvaluator, BoxError> + Send + Sync> Scorer for F {
@@ -62,5 +67,9 @@ impl Scorer for HeuristicScorer {
 
     fn cache_key(&self, task: &Task) -> Option<u64> {
         Some(crate::heuristic::fingerprint(task))
+    }
+
+    fn is_heuristic(&self) -> bool {
+        true
     }
 }

@@ -67,12 +67,12 @@ fn hopeful(task: Arc<Task>) -> Result<TaskEvaluator, BoxError> {
     }))
 }
 
-/// The requests that it takes to reach the goal, where the scene of each has the `lamps` for its number.
-fn requests_to_goal(lamps: impl Fn(usize) -> usize, forgets: bool) -> Option<usize> {
+/// The requests that it takes to reach the goal, where each changes an attribute.
+fn requests_to_goal(scorer: impl Scorer + 'static, forgets: bool) -> Option<usize> {
     let mut facts = at(0);
-    let mut search = search(&ring(&facts, lamps(0), 0.0), hopeful);
+    let mut search = search(&ring(&facts, 80, 0.0), scorer);
     for request in 1..60 {
-        search.observe_scene(ring(&facts, lamps(request), request as f64), &Loading::default()).unwrap();
+        search.observe_scene(ring(&facts, 80, request as f64), &Loading::default()).unwrap();
         if forgets {
             search.forget();
         }
@@ -88,8 +88,25 @@ fn requests_to_goal(lamps: impl Fn(usize) -> usize, forgets: bool) -> Option<usi
 
 #[test]
 fn a_hopeful_evaluator_leads_nowhere_unless_the_course_is_kept() {
-    assert_eq!(requests_to_goal(|_| 80, true), None);
-    assert!(requests_to_goal(|_| 80, false).is_some_and(|requests| requests <= 20));
+    assert_eq!(requests_to_goal(hopeful, true), None);
+    assert!(requests_to_goal(hopeful, false).is_some_and(|requests| requests <= 20));
+}
+
+#[test]
+fn an_evaluator_that_never_takes_the_risk_is_shown_a_way() {
+    // It would rather light lamps, so no search of its own within the budget reaches the goal.
+    let timid = |task: Arc<Task>| {
+        let evaluate = move |leaves: &[Leaf<State, SubgoalId>]| {
+            let evaluate = |leaf: &Leaf<State, SubgoalId>| {
+                let value = |&it: &SubgoalId| if task.call(it).predicate == "light" { 0.95 } else { 0.5 };
+                Evaluation::probability(0.95).with_subgoal_values(leaf.subgoals.iter().map(value).collect())
+            };
+            Ok(leaves.iter().map(evaluate).collect())
+        };
+        Ok::<_, BoxError>(Box::new(evaluate) as TaskEvaluator)
+    };
+    assert_eq!(requests_to_goal(timid, true), None);
+    assert!(requests_to_goal(timid, false).is_some_and(|requests| (14..=24).contains(&requests)));
 }
 
 #[test]
@@ -203,4 +220,19 @@ fn a_background_search_spends_its_budget_once_for_each_scene() {
         assert_eq!((answer.stop, answer.stats.expansions), (Stop::Budget, 5000));
         background.observe(ring(&at(stop), 40, 0.0));
     }
+}
+
+#[test]
+fn a_goal_outlasts_the_scene_that_brought_it_even_if_that_is_never_searched() {
+    let background = Background::start(search(&ring(&at(0), 0, 0.0), HeuristicScorer), budget(100)).unwrap();
+    let mut with_goal = ring(&at(0), 5000, 0.0);
+    with_goal.set_goal("(at s1)").unwrap();
+    let mut without = Scene::default();
+    with_goal.objects().iter().for_each(|object| without.add_object(object.clone()));
+    with_goal.facts().for_each(|fact| without.add_fact(fact.clone()));
+    for scene in [ring(&at(0), 4000, 0.0), with_goal, without] {
+        background.observe(scene);
+    }
+    // Finishing interrupts the grounding, which the next search takes up.
+    assert_eq!(background.finish().plan(&budget(10)).unwrap().answer.plan, ["(drive s0 s1)"]);
 }

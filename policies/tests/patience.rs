@@ -135,6 +135,7 @@ fn assert_true_to_its_word(shelving: &str, truth: f64, change: impl FnOnce(&mut 
 #[test]
 fn it_retries_for_as_long_as_the_model_expects_idle_tries() {
     assert_true_to_its_word(&format!("(probabilistic 0.5 {SHELVED})"), 1.0, |_| {});
+    assert_true_to_its_word(&format!("(probabilistic 0.5 {SHELVED})"), 1.0, |acting| acting.replans = 0);
     assert_true_to_its_word(&format!("(probabilistic 0.1 {SHELVED})"), 1.0, |_| {});
     assert_true_to_its_word(
         &format!("(probabilistic 0.475 {SHELVED} 0.025 (broken))"),
@@ -187,7 +188,7 @@ fn an_object_that_a_frame_misses_is_neither_an_error_nor_a_goal() {
 #[test]
 fn an_object_is_forgotten_after_the_stated_time() {
     let skills = shelf(SHELVED);
-    for remember in [0, 3] {
+    for remember in [0, 3, 2000] {
         let mut world = Stated { misses: Box::new(|_, step| step > 0), ..Stated::new(&skills, 0) };
         let run = agent(&skills, |acting| acting.remember = remember).run(&mut world, 0).unwrap();
         assert!(run.success && !world.is_won());
@@ -259,6 +260,30 @@ fn replans_that_follow_progress_do_not_use_up_the_limit() {
         let run = Agent::new(planner, Executor::new(Once)).replans(2).run(&mut Cart(0), 0).unwrap();
         assert_eq!((run.stop, run.replans), (Stop::Goal, 24));
     }
+}
+
+#[test]
+fn following_through_overrules_neither_a_limit_on_alarms_nor_a_gap_that_is_no_number() {
+    struct Dawdler;
+    impl Policy for Dawdler {
+        fn draw(&mut self, _: &Observation, _: usize, _: u64) -> Result<Draws, BoxError> {
+            Ok(Draws::new(vec![Chunk::new(vec![vec![0.0]; 64])], 0.0))
+        }
+
+        fn done(&mut self, _: &Observation) -> Result<f32, BoxError> {
+            Ok(0.0)
+        }
+    }
+    let attempt = |gap: f32, alarms: Option<usize>| {
+        let executor = Executor::new(Dawdler).timeout(40).monitor(move |_: Check| Ok(gap));
+        let mut trace = Trace::default();
+        let ending =
+            alarms.into_iter().fold(executor, Executor::alarms).carry_out(&mut Cart(0), &1, 0, &mut trace);
+        (ending.unwrap(), trace.events.len())
+    };
+    assert_eq!(attempt(1.0, None), (Ending::Timeout, 2));
+    assert_eq!(attempt(1.0, Some(5)), (Ending::AlarmLimit, 6));
+    assert_eq!(attempt(f32::NAN, None), (Ending::Timeout, 9));
 }
 
 #[test]

@@ -90,6 +90,10 @@ impl Scorer for Hooked {
     fn reads(&self, attribute: &str) -> bool {
         self.hook.is_some() || self.own.reads(attribute)
     }
+
+    fn is_heuristic(&self) -> bool {
+        self.hook.is_none() && self.own.is_heuristic()
+    }
 }
 
 fn hooked(hook: Option<Arc<Py<PyAny>>>, mut own: TaskEvaluator, task: Arc<Task>) -> TaskEvaluator {

@@ -32,7 +32,7 @@ mod _native {
             Contrastive, FlowPolicy, Model, collect, read_demonstrations, train_policy, train_value,
             train_verifier, write_demonstrations, write_episodes,
         },
-        planner::{Background, Planner, Switch, unknown_decision},
+        planner::{Background, Planner, Switch, is_on_search_thread, unknown_decision},
         scenario::{case_seeds, profile, record_demonstrations},
         study::Study,
         tasks::{Scene, Skills, read_task},

@@ -177,3 +177,8 @@ impl Background {
 pub fn unknown_decision() -> PyResult<String> {
     to_json(&Decision::unknown(Stop::Deadline))
 }
+
+#[pyfunction]
+pub fn is_on_search_thread() -> bool {
+    rayon::current_thread_index().is_some()
+}

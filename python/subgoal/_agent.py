@@ -182,7 +182,8 @@ class Agent:
         """Plays an episode in each of some undisturbed worlds, and sets `thresholds` from those that succeed.
 
         A reading from another such episode then passes its threshold with a probability of `false_alarms` at most.
-        A flow policy keeps the thresholds too, and `save` stores them with it. Of a scenario, it plays 48 worlds.
+        Of a scenario, it plays 48 worlds. A flow policy keeps the thresholds too, and `save` stores them with it,
+        unless the agent has a monitor or an evaluator of its own, or the gate got no threshold.
         """
         if hasattr(worlds, "world"):
             series = cases("calibration", 0, CALIBRATION_EPISODES)
@@ -191,9 +192,8 @@ class Agent:
             starts = ((world, seed) for seed, world in enumerate(worlds))
         runs = [self._play(world, seed, Thresholds(), explore=0.0) for world, seed in starts]
         self.thresholds = _thresholds(_native.calibrate(runs, false_alarms))
-        if self._flow:
-            own = astuple(replace(self.thresholds, **self._foreign))
-            calibrated = self._native.store_thresholds(self._flow._native, own, false_alarms)
+        if self._flow and not self._foreign and math.isfinite(self.thresholds.gap):
+            calibrated = self._native.store_thresholds(self._flow._native, astuple(self.thresholds), false_alarms)
             object.__setattr__(self._flow, "_native", calibrated)
         return self.thresholds
 

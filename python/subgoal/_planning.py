@@ -156,6 +156,10 @@ class Planner:
             native = self._native.start(settings(time=time, budget=budget, memory=memory, horizon=horizon))
 
         def give_back() -> None:
+            # A callback, or the garbage collector in one, cannot wait for the search that it is part of.
+            if _native.is_on_search_thread():
+                threading.Thread(target=give_back).start()
+                return
             with self._turn:
                 self._native.resume(native)
 

@@ -1,6 +1,7 @@
 import math
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -48,3 +49,22 @@ def test_a_program_can_end_with_its_search_still_running():
 search = endless(evaluator=lambda states, _: [1] * len(states)).start(time=float("inf"))
 search.wait(0.1)"""
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True, timeout=120)
+
+
+def test_a_callback_can_close_its_own_search():
+    searches, is_known, is_closed = [], threading.Event(), threading.Event()
+
+    def evaluator(states, subgoals):
+        is_known.wait()
+        searches[0].close()
+        is_closed.set()
+        return np.ones(len(states))
+
+    planner = endless(evaluator=evaluator)
+    searches.append(planner.start(time=math.inf))
+    is_known.set()
+    assert is_closed.wait(60)
+    for thread in threading.enumerate():
+        if "give_back" in thread.name:
+            thread.join()
+    assert planner.plan(budget=3).expansions == 3

@@ -126,6 +126,8 @@ def test_thresholds_are_stored_with_the_policy_and_hold_only_for_what_they_measu
     assert subgoal.Agent(skills, policy, monitor=lambda *_: 0).thresholds.gap == np.inf
 
     ours = fixtures.shipped("drawer-packing")
+    # Too few readings give no threshold, and must not replace the stored ones.
+    subgoal.Agent(ours.skills, ours.policy).calibrate([])
     agent = subgoal.Agent(ours.skills, ours.policy, model=ours.model)
     runs = [agent.run(fixtures.Simulation("drawer-packing", episode=n, disturb=True)) for n in range(4)]
     assert any(event["event"] == "alarm" for run in runs for event in run.events)

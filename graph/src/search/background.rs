@@ -116,8 +116,11 @@ impl Background {
     }
 
     /// Has the search move to `scene`, as [`SceneSearch::observe_scene`] does, and go on from there.
-    pub fn observe(&self, scene: Scene) {
+    pub fn observe(&self, mut scene: Scene) {
         self.shared.0.update(|board| {
+            if let Some(passed_over) = &board.inbox {
+                scene.inherit_goal(passed_over);
+            }
             board.inbox = Some(scene);
             board.is_searching = true;
             board.is_cancelled = false;
@@ -163,7 +166,7 @@ impl Background {
     }
 
     /// Cancels the search, and gives it back with all that it has found. It has taken up the last scene, unless that
-    /// was bad or needs more grounding.
+    /// was bad.
     pub fn finish(self) -> SceneSearch {
         drop(self.shared);
         self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -203,18 +206,19 @@ impl Worker {
     fn search_scene(&mut self, shared: &Shared) -> Result<(), SearchError> {
         let started = Instant::now();
         let limits = self.limits.clone().since(started);
-        let mut expansions = 0;
+        let (mut expansions, mut has_answered) = (0, false);
         loop {
             let interrupt = Cancel::new();
             shared.update(|board| {
                 board.interrupt = interrupt.clone();
-                if board.is_cancelled || board.is_closed {
+                if board.is_cancelled || board.is_closed || has_answered && board.inbox.is_some() {
                     interrupt.cancel();
                 }
             });
             let slice = FIRST_SLICE.max(started.elapsed() / 2);
             let is_last = limits.deadline().is_some_and(|deadline| Instant::now() + slice >= deadline);
-            let mut decision = self.search.plan(&limits.remainder(expansions, slice).cancel(interrupt))?;
+            let mut decision =
+                self.search.plan(&limits.after(expansions, started).at_most(slice).cancel(interrupt))?;
             expansions += decision.answer.stats.expansions;
             decision.answer.stats.expansions = expansions;
             decision.answer.stats.seconds = started.elapsed().as_secs_f64();
@@ -230,6 +234,7 @@ impl Worker {
                 decision.answer.stop = Stop::Cancelled;
             }
             board.latest = Some(Latest { decision, is_current, is_final });
+            has_answered = true;
             if is_final || !is_current {
                 return Ok(());
             }

@@ -10,6 +10,9 @@ use crate::{Error, State, SubgoalId, Task};
 /// After a surprise, the plan is tried from this many of its steps: those whose states are most like the present one.
 const RESTARTS: usize = 3;
 
+/// After this many steps in a row that follow guesses and come no nearer the goal, the robot is taken to be adrift.
+const MOST_STALLS: u32 = 6;
+
 type Steps = Vec<(State, SubgoalId)>;
 
 struct Plan {
@@ -25,10 +28,19 @@ pub(super) struct Course {
     whole: Option<Plan>,
     /// The last answer's plan, if that stopped short of the goal.
     partial: Option<Plan>,
-    /// The state at which the last answer took a guess, if it did.
-    guessed_at: Option<State>,
-    /// The steps that followed a guess, since the robot was last off its course.
-    guesses: u32,
+    /// The last answer, if it rested on a guess.
+    guess: Option<Guess>,
+    /// The fewest steps of a relaxed plan in any state that a guess has led to.
+    nearest: Option<f32>,
+    /// The steps in a row that followed a guess and came no nearer than that. At its limit it stays.
+    stalls: u32,
+    /// All such steps for which an explored way was passed over.
+    wasted_guesses: u32,
+}
+
+struct Guess {
+    state: State,
+    passed_over_a_way: bool,
 }
 
 impl Course {
@@ -41,16 +53,37 @@ impl Course {
         } else {
             self.partial = Some(plan);
         }
-        self.guessed_at = search.took_guess().then(|| state.clone());
+        let is_guess = search.took_guess() || !answer.plan_complete;
+        self.guess = is_guess.then(|| Guess { state: state.clone(), passed_over_a_way: search.took_guess() });
+    }
+
+    /// Whether the guesses lead nowhere, and there is no whole plan to fall back on.
+    pub fn is_adrift(&self) -> bool {
+        self.stalls >= MOST_STALLS && self.whole.is_none()
+    }
+
+    /// `steps` for a search to start with, which doubts its guesses as far as they have been wasted.
+    pub fn carried(&self, steps: Steps) -> Carried<State, SubgoalId> {
+        Carried::new(steps).after_guesses(self.wasted_guesses)
+    }
+
+    /// Notes whether the last guess has led nearer the goal, once the robot has moved on to `state`.
+    fn judge_guess(&mut self, task: &Task, state: &State) {
+        let Some(guess) = self.guess.take_if(|guess| guess.state != *state) else { return };
+        let distance = task.relaxed_plan(state).map_or(f32::INFINITY, |plan| plan.steps);
+        if self.nearest.is_none_or(|nearest| distance < nearest) {
+            self.nearest = Some(distance);
+            if self.stalls < MOST_STALLS {
+                self.stalls = 0;
+            }
+        } else {
+            self.stalls = (self.stalls + 1).min(MOST_STALLS);
+            self.wasted_guesses = self.wasted_guesses.saturating_add(guess.passed_over_a_way.into());
+        }
     }
 
     /// What is left to do from `state`, as far as `bans` allow.
-    pub fn rest(
-        &mut self,
-        task: &Task,
-        state: &State,
-        bans: &Bans<SubgoalId>,
-    ) -> Result<Carried<State, SubgoalId>, Error> {
+    pub fn rest(&mut self, task: &Task, state: &State, bans: &Bans<SubgoalId>) -> Result<Steps, Error> {
         let mut rest = match &self.whole {
             Some(whole) => whole.resume(task, state)?,
             None => None,
@@ -62,17 +95,15 @@ impl Course {
         if rest.is_none() {
             *self = Self::default();
         }
-        if self.guessed_at.take_if(|guessed_at| guessed_at != state).is_some() {
-            self.guesses = self.guesses.saturating_add(1);
-        }
+        self.judge_guess(task, state);
         let is_allowed =
             |(before, subgoal): &(State, SubgoalId)| bans.at(before == state).all(|it| it != subgoal);
-        Ok(Carried::new(rest.into_iter().flatten().take_while(is_allowed)).after_guesses(self.guesses))
+        Ok(rest.into_iter().flatten().take_while(is_allowed).collect())
     }
 }
 
 impl Plan {
-    /// The steps from `state` on, if the plan predicted that state.
+    /// The steps from `state` on, if the plan predicted that state. In a task that was grounded anew there are none.
     fn after(&self, task: &Task, state: &State) -> Option<Steps> {
         if !task.shares_ground_with(&self.task) {
             return None;

@@ -4,6 +4,7 @@ mod background;
 mod course;
 mod decision;
 mod grounding;
+mod guide;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,6 +22,7 @@ use crate::{
 };
 use course::Course;
 use grounding::Grounding;
+use guide::{Found, Guide};
 
 /// What a deadline keeps back for each candidate, to name it and to say what it changes.
 const TIME_TO_DESCRIBE: Duration = Duration::from_micros(8);
@@ -49,6 +51,7 @@ pub struct SceneSearch {
     /// The last search, if it had bans.
     restricted: Option<TaskSearch>,
     course: Course,
+    guide: Option<Guide>,
     /// A scene whose grounding was interrupted. It is the present one, though the task is not yet its own.
     pending: Option<Grounding>,
 }
@@ -92,6 +95,7 @@ impl SceneSearch {
             cache: None,
             restricted: None,
             course: Course::default(),
+            guide: None,
             pending: None,
         })
     }
@@ -148,7 +152,7 @@ impl SceneSearch {
     /// Moves to `scene`, which keeps the present goal if it has none. On bad input the search stays where it was.
     ///
     /// If the deadline of `loading` falls during grounding, the error is [`Error::Interrupted`] and grounding goes on
-    /// in the background. A later scene with the same objects and goal takes it up.
+    /// in the background. A search, or a later scene with the same objects and goal, takes it up.
     pub fn observe_scene(&mut self, mut scene: Scene, loading: &Loading) -> Result<(), SearchError> {
         scene.inherit_goal(self.pending.as_ref().map_or(self.task.start_scene(), Grounding::scene));
         match self.task.locate(&scene)? {
@@ -220,6 +224,7 @@ impl SceneSearch {
         self.search.clear();
         self.restricted = None;
         self.course = Course::default();
+        self.guide = None;
     }
 
     /// Searches from where it is, and names and describes the subgoals.
@@ -266,10 +271,19 @@ impl SceneSearch {
         limits: &Limits,
         bans: &Bans<Fact>,
     ) -> Result<Answer<SubgoalId>, SearchError> {
-        if self.pending.is_some() {
-            return Err(Error::Interrupted.into());
+        let started = Instant::now();
+        if let Some(scene) = self.pending.as_ref().map(|pending| pending.scene().clone()) {
+            self.ground(scene, &Loading::default().deadline(limits.deadline()).cancel(limits.switch()))?;
         }
         let bans = bans.flat_map(|call| self.task.subgoals_named(call));
+        let mut steps = self.course.rest(&self.task, &self.state, &bans)?;
+        let mut spent = 0;
+        if self.course.is_adrift() && bans.is_empty() && (lent.is_some() || !self.scorer.is_heuristic()) {
+            let found = self.ask_guide(&limits.after(0, started).half())?;
+            steps = found.steps.unwrap_or(steps);
+            spent = found.expansions;
+        }
+
         let kept =
             self.restricted.take().filter(|it| lent.is_none() && it.domain().has_bans(&bans, &self.state));
         let search = match kept {
@@ -280,16 +294,26 @@ impl SceneSearch {
                 self.restricted.insert(Search::new(domain, self.options.clone())?)
             }
         };
-        search.carry(self.course.rest(&self.task, &self.state, &bans)?);
-        let answer = match lent {
-            Some(evaluator) => search.run(&self.state, evaluator, limits)?,
-            None => search.run(&self.state, &mut *self.evaluator, limits)?,
+        search.carry(self.course.carried(steps));
+        let limits = limits.after(spent, started);
+        let mut answer = match lent {
+            Some(evaluator) => search.run(&self.state, evaluator, &limits)?,
+            None => search.run(&self.state, &mut *self.evaluator, &limits)?,
         };
+        answer.stats.expansions += spent;
         // With a ban on this scene alone, the answer is one of several that the caller chooses among.
         if bans.here.is_empty() {
             self.course.set(&self.task, &self.state, &answer, search);
         }
         Ok(answer)
+    }
+
+    fn ask_guide(&mut self, limits: &Limits) -> Result<Found, SearchError> {
+        let guide = match self.guide.take().filter(|guide| guide.serves(&self.task)) {
+            Some(guide) => guide,
+            None => Guide::new(&self.task, &self.options)?,
+        };
+        self.guide.insert(guide).find_way(&self.state, limits)
     }
 
     /// The scorer's opinion of the present state: one expansion, in a graph of its own.

@@ -21,6 +21,8 @@ pub(super) struct Tried {
     pub is_achieved: bool,
     /// The scene is as it was before.
     pub is_idle: bool,
+    /// Part of the scene is only remembered.
+    pub is_in_doubt: bool,
 }
 
 impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
@@ -65,8 +67,12 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         }
 
         let after = world.look().map_err(Error::World)?;
-        let tried =
-            Tried { ending, is_achieved: fit(variant, &after) == 1.0, is_idle: planner.same(&after, before) };
+        let tried = Tried {
+            ending,
+            is_achieved: fit(variant, &after) == 1.0,
+            is_idle: planner.same(&after, before),
+            is_in_doubt: watch.is_partial(),
+        };
         episode.plan = plans.swap_remove(variant);
         if episode.trace.steps > step {
             episode.journal.tries.push((episode.plan[0].subgoal.clone(), after));

@@ -192,7 +192,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         if !self.acting().replan {
             episode.trace.note(Happening::Fired(trigger));
             // A changed scene may be the subgoal achieved and something else besides, so the plan goes on.
-            if !tried.is_idle || !self.may_retry(episode) {
+            if !tried.is_idle || !self.may_retry(episode, tried) {
                 episode.plan.pop_front();
             }
             return Ok(episode.plan.is_empty().then_some(Stop::PlanEnded));
@@ -201,7 +201,8 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         episode.trace.note(Happening::Fired(trigger));
         let is_same_replan = trigger == Trigger::Unverified && occasion == Occasion::Retry;
         if episode.allowance.is_spent(self.acting()) && !is_same_replan {
-            return Ok(Some(Stop::ReplanLimit));
+            let plan_holds = !episode.plan.is_empty() && (tried.is_achieved || occasion == Occasion::Retry);
+            return Ok((!plan_holds).then_some(Stop::ReplanLimit));
         }
         episode.replans += 1;
         self.plan(episode, Some(occasion))?;
@@ -219,7 +220,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
                     Occasion::Obstacle
                 };
             }
-            Trigger::Timeout | Trigger::Mismatch if tried.is_idle && !self.may_retry(episode) => {
+            Trigger::Timeout | Trigger::Mismatch if tried.is_idle && !self.may_retry(episode, tried) => {
                 let subgoal = episode.plan[0].subgoal.clone();
                 episode.trace.note(Happening::GaveUp { subgoal: subgoal.to_string() });
                 episode.patience.give_up(subgoal);
@@ -240,8 +241,8 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     }
 
     /// Notes that the plan's first subgoal changed nothing, and returns whether it may have another try.
-    fn may_retry(&self, episode: &mut Episode<S>) -> bool {
+    fn may_retry(&self, episode: &mut Episode<S>, tried: &Tried) -> bool {
         let step = &episode.plan[0];
-        episode.patience.may_retry(&step.subgoal, step.odds, self.acting())
+        episode.patience.may_retry(&step.subgoal, step.odds, tried.is_in_doubt, self.acting())
     }
 }

@@ -33,12 +33,13 @@ fn tries(acting: &Acting, odds: Odds) -> usize {
 }
 
 /// The probability that an agent that acts so reaches the goal by `plan`. The search's value assumes endless
-/// retries, and a new plan after any other outcome than the predicted one.
+/// retries, and a new plan after any other outcome than the predicted one. Giving up counts as losing, though a new
+/// plan may get round it, so under a cap on retries this errs low.
 pub(super) fn prediction<Subgoal, Scene>(acting: &Acting, plan: &Plan<Subgoal, Scene>) -> f64 {
     let never_gives_up: f64 =
         plan.odds.iter().map(|&it| 1.0 - it.idle.powf(tries(acting, it) as f64)).product();
     let as_predicted: f64 = plan.odds.iter().map(|it| (1.0 - it.astray - it.lost).max(0.0)).product();
-    let value = if acting.replan { plan.value } else { plan.value.min(as_predicted) };
+    let value = if acting.replan && acting.replans > 0 { plan.value } else { plan.value.min(as_predicted) };
     value * never_gives_up
 }
 
@@ -77,10 +78,11 @@ impl<Subgoal: Clone + PartialEq> Patience<Subgoal> {
         self.bans.anywhere = given_up;
     }
 
-    /// Notes a try that changed nothing, and returns whether the subgoal may have another.
-    pub fn may_retry(&mut self, subgoal: &Subgoal, odds: Odds, acting: &Acting) -> bool {
+    /// Notes a try that changed nothing, and returns whether the subgoal may have another. It is not given up while
+    /// that `is_in_doubt`, because what the try was to change is out of sight.
+    pub fn may_retry(&mut self, subgoal: &Subgoal, odds: Odds, is_in_doubt: bool, acting: &Acting) -> bool {
         self.idle.push(subgoal.clone());
-        self.idle_tries(subgoal) < tries(acting, odds)
+        self.idle_tries(subgoal) < if is_in_doubt { MOST_TRIES } else { tries(acting, odds) }
     }
 
     /// Whether the subgoal has had an idle try that the model did not expect, so that the same again is no remedy.

@@ -36,6 +36,11 @@ impl<Scene> Watch<Scene> {
         }
     }
 
+    /// Whether the last frame lacked anything.
+    pub fn is_partial(&self) -> bool {
+        self.partial_since.get().is_some()
+    }
+
     /// Whether the last frame lacked an object that was there a moment ago.
     pub fn flickers(&self) -> bool {
         self.partial_since.get().is_some_and(|since| self.step.get() - since < FLICKER)

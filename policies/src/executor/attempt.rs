@@ -179,7 +179,8 @@ impl<P: Policy> Executor<P> {
                 state.alarms_in_a_row = 0;
                 return Ok(None);
             };
-            if follows_through && is_futile {
+            // A limit on alarms asks for a stop instead, and a gap that is no number is never overruled.
+            if follows_through && is_futile && self.acting.alarms.is_none() && !gap.is_nan() {
                 return Ok(None);
             }
             trace.note(Happening::Alarm { reading: gap });
