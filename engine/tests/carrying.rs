@@ -1,6 +1,5 @@
 //! A carried plan is left only for a better one, and never bends a bound.
 
-#[allow(dead_code)]
 mod common;
 
 use common::*;

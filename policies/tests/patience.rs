@@ -188,11 +188,22 @@ fn an_object_that_a_frame_misses_is_neither_an_error_nor_a_goal() {
 #[test]
 fn an_object_is_forgotten_after_the_stated_time() {
     let skills = shelf(SHELVED);
-    for remember in [0, 3, 2000] {
+    for remember in [0, 3] {
         let mut world = Stated { misses: Box::new(|_, step| step > 0), ..Stated::new(&skills, 0) };
         let run = agent(&skills, |acting| acting.remember = remember).run(&mut world, 0).unwrap();
         assert!(run.success && !world.is_won());
     }
+}
+
+#[test]
+fn a_subgoal_is_not_given_up_while_its_object_is_out_of_sight() {
+    let text = "(define (domain shelf) (:predicates (on-table ?x) (shelved ?x) (hand-empty) (broken))
+        (:action shelve :parameters (?x) :effect (shelved ?x)))";
+    let skills = Skills::from_pddl(text, "shelf.pddl").unwrap();
+    let mut world =
+        Stated { misses: Box::new(|_, step| (1..200).contains(&step)), ..Stated::new(&skills, 0) };
+    let run = agent(&skills, |acting| acting.timeout = 10).run(&mut world, 0).unwrap();
+    assert!(run.success && world.is_won() && run.trace.steps >= 200, "{run:?}");
 }
 
 #[test]

@@ -201,7 +201,8 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         episode.trace.note(Happening::Fired(trigger));
         let is_same_replan = trigger == Trigger::Unverified && occasion == Occasion::Retry;
         if episode.allowance.is_spent(self.acting()) && !is_same_replan {
-            let plan_holds = !episode.plan.is_empty() && (tried.is_achieved || occasion == Occasion::Retry);
+            let is_retry = tried.is_idle && occasion != Occasion::Obstacle;
+            let plan_holds = !episode.plan.is_empty() && (tried.is_achieved || is_retry);
             return Ok((!plan_holds).then_some(Stop::ReplanLimit));
         }
         episode.replans += 1;
