@@ -85,9 +85,12 @@ impl<Subgoal: Clone + PartialEq> Patience<Subgoal> {
         self.idle_tries(subgoal) < if is_in_doubt { MOST_TRIES } else { tries(acting, odds) }
     }
 
-    /// Whether the subgoal has had an idle try that the model did not expect, so that the same again is no remedy.
-    pub fn is_stalled(&self, subgoal: &Subgoal, odds: Odds) -> bool {
-        odds.idle < EXPECTED_IDLE && self.idle_tries(subgoal) > 0
+    /// Whether the subgoal's idle tries are more than the model expected, so that the same again is no remedy. Under
+    /// a cap on retries, expected ones all stay alike, as the prediction assumes.
+    pub fn is_stalled(&self, subgoal: &Subgoal, odds: Odds, acting: &Acting) -> bool {
+        let idle_tries = self.idle_tries(subgoal);
+        let is_half_spent = acting.retries.is_none() && 2 * idle_tries >= tries(acting, odds);
+        idle_tries > 0 && (odds.idle < EXPECTED_IDLE || is_half_spent)
     }
 
     fn idle_tries(&self, subgoal: &Subgoal) -> usize {
