@@ -99,8 +99,11 @@ impl Planner {
         self.search.forget();
     }
 
-    /// Searches from where the planner is.
+    /// Searches from where the planner is. It fails while the loading of a scene stands interrupted.
     pub fn plan(&mut self, limits: &Limits) -> Result<Decision, Error> {
+        if self.search.is_grounding() {
+            return Err(subgoal_graph::Error::Interrupted.into());
+        }
         Ok(self.search.plan(limits)?)
     }
 

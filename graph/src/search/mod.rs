@@ -134,6 +134,11 @@ impl SceneSearch {
         &self.state
     }
 
+    /// Whether the grounding of the present scene was interrupted, and has yet to be taken up.
+    pub fn is_grounding(&self) -> bool {
+        self.pending.is_some()
+    }
+
     /// The same task, with the present state as its start. It needs no grounding.
     pub fn task_from_here(&self) -> Result<Task, Error> {
         let scene = self.scene();
