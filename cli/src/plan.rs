@@ -70,6 +70,7 @@ impl fmt::Display for Readable<'_> {
             Status::Goal => "none: the goal already holds",
             Status::Failed => "none: the scene is in the failure set",
             Status::DeadEnd => "none: there is no way to the goal",
+            Status::Open if answer.stop == Stop::Exhausted => "none: no control values were found that pass",
             Status::Open => "none: stopped before the task was loaded",
         };
         writeln!(out, "Next subgoal  {}", answer.subgoal.as_deref().unwrap_or(absent))?;

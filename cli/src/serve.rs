@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use subgoal_engine::{Cache, Cancel};
-use subgoal_graph::{Error as InputError, Fact, Loading, Place, Scene, Warning};
+use subgoal_graph::{Error as InputError, Fact, Loading, Numbers, Place, Scene, Warning};
 use subgoal_values::{Decision, Error, Planner};
 
 use crate::console;
@@ -41,6 +41,9 @@ pub struct Arguments {
 #[serde(expecting = "an object with `facts` or `scene`")]
 struct Request<'a> {
     facts: Option<Vec<Fact>>,
+    /// The numbers that go with `facts`, or that replace those of `scene`.
+    #[serde(default)]
+    numbers: Numbers,
     /// The steps left, in place of `--horizon`.
     horizon: Option<u32>,
     #[serde(borrow)]
@@ -108,8 +111,11 @@ fn answer(
         limits = limits.horizon(horizon);
     }
     let observed = match (request.facts, request.scene) {
-        (Some(facts), None) => planner.observe_facts(facts, place, &loading),
-        (None, Some(scene)) => planner.observe_scene(Scene::from_json(scene.get(), place.clone())?, &loading),
+        (Some(facts), None) => planner.observe_facts_and_numbers(facts, &request.numbers, place, &loading),
+        (None, Some(scene)) => {
+            let scene = Scene::from_json(scene.get(), place.clone())?.with_numbers(request.numbers);
+            planner.observe_scene(scene, &loading)
+        }
         _ => Err(InputError::Invalid {
             place: place.clone(),
             cause: "expected either `facts` or `scene`".into(),

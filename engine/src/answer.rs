@@ -19,6 +19,8 @@ pub enum Stop {
     Memory,
     /// The run was cancelled, or its caller asked for the answer early.
     Cancelled,
+    /// The simulator's calls ran out.
+    Simulations,
 }
 
 /// The result of a run.
@@ -141,6 +143,8 @@ pub struct Odds {
 pub struct Stats {
     /// What counted against the budget.
     pub expansions: u64,
+    /// The calls of a [simulated](crate::Domain::simulated) domain.
+    pub simulations: u64,
     /// The wall time.
     pub seconds: f64,
     /// The wall time by phase.

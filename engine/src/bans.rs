@@ -1,6 +1,6 @@
 //! Searching without some subgoals.
 
-use crate::{Ask, BoxError, Domain, Outcomes, Status, Subgoals};
+use crate::{Ask, Attempt, BoxError, Domain, Outcomes, Simulated, Status, Subgoals};
 
 /// The subgoals that a plan must do without.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,6 +82,23 @@ impl<D: Domain> Domain for Without<D> {
         seed: u64,
     ) -> Result<Outcomes<D::State>, BoxError> {
         self.domain.outcomes(state, subgoal, seed)
+    }
+
+    fn simulated(&self) -> Simulated {
+        self.domain.simulated()
+    }
+
+    fn simulate(&self, batch: &[Attempt<D::State, D::Subgoal>]) -> Result<Vec<Outcomes<D::State>>, BoxError> {
+        self.domain.simulate(batch)
+    }
+
+    fn allows(&self, state: &D::State, subgoal: &D::Subgoal) -> bool {
+        self.domain.allows(state, subgoal)
+            && self.bans.at(*state == self.start).all(|banned| banned != subgoal)
+    }
+
+    fn proposal_bytes(&self) -> usize {
+        self.domain.proposal_bytes()
     }
 
     fn heap_bytes(&self, state: &D::State) -> usize {

@@ -72,7 +72,15 @@ impl<D: Domain> Graph<D> {
             answer.status = Status::DeadEnd;
         }
         let mut chosen = None;
-        if let Some(favourite) = favourite.filter(|_| answer.upper > 0.0) {
+        let has_hope = favourite.is_some_and(|favourite| favourite.values[Lane::Upper] > 0.0);
+        if let Some(untried) = self[root].reserve().filter(|_| !has_hope && answer.upper > 0.0) {
+            // The limits left no call of the simulator for it.
+            answer.value = f64::from(self.choices[untried].value).min(answer.upper);
+            answer.subgoal = Some(self.choices[untried].subgoal.clone());
+            answer.plan.extend(answer.subgoal.clone());
+            way.choices = vec![untried];
+            chosen = Some(untried);
+        } else if let Some(favourite) = favourite.filter(|_| answer.upper > 0.0) {
             let trust = if self.basis.scored { TRUST_IN_SCORE } else { TRUST_IN_PROBABILITY };
             let trust = trust * TRUST_IN_PROBABILITY.powf(guesses.into());
             let explored =
@@ -115,7 +123,7 @@ impl<D: Domain> Graph<D> {
             let moved = weight(&|to| to != node).max(f64::MIN_POSITIVE);
             let is_open = |to: NodeId| matches!(self[to].kind, Kind::Leaf | Kind::Expanded);
             Odds {
-                idle: weight(&|to| to == node) / weight(&|_| true),
+                idle: weight(&|to| to == node) / weight(&|_| true).max(f64::MIN_POSITIVE),
                 astray: weight(&|to| to != node && Some(&to) != predicted && is_open(to)) / moved,
                 lost: weight(&|to| self[to].kind == Kind::Lost) / moved,
             }

@@ -2,6 +2,7 @@ use std::hash::Hash;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::BoxError;
@@ -54,6 +55,37 @@ pub enum Outcomes<State> {
     Sampled(State),
 }
 
+/// Whether a domain's outcomes come from a simulator, which is taken to be slow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Simulated {
+    /// They do not.
+    No,
+    /// One call gives all the outcomes of a subgoal.
+    Exactly,
+    /// Each call gives one draw. The subgoals of a state get the same seeds, so that luck favours none of them.
+    WithNoise,
+}
+
+/// A subgoal for a simulator to try.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Attempt<'a, State, Subgoal> {
+    /// The state before it.
+    pub state: &'a State,
+    /// The subgoal.
+    pub subgoal: &'a Subgoal,
+    /// Draw any randomness from this.
+    pub seed: u64,
+}
+
+impl<'a, State, Subgoal> Attempt<'a, State, Subgoal> {
+    /// An attempt of `subgoal` in `state`.
+    pub fn new(state: &'a State, subgoal: &'a Subgoal, seed: u64) -> Self {
+        Self { state, subgoal, seed }
+    }
+}
+
 /// The rules of a task. Its methods are called from several threads at once.
 pub trait Domain: Sync {
     /// A state. Equal states share one node, however they are reached.
@@ -78,6 +110,30 @@ pub trait Domain: Sync {
         subgoal: &Self::Subgoal,
         seed: u64,
     ) -> Result<Outcomes<Self::State>, BoxError>;
+
+    /// If it is simulated, the search takes outcomes from [`simulate`](Self::simulate) alone, only for the subgoals
+    /// that a descent picks, and counts them against [`Limits::simulations`](crate::Limits::simulations).
+    fn simulated(&self) -> Simulated {
+        Simulated::No
+    }
+
+    /// The outcomes of each attempt, in order. By default they are found side by side.
+    fn simulate(
+        &self,
+        batch: &[Attempt<Self::State, Self::Subgoal>],
+    ) -> Result<Vec<Outcomes<Self::State>>, BoxError> {
+        batch.par_iter().map(|it| self.outcomes(it.state, it.subgoal, it.seed)).collect()
+    }
+
+    /// Whether a subgoal that was not proposed in `state` may be taken there. A carried plan keeps only such subgoals.
+    fn allows(&self, _state: &Self::State, _subgoal: &Self::Subgoal) -> bool {
+        false
+    }
+
+    /// The heap bytes that the domain keeps for each subgoal that it proposes, for the memory cap.
+    fn proposal_bytes(&self) -> usize {
+        0
+    }
 
     /// The heap bytes that `state` owns, for the memory cap.
     fn heap_bytes(&self, _state: &Self::State) -> usize {
@@ -112,6 +168,22 @@ macro_rules! forward_domain {
                 seed: u64,
             ) -> Result<Outcomes<D::State>, BoxError> {
                 Deref::deref(self).outcomes(state, subgoal, seed)
+            }
+
+            fn simulated(&self) -> Simulated {
+                Deref::deref(self).simulated()
+            }
+
+            fn simulate(&self, batch: &[Attempt<D::State, D::Subgoal>]) -> Result<Vec<Outcomes<D::State>>, BoxError> {
+                Deref::deref(self).simulate(batch)
+            }
+
+            fn allows(&self, state: &D::State, subgoal: &D::Subgoal) -> bool {
+                Deref::deref(self).allows(state, subgoal)
+            }
+
+            fn proposal_bytes(&self) -> usize {
+                Deref::deref(self).proposal_bytes()
             }
 
             fn heap_bytes(&self, state: &D::State) -> usize {

@@ -9,10 +9,10 @@ use crate::error::{ROUNDING, require, require_probability};
 use crate::graph::{Graph, Kind, Node, NodeId, Rest, digest};
 use crate::pace::Clock;
 use crate::rank::rank;
-use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Status, Subgoals, Width};
+use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Simulated, Status, Subgoals, Width};
 
 /// How many outcomes a sampled subgoal draws when it opens.
-const FIRST_DRAWS: usize = 4;
+pub(crate) const FIRST_DRAWS: usize = 4;
 
 pub(crate) type LeafOf<D> = Leaf<<D as Domain>::State, <D as Domain>::Subgoal>;
 
@@ -26,6 +26,12 @@ pub(crate) enum Successor<State> {
 pub(crate) struct Opened<State> {
     outcomes: Successors<State>,
     sampled: bool,
+}
+
+impl<State> Opened<State> {
+    pub fn new(sampled: bool) -> Self {
+        Self { outcomes: SmallVec::new(), sampled }
+    }
 }
 
 /// Most subgoals have one outcome and most growths open one subgoal, and those need no allocation.
@@ -52,7 +58,7 @@ pub(crate) struct Expander<'a, D: Domain> {
 
 impl<D: Domain> Expander<'_, D> {
     /// A seed that depends on the node and not on the thread or the order of work.
-    fn seed(&self, node: NodeId, purpose: impl std::hash::Hash) -> u64 {
+    pub fn seed(&self, node: NodeId, purpose: impl std::hash::Hash) -> u64 {
         digest((self.options.seed, self.graph.state(node), self.graph[node].left, purpose))
     }
 
@@ -71,6 +77,9 @@ impl<D: Domain> Expander<'_, D> {
             Subgoals::All(subgoals) => (subgoals, false),
             Subgoals::Proposed(subgoals) => (subgoals, true),
         };
+        if let Some(carried) = self.carried_at(node).filter(|it| proposed && self.domain.allows(state, it)) {
+            subgoals.push(carried.clone());
+        }
         if proposed || !known.is_empty() {
             let mut seen: rustc_hash::FxHashSet<_> = known.into_iter().collect();
             subgoals.retain(|subgoal| seen.insert(subgoal.clone()));
@@ -93,28 +102,21 @@ impl<D: Domain> Expander<'_, D> {
             _ => Rest::Cut,
         };
 
-        // Below the root, a listed subgoal gets its outcomes when a descent picks it, so a wide search costs
-        // little more than a narrow one.
+        // Below the root, a subgoal gets its outcomes when a descent picks it, so a wide search costs little more than
+        // a narrow one. Later proposals take their turn in the reserve, and a simulator's outcomes come in batches.
         let at_once = if node == self.root { self.options.width.initial() } else { 1 };
-        let opened = if proposed {
-            choices.iter().map(|choice| self.open(node, choice)).collect::<Result<_, _>>()?
+        let opened = if self.graph[node].stored > 0 || self.domain.simulated() != Simulated::No {
+            SmallVec::new()
         } else {
             self.open_in_time(node, &choices[..at_once.min(choices.len())])?
         };
         Ok(Growth::Choices { choices, opened, rest, spread: evaluation.spread })
     }
 
-    /// Opens more of the node's choices: one, or a share of those that are open.
-    pub fn widen(&self, node: NodeId) -> Result<Growth<D>, Error> {
-        let open = self.graph[node].open as usize;
-        let reserve = &self.graph.choices[self.graph[node].stored_choices()][open..];
-        self.open_in_time(node, &reserve[..(open / 2).max(1).min(reserve.len())]).map(Growth::Wider)
-    }
-
-    /// Opens the first of the node's reserve, which must have one.
-    pub fn open_next(&self, node: NodeId) -> Result<Growth<D>, Error> {
+    /// Opens the first `count` choices of the node's reserve.
+    pub fn widen(&self, node: NodeId, count: usize) -> Result<Growth<D>, Error> {
         let next = self.graph[node].open_choices().end;
-        self.open_in_time(node, &self.graph.choices[next..=next]).map(Growth::Wider)
+        self.open_in_time(node, &self.graph.choices[next..next + count]).map(Growth::Wider)
     }
 
     /// Opens the first choice, and the others while the run lasts. The rest stay in reserve.
@@ -135,35 +137,47 @@ impl<D: Domain> Expander<'_, D> {
 
     /// `serial` tells apart the draws of one choice.
     pub fn draw(&self, node: NodeId, choice: usize, serial: u64) -> Result<Growth<D>, Error> {
-        let mut opened = Opened { outcomes: SmallVec::new(), sampled: true };
-        self.add_outcomes(node, &self.graph.choices[choice], FIRST_DRAWS as u64 + serial, &mut opened)?;
+        let mut opened = Opened::new(true);
+        self.ask_outcomes(node, &self.graph.choices[choice], FIRST_DRAWS as u64 + serial, &mut opened)?;
         Ok(Growth::Drawn(choice, opened))
     }
 
     fn open(&self, node: NodeId, choice: &Choice<D::Subgoal>) -> Result<Opened<D::State>, Error> {
-        let mut opened = Opened { outcomes: SmallVec::new(), sampled: false };
-        self.add_outcomes(node, choice, 0, &mut opened)?;
+        let mut opened = Opened::new(false);
+        self.ask_outcomes(node, choice, 0, &mut opened)?;
         if opened.sampled {
             (1..FIRST_DRAWS)
-                .try_for_each(|serial| self.add_outcomes(node, choice, serial as u64, &mut opened))?;
+                .try_for_each(|serial| self.ask_outcomes(node, choice, serial as u64, &mut opened))?;
         }
         Ok(opened)
     }
 
-    /// Adds a weight of 1 in all: one draw, or the whole list.
-    fn add_outcomes(
+    fn ask_outcomes(
         &self,
         node: NodeId,
         choice: &Choice<D::Subgoal>,
         serial: u64,
         opened: &mut Opened<D::State>,
     ) -> Result<(), Error> {
-        let (state, left) = (self.graph.state(node), self.graph[node].left_after_step());
         let seed = self.seed(node, (&choice.subgoal, serial));
+        let outcomes =
+            self.domain.outcomes(self.graph.state(node), &choice.subgoal, seed).map_err(Error::Domain)?;
+        self.add_outcomes(node, choice, outcomes, opened)
+    }
+
+    /// Adds a weight of 1 in all: one draw, or the whole list.
+    #[inline]
+    pub fn add_outcomes(
+        &self,
+        node: NodeId,
+        choice: &Choice<D::Subgoal>,
+        outcomes: Outcomes<D::State>,
+        opened: &mut Opened<D::State>,
+    ) -> Result<(), Error> {
+        let (state, left) = (self.graph.state(node), self.graph[node].left_after_step());
         let [unchanged, mut failed] =
             choice.survival().map_or([0.0_f64; 2], |it| [it.unchanged.into(), it.failed.into()]);
         let achieved = (1.0 - unchanged - failed).max(0.0);
-        let outcomes = self.domain.outcomes(state, &choice.subgoal, seed).map_err(Error::Domain)?;
         opened.sampled |= matches!(outcomes, Outcomes::Sampled(_));
         let mut add = |state: D::State, weight: f64| {
             if weight > 0.0 {
@@ -222,7 +236,14 @@ impl<D: Domain> Graph<D> {
                 self[node].spread = spread;
                 self.basis.learned |= choices.iter().any(|choice| choice.survival().is_some());
                 self.choices.extend_from_within(earlier);
+                if rest != Rest::Nothing {
+                    self.heap_bytes += choices.len() * domain.proposal_bytes();
+                }
                 self.choices.extend(choices);
+                self[node].asks = self[node].asks.saturating_add(1);
+                if self[node].asks > 1 {
+                    self.rank_reserve(node);
+                }
                 opened
             }
             Growth::Wider(opened) => opened,
@@ -244,6 +265,12 @@ impl<D: Domain> Graph<D> {
             self.set_outcomes(node, choice, scratch);
         }
         count
+    }
+
+    /// Puts new proposals among the choices that are not open yet: by value, and then by steps to go.
+    fn rank_reserve(&mut self, node: NodeId) {
+        let reserve = self[node].open_choices().end..self[node].stored_choices().end;
+        self.choices[reserve].sort_by(|a, b| b.value.total_cmp(&a.value).then(a.steps.total_cmp(&b.steps)));
     }
 
     /// Fills `targets` with the distinct nodes of `outcomes`, adding the new ones to the graph.

@@ -62,6 +62,8 @@ pub(crate) struct Node {
     pub entry: u32,
     pub kind: Kind,
     pub rest: Rest,
+    /// How often the domain has been asked for its subgoals.
+    pub asks: u16,
 }
 
 impl Node {
@@ -86,6 +88,7 @@ impl Node {
             entry: NONE,
             kind,
             rest: Rest::Nothing,
+            asks: 0,
         }
     }
 
@@ -132,7 +135,8 @@ pub(crate) struct Graph<D: Domain> {
     states: Vec<Option<D::State>>,
     index: HashTable<(u32, NodeId)>,
     failure: Option<NodeId>,
-    heap_bytes: usize,
+    /// What the domain holds for the states and the proposed subgoals.
+    pub heap_bytes: usize,
     pub basis: Basis,
     /// Grows whenever the values may have changed.
     pub version: u32,
@@ -236,6 +240,11 @@ impl<D: Domain> Graph<D> {
         let Some(place) = reserve.iter().position(|choice| choice.subgoal == *subgoal) else { return false };
         reserve[..=place].rotate_right(1);
         true
+    }
+
+    /// How many draws a sampled choice has had.
+    pub fn draws(&self, choice: usize) -> u64 {
+        self.outcomes(choice).iter().map(|outcome| outcome.weight).sum::<f64>().round() as u64
     }
 
     /// Counts one more draw of `target` for a sampled choice.

@@ -27,6 +27,7 @@ impl Cancel {
 #[derive(Clone, Debug)]
 pub struct Limits {
     pub(crate) budget: u64,
+    pub(crate) simulations: u64,
     pub(crate) time: Duration,
     pub(crate) memory: usize,
     pub(crate) horizon: Option<u32>,
@@ -46,6 +47,7 @@ impl Limits {
     pub fn unlimited() -> Self {
         Self {
             budget: u64::MAX,
+            simulations: u64::MAX,
             time: Duration::MAX,
             memory: 2 << 30,
             horizon: None,
@@ -66,6 +68,11 @@ impl Limits {
     /// The most expansions. Cache hits count, and so does a descent that ends in a simulator's draw.
     pub fn budget(self, budget: u64) -> Self {
         Self { budget, ..self }
+    }
+
+    /// The most calls of a [simulated](crate::Domain::simulated) domain. Default: no limit.
+    pub fn simulations(self, simulations: u64) -> Self {
+        Self { simulations, ..self }
     }
 
     /// The most time.

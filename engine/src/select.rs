@@ -15,6 +15,9 @@ use crate::{Domain, Options};
 /// The most that extra steps can take off a subgoal's score, where the best value is 1.
 const STEP_WEIGHT: f32 = 0.5;
 
+/// A node is asked for more proposals once the square root of its visits has grown by this much.
+const VISITS_PER_ASK: u64 = 4;
+
 /// Where a descent ends.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Job {
@@ -254,8 +257,11 @@ impl Selector {
                     if top > 0.0 { (action.estimate() / top + options.tolerance).min(1.0) } else { 1.0 };
                 let detour = (action.steps - best.steps).max(0.0);
                 // The reserve counts as visited once for each open choice, so widening slows as it goes.
-                let visits =
-                    if Some(action.choice) == node.reserve() { node.open - 1 } else { choice.visits };
+                let visits = if Some(action.choice) == node.reserve() {
+                    node.open.saturating_sub(1)
+                } else {
+                    choice.visits
+                };
                 // Between equal values the steps already make a best-first search, which exploring only slows.
                 let prior = choice.prior / if share < 1.0 { 1.0 } else { 1.0 + detour };
                 Offer {
@@ -275,7 +281,10 @@ impl Selector {
         let offers = self.entries[at].offers.clone().unwrap_or_else(|| self.weigh(graph, id, options));
         self.entries[at].offers = Some(offers.clone());
         let may_propose = node.rest == Rest::Proposable && node.values[Lane::Lower] + NOISE < 1.0;
-        if may_propose && u64::from(node.visits) >= u64::from(node.stored).pow(2) && self.claim(at) {
+        if may_propose
+            && u64::from(node.visits) >= (VISITS_PER_ASK * u64::from(node.asks)).pow(2)
+            && self.claim(at)
+        {
             return Some(Move::Propose);
         }
         let weight = options.exploration as f32 * (node.visits as f32).sqrt();

@@ -1,14 +1,29 @@
 use smallvec::SmallVec;
 
+use crate::expression::{Comparison, Real};
 use crate::state::Bits;
 
-/// A fact or its negation.
+/// A comparison that reads a control is true or false only of one draw, so no state has a bit for it. Its literals
+/// count from here.
+const FIRST_DRAWN: u32 = 1 << 30;
+
+/// A fact or a comparison, or its negation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Literal(pub u32);
 
 impl Literal {
     pub fn new(fact: u32, positive: bool) -> Self {
         Self(2 * fact + u32::from(!positive))
+    }
+
+    /// The literal of a comparison that reads a control.
+    pub fn drawn(comparison: u32) -> Self {
+        Self::new(FIRST_DRAWN + comparison, true)
+    }
+
+    /// The number of its comparison, if that reads a control.
+    pub fn as_drawn(self) -> Option<usize> {
+        self.fact().checked_sub(FIRST_DRAWN).map(|comparison| comparison as usize)
     }
 
     pub fn fact(self) -> u32 {
@@ -26,6 +41,25 @@ impl Literal {
 
 pub(crate) type Literals = SmallVec<[Literal; 4]>;
 
+/// A state, with the control values of a subgoal that is tried in it.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting<'a> {
+    pub bits: &'a Bits,
+    pub numbers: &'a [Real],
+    pub controls: &'a [f64],
+    /// The task's comparisons that read controls.
+    pub drawn: &'a [Comparison],
+}
+
+impl Setting<'_> {
+    fn holds(&self, literal: Literal) -> bool {
+        match literal.as_drawn() {
+            Some(drawn) => self.drawn.get(drawn).is_some_and(|it| it.holds(self.numbers, self.controls)),
+            None => self.bits.get(literal.fact()) == literal.is_positive(),
+        }
+    }
+}
+
 /// A ground condition: all of its literals hold, and one member of each group of alternatives.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Condition {
@@ -42,9 +76,45 @@ impl Condition {
         self.literals.is_empty() && self.alternatives.is_empty()
     }
 
+    /// Whether a condition that reads no control holds.
     pub fn holds(&self, bits: &Bits) -> bool {
         self.literals.iter().all(|literal| bits.get(literal.fact()) == literal.is_positive())
             && self.alternatives.iter().all(|group| group.iter().any(|member| member.holds(bits)))
+    }
+
+    pub fn holds_in(&self, setting: &Setting) -> bool {
+        self.literals.iter().all(|&literal| setting.holds(literal))
+            && self.alternatives.iter().all(|group| group.iter().any(|member| member.holds_in(setting)))
+    }
+
+    pub fn has_control(&self) -> bool {
+        let mut has_control = false;
+        self.visit(&mut |literal| has_control |= literal.as_drawn().is_some());
+        has_control
+    }
+
+    /// Takes out the parts that read a control, and returns them.
+    pub fn split_off_controls(&mut self) -> Self {
+        let (drawn, literals) =
+            self.literals.iter().copied().partition(|literal| literal.as_drawn().is_some());
+        let groups = std::mem::take(&mut self.alternatives).into_iter();
+        let (drawn_groups, alternatives) = groups.partition(|group| group.iter().any(Self::has_control));
+        *self = Self { literals, alternatives };
+        Self { literals: drawn, alternatives: drawn_groups }
+    }
+
+    /// Requires `other` as well.
+    pub fn add(&mut self, mut other: Self) {
+        self.literals.append(&mut other.literals);
+        self.alternatives.append(&mut other.alternatives);
+    }
+
+    /// Requires one member of `group` as well.
+    pub fn add_group(&mut self, group: Vec<Self>) {
+        match <[Self; 1]>::try_from(group) {
+            Ok([only]) => self.add(only),
+            Err(group) => self.alternatives.push(group),
+        }
     }
 
     /// Visits every literal.

@@ -79,6 +79,16 @@ pub enum Error {
         /// The most allowed.
         limit: usize,
     },
+    /// The user's sampler or simulator failed, or gave something that cannot be used.
+    #[error("the {callback}, for {subgoal}: {cause}")]
+    Callback {
+        /// `sampler` or `simulator`.
+        callback: &'static str,
+        /// What it was called for.
+        subgoal: String,
+        /// Its own error, or what is wrong with its result.
+        cause: BoxError,
+    },
     /// The deadline passed, or the caller cancelled, before loading ended.
     #[error("loading was interrupted")]
     Interrupted,

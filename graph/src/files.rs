@@ -115,7 +115,7 @@ pub(crate) fn only_domain(definitions: &[Definition], place: &Place) -> Result<S
         .ok_or_else(|| place.error("no `(define (domain ...) ...)` here; give the domain's file too"))?;
     let skills = pddl::read_domain(first)?;
     for other in domains {
-        if pddl::read_domain(other)?.0.digest != skills.0.digest {
+        if pddl::read_domain(other)?.parts.digest != skills.parts.digest {
             return Err(other
                 .place
                 .error(format!("this domain differs from the one at {}; give only one", first.place)));

@@ -3,10 +3,10 @@ use std::ops::Deref;
 
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
-use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf};
+use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf, Status};
 
 use crate::condition::Literal;
-use crate::{RelaxedPlan, State, SubgoalId, Task};
+use crate::{Error, RelaxedPlan, State, SubgoalId, Task};
 
 /// The extra steps and the prior of a subgoal that is in the relaxed plan for the nearest part of the goal, of one
 /// that is in the rest of the relaxed plan, and of any other.
@@ -16,12 +16,16 @@ const STANDINGS: [(f32, f32); 3] = [(0.0, 1.0), (1.0, 0.5), (2.0, 0.2)];
 /// that finishing a part is progress even if the next is far away.
 const ERRAND: f32 = 1.5;
 
+/// A subgoal of the relaxed plan for which no control values are found counts as this many steps more.
+const BLOCKED: f32 = 8.0;
+
 /// Below this many relaxed operators in a batch, waking other threads costs more than it saves.
 const PARALLEL_OPERATORS: usize = 10_000;
 
 /// The evaluator that needs no model: it ranks subgoals and counts steps by a relaxed plan.
 ///
-/// Its value is a score. It counts only the risk of failing at once along that plan.
+/// Its value is a score. It counts only the risk of failing at once along that plan. A relaxed plan has no control
+/// values, so a subgoal with some is judged by the plans from the states that its effect leads to.
 #[derive(Clone, Debug)]
 pub struct Heuristic<T> {
     task: T,
@@ -49,7 +53,7 @@ pub(crate) fn fingerprint(task: &Task) -> u64 {
 /// therefore also count the way to the nearest unmet part of the goal, and a round of work for each part pending.
 #[derive(Clone, Debug)]
 struct Guide {
-    /// The goal's literals, in order.
+    /// The goal's facts, in order. A comparison is no errand, as its distance shows each step's progress.
     parts: Vec<Literal>,
     /// The steps for a pending part.
     errand: f32,
@@ -58,15 +62,16 @@ struct Guide {
 impl Guide {
     fn new(task: &Task) -> Self {
         let mut parts = task.ground.goal.literals.to_vec();
+        parts.retain(|part| part.fact() < task.ground.numeric.first_bit);
         parts.sort_unstable();
         parts.dedup();
-        let errand = ERRAND * task.relaxation.longest_plan(&task.start().bits, &parts);
+        let errand = ERRAND * task.relaxation.longest_plan(task.start(), &parts);
         Self { parts, errand }
     }
 
     /// The parts that are unmet, or that `plan` may undo.
     fn pending(&self, task: &Task, state: &State, plan: &RelaxedPlan) -> usize {
-        let is_unmet = |part: &Literal| state.bits.get(part.fact()) != part.is_positive();
+        let is_unmet = |part: &Literal| state.bits().get(part.fact()) != part.is_positive();
         let mut pending: Vec<bool> = self.parts.iter().map(is_unmet).collect();
         for &subgoal in &plan.subgoals {
             task.subgoal(subgoal).effect.visit(&mut |effect| {
@@ -77,38 +82,82 @@ impl Guide {
         pending.into_iter().filter(|&pending| pending).count()
     }
 
-    fn evaluate(&self, task: &Task, leaf: &Leaf<State, SubgoalId>) -> Evaluation {
-        let Some([plan, nearest]) = task.relaxation.plans(&leaf.state.bits, &self.parts) else {
-            return Evaluation::score(0.0);
-        };
-        let later = self.pending(task, &leaf.state, &plan).saturating_sub(1);
-        let steps = plan.steps + if later > 0 { nearest.steps + self.errand * later as f32 } else { 0.0 };
-        let safety = |subgoal: SubgoalId| task.safety(&leaf.state, subgoal) as f32;
+    /// What the relaxed plans say of `state`. It is `None` at a dead end.
+    fn outlook(&self, task: &Task, state: &State) -> Option<Outlook> {
+        let [plan, nearest] = task.relaxation.plans(state, &self.parts)?;
+        let later = self.pending(task, state, &plan).saturating_sub(1);
+        let mut steps = plan.steps + if later > 0 { nearest.steps + self.errand * later as f32 } else { 0.0 };
+        if task.skills().has_controls() {
+            steps +=
+                BLOCKED * plan.subgoals.iter().filter(|&&it| task.seems_blocked(state, it)).count() as f32;
+        }
         // The floor keeps a step that is fatal now, but may not be when its turn comes, from erasing the ranking.
-        let score = plan.subgoals.iter().map(|&subgoal| safety(subgoal).max(0.1)).product::<f32>().max(1e-30);
+        let safeties = plan.subgoals.iter().map(|&subgoal| (task.safety(state, subgoal) as f32).max(0.1));
+        Some(Outlook { score: safeties.product::<f32>().max(1e-30), steps, plan, nearest })
+    }
+
+    /// The score and the steps of a subgoal, by its outcomes.
+    fn look_ahead(&self, task: &Task, state: &State, subgoal: SubgoalId) -> Result<Option<[f32; 2]>, Error> {
+        let (mut moved, mut score, mut steps) = (0.0, 0.0, 0.0);
+        for (after, probability) in task.successors(state, subgoal)?.into_iter().filter(|it| it.0 != *state) {
+            let onward = match after.status() {
+                Status::Goal => Some([1.0, 0.0]),
+                Status::Open => self.outlook(task, &after).map(|outlook| [outlook.score, outlook.steps]),
+                Status::Failed | Status::DeadEnd => None,
+            };
+            let [own_score, own_steps] = onward.unwrap_or_default();
+            moved += probability as f32;
+            score += probability as f32 * own_score;
+            steps += probability as f32 * own_score * own_steps;
+        }
+        Ok((moved > 0.0).then(|| [score / moved, 1.0 / moved + steps / score.max(f32::MIN_POSITIVE)]))
+    }
+
+    fn evaluate(&self, task: &Task, leaf: &Leaf<State, SubgoalId>) -> Result<Evaluation, Error> {
+        let Some(Outlook { plan, nearest, score, steps }) = self.outlook(task, &leaf.state) else {
+            return Ok(Evaluation::score(0.0));
+        };
         let (mut priors, mut values, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
         for &subgoal in &leaf.subgoals {
+            let plain = task.without_control(subgoal);
             let standing =
-                [&nearest, &plan].iter().position(|plan| plan.subgoals.binary_search(&subgoal).is_ok());
+                [&nearest, &plan].iter().position(|plan| plan.subgoals.binary_search(&plain).is_ok());
             let (detour, prior) = STANDINGS[standing.unwrap_or(2)];
+            let ahead = if plain == subgoal { None } else { self.look_ahead(task, &leaf.state, subgoal)? };
+            let [value, length] = ahead.unwrap_or_else(|| {
+                let safety = if standing.is_some() { 1.0 } else { task.safety(&leaf.state, subgoal) as f32 };
+                [score * safety, steps + detour]
+            });
             priors.push(prior);
-            values.push(if standing.is_some() { score } else { score * safety(subgoal) });
-            lengths.push(steps + detour);
+            values.push(value);
+            lengths.push(length);
         }
-        Evaluation::score(score)
+        Ok(Evaluation::score(score)
             .with_steps(steps)
             .with_priors(priors)
             .with_subgoal_values(values)
-            .with_subgoal_steps(lengths)
+            .with_subgoal_steps(lengths))
     }
+}
+
+struct Outlook {
+    /// The relaxed plans for the whole goal, and for its nearest part.
+    plan: RelaxedPlan,
+    nearest: RelaxedPlan,
+    score: f32,
+    steps: f32,
 }
 
 impl<T: Deref<Target = Task>> Evaluator<State, SubgoalId> for Heuristic<T> {
     fn evaluate(&mut self, leaves: &[Leaf<State, SubgoalId>]) -> Result<Vec<Evaluation>, BoxError> {
         let (task, guide) = (&*self.task, &self.guide);
-        Ok(match leaves.len() > 1 && leaves.len() * task.relaxation.size() > PARALLEL_OPERATORS {
-            true => leaves.par_iter().map(|leaf| guide.evaluate(task, leaf)).collect(),
-            false => leaves.iter().map(|leaf| guide.evaluate(task, leaf)).collect(),
-        })
+        let is_slow =
+            task.skills().has_controls() || leaves.len() * task.relaxation.size() > PARALLEL_OPERATORS;
+        let evaluations: Result<_, Error> = if leaves.len() > 1 && is_slow {
+            leaves.par_iter().map(|leaf| guide.evaluate(task, leaf)).collect()
+        } else {
+            leaves.iter().map(|leaf| guide.evaluate(task, leaf)).collect()
+        };
+        Ok(evaluations?)
     }
 }

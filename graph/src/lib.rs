@@ -26,12 +26,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod callbacks;
 mod condition;
+mod controls;
 mod effect;
 mod error;
+mod expression;
 mod files;
 mod ground;
 mod heuristic;
+mod interval;
 mod limits;
 mod memory;
 mod node_link;
@@ -46,13 +50,14 @@ mod summary;
 mod task;
 mod view;
 
+pub use callbacks::{Sampler, Simulation, Simulator};
 pub use error::{Error, Place, SearchError, Warning};
 pub use files::{read_lone_skills, read_scene, read_skills, read_task, read_text};
 pub use heuristic::Heuristic;
 pub use limits::Loading;
 pub use memory::ObjectMemory;
 pub use relax::RelaxedPlan;
-pub use scene::{Fact, Object, Scene};
+pub use scene::{Fact, Numbers, Object, Scene};
 pub use scorer::{HeuristicScorer, Scorer, TaskEvaluator};
 pub use search::{Background, Decision, Latest, SceneSearch};
 pub use skills::{Signature, Skills};

@@ -19,6 +19,9 @@ pub(crate) const SUBGOALS: Limit = Limit { most: 1_000_000, what: "ground subgoa
 pub(crate) const BINDINGS: Limit = Limit { most: 100_000_000, what: "bindings tried while grounding" };
 pub(crate) const LITERALS: Limit = Limit { most: 12_000_000, what: "ground conditions and effects" };
 pub(crate) const FACTS: Limit = Limit { most: 2_000_000, what: "ground facts" };
+pub(crate) const NUMBERS: Limit = Limit { most: 100_000, what: "numbers in a state" };
+pub(crate) const CONTROLS: Limit = Limit { most: 16, what: "controls of one skill" };
+pub(crate) const DRAWS: Limit = Limit { most: 65_536, what: "subgoals drawn at once" };
 pub(crate) const BDDL_THINGS: Limit =
     Limit { most: 2000, what: "objects, fixtures and regions in a BDDL task" };
 pub(crate) const OUTCOMES: Limit = Limit { most: 65_536, what: "outcomes of one subgoal" };

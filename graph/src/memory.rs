@@ -79,7 +79,13 @@ impl ObjectMemory {
         };
         let facts: Vec<_> = source.facts().filter(is_wanted).cloned().collect();
         facts.into_iter().for_each(|fact| seen.add_fact(fact));
-        let missing = last.objects.iter().filter(|object| self.missing_since.contains_key(&object.name));
+        for (term, number) in last.numbers.iter().filter(|(term, _)| self.is_hidden(term)) {
+            if !term.arguments.iter().any(|it| forgotten.contains(it)) {
+                seen.numbers.entry(term.clone()).or_insert(*number);
+            }
+        }
+        // What the hand hides has moved as it was meant to, if all else has.
+        let missing = source.objects.iter().filter(|object| self.missing_since.contains_key(&object.name));
         seen.objects.extend(missing.cloned());
     }
 }

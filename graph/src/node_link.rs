@@ -34,6 +34,8 @@ struct Header<'a> {
     facts: Vec<&'a RawValue>,
     #[serde(borrow)]
     constraints: Option<&'a RawValue>,
+    #[serde(borrow)]
+    numbers: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -131,12 +133,30 @@ pub(crate) fn read(text: &str, start: &Place) -> Result<Scene, Error> {
         }
         scene.objects.push(object);
     }
+    if let Some(numbers) = document.graph.numbers {
+        add_numbers(&source, numbers, &mut scene)?;
+    }
     for edge in document.edges {
         let (edge, place) = source.decode::<Edge>(edge.get())?;
         let arguments = vec![name(&edge.source, &place)?, name(&edge.target, &place)?];
         scene.facts.push((Fact { predicate: folded(&edge.relation), arguments }, place.line));
     }
     Ok(scene)
+}
+
+/// Adds the graph's `numbers` to a scene that has its objects.
+fn add_numbers<'a>(source: &Source<'a>, given: &'a RawValue, scene: &mut Scene) -> Result<(), Error> {
+    let (given, _) = source.decode::<BTreeMap<Fact, &RawValue>>(given.get())?;
+    let (on_nodes, mut numbers) = (scene.numbers(), Vec::new());
+    for (term, number) in given {
+        let (number, place) = source.decode::<f64>(number.get())?;
+        if let Some(other) = on_nodes.get(&term).filter(|&&other| other != number) {
+            return Err(place.error(format!("{term} is {number} here, but {other} on its node")));
+        }
+        numbers.push((term, number, place.line));
+    }
+    scene.set_numbers_at(numbers);
+    Ok(())
 }
 
 /// A true flag is a fact and numbers are attributes. Text and the like mean nothing to a planner.
@@ -205,6 +225,10 @@ impl Serialize for Scene {
         let mut graph: Map<_, _> =
             formulas.into_iter().filter_map(|(key, text)| Some((key.into(), json!(text?)))).collect();
         graph.insert("facts".into(), json!(facts));
+        if self.has_own_numbers() {
+            let numbers = self.numbers.iter().map(|(term, (number, _))| (term.to_string(), json!(number)));
+            graph.insert("numbers".into(), numbers.collect());
+        }
         json!({"directed": true, "multigraph": true, "graph": graph, "nodes": nodes, "edges": edges})
             .serialize(serializer)
     }

@@ -1,4 +1,6 @@
+use std::fmt;
 use std::hash::BuildHasher;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -6,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::unknown;
 use crate::pddl::{self, Effect, Expr, Formula, Located, Variable};
-use crate::{Error, Loading, Place, Warning};
+use crate::{Error, Loading, Place, Sampler, Simulator, Warning};
 
 /// The type that every object has.
 pub(crate) const OBJECT: u32 = 0;
@@ -44,13 +46,32 @@ impl Names {
     }
 }
 
-/// A domain's types and predicates.
+/// A domain's types, predicates and functions.
 #[derive(Debug, Default)]
 pub(crate) struct Vocabulary {
     pub types: Names,
     pub parents: Vec<Vec<u32>>,
     pub predicates: Names,
     pub arities: Vec<usize>,
+    pub functions: Names,
+    pub function_arities: Vec<usize>,
+    /// For each predicate that rules derive, its stratum. A rule negates only predicates of lower strata.
+    pub strata: FxHashMap<u32, u32>,
+}
+
+/// The number of the predicate or function `name`, if it takes so many arguments.
+fn resolve(
+    (kind, names, arities): (&str, &Names, &[usize]),
+    name: &str,
+    arguments: usize,
+    place: &Place,
+) -> Result<u32, Error> {
+    let symbol = names.get(name).ok_or_else(|| place.error(unknown(kind, name, names.iter())))?;
+    match arities[symbol as usize] {
+        arity if arity == arguments => Ok(symbol),
+        1 => Err(place.error(format!("`{name}` takes 1 argument, not {arguments}"))),
+        arity => Err(place.error(format!("`{name}` takes {arity} arguments, not {arguments}"))),
+    }
 }
 
 impl Vocabulary {
@@ -68,14 +89,30 @@ impl Vocabulary {
     }
 
     pub fn resolve_predicate(&self, name: &str, arguments: usize, place: &Place) -> Result<u32, Error> {
-        let predicate = self.predicates.get(name);
-        let predicate =
-            predicate.ok_or_else(|| place.error(unknown("predicate", name, self.predicates.iter())))?;
-        match self.arities[predicate as usize] {
-            arity if arity == arguments => Ok(predicate),
-            1 => Err(place.error(format!("`{name}` takes 1 argument, not {arguments}"))),
-            arity => Err(place.error(format!("`{name}` takes {arity} arguments, not {arguments}"))),
+        resolve(("predicate", &self.predicates, &self.arities), name, arguments, place)
+    }
+
+    pub fn resolve_function(&self, name: &str, arguments: usize, place: &Place) -> Result<u32, Error> {
+        resolve(("function", &self.functions, &self.function_arities), name, arguments, place)
+    }
+
+    /// Declares a predicate. It may be declared again with as many arguments.
+    pub fn add_predicate(&mut self, name: &str, arity: usize, place: &Place) -> Result<u32, Error> {
+        if self.predicates.add(name) as usize == self.arities.len() {
+            self.arities.push(arity);
         }
+        self.resolve_predicate(name, arity, place)
+    }
+
+    /// Declares a function, unless it is declared.
+    pub fn add_function(&mut self, name: &str, arity: usize) {
+        if self.functions.add(name) as usize == self.function_arities.len() {
+            self.function_arities.push(arity);
+        }
+    }
+
+    pub fn is_derived(&self, predicate: u32) -> bool {
+        !self.strata.is_empty() && self.strata.contains_key(&predicate)
     }
 
     /// Adds `kind` and all that it descends from to `types`.
@@ -90,10 +127,13 @@ impl Vocabulary {
     }
 }
 
+/// A skill, or a rule. A rule's effect is the fact that it derives from its precondition.
 #[derive(Debug)]
 pub(crate) struct Skill {
     pub name: String,
     pub parameters: Vec<Variable>,
+    /// The names of its controls, such as `?x`.
+    pub controls: Vec<String>,
     pub precondition: Formula,
     pub effect: Effect,
     pub place: Place,
@@ -109,9 +149,12 @@ pub(crate) struct Parts {
     /// Constants that skills use and the domain does not declare.
     pub undeclared: Vec<(u32, Place)>,
     pub skills: Vec<Skill>,
+    pub rules: Vec<Skill>,
     pub constraints: Vec<Located>,
-    /// For each predicate, whether some skill changes it.
+    /// For each predicate, whether some skill changes it or some rule derives it.
     pub fluent: Vec<bool>,
+    /// For each function, whether some skill changes it.
+    pub updated: Vec<bool>,
     pub warnings: Vec<Warning>,
     pub digest: u64,
 }
@@ -125,23 +168,36 @@ impl Parts {
 
     pub fn finish(mut self, source: &[Expr]) -> Skills {
         self.fluent = vec![false; self.vocabulary.arities.len()];
-        let mut effects: Vec<&Effect> = self.skills.iter().map(|skill| &skill.effect).collect();
-        while let Some(effect) = effects.pop() {
-            match effect {
-                Effect::Set { atom, .. } => self.fluent[atom.predicate as usize] = true,
-                Effect::All(parts) => effects.extend(parts),
-                Effect::When(_, inner) | Effect::Forall(_, inner) => effects.push(inner),
-                Effect::Chance(branches) => effects.extend(branches.iter().map(|branch| &branch.1)),
-            }
+        self.updated = vec![false; self.vocabulary.function_arities.len()];
+        for skill in self.skills.iter().chain(&self.rules) {
+            skill.effect.visit(&mut |effect| match effect {
+                Effect::Set { atom, .. } => self.fluent[atom.symbol as usize] = true,
+                Effect::Update(update, _) => self.updated[update.target.symbol as usize] = true,
+                _ => {}
+            });
         }
         self.digest = FxBuildHasher.hash_one(source.iter().map(Expr::to_string).collect::<Vec<_>>());
-        Skills(Arc::new(self))
+        Skills { parts: Arc::new(self), sampler: None, simulator: None }
     }
 }
 
-/// What a robot can do: a PDDL or PPDDL domain. Clones share one copy.
-#[derive(Clone, Debug)]
-pub struct Skills(pub(crate) Arc<Parts>);
+/// A user's code. The skills only call it, so they are as safe to unwind as they are without it.
+type Shared<T> = Arc<AssertUnwindSafe<Box<T>>>;
+
+/// What a robot can do: a PDDL or PPDDL domain, with any [`Sampler`] and [`Simulator`] of the user's. Clones share one
+/// copy.
+#[derive(Clone)]
+pub struct Skills {
+    pub(crate) parts: Arc<Parts>,
+    sampler: Option<Shared<dyn Sampler>>,
+    simulator: Option<Shared<dyn Simulator>>,
+}
+
+impl fmt::Debug for Skills {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Skills").field(&self.parts).finish()
+    }
+}
 
 /// The names that a domain declares, in the order that a [`Task`](crate::Task) numbers them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -166,29 +222,29 @@ impl Skills {
 
     /// The domain's name.
     pub fn name(&self) -> &str {
-        &self.0.name
+        &self.parts.name
     }
 
     /// Whether `name` is the domain's, however its case and accents are written.
     pub fn is_named(&self, name: &str) -> bool {
-        crate::pddl::folded(name) == self.0.name
+        crate::pddl::folded(name) == self.parts.name
     }
 
     /// A number that tells these skills from others.
     pub fn fingerprint(&self) -> u64 {
-        self.0.digest
+        self.parts.digest
     }
 
     /// The likely slips in the domain.
     pub fn warnings(&self) -> &[Warning] {
-        &self.0.warnings
+        &self.parts.warnings
     }
 
     /// The names that the domain declares.
     pub fn signature(&self) -> Signature {
-        let vocabulary = &self.0.vocabulary;
+        let vocabulary = &self.parts.vocabulary;
         Signature {
-            name: self.0.name.clone(),
+            name: self.parts.name.clone(),
             types: vocabulary.types.iter().map(str::to_owned).collect(),
             predicates: vocabulary
                 .predicates
@@ -196,12 +252,71 @@ impl Skills {
                 .map(str::to_owned)
                 .zip(vocabulary.arities.iter().copied())
                 .collect(),
-            skills: self.0.skills.iter().map(|skill| (skill.name.clone(), skill.parameters.len())).collect(),
+            skills: self
+                .parts
+                .skills
+                .iter()
+                .map(|skill| (skill.name.clone(), skill.parameters.len()))
+                .collect(),
         }
     }
 
-    /// Whether some skill changes facts of `predicate`.
+    /// Whether some skill changes facts of `predicate`. With a simulator any may change, but for those that rules derive.
     pub fn changes(&self, predicate: &str) -> bool {
-        self.0.vocabulary.predicates.get(predicate).is_some_and(|predicate| self.0.fluent[predicate as usize])
+        let vocabulary = &self.parts.vocabulary;
+        vocabulary
+            .predicates
+            .get(predicate)
+            .is_some_and(|it| self.is_fluent(it) && !vocabulary.is_derived(it))
+    }
+
+    /// Whether rules derive the facts of `predicate`.
+    pub fn derives(&self, predicate: &str) -> bool {
+        let vocabulary = &self.parts.vocabulary;
+        vocabulary.predicates.get(predicate).is_some_and(|predicate| vocabulary.is_derived(predicate))
+    }
+
+    /// The names of a skill's controls, such as `?x`. `skill` is its place in the [`Signature`].
+    pub fn controls(&self, skill: usize) -> &[String] {
+        &self.parts.skills[skill].controls
+    }
+
+    /// Whether any skill has controls.
+    pub fn has_controls(&self) -> bool {
+        self.parts.skills.iter().any(|skill| !skill.controls.is_empty())
+    }
+
+    /// The same skills, with their control values from `sampler`.
+    pub fn with_sampler(self, sampler: impl Sampler + 'static) -> Self {
+        Self { sampler: Some(Arc::new(AssertUnwindSafe(Box::new(sampler)))), ..self }
+    }
+
+    /// The same skills, with `simulator` in place of their effects. Those still guide the heuristic.
+    pub fn with_simulator(self, simulator: impl Simulator + 'static) -> Self {
+        Self { simulator: Some(Arc::new(AssertUnwindSafe(Box::new(simulator)))), ..self }
+    }
+
+    /// Whether a [`Simulator`] says what comes of them.
+    pub fn is_simulated(&self) -> bool {
+        self.simulator.is_some()
+    }
+
+    pub(crate) fn sampler(&self) -> Option<&dyn Sampler> {
+        self.sampler.as_ref().map(|sampler| &*sampler.0)
+    }
+
+    pub(crate) fn simulator(&self) -> Option<&dyn Simulator> {
+        self.simulator.as_ref().map(|simulator| &*simulator.0)
+    }
+
+    /// Whether the facts of `predicate` may differ from one state to the next.
+    #[inline]
+    pub(crate) fn is_fluent(&self, predicate: u32) -> bool {
+        self.parts.fluent[predicate as usize] || self.is_simulated()
+    }
+
+    /// The same for the numbers of `function`.
+    pub(crate) fn is_updated(&self, function: u32) -> bool {
+        self.parts.updated[function as usize] || self.is_simulated()
     }
 }

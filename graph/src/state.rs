@@ -1,7 +1,13 @@
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use subgoal_engine::Status;
+
+use crate::Scene;
+use crate::expression::Real;
+
+const ALLOCATOR_HEADER: usize = 16;
 
 /// A set of a task's facts. Small ones need no allocation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,21 +49,119 @@ impl Bits {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        const ALLOCATOR_HEADER: usize = 16;
         if self.0.spilled() { 8 * self.0.capacity() + ALLOCATOR_HEADER } else { 0 }
     }
 }
 
-/// The changeable facts that hold in a scene. It means something only to the task that made it.
+/// What can change in a scene: its changeable facts and numbers. It means something only to the task that made it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct State {
-    pub(crate) bits: Bits,
-    /// It follows from the bits.
-    pub(crate) status: Status,
+pub struct State(Form);
+
+/// A task with no numbers and no simulator has only the first form, which is no larger for the second.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Form {
+    Facts { bits: Bits, status: Status },
+    Full(Arc<Full>),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Full {
+    bits: Bits,
+    status: Status,
+    numbers: Box<[Real]>,
+    scene: Option<KeptScene>,
+}
+
+/// A simulator may read what no skill does, so its states keep their whole scenes.
+#[derive(Debug)]
+struct KeptScene {
+    scene: Box<Scene>,
+    digest: u64,
+}
+
+impl PartialEq for KeptScene {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
+}
+
+impl Eq for KeptScene {}
+
+impl State {
+    pub(crate) fn new(bits: Bits, numbers: Vec<Real>, status: Status) -> Self {
+        if numbers.is_empty() {
+            return Self(Form::Facts { bits, status });
+        }
+        Self(Form::Full(Arc::new(Full { bits, status, numbers: numbers.into(), scene: None })))
+    }
+
+    /// The same state, which keeps the `scene` that it was read from.
+    pub(crate) fn keeping(&self, scene: Scene) -> Self {
+        let scene = Some(KeptScene { digest: scene.digest(), scene: Box::new(scene) });
+        let (bits, numbers) = (self.bits().clone(), self.numbers().into());
+        Self(Form::Full(Arc::new(Full { bits, status: self.status(), numbers, scene })))
+    }
+
+    /// The facts that hold, derived ones included, and then the comparisons that do.
+    #[inline]
+    pub(crate) fn bits(&self) -> &Bits {
+        match &self.0 {
+            Form::Facts { bits, .. } => bits,
+            Form::Full(full) => &full.bits,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn status(&self) -> Status {
+        match &self.0 {
+            Form::Facts { status, .. } => *status,
+            Form::Full(full) => full.status,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn numbers(&self) -> &[Real] {
+        match &self.0 {
+            Form::Facts { .. } => &[],
+            Form::Full(full) => &full.numbers,
+        }
+    }
+
+    pub(crate) fn kept_scene(&self) -> Option<&Scene> {
+        match &self.0 {
+            Form::Facts { .. } => None,
+            Form::Full(full) => full.scene.as_ref().map(|kept| &*kept.scene),
+        }
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        match &self.0 {
+            Form::Facts { bits, .. } => bits.heap_bytes(),
+            Form::Full(full) => {
+                let own = size_of::<Full>() + size_of_val(&*full.numbers) + 3 * ALLOCATOR_HEADER;
+                own + full.bits.heap_bytes() + self.kept_scene().map_or(0, Scene::rough_bytes)
+            }
+        }
+    }
 }
 
 impl Hash for State {
+    #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.bits.hash(hasher);
+        self.bits().hash(hasher);
+        if let Form::Full(full) = &self.0 {
+            full.numbers.hash(hasher);
+            full.scene.as_ref().map(|kept| kept.digest).hash(hasher);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_second_form_takes_no_room_in_a_state_of_facts() {
+        assert_eq!(size_of::<Option<State>>(), size_of::<(Bits, Status)>());
     }
 }

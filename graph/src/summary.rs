@@ -36,7 +36,7 @@ pub struct Summary {
 impl Summary {
     /// The outline of `task`.
     pub fn of(task: &Task) -> Self {
-        let (parts, scene) = (&task.skills().0, task.start_scene());
+        let (parts, scene) = (&task.skills().parts, task.start_scene());
         let mut objects: BTreeMap<_, Vec<_>> = BTreeMap::new();
         scene
             .objects()
@@ -49,7 +49,7 @@ impl Summary {
             objects,
             skills,
             subgoals: task.ground.subgoals.len(),
-            applicable: task.applicable(task.start()).len(),
+            applicable: task.enabled(task.start()).len(),
             goal: scene.goal().unwrap_or_default(),
             always: parts
                 .constraints
@@ -87,7 +87,7 @@ impl Summary {
             messages.push("no skill can bring about the failure set".to_owned());
         }
         let goal = scene.goal.as_ref().map_or(scene.place.clone(), |goal| goal.place.at(goal.expr.line));
-        let idle = task.skills().0.skills.iter().zip(&self.skills).filter(|(_, counted)| counted.1 == 0);
+        let idle = task.skills().parts.skills.iter().zip(&self.skills).filter(|(_, counted)| counted.1 == 0);
         let idle = idle.map(|(skill, _)| {
             skill.place.warning(format!("the skill `{}` can never be used in this scene", skill.name))
         });
@@ -108,12 +108,12 @@ fn out_of_reach(task: &Task, goal: &Formula) -> Vec<String> {
         .terms
         .iter()
         .filter_map(|term| if let Term::Object(object) = term { Some(*object) } else { None });
-    let fact: Tuple = [atom.predicate].into_iter().chain(objects).collect();
+    let fact: Tuple = [atom.symbol].into_iter().chain(objects).collect();
     if task.ground.facts.get(&fact).or(task.frame.fixed.get(&fact)).is_some() {
         return Vec::new();
     }
-    let fact = task.frame.describe(task.skills().0.vocabulary.predicates.name(fact[0]), &fact[1..]);
-    let reason = if task.frame.is_fluent(atom.predicate) {
+    let fact = task.frame.describe(task.skills().parts.vocabulary.predicates.name(fact[0]), &fact[1..]);
+    let reason = if task.frame.is_fluent(atom.symbol) {
         "no subgoal within reach brings it about"
     } else {
         "no skill changes its predicate"

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use subgoal_engine::{BoxError, Cache, Limits, Options};
 use subgoal_graph::{
-    Decision, Fact, HeuristicScorer, Loading, Place, Scene, SceneSearch, Scorer, SearchView, Skills, State,
-    Task, TaskEvaluator,
+    Decision, Fact, HeuristicScorer, Loading, Numbers, Place, Scene, SceneSearch, Scorer, SearchView, Skills,
+    State, Task, TaskEvaluator,
 };
 
 use crate::language::Proposer;
@@ -92,6 +92,17 @@ impl Planner {
     /// Moves to the state in which `facts` are the changeable facts that hold. `place` names them in errors.
     pub fn observe_facts(&mut self, facts: Vec<Fact>, place: &Place, loading: &Loading) -> Result<(), Error> {
         Ok(self.search.observe_facts(facts, place, loading)?)
+    }
+
+    /// The same with `numbers`, which must have all that skills change.
+    pub fn observe_facts_and_numbers(
+        &mut self,
+        facts: Vec<Fact>,
+        numbers: &Numbers,
+        place: &Place,
+        loading: &Loading,
+    ) -> Result<(), Error> {
+        Ok(self.search.observe_facts_and_numbers(facts, numbers, place, loading)?)
     }
 
     /// Drops the search graph and the last plan, so that the next decision starts afresh.

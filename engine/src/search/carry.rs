@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use super::{Run, Search};
-use crate::graph::{Graph, Kind, Node, NodeId};
+use crate::graph::{Graph, Kind, Node, NodeId, Rest};
 use crate::select::Job;
 use crate::{Domain, Error};
 
@@ -58,7 +58,7 @@ impl<D: Domain> Search<D> {
         while self.selector.jobs.len() < batch {
             let Some(node) = self.carried_node(run, step) else { break };
             self.selector.enter(&mut self.graph, node);
-            if self.graph[node].kind == Kind::Leaf {
+            if self.graph[node].kind == Kind::Leaf || self.lacks_carried(run, step) {
                 self.selector.jobs.push(Job::Expand(node));
             }
             step += 1;
@@ -72,6 +72,15 @@ impl<D: Domain> Search<D> {
         run.carried.drop_steps();
         self.selector.start_round();
         Ok(false)
+    }
+
+    /// Whether a carried step's node was expanded with other proposals, and has not been asked again for this one.
+    fn lacks_carried(&self, run: &Run<D>, step: usize) -> bool {
+        let (node, subgoal) = &run.carried.placed[step];
+        let stored = &self.graph.choices[self.graph[*node].stored_choices()];
+        step >= run.carried.opened
+            && self.graph[*node].rest == Rest::Proposable
+            && stored.iter().all(|choice| choice.subgoal != *subgoal)
     }
 
     /// The node of a carried step, which is added to the graph if need be. The plan ends early at a state that
@@ -107,8 +116,7 @@ impl<D: Domain> Search<D> {
         {
             let node = *node;
             if self.graph.put_next_in_reserve(node, subgoal) {
-                let growth = run.expander(&self.domain, &self.graph, &self.options).open_next(node)?;
-                run.opened += self.graph.grow(&self.domain, node, growth, &mut self.round.targets) as u64;
+                self.open(run, &[(node, 1)])?;
             }
             run.carried.opened += 1;
         }

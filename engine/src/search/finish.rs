@@ -5,10 +5,8 @@ use std::time::Instant;
 use super::{Run, SMALL, Search};
 use crate::backup::{ActionValue, Lane};
 use crate::decide::PROOF;
-use crate::expand::Expander;
-use crate::graph::{Kind, NodeId};
-use crate::pace::Clock;
-use crate::{Answer, Domain, Error, Evaluation, Limits, Stats, Status, Stop, Width};
+use crate::graph::Kind;
+use crate::{Answer, Domain, Error, Evaluation, Simulated, Stats, Status, Stop, Width};
 
 impl<D: Domain> Search<D> {
     /// Ends the run and returns the best answer so far.
@@ -25,7 +23,7 @@ impl<D: Domain> Search<D> {
         }
 
         let started = Instant::now();
-        self.open_favourite(run.root, &run.clock)?;
+        self.open_favourite(&mut run)?;
         self.route(&run, started);
         let mut answer = self.answer(&run);
         run.stats.phases.backup += started.elapsed().as_secs_f64();
@@ -53,30 +51,25 @@ impl<D: Domain> Search<D> {
         Ok(())
     }
 
-    /// Widens the root while an unopened subgoal looks best, since only an open one is returned. Once the time is
-    /// up, it goes on only until it has one that is not proved hopeless.
-    fn open_favourite(&mut self, root: NodeId, clock: &Clock) -> Result<(), Error> {
-        let (tolerance, endless) = (self.options.tolerance, Clock::new(&Limits::unlimited()));
-        while self.graph.favours_reserve(root, tolerance) {
+    /// Widens the root while an unopened subgoal looks best, since an open one is returned if there is any. Once the
+    /// time is up, it goes on only until it has one that is not proved hopeless.
+    fn open_favourite(&mut self, run: &mut Run<D>) -> Result<(), Error> {
+        let (root, tolerance) = (run.root, self.options.tolerance);
+        let opened = run.opened;
+        while self.graph.favours_reserve(root, tolerance) && !self.has_spent_simulations(run) {
             let has_hope = |best: ActionValue| best.values[Lane::Upper] > 0.0;
-            let clock = match clock.interruption() {
-                Some(_) if self.graph.favourite(root, tolerance).is_some_and(has_hope) => break,
-                Some(_) => &endless,
-                None => clock,
-            };
-            let growth = Expander {
-                domain: &self.domain,
-                graph: &self.graph,
-                options: &self.options,
-                clock,
-                root,
-                carried: &[],
+            let is_simulated = self.domain.simulated() != Simulated::No;
+            if run.clock.interruption().is_some()
+                && (is_simulated || self.graph.favourite(root, tolerance).is_some_and(has_hope))
+            {
+                break;
             }
-            .widen(root)?;
-            self.graph.grow(&self.domain, root, growth, &mut Vec::new());
-            self.graph.back_up(root, self.options.tolerance, &mut self.actions);
+            let count = if is_simulated { 1 } else { self.widening(root, root) };
+            self.open(run, &[(root, count)])?;
+            self.graph.back_up(root, tolerance, &mut self.actions);
             self.graph.version += 1;
         }
+        run.opened = opened;
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod carry;
 mod finish;
+mod open;
 mod round;
 mod schedule;
 

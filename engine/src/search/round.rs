@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
+use super::open::Order;
 use super::{Run, Search, WORK_PER_EXPANSION};
 use crate::error::require_length;
 use crate::expand::LeafOf;
 use crate::graph::{NodeId, digest};
 use crate::pace::{Rate, Stopwatch, map_jobs};
 use crate::select::Job;
-use crate::{Domain, Error, Evaluation};
+use crate::{Domain, Error, Evaluation, Simulated};
 
 /// The most waves of widening in a round, and how many of them are followed by new descents for the slots lost.
 const WAVES: usize = 8;
@@ -44,7 +45,7 @@ pub(super) struct Round<D: Domain> {
     pub targets: Vec<(NodeId, f64)>,
     list_rate: Rate,
     expand_rate: Rate,
-    widen_rate: Rate,
+    pub widen_rate: Rate,
     widenings: usize,
     bytes_before: usize,
     /// What a job added to the graph in recent rounds, so that the last batch fits the memory cap.
@@ -110,6 +111,9 @@ impl<D: Domain> Search<D> {
         self.accept(evaluations)?;
         run.stats.phases.evaluate += self.round.stopwatch.lap();
 
+        if self.domain.simulated() == Simulated::WithNoise {
+            self.simulate_draws(run)?;
+        }
         self.expand(run, evaluations)?;
         self.open_carried(run)?;
         run.stats.phases.expand += self.round.stopwatch.lap();
@@ -124,31 +128,31 @@ impl<D: Domain> Search<D> {
     /// Fills the round with descents. Those that wait are served in waves, each widened in parallel. Returns
     /// whether any node was widened.
     fn descend(&mut self, run: &mut Run<D>, batch: usize) -> Result<bool, Error> {
-        let Self { domain, graph, options, selector, round, .. } = self;
-        selector.fill(graph, run.root, options, batch);
-        let widens = !selector.waiting.is_empty();
+        self.selector.fill(&mut self.graph, run.root, &self.options, batch);
+        let widens = !self.selector.waiting.is_empty();
         for wave in 0..WAVES {
-            if selector.waiting.is_empty() {
+            if self.selector.waiting.is_empty() {
                 break;
             }
-            run.stats.phases.select += round.stopwatch.lap();
-            let expander = run.expander(domain, graph, options);
-            let growths =
-                map_jobs(&selector.waiting, &mut round.widen_rate, options, |_, it| expander.widen(it.node))?;
-            for (waiting, growth) in selector.waiting.iter().zip(growths) {
-                run.opened += graph.grow(domain, waiting.node, growth, &mut round.targets) as u64;
-            }
-            round.widenings += selector.waiting.len();
-            run.stats.phases.expand += round.stopwatch.lap();
-            if run.clock.interruption().is_some() {
+            run.stats.phases.select += self.round.stopwatch.lap();
+            let counts: Vec<_> =
+                self.selector.waiting.iter().map(|it| (it.node, self.widening(it.node, run.root))).collect();
+            self.open(run, &counts)?;
+            self.round.widenings += counts.len();
+            run.stats.phases.expand += self.round.stopwatch.lap();
+            if run.clock.interruption().is_some() || self.has_spent_simulations(run) {
                 break;
             }
-            selector.resume(graph, options);
+            self.selector.resume(&mut self.graph, &self.options);
             if wave < REFILLS {
-                selector.fill(graph, run.root, options, batch);
+                self.selector.fill(&mut self.graph, run.root, &self.options, batch);
             }
         }
         Ok(widens)
+    }
+
+    pub(super) fn has_spent_simulations(&self, run: &Run<D>) -> bool {
+        run.simulations_left() == 0 && self.domain.simulated() != Simulated::No
     }
 
     /// Turns the selected jobs into work. A leaf gets its subgoals, and goes to the evaluator unless it is cached.
@@ -211,6 +215,18 @@ impl<D: Domain> Search<D> {
             }
         }
         Ok(())
+    }
+
+    /// Takes the draws out of the round's work, and makes them in one batch.
+    fn simulate_draws(&mut self, run: &mut Run<D>) -> Result<(), Error> {
+        let mut orders = Vec::new();
+        self.round.work.retain(|(node, work)| {
+            let Work::Draw { choice, counts } = *work else { return true };
+            orders.push(Order { node: *node, choice, calls: 1 });
+            run.stats.expansions += u64::from(counts);
+            false
+        });
+        self.simulate(run, orders)
     }
 
     /// Builds the successors in parallel, and adds them to the graph in the order selected.

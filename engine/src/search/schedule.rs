@@ -74,6 +74,9 @@ impl<D: Domain> Search<D> {
         if self.graph[run.root].kind == Kind::Leaf {
             return Ok(1);
         }
+        if self.has_spent_simulations(run) {
+            return Err(Stop::Simulations);
+        }
         let room = run.limits.memory.saturating_sub(self.graph.bytes()) / self.round.bytes_per_job.max(1);
         if room == 0 || self.graph.is_full() {
             return Err(Stop::Memory);

@@ -127,8 +127,10 @@ struct ByObject {
     touching: Vec<Vec<u32>>,
 }
 
+/// Only basic facts are about an object here, as effects do not show when the others change.
 fn objects_of(ground: &Ground, fact: u32) -> impl Iterator<Item = usize> {
-    ground.facts.list[fact as usize][1..].iter().map(|&object| object as usize)
+    let objects = if ground.is_basic(fact) { &ground.facts.list[fact as usize][1..] } else { &[] };
+    objects.iter().map(|&object| object as usize)
 }
 
 impl ByObject {
@@ -259,7 +261,7 @@ mod tests {
             let (skills, scene) =
                 (Skills::from_pddl(&text, "").unwrap(), Scene::from_pddl(&text, "").unwrap());
             let ((frame, initial), loading) = (Frame::new(skills, &scene).unwrap(), Loading::default());
-            let (ground, start) = ground(&frame, &initial, &loading).unwrap();
+            let (ground, start, _) = ground(&frame, &initial, &loading).unwrap();
             refute_goal(&ground, &start, frame.objects.len(), &loading).unwrap().is_some()
         };
         assert!(refuted("c", "(is c mug) (held c)"));
@@ -270,7 +272,7 @@ mod tests {
     fn pruning_keeps_all_that_is_ever_applicable_and_knows_the_states_that_it_does_not_cover() {
         let (skills, scene) = (Skills::from_pddl(TEXT, "").unwrap(), Scene::from_pddl(TEXT, "").unwrap());
         let ((frame, initial), loading) = (Frame::new(skills, &scene).unwrap(), Loading::default());
-        let [(whole, mut bits), (mut pruned, _)] =
+        let [(whole, mut bits, _), (mut pruned, ..)] =
             [(); 2].map(|()| ground(&frame, &initial, &loading).unwrap());
         let reasons = prune(&mut pruned, &bits, frame.objects.len(), &loading).unwrap();
         // Of the 18 ways to take a cup, 7 are left: one for each cup and bin, and one from where `d` starts. Of the
@@ -283,8 +285,9 @@ mod tests {
                 ground.subgoals.iter().filter(|it| it.precondition.holds(&bits)).collect::<Vec<_>>()
             });
             assert!(all.len() == kept.len() && reasons.iter().all(|pairs| pairs.cover(&bits)));
-            let branches = all.choose(&mut rng).unwrap().effect.branches(&bits, &frame.place).unwrap();
-            bits = branches.choose(&mut rng).unwrap().apply(&bits);
+            let setting = whole.setting(&bits, &[], &[]);
+            let branches = all.choose(&mut rng).unwrap().effect.branches(&setting, &frame.place).unwrap();
+            bits = branches.choose(&mut rng).unwrap().apply(&setting).0;
         }
         (0..whole.facts.list.len() as u32).for_each(|fact| bits.set(fact, true));
         assert!(!reasons.iter().all(|pairs| pairs.cover(&bits)));

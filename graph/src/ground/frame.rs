@@ -3,13 +3,25 @@
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
-use rustc_hash::{FxHashSet, FxHasher};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
+use super::functions::{self, Role};
 use super::{Facts, Tuple};
 use crate::error::unknown;
+use crate::expression::Real;
 use crate::pddl::{Compiler, Formula, Located};
 use crate::skills::{Names, OBJECT};
 use crate::{Error, Fact, Place, Scene, Skills, Warning};
+
+/// What can change in a scene.
+#[derive(Default)]
+pub(crate) struct Start {
+    pub facts: Vec<Tuple>,
+    /// The values of the tracked functions.
+    pub numbers: FxHashMap<Tuple, Real>,
+    /// The derived facts that the scene lists, each with its line. Only the rules decide whether they hold.
+    pub claims: Vec<(Tuple, u32)>,
+}
 
 pub(crate) struct Frame {
     pub skills: Skills,
@@ -21,29 +33,34 @@ pub(crate) struct Frame {
     pub attributes: Vec<BTreeMap<String, Vec<f64>>>,
     /// The facts of predicates that no skill changes, in sorted order.
     pub fixed: Facts,
+    roles: Vec<Role>,
+    /// The values of the functions that are read and never changed.
+    fixed_numbers: BTreeMap<Tuple, Real>,
     pub goal: Formula,
     pub always: Formula,
     pub place: Place,
     pub warnings: Vec<Warning>,
     /// Equal for frames that mean the same, however their scenes order things.
     pub digest: u64,
-    /// The same for all that grounding depends on, which is all but the attributes.
+    /// The same for all that grounding depends on, which is all but the attributes that no skill reads.
     pub shape: u64,
 }
 
 impl Frame {
-    /// The frame of `scene`, and its changeable facts.
-    pub fn new(skills: Skills, scene: &Scene) -> Result<(Self, Vec<Tuple>), Error> {
+    /// The frame of `scene`, and what can change in it.
+    pub fn new(skills: Skills, scene: &Scene) -> Result<(Self, Start), Error> {
         let mut frame = Self {
-            objects: skills.0.constants.clone(),
+            objects: skills.parts.constants.clone(),
             types: Vec::new(),
-            members: vec![Vec::new(); skills.0.vocabulary.types.len()],
+            members: vec![Vec::new(); skills.parts.vocabulary.types.len()],
             attributes: Vec::new(),
             fixed: Facts::default(),
+            roles: Vec::new(),
+            fixed_numbers: BTreeMap::new(),
             goal: Formula::all(Vec::new()),
             always: Formula::all(Vec::new()),
             place: scene.place.clone(),
-            warnings: [&skills.0.warnings[..], &scene.warnings].concat(),
+            warnings: [&skills.parts.warnings[..], &scene.warnings].concat(),
             digest: 0,
             shape: 0,
             skills,
@@ -56,27 +73,38 @@ impl Frame {
             frame.warnings.push(place.warning(message));
         }
         frame.add_objects(scene)?;
-        let initial = frame.add_facts(scene)?;
+        let mut start = frame.add_facts(scene)?;
         frame.add_formulas(scene)?;
+        frame.roles = functions::roles(&frame.skills, [&frame.goal, &frame.always]);
+        frame.add_numbers(scene, &mut start)?;
+        frame.add_digests(scene);
+        Ok((frame, start))
+    }
 
+    fn add_digests(&mut self, scene: &Scene) {
         let mut hasher = FxHasher::default();
-        (frame.skills.0.digest, &frame.types, &frame.fixed.list, scene.goal(), scene.always())
+        (self.skills.parts.digest, &self.types, &self.fixed.list, scene.goal(), scene.always())
             .hash(&mut hasher);
-        frame.objects.iter().for_each(|name| name.hash(&mut hasher));
-        frame.shape = hasher.finish();
-        for attributes in &frame.attributes {
-            attributes.len().hash(&mut hasher);
-            for (attribute, numbers) in attributes {
+        self.objects.iter().for_each(|name| name.hash(&mut hasher));
+        self.fixed_numbers.iter().for_each(|entry| entry.hash(&mut hasher));
+        self.shape = hasher.finish();
+        for attributes in &self.attributes {
+            let fixed = || attributes.iter().filter(|(attribute, _)| !self.tracks(attribute));
+            fixed().count().hash(&mut hasher);
+            for (attribute, numbers) in fixed() {
                 attribute.hash(&mut hasher);
-                numbers.iter().for_each(|number| number.to_bits().hash(&mut hasher));
+                for (index, number) in numbers.iter().enumerate() {
+                    if !self.has_tracked_numbers() || !self.tracks(&format!("{attribute}-{index}")) {
+                        number.to_bits().hash(&mut hasher);
+                    }
+                }
             }
         }
-        frame.digest = hasher.finish();
-        Ok((frame, initial))
+        self.digest = hasher.finish();
     }
 
     fn add_objects(&mut self, scene: &Scene) -> Result<(), Error> {
-        let (parts, vocabulary) = (&self.skills.0, &self.skills.0.vocabulary);
+        let (parts, vocabulary) = (&self.skills.parts, &self.skills.parts.vocabulary);
         let mut sorted: Vec<_> = scene.objects.iter().collect();
         sorted.sort_by_key(|object| &object.name);
         let numbers: Vec<u32> = sorted.iter().map(|object| self.objects.add(&object.name)).collect();
@@ -120,9 +148,9 @@ impl Frame {
         Ok(())
     }
 
-    fn add_facts(&mut self, scene: &Scene) -> Result<Vec<Tuple>, Error> {
-        let (mut fixed, mut initial, mut warned) = (Vec::new(), Vec::new(), FxHashSet::default());
-        let predicates = &self.skills.0.vocabulary.predicates;
+    fn add_facts(&mut self, scene: &Scene) -> Result<Start, Error> {
+        let (mut fixed, mut start, mut warned) = (Vec::new(), Start::default(), FxHashSet::default());
+        let predicates = &self.skills.parts.vocabulary.predicates;
         for (fact, line) in &scene.facts {
             let place = scene.place.at(*line);
             if !scene.strict && predicates.get(&fact.predicate).is_none() {
@@ -133,26 +161,63 @@ impl Frame {
                 continue;
             }
             let tuple = self.resolve(fact, &place)?;
-            if self.is_fluent(tuple[0]) { initial.push(tuple) } else { fixed.push(tuple) }
+            if self.skills.parts.vocabulary.is_derived(tuple[0]) {
+                start.claims.push((tuple, *line));
+            } else if self.is_fluent(tuple[0]) {
+                start.facts.push(tuple);
+            } else {
+                fixed.push(tuple);
+            }
         }
         fixed.sort_unstable();
         fixed.into_iter().for_each(|fact| self.fixed.add(fact));
-        Ok(initial)
+        Ok(start)
+    }
+
+    /// Takes the values of the functions that are read.
+    fn add_numbers(&mut self, scene: &Scene, start: &mut Start) -> Result<(), Error> {
+        let vocabulary = &self.skills.parts.vocabulary;
+        let mut values = Vec::new();
+        for (name, function) in vocabulary.functions.iter().zip(0..) {
+            if self.roles[function as usize].is_read && vocabulary.function_arities[function as usize] == 1 {
+                for object in &scene.objects {
+                    if let (Some(value), Some(number)) = (object.number(name), self.objects.get(&object.name))
+                    {
+                        values.push((Tuple::from_slice(&[function, number]), value));
+                    }
+                }
+            }
+        }
+        for (term, &(value, line)) in &scene.numbers {
+            let function = vocabulary.functions.get(&term.predicate);
+            if function.is_some_and(|function| self.roles[function as usize].is_read) {
+                values.push((self.resolve_number(term, value, &scene.place.at(line))?, value));
+            }
+        }
+        for (term, value) in values {
+            if self.is_tracked(term[0]) {
+                start.numbers.insert(term, Real::new(value));
+            } else {
+                self.fixed_numbers.insert(term, Real::new(value));
+            }
+        }
+        Ok(())
     }
 
     fn add_formulas(&mut self, scene: &Scene) -> Result<(), Error> {
         let goal = scene.goal.as_ref().ok_or_else(|| scene.place.error("the scene has no goal"))?;
-        let vocabulary = &self.skills.0.vocabulary;
+        let vocabulary = &self.skills.parts.vocabulary;
         let mut compiler = Compiler {
             vocabulary,
             objects: &mut self.objects,
             undeclared: None,
             file: &goal.place,
             scope: Vec::new(),
+            controls: None,
         };
         self.goal = compiler.formula(&goal.expr, true)?;
         let mut always = Vec::new();
-        for constraint in self.skills.0.constraints.iter().chain(&scene.constraints) {
+        for constraint in self.skills.parts.constraints.iter().chain(&scene.constraints) {
             compiler.file = &constraint.place;
             always.push(compiler.constraint(&constraint.expr)?);
         }
@@ -162,11 +227,25 @@ impl Frame {
 
     pub fn resolve(&self, fact: &Fact, place: &Place) -> Result<Tuple, Error> {
         let predicate =
-            self.skills.0.vocabulary.resolve_predicate(&fact.predicate, fact.arguments.len(), place);
+            self.skills.parts.vocabulary.resolve_predicate(&fact.predicate, fact.arguments.len(), place)?;
+        self.resolve_arguments(predicate, fact, place)
+    }
+
+    /// The tuple of a `term` that is given `value`.
+    pub fn resolve_number(&self, term: &Fact, value: f64, place: &Place) -> Result<Tuple, Error> {
+        if !value.is_finite() {
+            return Err(place.error(format!("{term} is {value}, which is not a finite number")));
+        }
+        let function =
+            self.skills.parts.vocabulary.resolve_function(&term.predicate, term.arguments.len(), place)?;
+        self.resolve_arguments(function, term, place)
+    }
+
+    fn resolve_arguments(&self, symbol: u32, fact: &Fact, place: &Place) -> Result<Tuple, Error> {
         let object = |name: &String| {
             self.objects.get(name).ok_or_else(|| place.error(unknown("object", name, self.objects.iter())))
         };
-        std::iter::once(predicate).chain(fact.arguments.iter().map(object)).collect()
+        std::iter::once(Ok(symbol)).chain(fact.arguments.iter().map(object)).collect()
     }
 
     /// `symbol` with the arguments of `fact`, if all are known.
@@ -178,8 +257,39 @@ impl Frame {
         Fact::new(name, arguments.iter().map(|&object| self.objects.name(object)))
     }
 
+    pub fn describe_number(&self, term: &[u32]) -> Fact {
+        self.describe(self.skills.parts.vocabulary.functions.name(term[0]), &term[1..])
+    }
+
     pub fn is_fluent(&self, predicate: u32) -> bool {
-        self.skills.0.fluent[predicate as usize]
+        self.skills.is_fluent(predicate)
+    }
+
+    /// Whether states hold the numbers of `function`.
+    pub fn is_tracked(&self, function: u32) -> bool {
+        self.roles[function as usize].is_tracked
+    }
+
+    pub fn is_assigned(&self, function: u32) -> bool {
+        self.roles[function as usize].is_assigned
+    }
+
+    /// Whether states hold the numbers of the function `name`.
+    pub fn tracks(&self, name: &str) -> bool {
+        self.has_tracked_numbers()
+            && self.skills.parts.vocabulary.functions.get(name).is_some_and(|it| self.is_tracked(it))
+    }
+
+    pub fn has_tracked_numbers(&self) -> bool {
+        self.roles.iter().any(|role| role.is_tracked)
+    }
+
+    pub fn reads_numbers(&self) -> bool {
+        self.roles.iter().any(|role| role.is_read)
+    }
+
+    pub fn fixed_number(&self, term: &Tuple) -> Option<Real> {
+        self.fixed_numbers.get(term).copied()
     }
 
     pub fn has_type(&self, object: u32, variable: &[u32]) -> bool {

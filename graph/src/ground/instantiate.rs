@@ -1,10 +1,13 @@
 //! Turns a formula or effect into its ground form under one binding, settling all that is fixed.
 
-use super::{Facts, Frame, Tuple};
+use super::numeric::Numberer;
+use super::{Facts, Frame, Start, Tuple};
 use crate::condition::{Condition, Literal};
 use crate::effect::Effect;
+use crate::expression::{Comparison, Expression, Update};
 use crate::limits::{BINDINGS, LITERALS};
-use crate::pddl::{self, Atom, Formula, Term, Variable};
+use crate::pddl::{self, Atom, Formula, Variable};
+use crate::skills::Skill;
 use crate::{Error, Loading, Place};
 
 pub(super) struct Instantiator<'a> {
@@ -16,12 +19,16 @@ pub(super) struct Instantiator<'a> {
     blame: &'a Place,
     steps: usize,
     literals: usize,
-    /// While the facts are still being found: those that the effects so far can add.
+    /// How many comparisons so far may be of an undefined number.
+    doubts: usize,
+    /// While the facts are still being found: those that the effects so far can add. A simulator can add any that is
+    /// mentioned.
     pub added: Vec<Tuple>,
+    pub numberer: Numberer<'a>,
 }
 
 impl<'a> Instantiator<'a> {
-    pub fn new(frame: &'a Frame, facts: Option<&'a Facts>, loading: &'a Loading) -> Self {
+    pub fn new(frame: &'a Frame, start: &'a Start, facts: Option<&'a Facts>, loading: &'a Loading) -> Self {
         Self {
             frame,
             facts,
@@ -30,7 +37,9 @@ impl<'a> Instantiator<'a> {
             blame: &frame.place,
             steps: 0,
             literals: 0,
+            doubts: 0,
             added: Vec::new(),
+            numberer: Numberer::new(frame, start, facts.map_or(0, |facts| facts.list.len() as u32)),
         }
     }
 
@@ -51,17 +60,6 @@ impl<'a> Instantiator<'a> {
         self.literals += 1;
         self.step(self.blame)?;
         LITERALS.check(self.literals, self.blame)
-    }
-
-    fn object(&self, term: Term) -> u32 {
-        match term {
-            Term::Variable(slot) => self.binding[slot],
-            Term::Object(object) => object,
-        }
-    }
-
-    fn tuple(&self, atom: &Atom) -> Tuple {
-        std::iter::once(atom.predicate).chain(atom.terms.iter().map(|&term| self.object(term))).collect()
     }
 
     /// Calls `body` for each binding of `variables` while it returns true. Returns whether it always did.
@@ -94,19 +92,32 @@ impl<'a> Instantiator<'a> {
         let mut group = Vec::new();
         let unsettled = match formula {
             Formula::Equal { terms: [left, right], positive } => {
-                return Ok((self.object(*left) == self.object(*right)) == *positive);
+                return Ok((left.bound(&self.binding) == right.bound(&self.binding)) == *positive);
             }
-            Formula::Atom { atom, positive } if !self.frame.is_fluent(atom.predicate) => {
-                return Ok(self.frame.fixed.get(&self.tuple(atom)).is_some() == *positive);
+            Formula::Atom { atom, positive } if !self.frame.is_fluent(atom.symbol) => {
+                return Ok(self.frame.fixed.get(&atom.bound(&self.binding)).is_some() == *positive);
             }
             Formula::Atom { atom, positive } => {
+                if self.facts.is_none() && self.frame.skills.is_simulated() {
+                    self.added.push(atom.bound(&self.binding));
+                }
                 // While the facts are unknown, any literal will do to keep the condition undecided.
-                let Some(fact) = self.facts.map_or(Some(0), |facts| facts.get(&self.tuple(atom))) else {
+                let Some(fact) = self.facts.map_or(Some(0), |facts| facts.get(&atom.bound(&self.binding)))
+                else {
                     return Ok(!positive);
                 };
                 self.count_literal()?;
                 into.literals.push(Literal::new(fact, *positive));
                 return Ok(true);
+            }
+            Formula::Comparison { comparison, positive, place } => {
+                let left = self.expression(&comparison.left, place)?;
+                let right = self.expression(&comparison.right, place)?;
+                return self.compare(
+                    Comparison { relation: comparison.relation, left, right },
+                    *positive,
+                    into,
+                );
             }
             Formula::Join { all: true, parts } => {
                 return parts.iter().try_fold(true, |holds, part| Ok(holds && self.require(part, into)?));
@@ -121,16 +132,89 @@ impl<'a> Instantiator<'a> {
                 self.each(variables, &mut |inner| inner.offer(body, &mut group))?
             }
         };
-        match group.len() {
-            _ if !unsettled => {}
-            0 => return Ok(false),
-            1 => {
-                into.literals.append(&mut group[0].literals);
-                into.alternatives.append(&mut group[0].alternatives);
+        if unsettled {
+            if group.is_empty() {
+                return Ok(false);
             }
-            _ => into.alternatives.push(group),
+            into.add_group(group);
         }
         Ok(true)
+    }
+
+    fn expression(&mut self, lifted: &Expression<Atom>, place: &Place) -> Result<Expression, Error> {
+        let ground = self.numberer.expression(lifted, &self.binding, place)?;
+        if self.numberer.is_doubtful(&ground) {
+            self.doubts += 1;
+            self.numberer.warn_if_undefined(lifted, &self.binding, place);
+        }
+        Ok(ground)
+    }
+
+    /// Adds a comparison or its negation to what `into` requires. Returns whether it can hold.
+    fn compare(
+        &mut self,
+        comparison: Comparison,
+        positive: bool,
+        into: &mut Condition,
+    ) -> Result<bool, Error> {
+        let sides = [&comparison.left, &comparison.right].map(Expression::as_constant);
+        if let [Some(left), Some(right)] = sides {
+            return Ok(comparison.relation.holds(left, right) == positive);
+        }
+        if sides.into_iter().flatten().any(f64::is_nan) {
+            return Ok(!positive);
+        }
+        self.count_literal()?;
+        let literal = self.numberer.literal(comparison);
+        into.literals.push(if positive { literal } else { literal.negated() });
+        Ok(true)
+    }
+
+    /// The ground precondition of `skill`, which includes that its effect meets no undefined number.
+    pub fn precondition(&mut self, skill: &Skill) -> Result<Option<Condition>, Error> {
+        let mut condition = Condition::default();
+        let needs_guards = self.frame.reads_numbers() && !self.frame.skills.is_simulated();
+        let can_hold = self.require(&skill.precondition, &mut condition)?
+            && (!needs_guards || self.guard(&skill.effect, &mut condition)?);
+        Ok(can_hold.then_some(condition))
+    }
+
+    /// Adds to what `into` requires that `effect` meets no undefined number. Returns whether that can hold.
+    fn guard(&mut self, effect: &pddl::Effect, into: &mut Condition) -> Result<bool, Error> {
+        match effect {
+            pddl::Effect::Update(update, place) if self.frame.is_tracked(update.target.symbol) => {
+                let result =
+                    self.expression(&update.result(Expression::Number(update.target.clone())), place)?;
+                Ok(!self.numberer.is_doubtful(&result)
+                    || self.compare(Comparison::is_defined(result), true, into)?)
+            }
+            pddl::Effect::Set { .. } | pddl::Effect::Update(..) => Ok(true),
+            pddl::Effect::All(parts) => {
+                parts.iter().try_fold(true, |holds, it| Ok(holds && self.guard(it, into)?))
+            }
+            pddl::Effect::Chance(branches) => {
+                branches.iter().try_fold(true, |holds, it| Ok(holds && self.guard(&it.1, into)?))
+            }
+            pddl::Effect::Forall(variables, body) => {
+                self.each(variables, &mut |inner| inner.guard(body, into))
+            }
+            pddl::Effect::When { condition, otherwise, effect } => {
+                let doubts = self.doubts;
+                let mut taken = self.condition(condition)?;
+                if let Some(guarded) = &mut taken
+                    && !self.guard(effect, guarded)?
+                {
+                    taken = None;
+                }
+                if self.doubts == doubts {
+                    return Ok(true);
+                }
+                let group: Vec<Condition> = taken.into_iter().chain(self.condition(otherwise)?).collect();
+                let can_hold = !group.is_empty();
+                into.add_group(group);
+                Ok(can_hold)
+            }
+        }
     }
 
     /// Adds an alternative to `group`. Returns false if it always holds, which settles the group.
@@ -151,7 +235,7 @@ impl<'a> Instantiator<'a> {
         match effect {
             pddl::Effect::Set { atom, positive } => {
                 self.count_literal()?;
-                let tuple = self.tuple(atom);
+                let tuple = atom.bound(&self.binding);
                 match self.facts {
                     Some(facts) => {
                         into.literals.extend(facts.get(&tuple).map(|fact| Literal::new(fact, *positive)))
@@ -159,11 +243,18 @@ impl<'a> Instantiator<'a> {
                     None => self.added.extend(positive.then_some(tuple)),
                 }
             }
+            pddl::Effect::Update(update, place) if self.frame.is_tracked(update.target.symbol) => {
+                self.count_literal()?;
+                let target = self.numberer.number(update.target.bound(&self.binding), place)?;
+                let amount = self.expression(&update.amount, place)?;
+                into.updates.push(Update { target, operation: update.operation, amount });
+            }
+            pddl::Effect::Update(..) => {}
             pddl::Effect::All(parts) => parts.iter().try_for_each(|part| self.add_effect(part, into))?,
             pddl::Effect::Forall(variables, body) => {
                 self.each(variables, &mut |inner| inner.add_effect(body, into).map(|()| true))?;
             }
-            pddl::Effect::When(formula, body) => match self.condition(formula)? {
+            pddl::Effect::When { condition, effect: body, .. } => match self.condition(condition)? {
                 None => {}
                 Some(condition) if condition.is_trivial() => self.add_effect(body, into)?,
                 Some(condition) => {

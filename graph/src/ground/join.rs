@@ -7,11 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::instantiate::Instantiator;
-use super::{Facts, Frame, Tuple};
+use super::{Facts, Frame, Start, Tuple};
 use crate::limits::{FACTS, SUBGOALS};
 use crate::pddl::{Atom, Formula, Term};
 use crate::skills::Skill;
-use crate::{Error, Loading};
+use crate::{Error, Loading, Warning};
 
 const UNBOUND: u32 = u32::MAX;
 
@@ -44,8 +44,8 @@ impl Index {
     }
 }
 
-/// A skill, with the atoms that its precondition cannot do without.
-struct Rule<'a> {
+/// A skill or a rule, with the atoms that its precondition cannot do without.
+struct Schema<'a> {
     number: u32,
     skill: &'a Skill,
     atoms: Vec<&'a Atom>,
@@ -58,49 +58,63 @@ struct Joiner<'a> {
     calls: FxHashSet<Tuple>,
 }
 
-/// The reachable changeable facts, and the reachable subgoals.
-pub(super) fn reachable(
-    frame: &Frame,
-    initial: &[Tuple],
-    loading: &Loading,
-) -> Result<(Vec<Tuple>, Vec<Tuple>), Error> {
-    let predicates = frame.skills.0.fluent.len();
+pub(super) struct Reachable {
+    /// The changeable facts.
+    pub facts: Vec<Tuple>,
+    /// The skills and rules with their arguments. Rules are numbered after the skills.
+    pub calls: Vec<Tuple>,
+    /// The undefined numbers that ruled some calls out.
+    pub warnings: Vec<Warning>,
+}
+
+pub(super) fn reachable(frame: &Frame, start: &Start, loading: &Loading) -> Result<Reachable, Error> {
+    let predicates = frame.skills.parts.fluent.len();
     let mut index = Index {
         facts: Facts::default(),
         by_predicate: vec![Vec::new(); predicates],
         by_argument: FxHashMap::default(),
     };
     frame.fixed.list.iter().for_each(|fact| index.add(fact));
-    let instantiator = Instantiator::new(frame, None, loading);
+    let instantiator = Instantiator::new(frame, start, None, loading);
     let mut joiner = Joiner { frame, instantiator, reached: Facts::default(), calls: FxHashSet::default() };
-    initial.iter().for_each(|fact| joiner.reached.add(fact.clone()));
+    start.facts.iter().for_each(|fact| joiner.reached.add(fact.clone()));
 
-    let rules: Vec<Rule> = (frame.skills.0.skills.iter().zip(0..))
-        .map(|(skill, number)| Rule { number, skill, atoms: required_atoms(&skill.precondition) })
-        .collect();
+    let (parts, is_simulated) = (&frame.skills.parts, frame.skills.is_simulated());
+    let mut schemas = Vec::new();
+    for (skill, number) in parts.skills.iter().chain(&parts.rules).zip(0..) {
+        // A simulator may bring about any fact, so none narrows the arguments.
+        let atoms = if is_simulated { Vec::new() } else { required_atoms(&skill.precondition) };
+        schemas.push(Schema { number, skill, atoms });
+    }
+    if is_simulated {
+        joiner.instantiator.condition(&frame.goal)?;
+        joiner.instantiator.condition(&frame.always)?;
+        joiner.instantiator.added.drain(..).for_each(|fact| joiner.reached.add(fact));
+    }
     let mut triggers = vec![Vec::new(); predicates];
-    for rule in &rules {
-        let fluents: Vec<_> = rule.atoms.iter().filter(|atom| frame.is_fluent(atom.predicate)).collect();
-        fluents.iter().for_each(|&&atom| triggers[atom.predicate as usize].push((rule, atom)));
+    for schema in &schemas {
+        let fluents: Vec<_> = schema.atoms.iter().filter(|atom| frame.is_fluent(atom.symbol)).collect();
+        fluents.iter().for_each(|&&atom| triggers[atom.symbol as usize].push((schema, atom)));
         if fluents.is_empty() {
-            joiner.join(&index, rule, &rule.atoms, &unbound(rule))?;
+            joiner.join(&index, schema, &schema.atoms, &unbound(schema))?;
         }
     }
     let mut next = 0;
     while let Some(fact) = joiner.reached.list.get(next).cloned() {
         next += 1;
         index.add(&fact);
-        for &(rule, atom) in &triggers[fact[0] as usize] {
-            if let Some(binding) = joiner.unify(rule, atom, &fact, &unbound(rule))? {
-                joiner.join(&index, rule, &rule.atoms, &binding)?;
+        for &(schema, atom) in &triggers[fact[0] as usize] {
+            if let Some(binding) = joiner.unify(schema, atom, &fact, &unbound(schema))? {
+                joiner.join(&index, schema, &schema.atoms, &binding)?;
             }
         }
     }
-    Ok((joiner.reached.list, joiner.calls.into_iter().collect()))
+    let calls = joiner.calls.into_iter().collect();
+    Ok(Reachable { facts: joiner.reached.list, calls, warnings: joiner.instantiator.numberer.warnings })
 }
 
-fn unbound(rule: &Rule) -> Binding {
-    Binding::from_elem(UNBOUND, rule.skill.parameters.len())
+fn unbound(schema: &Schema) -> Binding {
+    Binding::from_elem(UNBOUND, schema.skill.parameters.len())
 }
 
 fn required_atoms(formula: &Formula) -> Vec<&Atom> {
@@ -115,18 +129,18 @@ impl<'a> Joiner<'a> {
     /// Extends `binding` so that `atom` is `fact`, if the two and the parameters' types agree.
     fn unify(
         &mut self,
-        rule: &Rule,
+        schema: &Schema,
         atom: &Atom,
         fact: &Tuple,
         binding: &Binding,
     ) -> Result<Option<Binding>, Error> {
-        self.instantiator.step(&rule.skill.place)?;
+        self.instantiator.step(&schema.skill.place)?;
         let mut binding = binding.clone();
         let agrees = atom.terms.iter().zip(&fact[1..]).all(|(&term, &object)| match term {
             Term::Object(constant) => constant == object,
             Term::Variable(slot) if binding[slot] == UNBOUND => {
                 binding[slot] = object;
-                self.frame.has_type(object, &rule.skill.parameters[slot])
+                self.frame.has_type(object, &schema.skill.parameters[slot])
             }
             Term::Variable(slot) => binding[slot] == object,
         });
@@ -137,18 +151,14 @@ impl<'a> Joiner<'a> {
     fn join(
         &mut self,
         index: &Index,
-        rule: &Rule<'a>,
+        schema: &Schema<'a>,
         atoms: &[&'a Atom],
         binding: &Binding,
     ) -> Result<(), Error> {
         let mut open = SmallVec::<[&Atom; 16]>::new();
         let mut best: Option<(&Atom, &[u32])> = None;
         for &atom in atoms {
-            let objects = atom.terms.iter().map(|&term| match term {
-                Term::Variable(slot) => binding[slot],
-                Term::Object(object) => object,
-            });
-            let pattern: Tuple = std::iter::once(atom.predicate).chain(objects).collect();
+            let pattern = atom.bound(binding);
             if pattern.contains(&UNBOUND) {
                 open.push(atom);
                 let candidates = index.candidates(&pattern);
@@ -157,30 +167,30 @@ impl<'a> Joiner<'a> {
                 return Ok(());
             }
         }
-        let Some((atom, candidates)) = best else { return self.complete(rule, &mut binding.clone()) };
+        let Some((atom, candidates)) = best else { return self.complete(schema, &mut binding.clone()) };
         for &candidate in candidates {
-            if let Some(binding) = self.unify(rule, atom, &index.facts.list[candidate as usize], binding)? {
-                self.join(index, rule, &open, &binding)?;
+            if let Some(binding) = self.unify(schema, atom, &index.facts.list[candidate as usize], binding)? {
+                self.join(index, schema, &open, &binding)?;
             }
         }
         Ok(())
     }
 
     /// Tries every object for the parameters that no atom binds, and records the subgoals that result.
-    fn complete(&mut self, rule: &Rule<'a>, binding: &mut Binding) -> Result<(), Error> {
-        let skill = rule.skill;
+    fn complete(&mut self, schema: &Schema<'a>, binding: &mut Binding) -> Result<(), Error> {
+        let skill = schema.skill;
         if let Some(slot) = binding.iter().position(|&object| object == UNBOUND) {
             for object in self.frame.range(&skill.parameters[slot]) {
                 self.instantiator.step(&skill.place)?;
                 binding[slot] = object;
-                self.complete(rule, binding)?;
+                self.complete(schema, binding)?;
             }
             binding[slot] = UNBOUND;
             return Ok(());
         }
         self.instantiator.bind(binding, &skill.place);
-        if self.instantiator.condition(&skill.precondition)?.is_some()
-            && self.calls.insert(std::iter::once(rule.number).chain(binding.iter().copied()).collect())
+        if self.instantiator.precondition(skill)?.is_some()
+            && self.calls.insert(std::iter::once(schema.number).chain(binding.iter().copied()).collect())
         {
             SUBGOALS.check(self.calls.len(), &skill.place)?;
             self.instantiator.effect(&skill.effect)?;

@@ -2,19 +2,26 @@
 
 mod exclusion;
 mod frame;
+mod functions;
 mod instantiate;
 mod join;
+mod numeric;
+mod rules;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub(crate) use frame::Frame;
+pub(crate) use frame::{Frame, Start};
 use instantiate::Instantiator;
+use numeric::Numeric;
+pub(crate) use rules::Rule;
+use rules::Rules;
 
-use crate::condition::Condition;
+use crate::condition::{Condition, Setting};
 use crate::effect::Effect;
+use crate::expression::Real;
 use crate::state::Bits;
-use crate::{Error, Loading};
+use crate::{Error, Loading, Warning};
 
 /// With fewer subgoals, looking for those that exclude themselves costs more than it saves.
 const WORTH_PRUNING: usize = 4096;
@@ -45,8 +52,18 @@ impl Facts {
 pub(crate) struct Subgoal {
     /// The skill and its arguments.
     pub call: Tuple,
+    /// The parts of its precondition that read no control.
     pub precondition: Condition,
+    /// If its skill has controls, the other parts.
+    pub constraint: Option<Box<Constraint>>,
     pub effect: Effect,
+}
+
+/// What a precondition asks of the controls.
+pub(crate) struct Constraint {
+    /// How many controls there are.
+    pub controls: usize,
+    pub condition: Condition,
 }
 
 pub(crate) struct Ground {
@@ -56,50 +73,126 @@ pub(crate) struct Ground {
     pub subgoals: Vec<Subgoal>,
     pub goal: Condition,
     pub always: Condition,
+    pub numeric: Numeric,
+    pub rules: Rules,
     pub exclusions: Vec<exclusion::Pairs>,
+    pub warnings: Vec<Warning>,
+    /// Whether a simulator says what comes of a subgoal, so that any fact or number may change.
+    pub is_simulated: bool,
 }
 
 impl Ground {
-    /// The state in which `facts` hold, if `subgoals` has all that is applicable from there on.
-    pub fn bits(&self, facts: &[Tuple]) -> Option<Bits> {
-        let mut bits = Bits::new(self.facts.list.len());
-        for fact in facts {
-            bits.set(self.facts.get(fact)?, true);
+    /// The bits of a state: one for each fact, and then one for each comparison.
+    pub fn bit_count(&self) -> usize {
+        self.facts.list.len() + self.numeric.comparisons.len()
+    }
+
+    /// Whether effects set the bit `fact`, and neither a rule nor a comparison.
+    pub fn is_basic(&self, fact: u32) -> bool {
+        fact < self.numeric.first_bit && !self.rules.derives(fact)
+    }
+
+    /// The facts and numbers of `start`, if `subgoals` has all that is applicable from there on.
+    pub fn read(&self, start: &Start) -> Option<(Bits, Vec<Real>)> {
+        let mut bits = Bits::new(self.bit_count());
+        for fact in &start.facts {
+            match self.facts.get(fact) {
+                Some(fact) => bits.set(fact, true),
+                // No condition mentions it.
+                None if self.is_simulated => {}
+                None => return None,
+            }
         }
-        self.exclusions.iter().all(|pairs| pairs.cover(&bits)).then_some(bits)
+        let numbers = self.numeric.read(&start.numbers)?;
+        self.complete(&mut bits, &numbers, None);
+        self.exclusions.iter().all(|pairs| pairs.cover(&bits)).then_some((bits, numbers))
+    }
+
+    /// Sets the bits that follow from the basic facts and the numbers. `before` are any numbers that they are right for.
+    #[inline]
+    pub fn complete(&self, bits: &mut Bits, numbers: &[Real], before: Option<&[Real]>) {
+        if !numbers.is_empty() {
+            self.numeric.compare(bits, numbers, before);
+        }
+        if !self.rules.heads().is_empty() {
+            self.rules.derive(bits);
+        }
+    }
+
+    pub fn setting<'a>(&'a self, bits: &'a Bits, numbers: &'a [Real], controls: &'a [f64]) -> Setting<'a> {
+        Setting { bits, numbers, controls, drawn: &self.numeric.drawn }
     }
 }
 
-/// The ground task, and its start.
-pub(crate) fn ground(frame: &Frame, initial: &[Tuple], loading: &Loading) -> Result<(Ground, Bits), Error> {
-    let (mut reached, mut calls) = join::reachable(frame, initial, loading)?;
-    // Sorted, the numbering does not depend on the order in which the scene lists its facts.
-    reached.sort_unstable();
-    calls.sort_unstable();
-    let mut facts = Facts::default();
-    reached.into_iter().for_each(|fact| facts.add(fact));
+/// The ground task, and the bits and numbers of its start.
+pub(crate) fn ground(
+    frame: &Frame,
+    start: &Start,
+    loading: &Loading,
+) -> Result<(Ground, Bits, Vec<Real>), Error> {
+    let mut ground = instantiate_all(frame, start, loading)?;
+    let (bits, numbers) = ground.read(start).expect("a grounding covers the start that it was made for");
+    if ground.subgoals.len() >= WORTH_PRUNING && !ground.is_simulated {
+        ground.exclusions = exclusion::prune(&mut ground, &bits, frame.objects.len(), loading)?;
+        if let Some(reason) = exclusion::refute_goal(&ground, &bits, frame.objects.len(), loading)? {
+            ground.goal = Condition::never();
+            ground.exclusions.push(reason);
+        }
+    }
+    Ok((ground, bits, numbers))
+}
 
-    let mut instantiator = Instantiator::new(frame, Some(&facts), loading);
-    let mut subgoals = Vec::with_capacity(calls.len());
-    for call in calls {
-        let skill = &frame.skills.0.skills[call[0] as usize];
+fn instantiate_all(frame: &Frame, start: &Start, loading: &Loading) -> Result<Ground, Error> {
+    let mut reachable = join::reachable(frame, start, loading)?;
+    // Sorted, the numbering does not depend on the order in which the scene lists its facts.
+    reachable.facts.sort_unstable();
+    reachable.calls.sort_unstable();
+    let mut facts = Facts::default();
+    reachable.facts.into_iter().for_each(|fact| facts.add(fact));
+
+    let parts = &frame.skills.parts;
+    let mut instantiator = Instantiator::new(frame, start, Some(&facts), loading);
+    let mut subgoals = Vec::with_capacity(reachable.calls.len());
+    let mut rules = Vec::new();
+    for call in reachable.calls {
+        let rule = (call[0] as usize).checked_sub(parts.skills.len()).map(|rule| &parts.rules[rule]);
+        let skill = rule.unwrap_or_else(|| &parts.skills[call[0] as usize]);
         instantiator.bind(&call[1..], &skill.place);
-        if let Some(precondition) = instantiator.condition(&skill.precondition)? {
-            subgoals.push(Subgoal { precondition, effect: instantiator.effect(&skill.effect)?, call });
+        let Some(mut precondition) = instantiator.precondition(skill)? else { continue };
+        let effect = instantiator.effect(&skill.effect)?;
+        if rule.is_some() {
+            let head = effect.literals[0].fact();
+            let stratum = parts.vocabulary.strata[&facts.list[head as usize][0]];
+            rules.push(Rule { head, body: precondition, stratum });
+        } else {
+            let controls = skill.controls.len();
+            let constraint = (controls > 0)
+                .then(|| Box::new(Constraint { controls, condition: precondition.split_off_controls() }));
+            subgoals.push(Subgoal { call, precondition, constraint, effect });
         }
     }
     instantiator.bind(&[], &frame.place);
     let goal = instantiator.condition(&frame.goal)?.unwrap_or_else(Condition::never);
     let always = instantiator.condition(&frame.always)?.unwrap_or_else(Condition::never);
-    let mut start = Bits::new(facts.list.len());
-    initial.iter().filter_map(|fact| facts.get(fact)).for_each(|fact| start.set(fact, true));
-    let mut ground = Ground { facts, subgoals, goal, always, exclusions: Vec::new() };
-    if ground.subgoals.len() >= WORTH_PRUNING {
-        ground.exclusions = exclusion::prune(&mut ground, &start, frame.objects.len(), loading)?;
-        if let Some(reason) = exclusion::refute_goal(&ground, &start, frame.objects.len(), loading)? {
-            ground.goal = Condition::never();
-            ground.exclusions.push(reason);
+
+    let (numeric, mut warnings) = (instantiator.numberer.numeric, reachable.warnings);
+    for warning in instantiator.numberer.warnings {
+        if warnings.iter().all(|known| known.place != warning.place) {
+            warnings.push(warning);
         }
     }
-    Ok((ground, start))
+    let stratum = |(fact, number): (&Tuple, u32)| Some((number, *parts.vocabulary.strata.get(&fact[0])?));
+    let rules = Rules::new(rules, facts.list.iter().zip(0..).filter_map(stratum).collect());
+    let is_simulated = frame.skills.is_simulated();
+    Ok(Ground {
+        facts,
+        subgoals,
+        goal,
+        always,
+        numeric,
+        rules,
+        exclusions: Vec::new(),
+        warnings,
+        is_simulated,
+    })
 }

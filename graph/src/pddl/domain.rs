@@ -1,11 +1,21 @@
+use super::numeric::TALLIES;
+use super::rules::read_rules;
 use super::{Compiler, Definition, Effect, Expr, Formula, Located};
 use crate::error::unknown;
 use crate::skills::{Parts, Skill};
 use crate::{Error, Place, Skills};
 
-const SECTIONS: [&str; 7] =
-    [":requirements", ":types", ":constants", ":predicates", ":functions", ":constraints", ":action"];
-const SKILL_KEYS: [&str; 3] = [":parameters", ":precondition", ":effect"];
+const SECTIONS: [&str; 8] = [
+    ":requirements",
+    ":types",
+    ":constants",
+    ":predicates",
+    ":functions",
+    ":constraints",
+    ":derived",
+    ":action",
+];
+const SKILL_KEYS: [&str; 4] = [":parameters", ":control", ":precondition", ":effect"];
 
 /// Sections may come in any order. Requirements are ignored, since published files get them wrong.
 pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
@@ -13,7 +23,7 @@ pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
     for section in &definition.sections {
         let cause = match section.split().filter(|_| section.word().is_none()) {
             Some((name, _)) if SECTIONS.contains(&name) => continue,
-            Some((name @ (":durative-action" | ":derived" | ":process" | ":event"), _)) => {
+            Some((name @ (":durative-action" | ":process" | ":event"), _)) => {
                 format!("`{name}` is not supported")
             }
             Some((name, _)) => unknown("domain section", name, SECTIONS),
@@ -47,12 +57,13 @@ pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
         let place = file.at(declaration.line);
         let (name, parameters) =
             declaration.split().ok_or_else(|| place.error("expected `(NAME ?VARIABLE...)`"))?;
-        let arity = Expr::typed_list(parameters, file)?.len();
-        if parts.vocabulary.predicates.add(name) as usize == parts.vocabulary.arities.len() {
-            parts.vocabulary.arities.push(arity);
-        }
-        parts.vocabulary.resolve_predicate(name, arity, &place)?;
+        parts.vocabulary.add_predicate(name, Expr::typed_list(parameters, file)?.len(), &place)?;
     }
+    for (_, items) in sections(":functions") {
+        declare_functions(&mut parts, items, file);
+    }
+    TALLIES.iter().for_each(|name| parts.vocabulary.add_function(name, 0));
+    read_rules(&mut parts, sections(":derived"), file)?;
     for (line, items) in sections(":action") {
         let skill = read_skill(&mut parts, items, file.at(line))?;
         if parts.skills.iter().any(|earlier| earlier.name == skill.name) {
@@ -67,10 +78,19 @@ pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
     Ok(parts.finish(&definition.sections))
 }
 
+/// Declares each `(NAME ?VARIABLE...)` among `items`. One that is malformed is an error only where it is used.
+fn declare_functions(parts: &mut Parts, items: &[Expr], file: &Place) {
+    for (name, parameters) in items.iter().filter(|item| item.word().is_none()).filter_map(Expr::split) {
+        if let Ok(parameters) = Expr::typed_list(parameters, file) {
+            parts.vocabulary.add_function(name, parameters.len());
+        }
+    }
+}
+
 fn read_skill(parts: &mut Parts, items: &[Expr], place: Place) -> Result<Skill, Error> {
     let name = items.first().and_then(Expr::word).filter(|name| !name.starts_with(':'));
     let name = name.ok_or_else(|| place.error("this action has no name"))?;
-    let mut given = [None; 3];
+    let mut given = [None; 4];
     for pair in items[1..].chunks(2) {
         let (key, at) = (pair[0].brief(), place.at(pair[0].line));
         let Some(slot) = SKILL_KEYS.iter().position(|known| *known == key) else {
@@ -90,11 +110,16 @@ fn read_skill(parts: &mut Parts, items: &[Expr], place: Place) -> Result<Skill, 
         undeclared: Some(&mut parts.undeclared),
         file: &place,
         scope: Vec::new(),
+        controls: Some(Vec::new()),
     };
-    let [parameters, precondition, effect] = given;
+    let [parameters, controls, precondition, effect] = given;
     let parameters = parameters.map_or(Ok(Vec::new()), |list| compiler.declare(list))?;
+    if let Some(list) = controls {
+        compiler.declare_controls(list)?;
+    }
     let precondition =
         precondition.map_or(Ok(Formula::all(Vec::new())), |expr| compiler.formula(expr, true))?;
     let effect = effect.map_or(Ok(Effect::All(Vec::new())), |expr| compiler.effect(expr))?;
-    Ok(Skill { name: name.to_owned(), parameters, precondition, effect, place })
+    let controls = compiler.controls.unwrap_or_default();
+    Ok(Skill { name: name.to_owned(), parameters, controls, precondition, effect, place })
 }

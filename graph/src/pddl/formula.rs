@@ -2,6 +2,8 @@
 
 use super::Expr;
 use crate::error::unknown;
+use crate::expression::{Comparison, Update};
+use crate::ground::Tuple;
 use crate::limits::VARIABLES;
 use crate::skills::{Names, Vocabulary};
 use crate::{Error, Place};
@@ -19,10 +21,27 @@ pub(crate) enum Term {
 /// The types that a variable may take.
 pub(crate) type Variable = Vec<u32>;
 
+/// A predicate or a function, with its terms.
 #[derive(Clone, Debug)]
 pub(crate) struct Atom {
-    pub predicate: u32,
+    pub symbol: u32,
     pub terms: Vec<Term>,
+}
+
+impl Term {
+    pub fn bound(self, binding: &[u32]) -> u32 {
+        match self {
+            Self::Variable(slot) => binding[slot],
+            Self::Object(object) => object,
+        }
+    }
+}
+
+impl Atom {
+    /// Its symbol and the objects that its terms stand for.
+    pub fn bound(&self, binding: &[u32]) -> Tuple {
+        std::iter::once(self.symbol).chain(self.terms.iter().map(|term| term.bound(binding))).collect()
+    }
 }
 
 /// A condition with its negations pushed down to the atoms.
@@ -35,6 +54,11 @@ pub(crate) enum Formula {
     Equal {
         terms: [Term; 2],
         positive: bool,
+    },
+    Comparison {
+        comparison: Box<Comparison<Atom>>,
+        positive: bool,
+        place: Place,
     },
     /// A conjunction if `all`, else a disjunction.
     Join {
@@ -53,6 +77,16 @@ impl Formula {
     pub fn all(parts: Vec<Formula>) -> Self {
         Self::Join { all: true, parts }
     }
+
+    /// Visits this formula and all within it.
+    pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        match self {
+            Self::Join { parts, .. } => parts.iter().for_each(|part| part.visit(visit)),
+            Self::Quantified { body, .. } => body.visit(visit),
+            _ => {}
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -61,11 +95,30 @@ pub(crate) enum Effect {
         atom: Atom,
         positive: bool,
     },
+    Update(Box<Update<Atom>>, Place),
     All(Vec<Effect>),
-    When(Formula, Box<Effect>),
+    When {
+        condition: Formula,
+        /// Its negation. Where neither holds, an undefined number decides it.
+        otherwise: Formula,
+        effect: Box<Effect>,
+    },
     Forall(Vec<Variable>, Box<Effect>),
     /// Branches with probabilities above 0 that sum to 1.
     Chance(Vec<(f64, Effect)>),
+}
+
+impl Effect {
+    /// Visits this effect and all within it.
+    pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        match self {
+            Self::All(parts) => parts.iter().for_each(|part| part.visit(visit)),
+            Self::When { effect, .. } | Self::Forall(_, effect) => effect.visit(visit),
+            Self::Chance(branches) => branches.iter().for_each(|branch| branch.1.visit(visit)),
+            Self::Set { .. } | Self::Update(..) => {}
+        }
+    }
 }
 
 pub(crate) struct Compiler<'a> {
@@ -75,14 +128,16 @@ pub(crate) struct Compiler<'a> {
     pub undeclared: Option<&'a mut Vec<(u32, Place)>>,
     pub file: &'a Place,
     pub scope: Vec<String>,
+    /// The controls of the skill that is being read. Outside a skill there is no list.
+    pub controls: Option<Vec<String>>,
 }
 
 impl Compiler<'_> {
-    fn error(&self, at: &Expr, cause: impl Into<String>) -> Error {
+    pub(super) fn error(&self, at: &Expr, cause: impl Into<String>) -> Error {
         self.file.at(at.line).error(cause)
     }
 
-    fn malformed(&self, at: &Expr, expected: &str) -> Error {
+    pub(super) fn malformed(&self, at: &Expr, expected: &str) -> Error {
         self.error(at, format!("expected {expected}, found `{}`", at.brief()))
     }
 
@@ -120,12 +175,17 @@ impl Compiler<'_> {
         Ok((variables, Box::new(body)))
     }
 
-    fn term(&mut self, expr: &Expr) -> Result<Term, Error> {
+    pub(super) fn term(&mut self, expr: &Expr) -> Result<Term, Error> {
         let Some(name) = expr.word() else {
             return Err(
                 self.error(expr, format!("function terms such as `{}` are not supported here", expr.brief()))
             );
         };
+        if self.control(name).is_some() {
+            return Err(
+                self.error(expr, format!("the control `{name}` is a number, but an object belongs here"))
+            );
+        }
         if name.starts_with('?') {
             let slot = self.scope.iter().rposition(|variable| variable == name);
             let known = self.scope.iter().map(String::as_str);
@@ -146,8 +206,17 @@ impl Compiler<'_> {
 
     fn atom(&mut self, expr: &Expr) -> Result<Atom, Error> {
         let (name, arguments) = expr.split().ok_or_else(|| self.malformed(expr, "a fact"))?;
-        let predicate = self.vocabulary.resolve_predicate(name, arguments.len(), &self.file.at(expr.line))?;
-        Ok(Atom { predicate, terms: arguments.iter().map(|term| self.term(term)).collect::<Result<_, _>>()? })
+        let symbol = self.vocabulary.resolve_predicate(name, arguments.len(), &self.file.at(expr.line))?;
+        Ok(Atom { symbol, terms: arguments.iter().map(|term| self.term(term)).collect::<Result<_, _>>()? })
+    }
+
+    fn set(&mut self, expr: &Expr, positive: bool) -> Result<Effect, Error> {
+        let atom = self.atom(expr)?;
+        if self.vocabulary.is_derived(atom.symbol) {
+            let name = self.vocabulary.predicates.name(atom.symbol);
+            return Err(self.error(expr, format!("rules derive `{name}`, so no effect may change it")));
+        }
+        Ok(Effect::Set { atom, positive })
     }
 
     /// The condition `expr`, or its negation if not `positive`.
@@ -169,12 +238,10 @@ impl Compiler<'_> {
                 let (variables, body) = self.scoped(list, |inner| inner.formula(body, positive))?;
                 Formula::Quantified { all: (word == "forall") == positive, variables, body }
             }
-            ("=", [left, right]) if left.word().is_some() && right.word().is_some() => {
+            ("=", [left, right]) if self.are_objects(left, right) => {
                 Formula::Equal { terms: [self.term(left)?, self.term(right)?], positive }
             }
-            (word @ ("=" | "<" | ">" | "<=" | ">="), _) => {
-                return Err(self.error(expr, format!("numeric conditions (`{word}`) are not supported")));
-            }
+            ("=" | "<" | ">" | "<=" | ">=", _) => self.comparison(expr, positive)?,
             ("preference", [_, inner]) if inner.word().is_none() => {
                 return Err(self.error(expr, "`preference` is not supported"));
             }
@@ -214,10 +281,12 @@ impl Compiler<'_> {
             ("and", parts) if expr.word().is_none() => {
                 Effect::All(parts.iter().map(|part| self.effect(part)).collect::<Result<_, _>>()?)
             }
-            ("not", [inner]) => Effect::Set { atom: self.atom(inner)?, positive: false },
-            ("when", [condition, effect]) => {
-                Effect::When(self.formula(condition, true)?, Box::new(self.effect(effect)?))
-            }
+            ("not", [inner]) => self.set(inner, false)?,
+            ("when", [condition, effect]) => Effect::When {
+                condition: self.formula(condition, true)?,
+                otherwise: self.formula(condition, false)?,
+                effect: Box::new(self.effect(effect)?),
+            },
             ("forall", [list, body]) => {
                 let (variables, body) = self.scoped(list, |inner| inner.effect(body))?;
                 Effect::Forall(variables, body)
@@ -226,22 +295,12 @@ impl Compiler<'_> {
             ("not", _) => return Err(self.malformed(expr, "`(not FACT)`")),
             ("when", _) => return Err(self.malformed(expr, "`(when CONDITION EFFECT)`")),
             ("forall", _) => return Err(self.malformed(expr, "`(forall (VARIABLE...) EFFECT)`")),
-            _ if self.vocabulary.predicates.get(head).is_some() => {
-                Effect::Set { atom: self.atom(expr)?, positive: true }
-            }
-            ("increase" | "decrease", [target, _])
-                if matches!(target.split(), Some(("reward" | "total-cost", []))) =>
-            {
-                Effect::All(Vec::new())
-            }
-            ("increase" | "decrease" | "assign" | "scale-up" | "scale-down", _) => {
-                let cause = "is not supported; only `reward` and `total-cost` may increase or decrease";
-                return Err(self.error(expr, format!("the numeric effect `{}` {cause}", expr.brief())));
-            }
+            _ if self.vocabulary.predicates.get(head).is_some() => self.set(expr, true)?,
+            ("increase" | "decrease" | "assign" | "scale-up" | "scale-down", _) => self.update(expr)?,
             ("oneof", _) => {
                 return Err(self.error(expr, "`oneof` gives no probabilities; use `probabilistic`"));
             }
-            _ => Effect::Set { atom: self.atom(expr)?, positive: true },
+            _ => self.set(expr, true)?,
         })
     }
 

@@ -4,12 +4,15 @@ mod bddl;
 mod domain;
 mod expr;
 mod formula;
+mod numeric;
 mod problem;
+mod rules;
 
 pub(crate) use bddl::{is_bddl, read_bddl, tabletop_skills};
 pub(crate) use domain::read_domain;
 pub(crate) use expr::{Expr, Located, folded, is_separator, parse};
 pub(crate) use formula::{Atom, Compiler, Effect, Formula, Term, Variable};
+pub(crate) use numeric::TALLIES;
 pub(crate) use problem::read_problem;
 
 use crate::{Error, Place};

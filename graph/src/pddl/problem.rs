@@ -41,27 +41,21 @@ pub(crate) fn read_problem(definition: &Definition) -> Result<Scene, Error> {
             }
         }
     }
-    let places: rustc_hash::FxHashMap<String, usize> =
-        scene.objects.iter().enumerate().map(|(index, object)| (object.name.clone(), index)).collect();
-    for (object, attribute, number) in numbers {
-        if let Some(&index) = places.get(object) {
-            scene.objects[index].attributes.insert(attribute.to_owned(), vec![number]);
-        }
-    }
+    scene.set_numbers_at(numbers);
     Ok(scene)
 }
 
-/// Adds a fact to `scene`, or `(= (attribute object) number)` to `numbers`. Other numbers are costs.
-fn read_initial<'a>(
-    item: &'a Expr,
+/// Adds a fact to `scene`, or `(= (FUNCTION OBJECT...) NUMBER)` to `numbers`.
+fn read_initial(
+    item: &Expr,
     file: &Place,
     scene: &mut Scene,
-    numbers: &mut Vec<(&'a str, &'a str, f64)>,
+    numbers: &mut Vec<(Fact, f64, u32)>,
 ) -> Result<(), Error> {
     match item.split() {
         Some(("=", [function, value])) => {
-            if let (Some((attribute, [object])), Some(number)) = (function.split(), value.number()) {
-                numbers.extend(object.word().map(|object| (object, attribute, number)));
+            if let (Ok(term), Some(number)) = (Fact::from_expr(function, file), value.number()) {
+                numbers.push((term, number, item.line));
             }
         }
         Some(("not", [_])) => {}

@@ -4,12 +4,15 @@ use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{NO_SUBGOAL, Relaxation};
-use crate::SubgoalId;
+use super::distance::vague_steps;
+use super::{NO_SUBGOAL, Reach, Relaxation, STEP};
 use crate::condition::Literal;
-use crate::state::Bits;
+use crate::{State, SubgoalId};
 
 const NONE: u32 = u32::MAX;
+
+/// A measured way to a comparison is preferred to a vague one, unless it is longer by this much.
+const VAGUE_COST: u32 = 100 * STEP as u32;
 
 /// The parts of the goal, cheapest by additive cost, among which the nearest is looked for.
 const NEAR_PARTS: usize = 12;
@@ -20,7 +23,7 @@ const NEAR_PARTS: usize = 12;
 pub struct RelaxedPlan {
     /// Its subgoals, each once, in the order of their numbers.
     pub subgoals: Vec<SubgoalId>,
-    /// Its length, with each subgoal counted by its expected tries.
+    /// Its length, with each subgoal counted by its expected tries, and by the repeats that a comparison needs of it.
     pub steps: f32,
 }
 
@@ -30,6 +33,8 @@ struct Costs {
     operators: Vec<(u32, u32)>,
     /// For each proposition, its cost and its cheapest achiever.
     propositions: Vec<(u32, u32)>,
+    /// For each literal of a comparison, how often its achiever is repeated.
+    repeats: Vec<f32>,
     queue: BinaryHeap<Reverse<u64>>,
 }
 
@@ -38,45 +43,96 @@ thread_local! {
 }
 
 impl Costs {
+    /// Returns whether `achiever` is the cheapest so far.
     #[inline(always)]
-    fn fire(&mut self, relaxation: &Relaxation, number: u32, needs_cost: u32) {
+    fn offer(&mut self, proposition: u32, cost: u32, achiever: u32) -> bool {
+        let is_cheapest = cost < self.propositions[proposition as usize].0;
+        if is_cheapest {
+            self.propositions[proposition as usize] = (cost, achiever);
+            self.queue.push(Reverse(u64::from(cost) << 32 | u64::from(proposition)));
+        }
+        is_cheapest
+    }
+
+    #[inline(always)]
+    fn fire(&mut self, relaxation: &Relaxation, state: &State, number: u32, needs_cost: u32) {
+        if !self.repeats.is_empty() && !self.measure(relaxation, state, number, needs_cost) {
+            return;
+        }
         let cost = needs_cost.saturating_add(relaxation.costs[number as usize]).min(NONE - 1);
         for &given in &relaxation.gives[number as usize] {
-            if cost < self.propositions[given as usize].0 {
-                self.propositions[given as usize] = (cost, number);
-                self.queue.push(Reverse(u64::from(cost) << 32 | u64::from(given)));
-            }
+            self.offer(given, cost, number);
         }
     }
 
-    fn settle(&mut self, relaxation: &Relaxation, proposition: u32, cost: u32) {
+    /// Offers the comparisons that an operator brings nearer. Returns whether it gives anything else.
+    #[inline(never)]
+    fn measure(&mut self, relaxation: &Relaxation, state: &State, number: u32, needs_cost: u32) -> bool {
+        let (operator, ground) = (&relaxation.operators[number as usize], &*relaxation.ground);
+        let setting = ground.setting(state.bits(), state.numbers(), &[]);
+        let total =
+            |each: f32, repeats: f32| needs_cost.saturating_add((each * repeats) as u32).min(NONE - 1);
+        if operator.reach == Reach::VAGUE {
+            let target = Literal(operator.gives[0]);
+            if needs_cost < self.propositions[target.0 as usize].0 {
+                let steps = vague_steps(target, ground, &setting);
+                if self.offer(
+                    target.0,
+                    total(STEP as f32, steps).saturating_add(VAGUE_COST).min(NONE - 1),
+                    number,
+                ) {
+                    self.repeats[target.0 as usize] = steps;
+                }
+            }
+            return false;
+        }
+        let Some(motion) = relaxation.motions.get(operator.reach.0 as usize) else { return true };
+        let mut moved = None;
+        for &target in &motion.targets {
+            if total(operator.cost as f32, 1.0) < self.propositions[target.0 as usize].0 {
+                let moved = moved.get_or_insert_with(|| motion.moved(ground, &setting));
+                if let Some(repeats) = motion.repeats(moved, target, ground, &setting)
+                    && self.offer(target.0, total(operator.cost as f32, repeats), number)
+                {
+                    self.repeats[target.0 as usize] = repeats;
+                }
+            }
+        }
+        true
+    }
+
+    fn settle(&mut self, relaxation: &Relaxation, state: &State, proposition: u32, cost: u32) {
         for &number in &relaxation.readers[proposition as usize] {
             let (unmet, sum) = &mut self.operators[number as usize];
-            (*unmet, *sum) = (*unmet - 1, sum.saturating_add(cost));
+            *unmet -= 1;
+            *sum = sum.saturating_add(cost);
             if *unmet == 0 {
                 let sum = *sum;
-                self.fire(relaxation, number, sum);
+                self.fire(relaxation, state, number, sum);
             }
         }
     }
-}
 
-impl Costs {
-    /// Finds the cheapest achievers from `bits` until the goal has one. Returns nothing at a dead end.
-    fn explore(&mut self, relaxation: &Relaxation, bits: &Bits) -> Option<()> {
+    /// Finds the cheapest achievers from `state` until the goal has one. Returns nothing at a dead end.
+    fn explore(&mut self, relaxation: &Relaxation, state: &State) -> Option<()> {
         self.operators.clear();
         self.operators.extend(relaxation.counts.iter().map(|&count| (count, 0)));
         self.propositions.clear();
         self.propositions.resize(relaxation.readers.len(), (NONE, NONE));
+        self.repeats.clear();
+        if !relaxation.ground.numeric.comparisons.is_empty() {
+            self.repeats.resize(2 * relaxation.ground.bit_count(), 1.0);
+        }
         self.queue.clear();
-        relaxation.holding(bits).for_each(|proposition| self.propositions[proposition as usize].0 = 0);
-        relaxation.free.iter().for_each(|&operator| self.fire(relaxation, operator, 0));
-        relaxation.holding(bits).for_each(|proposition| self.settle(relaxation, proposition, 0));
+        let holding = || relaxation.holding(state.bits());
+        holding().for_each(|proposition| self.propositions[proposition as usize].0 = 0);
+        relaxation.free.iter().for_each(|&operator| self.fire(relaxation, state, operator, 0));
+        holding().for_each(|proposition| self.settle(relaxation, state, proposition, 0));
         while self.propositions[relaxation.goal as usize].0 == NONE {
             let Reverse(entry) = self.queue.pop()?;
             let (cost, proposition) = ((entry >> 32) as u32, entry as u32);
             if cost == self.propositions[proposition as usize].0 {
-                self.settle(relaxation, proposition, cost);
+                self.settle(relaxation, state, proposition, cost);
             }
         }
         Some(())
@@ -85,12 +141,18 @@ impl Costs {
     /// The achievers that lead to `target`.
     fn plan(&mut self, relaxation: &Relaxation, target: u32) -> RelaxedPlan {
         let (mut needed, mut followed, mut used) = (vec![target], Vec::new(), Vec::new());
+        let mut unowned_steps = 0.0;
         while let Some(proposition) = needed.pop() {
             let achiever = std::mem::replace(&mut self.propositions[proposition as usize].1, NONE);
             if let Some(operator) = relaxation.operators.get(achiever as usize) {
                 followed.push((proposition, achiever));
                 needed.extend(&operator.needs);
-                used.extend((operator.subgoal != NO_SUBGOAL).then_some((operator.subgoal, operator.tries)));
+                let repeats = self.repeats.get(proposition as usize).copied().unwrap_or(1.0);
+                if operator.subgoal != NO_SUBGOAL {
+                    used.push((operator.subgoal, operator.tries * repeats));
+                } else {
+                    unowned_steps += if operator.reach == Reach::VAGUE { repeats } else { operator.tries };
+                }
             }
         }
         followed
@@ -98,33 +160,33 @@ impl Costs {
             .for_each(|(proposition, achiever)| self.propositions[proposition as usize].1 = achiever);
         used.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
         used.dedup_by_key(|(subgoal, _)| *subgoal);
-        let steps = used.iter().map(|(_, tries)| tries).sum();
+        let steps = used.iter().map(|(_, tries)| tries).sum::<f32>() + unowned_steps;
         RelaxedPlan { subgoals: used.into_iter().map(|(subgoal, _)| SubgoalId(subgoal)).collect(), steps }
     }
 }
 
 impl Relaxation {
-    /// A relaxed plan from `bits`, or `None` at a dead end.
-    pub fn plan(&self, bits: &Bits) -> Option<RelaxedPlan> {
-        COSTS.with_borrow_mut(|costs| costs.explore(self, bits).map(|()| costs.plan(self, self.goal)))
+    /// A relaxed plan from `state`, or `None` at a dead end.
+    pub fn plan(&self, state: &State) -> Option<RelaxedPlan> {
+        COSTS.with_borrow_mut(|costs| costs.explore(self, state).map(|()| costs.plan(self, self.goal)))
     }
 
-    /// The steps of the relaxed plan from `bits` for the costliest of the goal's `parts`.
-    pub fn longest_plan(&self, bits: &Bits, parts: &[Literal]) -> f32 {
+    /// The steps of the relaxed plan from `state` for the costliest of the goal's `parts`.
+    pub fn longest_plan(&self, state: &State, parts: &[Literal]) -> f32 {
         let longest = COSTS.with_borrow_mut(|costs| {
-            costs.explore(self, bits)?;
+            costs.explore(self, state)?;
             let farthest = parts.iter().max_by_key(|part| costs.propositions[part.0 as usize].0)?;
             Some(costs.plan(self, farthest.0).steps)
         });
         longest.unwrap_or(0.0)
     }
 
-    /// A relaxed plan from `bits` for the whole goal, and one for the nearest of its `parts` that is unmet.
-    pub fn plans(&self, bits: &Bits, parts: &[Literal]) -> Option<[RelaxedPlan; 2]> {
+    /// A relaxed plan from `state` for the whole goal, and one for the nearest of its `parts` that is unmet.
+    pub fn plans(&self, state: &State, parts: &[Literal]) -> Option<[RelaxedPlan; 2]> {
         COSTS.with_borrow_mut(|costs| {
-            costs.explore(self, bits)?;
+            costs.explore(self, state)?;
             let mut unmet: Vec<&Literal> =
-                parts.iter().filter(|part| bits.get(part.fact()) != part.is_positive()).collect();
+                parts.iter().filter(|part| state.bits().get(part.fact()) != part.is_positive()).collect();
             unmet.sort_by_key(|part| costs.propositions[part.0 as usize].0);
             let whole = costs.plan(self, self.goal);
             let near = unmet.iter().take(NEAR_PARTS).map(|part| costs.plan(self, part.0));

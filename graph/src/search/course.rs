@@ -117,9 +117,12 @@ impl Plan {
         if let Some(steps) = self.after(task, state) {
             return Ok(Some(steps));
         }
+        if task.skills().is_simulated() {
+            return Ok(self.next_step(task, state));
+        }
         let bits = self.task.translate(task, state);
         let mut starts: Vec<usize> = (0..self.subgoals.len()).rev().collect();
-        starts.sort_by_cached_key(|&step| self.states[step].bits.ones_where(&bits, |a, b| a ^ b).count());
+        starts.sort_by_cached_key(|&step| self.states[step].bits().ones_where(&bits, |a, b| a ^ b).count());
         for start in starts.into_iter().take(RESTARTS) {
             if let Some(steps) = self.replay(task, state, start)? {
                 return Ok(Some(steps));
@@ -128,18 +131,26 @@ impl Plan {
         Ok(None)
     }
 
+    /// Only a simulator can say where a plan leads from a state that it did not predict, so just its next step is kept.
+    fn next_step(&self, task: &Task, state: &State) -> Option<Steps> {
+        let named = task.subgoals_named(&self.task.call(*self.subgoals.get(1)?));
+        Some(vec![(state.clone(), named.into_iter().find_map(|it| task.mend(state, it))?)])
+    }
+
     /// Plays the subgoals from number `start` on, each with its likeliest useful outcome, until the goal holds.
+    /// Control values that no longer pass are moved to the nearest that do.
     fn replay(&self, task: &Task, state: &State, start: usize) -> Result<Option<Steps>, Error> {
         let (mut state, mut steps) = (state.clone(), Vec::new());
         for &subgoal in &self.subgoals[start..] {
-            if state.status != Status::Open {
+            if state.status() != Status::Open {
                 break;
             }
-            let Some(subgoal) = task.applicable_named(&state, &self.task.call(subgoal)) else { break };
+            let named = task.subgoals_named(&self.task.call(subgoal));
+            let Some(subgoal) = named.into_iter().find_map(|it| task.mend(&state, it)) else { break };
             let Some(next) = task.meant_successor(&state, subgoal)? else { break };
             steps.push((state, subgoal));
             state = next;
         }
-        Ok((state.status == Status::Goal).then_some(steps))
+        Ok((state.status() == Status::Goal).then_some(steps))
     }
 }

@@ -11,12 +11,14 @@ pub struct Decision {
     pub answer: Answer<String>,
     /// For each of the answer's candidates, the relations that it should bring about.
     pub changes: Vec<Change>,
+    /// The control values of the answer's subgoal.
+    pub control: Vec<f64>,
 }
 
 impl Decision {
     /// The decision that knows nothing, because `stop` came before the task was loaded.
     pub fn unknown(stop: Stop) -> Self {
-        Self { answer: Answer::unknown(stop), changes: Vec::new() }
+        Self { answer: Answer::unknown(stop), changes: Vec::new(), control: Vec::new() }
     }
 }
 
@@ -34,12 +36,13 @@ impl Serialize for Decision {
         struct Whole<'a> {
             #[serde(flatten)]
             answer: Answer<String>,
+            control: &'a [f64],
             candidates: Vec<Described<'a>>,
         }
 
         let mut answer = self.answer.clone();
         let candidates = std::mem::take(&mut answer.candidates).into_iter().zip(&self.changes);
         let candidates = candidates.map(|(candidate, change)| Described { candidate, change }).collect();
-        Whole { answer, candidates }.serialize(serializer)
+        Whole { answer, control: &self.control, candidates }.serialize(serializer)
     }
 }

@@ -17,8 +17,8 @@ pub use decision::Decision;
 use crate::ground::Frame;
 use crate::task::Located;
 use crate::{
-    Error, Fact, Loading, Place, Scene, Scorer, SearchError, SearchView, Skills, State, SubgoalId, Task,
-    TaskEvaluator,
+    Error, Fact, Loading, Numbers, Place, Scene, Scorer, SearchError, SearchView, Skills, State, SubgoalId,
+    Task, TaskEvaluator,
 };
 use course::Course;
 use grounding::Grounding;
@@ -26,6 +26,9 @@ use guide::{Found, Guide};
 
 /// What a deadline keeps back for each candidate, to name it and to say what it changes.
 const TIME_TO_DESCRIBE: Duration = Duration::from_micros(8);
+
+/// Drawn subgoals outlast the graph, so a search that has this many bytes of them starts afresh with its plan alone.
+const MOST_DRAWN_BYTES: usize = 64 << 20;
 
 type TaskSearch = Search<Without<Arc<Task>>>;
 
@@ -35,10 +38,10 @@ type TaskSearch = Search<Without<Arc<Task>>>;
 ///
 /// | what changed | grounding | search graph | rest of the last plan |
 /// |---|---|---|---|
-/// | facts that skills change | kept | kept | carried |
+/// | facts and numbers that skills change | kept | kept | carried |
 /// | attributes that the scorer does not read | kept | kept | carried |
 /// | attributes that it reads | kept | dropped | carried |
-/// | objects, fixed facts, the goal or the failure set | made anew | dropped | carried if it still works |
+/// | objects, fixed facts, fixed numbers that are read, the goal or the failure set | made anew | dropped | carried if it still works |
 pub struct SceneSearch {
     scorer: Arc<dyn Scorer>,
     options: Options,
@@ -189,6 +192,26 @@ impl SceneSearch {
         self.ground(scene.with_facts(self.task.skills(), facts), loading)
     }
 
+    /// The same with `numbers`, which must have all that skills change.
+    pub fn observe_facts_and_numbers(
+        &mut self,
+        facts: Vec<Fact>,
+        numbers: &Numbers,
+        place: &Place,
+        loading: &Loading,
+    ) -> Result<(), SearchError> {
+        if numbers.is_empty() && self.state.numbers().is_empty() {
+            return self.observe_facts(facts, place, loading);
+        }
+        let scene = match &self.pending {
+            Some(pending) => {
+                pending.scene().with_facts(self.task.skills(), facts).with_numbers(numbers.clone())
+            }
+            None => self.task.scene_with(&facts, numbers, place)?,
+        };
+        self.observe_scene(scene, loading)
+    }
+
     /// Moves to a state of the present task.
     pub fn observe_state(&mut self, state: State) {
         self.state = state;
@@ -249,9 +272,10 @@ impl SceneSearch {
                 self.task.change(&self.state, candidate.subgoal)?
             });
         }
+        let control = answer.subgoal.map_or(Vec::new(), |subgoal| self.task.control(subgoal).to_vec());
         let mut answer = answer.map(|subgoal| self.task.name(subgoal));
         answer.stats.seconds += searched.elapsed().as_secs_f64();
-        Ok(Decision { changes, answer })
+        Ok(Decision { changes, answer, control })
     }
 
     /// Searches from where it is, without the subgoals that `bans` name. The answer's are the task's own numbers.
@@ -280,10 +304,15 @@ impl SceneSearch {
         if let Some(scene) = self.pending.as_ref().map(|pending| pending.scene().clone()) {
             self.ground(scene, &Loading::default().deadline(limits.deadline()).cancel(limits.switch()))?;
         }
+        if self.task.drawn_bytes() > MOST_DRAWN_BYTES && lent.is_none() {
+            self.start_afresh(Arc::new(self.task_from_here()?.without_draws()))?;
+        }
         let bans = bans.flat_map(|call| self.task.subgoals_named(call));
         let mut steps = self.course.rest(&self.task, &self.state, &bans)?;
         let mut spent = 0;
-        if self.course.is_adrift() && bans.is_empty() && (lent.is_some() || !self.scorer.is_heuristic()) {
+        // A guide's search would spend the simulator's calls, which are the caller's to count.
+        let may_ask = bans.is_empty() && !self.task.skills().is_simulated();
+        if self.course.is_adrift() && may_ask && (lent.is_some() || !self.scorer.is_heuristic()) {
             let found = self.ask_guide(&limits.after(0, started).half())?;
             steps = found.steps.unwrap_or(steps);
             spent = found.expansions;

@@ -1,5 +1,7 @@
 mod change;
 mod locate;
+mod offer;
+mod simulate;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,18 +9,20 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
-use subgoal_engine::{Ask, BoxError, Domain, Outcomes, Status, Subgoals};
+use subgoal_engine::{Ask, Attempt, BoxError, Domain, Outcomes, Simulated, Status, Subgoals};
 
 pub use change::Change;
 pub(crate) use locate::Located;
 
-use crate::condition::Literal;
-use crate::ground::{self, Frame, Ground, Subgoal, Tuple};
+use crate::condition::{Literal, Setting};
+use crate::controls::Draws;
+use crate::expression::Real;
+use crate::ground::{self, Frame, Ground, Start, Subgoal, Tuple};
 use crate::relax::Relaxation;
 use crate::state::Bits;
-use crate::{Error, Fact, Loading, Place, RelaxedPlan, Scene, Skills, State, Warning};
+use crate::{Error, Fact, Loading, Numbers, Place, RelaxedPlan, Scene, Skills, State, Warning};
 
-/// A skill with its arguments. It means something only to the task that made it.
+/// A skill with its arguments and any control values. It means something only to the task that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SubgoalId(pub(crate) u32);
 
@@ -45,6 +49,8 @@ pub struct Task {
     pub(crate) relaxation: Arc<Relaxation>,
     /// For each fact, the subgoals to test when it holds. The last list is tested in every state.
     triggers: Arc<[Vec<u32>]>,
+    /// The subgoals with control values. They are numbered after the ground ones.
+    draws: Arc<Draws>,
     scene: Scene,
     start: State,
     keeps_all_facts: bool,
@@ -65,24 +71,26 @@ impl Task {
 
     /// Grounds `skills` in `scene`, with a deadline or other settings.
     pub fn load(skills: Skills, scene: &Scene, loading: &Loading) -> Result<Self, Error> {
-        let (frame, initial) = Frame::new(skills, scene)?;
-        let (ground, bits) = ground::ground(&frame, &initial, loading)?;
+        let (mut frame, start) = Frame::new(skills, scene)?;
+        let (ground, bits, numbers) = ground::ground(&frame, &start, loading)?;
+        let ground = Arc::new(ground);
+        frame.warnings.extend(ground.warnings.iter().cloned());
+        frame.warnings.extend(false_claim(&frame, &start, &ground, &bits));
 
+        let ground_digest =
+            (&ground.facts.list, &ground.numeric.is_given, &ground.exclusions, loading.keep_all_facts);
         let mut task = Self {
-            relaxation: Arc::new(Relaxation::new(&ground, &bits, loading)?),
-            triggers: triggers(&ground, &bits, frame.skills.0.fluent.len()).into(),
+            relaxation: Arc::new(Relaxation::new(&ground, &ground.setting(&bits, &numbers, &[]), loading)?),
+            triggers: triggers(&ground, &bits, frame.skills.parts.fluent.len()).into(),
+            draws: Arc::default(),
             scene: scene.clone(),
-            start: State { bits: bits.clone(), status: Status::Open },
+            start: State::new(Bits::new(0), Vec::new(), Status::Open),
             keeps_all_facts: loading.keep_all_facts,
-            ground_digest: FxBuildHasher.hash_one((
-                &ground.facts.list,
-                &ground.exclusions,
-                loading.keep_all_facts,
-            )),
+            ground_digest: FxBuildHasher.hash_one(ground_digest),
             frame,
-            ground: Arc::new(ground),
+            ground,
         };
-        task.start = task.settle(bits, None);
+        task.start = task.keep_if_simulated(task.settle(bits, numbers, None), scene);
         Ok(task)
     }
 
@@ -111,8 +119,9 @@ impl Task {
         &self.start
     }
 
-    fn settle(&self, mut bits: Bits, parent: Option<&State>) -> State {
-        let parent = parent.filter(|parent| parent.status == Status::Open).map(|parent| &parent.bits);
+    /// The state with these bits, which include the derived facts and the comparisons.
+    fn settle(&self, mut bits: Bits, numbers: Vec<Real>, parent: Option<&State>) -> State {
+        let parent = parent.filter(|parent| parent.status() == Status::Open).map(State::bits);
         let status = if !self.ground.always.holds(&bits) {
             Status::Failed
         } else if self.ground.goal.holds(&bits) {
@@ -122,86 +131,171 @@ impl Task {
         } else {
             Status::DeadEnd
         };
-        State { bits, status }
+        State::new(bits, numbers, status)
+    }
+
+    /// The state in which an effect has left these basic facts and numbers. An overflow is a failure.
+    fn settle_after(&self, before: &State, (mut bits, numbers): (Bits, Vec<Real>)) -> State {
+        if bits == *before.bits() && numbers == before.numbers() {
+            return before.clone();
+        }
+        self.ground.complete(&mut bits, &numbers, Some(before.numbers()));
+        if numbers.iter().any(|number| number.get().is_infinite()) {
+            return State::new(bits, before.numbers().to_vec(), Status::Failed);
+        }
+        self.settle(bits, numbers, Some(before))
     }
 
     /// `state` less the facts that no skill, goal or constraint can read again. Unless the task keeps all facts, its
     /// states are like this already.
     pub fn essentials(&self, state: &State) -> State {
-        let mut state = state.clone();
-        if self.keeps_all_facts && state.status == Status::Open {
-            self.relaxation.strip(&mut state.bits);
+        if !self.keeps_all_facts || state.status() != Status::Open || self.ground.is_simulated {
+            return state.clone();
         }
-        state
+        let mut bits = state.bits().clone();
+        self.relaxation.strip(&mut bits);
+        State::new(bits, state.numbers().to_vec(), Status::Open)
     }
 
     fn fact(&self, number: u32) -> Fact {
         let tuple = &self.ground.facts.list[number as usize];
-        self.frame.describe(self.skills().0.vocabulary.predicates.name(tuple[0]), &tuple[1..])
+        self.frame.describe(self.skills().parts.vocabulary.predicates.name(tuple[0]), &tuple[1..])
+    }
+
+    /// The facts that hold in `state`, derived ones included.
+    fn holding<'a>(&'a self, state: &'a State) -> impl Iterator<Item = u32> + 'a {
+        state.bits().ones().take_while(|&fact| fact < self.ground.numeric.first_bit)
     }
 
     /// The changeable facts that hold in `state`, less any that were dropped as no longer mattering.
     pub fn facts(&self, state: &State) -> Vec<Fact> {
-        state.bits.ones().map(|fact| self.fact(fact)).collect()
+        if let Some(scene) = state.kept_scene() {
+            return scene.facts().filter(|fact| self.skills().changes(&fact.predicate)).cloned().collect();
+        }
+        self.holding(state).filter(|&fact| self.ground.is_basic(fact)).map(|fact| self.fact(fact)).collect()
     }
 
-    /// The scene graph of `state`.
+    /// The facts that rules derive in `state`.
+    pub fn derived_facts(&self, state: &State) -> Vec<Fact> {
+        let heads = self.ground.rules.heads().iter();
+        heads.filter(|&&fact| state.bits().get(fact)).map(|&fact| self.fact(fact)).collect()
+    }
+
+    /// The numbers of `state`: those that a skill changes and something reads, less any that are undefined.
+    pub fn numbers(&self, state: &State) -> Numbers {
+        let terms = self.ground.numeric.numbers.list.iter().zip(state.numbers());
+        let defined = terms.filter(|(_, number)| !number.get().is_nan());
+        defined.map(|(term, number)| (self.frame.describe_number(term), number.get())).collect()
+    }
+
+    /// The scene graph of `state`, with its derived facts.
     pub fn scene(&self, state: &State) -> Scene {
-        self.scene.with_facts(self.skills(), self.facts(state))
+        let mut scene = match state.kept_scene() {
+            Some(kept) => kept.clone(),
+            None => self.scene.with_facts(self.skills(), self.facts(state)).with_numbers(self.numbers(state)),
+        };
+        self.derived_facts(state).into_iter().for_each(|fact| scene.add_fact(fact));
+        scene
     }
 
+    fn draw_number(&self, subgoal: SubgoalId) -> Option<u32> {
+        subgoal.0.checked_sub(self.ground.subgoals.len() as u32)
+    }
+
+    /// The same skill and arguments with no control values, as a [`RelaxedPlan`] has it.
+    #[inline]
+    pub fn without_control(&self, subgoal: SubgoalId) -> SubgoalId {
+        self.draw_number(subgoal).map_or(subgoal, |number| SubgoalId(self.draws.get(number).subgoal))
+    }
+
+    /// The subgoal's control values.
+    #[inline]
+    pub fn control(&self, subgoal: SubgoalId) -> &[f64] {
+        self.draw_number(subgoal).map_or(&[], |number| &self.draws.get(number).control)
+    }
+
+    fn with_control(&self, subgoal: SubgoalId, control: &[f64]) -> SubgoalId {
+        SubgoalId(self.ground.subgoals.len() as u32 + self.draws.add(subgoal.0, control))
+    }
+
+    #[inline]
     pub(crate) fn subgoal(&self, id: SubgoalId) -> &Subgoal {
-        &self.ground.subgoals[id.0 as usize]
+        &self.ground.subgoals[self.without_control(id).0 as usize]
     }
 
-    /// The subgoal as PDDL writes it, such as `(pick can table)`.
+    fn setting<'a>(&'a self, state: &'a State, subgoal: SubgoalId) -> Setting<'a> {
+        self.ground.setting(state.bits(), state.numbers(), self.control(subgoal))
+    }
+
+    /// The subgoal as PDDL writes it, such as `(pick can table)` or `(place box bin 0.25 0.1)`.
     pub fn name(&self, subgoal: SubgoalId) -> String {
         self.call(subgoal).to_string()
     }
 
-    /// The subgoal's skill and arguments by name.
+    /// The subgoal's skill and arguments by name. Any control values follow the arguments.
     pub fn call(&self, subgoal: SubgoalId) -> Fact {
-        let call = &self.subgoal(subgoal).call;
-        self.frame.describe(&self.skills().0.skills[call[0] as usize].name, &call[1..])
+        let tuple = &self.subgoal(subgoal).call;
+        let mut call = self.frame.describe(&self.skills().parts.skills[tuple[0] as usize].name, &tuple[1..]);
+        call.arguments.extend(self.control(subgoal).iter().map(f64::to_string));
+        call
     }
 
-    /// The subgoals whose preconditions hold in `state`, in the order of their numbers.
+    /// The ground subgoals whose preconditions hold in `state` as far as they read no control, in order.
+    pub(crate) fn enabled(&self, state: &State) -> Vec<SubgoalId> {
+        let bits = state.bits();
+        let lists = self.holding(state).map(|fact| &self.triggers[fact as usize]).chain(self.triggers.last());
+        let holds = |&&subgoal: &&u32| self.ground.subgoals[subgoal as usize].precondition.holds(bits);
+        let mut enabled: Vec<_> = lists.flatten().filter(holds).map(|&subgoal| SubgoalId(subgoal)).collect();
+        enabled.sort_unstable();
+        enabled
+    }
+
+    /// The subgoals with no controls whose preconditions hold in `state`, in the order of their numbers.
+    /// [`draw`](Self::draw) gives those with controls.
     pub fn applicable(&self, state: &State) -> Vec<SubgoalId> {
-        let lists = state.bits.ones().map(|fact| &self.triggers[fact as usize]).chain(self.triggers.last());
-        let candidates = lists.flatten().map(|&subgoal| SubgoalId(subgoal));
-        let mut applicable: Vec<_> =
-            candidates.filter(|&id| self.subgoal(id).precondition.holds(&state.bits)).collect();
-        applicable.sort_unstable();
+        let mut applicable = self.enabled(state);
+        applicable.retain(|&subgoal| self.subgoal(subgoal).constraint.is_none());
         applicable
     }
 
-    fn skill_place(&self, subgoal: SubgoalId) -> &Place {
-        &self.skills().0.skills[self.subgoal(subgoal).call[0] as usize].place
+    /// Whether the subgoal's precondition holds in `state`, with its control values.
+    pub fn is_applicable(&self, state: &State, subgoal: SubgoalId) -> bool {
+        let (Subgoal { precondition, constraint, .. }, setting) =
+            (self.subgoal(subgoal), self.setting(state, subgoal));
+        precondition.holds(state.bits())
+            && constraint
+                .as_ref()
+                .is_none_or(|it| it.controls == setting.controls.len() && it.condition.holds_in(&setting))
     }
 
-    /// The states that an applicable subgoal may lead to, with their probabilities.
+    fn skill_place(&self, subgoal: SubgoalId) -> &Place {
+        &self.skills().parts.skills[self.subgoal(subgoal).call[0] as usize].place
+    }
+
+    /// The states that an applicable subgoal may lead to by its skill's effect, with their probabilities.
     pub fn successors(&self, state: &State, subgoal: SubgoalId) -> Result<Vec<(State, f64)>, Error> {
-        let mut branches = self.subgoal(subgoal).effect.branches(&state.bits, self.skill_place(subgoal))?;
-        let settle =
-            |bits: Bits| if bits == state.bits { state.clone() } else { self.settle(bits, Some(state)) };
-        if let [only] = &mut branches[..] {
-            return Ok(vec![(settle(only.apply(&state.bits)), only.probability)]);
+        let setting = self.setting(state, subgoal);
+        let branches = self.subgoal(subgoal).effect.branches(&setting, self.skill_place(subgoal))?;
+        if let [only] = &branches[..] {
+            return Ok(vec![(self.settle_after(state, only.apply(&setting)), only.probability)]);
         }
         let mut after: Vec<_> =
-            branches.iter().map(|branch| (branch.apply(&state.bits), branch.probability)).collect();
+            branches.iter().map(|branch| (branch.apply(&setting), branch.probability)).collect();
         after.sort_by(|a, b| a.0.cmp(&b.0));
-        let groups = after.chunk_by(|a, b| a.0 == b.0);
-        Ok(groups.map(|same| (settle(same[0].0.clone()), same.iter().map(|one| one.1).sum())).collect())
+        let merge = |same: &[(_, f64)]| {
+            (self.settle_after(state, Clone::clone(&same[0].0)), same.iter().map(|one| one.1).sum())
+        };
+        Ok(after.chunk_by(|a, b| a.0 == b.0).map(merge).collect())
     }
 
     /// A relaxed plan from `state`, or `None` if even the relaxation cannot reach the goal.
     pub fn relaxed_plan(&self, state: &State) -> Option<RelaxedPlan> {
-        self.relaxation.plan(&state.bits)
+        self.relaxation.plan(state)
     }
 
     /// The probability that a subgoal neither breaks a plain constraint nor undoes part of the goal for good.
     pub fn safety(&self, state: &State, subgoal: SubgoalId) -> f64 {
-        self.subgoal(subgoal).effect.safety(&state.bits, &self.relaxation.fatal)
+        self.subgoal(subgoal).effect.safety(&self.setting(state, subgoal), &self.relaxation.fatal)
     }
 
     /// How many objects there are, the domain's constants included.
@@ -224,9 +318,9 @@ impl Task {
         self.frame.fixed.list.iter().map(Atom::new)
     }
 
-    /// The changeable facts that hold in `state`.
+    /// The changeable and the derived facts that hold in `state`.
     pub fn atoms(&self, state: &State) -> impl Iterator<Item = Atom<'_>> {
-        state.bits.ones().map(|fact| Atom::new(&self.ground.facts.list[fact as usize]))
+        state.bits().ones().map_while(|fact| self.ground.facts.list.get(fact as usize).map(Atom::new))
     }
 
     /// The facts that the goal or the failure set mentions: each with whether it is wanted true, and
@@ -236,9 +330,10 @@ impl Task {
         for condition in [&self.ground.goal, &self.ground.always] {
             condition.visit(&mut |literal| literals.push(literal));
         }
+        literals.retain(|literal| literal.fact() < self.ground.numeric.first_bit);
         let wish = |literal: Literal| {
             let atom = Atom::new(&self.ground.facts.list[literal.fact() as usize]);
-            (atom, literal.is_positive(), state.bits.get(literal.fact()) == literal.is_positive())
+            (atom, literal.is_positive(), state.bits().get(literal.fact()) == literal.is_positive())
         };
         literals.into_iter().map(wish).collect()
     }
@@ -247,6 +342,19 @@ impl Task {
     pub fn subgoal_atom(&self, subgoal: SubgoalId) -> Atom<'_> {
         Atom::new(&self.subgoal(subgoal).call)
     }
+}
+
+/// A warning for the first derived fact that the scene lists and the rules deny.
+fn false_claim(frame: &Frame, start: &Start, ground: &Ground, bits: &Bits) -> Option<Warning> {
+    let (fact, line) =
+        start.claims.iter().find(|(fact, _)| !ground.facts.get(fact).is_some_and(|it| bits.get(it)))?;
+    let fact = frame.describe(frame.skills.parts.vocabulary.predicates.name(fact[0]), &fact[1..]);
+    Some(
+        frame
+            .place
+            .at(*line)
+            .warning(format!("the scene lists {fact}, but its rules do not derive it, so it is false")),
+    )
 }
 
 /// Files each subgoal under the precondition whose predicate holds least often, judged by the start.
@@ -264,6 +372,7 @@ fn triggers(ground: &Ground, start: &Bits, predicates: usize) -> Vec<Vec<u32>> {
     let mut triggers = vec![Vec::new(); facts.len() + 1];
     for (subgoal, number) in ground.subgoals.iter().zip(0..) {
         let needed = subgoal.precondition.literals.iter().filter(|literal| literal.is_positive());
+        let needed = needed.filter(|literal| literal.fact() < ground.numeric.first_bit);
         let rarest =
             needed.map(|literal| literal.fact()).min_by(|&a, &b| frequency(a).total_cmp(&frequency(b)));
         triggers[rarest.map_or(facts.len(), |fact| fact as usize)].push(number);
@@ -276,22 +385,50 @@ impl Domain for Task {
     type Subgoal = SubgoalId;
 
     fn status(&self, state: &State) -> Status {
-        state.status
+        state.status()
     }
 
-    fn subgoals(&self, state: &State, _: Ask<SubgoalId>) -> Result<Subgoals<SubgoalId>, BoxError> {
-        Ok(Subgoals::All(self.applicable(state)))
+    fn subgoals(&self, state: &State, ask: Ask<SubgoalId>) -> Result<Subgoals<SubgoalId>, BoxError> {
+        Ok(self.offer(state, ask.count, ask.known, ask.seed)?)
     }
 
-    fn outcomes(&self, state: &State, subgoal: &SubgoalId, _: u64) -> Result<Outcomes<State>, BoxError> {
+    fn outcomes(&self, state: &State, subgoal: &SubgoalId, seed: u64) -> Result<Outcomes<State>, BoxError> {
+        if self.ground.is_simulated {
+            return Ok(self.simulate_all(&[Attempt::new(state, subgoal, seed)])?.remove(0));
+        }
         Ok(Outcomes::Listed(self.successors(state, *subgoal)?))
     }
 
+    fn simulated(&self) -> Simulated {
+        match self.skills().simulator() {
+            None => Simulated::No,
+            Some(simulator) if simulator.is_noisy() => Simulated::WithNoise,
+            Some(_) => Simulated::Exactly,
+        }
+    }
+
+    fn simulate(&self, batch: &[Attempt<State, SubgoalId>]) -> Result<Vec<Outcomes<State>>, BoxError> {
+        Ok(self.simulate_all(batch)?)
+    }
+
+    fn allows(&self, state: &State, subgoal: &SubgoalId) -> bool {
+        self.is_applicable(state, *subgoal)
+    }
+
     fn heap_bytes(&self, state: &State) -> usize {
-        state.bits.heap_bytes()
+        state.heap_bytes()
+    }
+
+    fn proposal_bytes(&self) -> usize {
+        Draws::BYTES
     }
 
     fn fingerprint(&self) -> u64 {
-        FxBuildHasher.hash_one((self.frame.digest, self.ground_digest))
+        let digest = FxBuildHasher.hash_one((self.frame.digest, self.ground_digest));
+        if self.skills().has_controls() {
+            FxBuildHasher.hash_one((digest, self.draws.identity()))
+        } else {
+            digest
+        }
     }
 }

@@ -1,14 +1,22 @@
-use std::collections::BTreeMap;
+mod numbers;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use numbers::Numbers;
+
+use crate::expression::Real;
 use crate::pddl::{self, Expr, Located, folded};
 use crate::{Error, Loading, Place, Skills, Warning};
 
 /// A relation that holds among objects, such as `(on can table)`. Names are in lower case.
+///
+/// A number's name, such as `(x can)`, and a subgoal's text have the same form.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct Fact {
@@ -109,6 +117,8 @@ pub struct Scene {
     pub(crate) objects: Vec<Object>,
     /// Each with its line.
     pub(crate) facts: Vec<(Fact, u32)>,
+    /// The numbers that are no object's attribute, each with its line.
+    pub(crate) numbers: BTreeMap<Fact, (f64, u32)>,
     pub(crate) goal: Option<Located>,
     /// `:constraints` entries, such as `(always ...)`.
     pub(crate) constraints: Vec<Located>,
@@ -132,6 +142,7 @@ impl Scene {
         Self {
             objects: Vec::new(),
             facts: Vec::new(),
+            numbers: BTreeMap::new(),
             goal: None,
             constraints: Vec::new(),
             domain: None,
@@ -160,6 +171,11 @@ impl Scene {
     /// Adds a fact.
     pub fn add_fact(&mut self, fact: Fact) {
         self.facts.push((fact, 0));
+    }
+
+    /// Removes a fact, if it holds.
+    pub fn remove_fact(&mut self, fact: &Fact) {
+        self.facts.retain(|(own, _)| own != fact);
     }
 
     /// Sets the goal to a PDDL formula.
@@ -225,12 +241,35 @@ impl Scene {
         }
     }
 
-    /// The same scene, with `facts` in place of all those that `skills` can change.
+    /// The same scene, with `facts` in place of all those that `skills` can change or derive.
     pub fn with_facts(&self, skills: &Skills, facts: impl IntoIterator<Item = Fact>) -> Self {
         let mut scene = self.clone();
-        scene.facts.retain(|(fact, _)| !skills.changes(&fact.predicate));
+        scene.facts.retain(|(fact, _)| !skills.changes(&fact.predicate) && !skills.derives(&fact.predicate));
         scene.facts.extend(facts.into_iter().map(|fact| (fact, 0)));
         scene
+    }
+
+    /// Equal for scenes with the same objects, numbers and facts, in any order.
+    pub(crate) fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let mut objects: Vec<_> = self.objects.iter().collect();
+        objects.sort_by_key(|object| &object.name);
+        for object in objects {
+            object.name.hash(&mut hasher);
+            for (attribute, numbers) in &object.attributes {
+                attribute.hash(&mut hasher);
+                numbers.iter().for_each(|&number| Real::new(number).hash(&mut hasher));
+            }
+        }
+        self.numbers.iter().for_each(|(term, &(number, _))| (term, Real::new(number)).hash(&mut hasher));
+        self.facts().collect::<BTreeSet<_>>().hash(&mut hasher);
+        hasher.finish()
+    }
+
+    /// About the memory that it takes. Most of it is many small allocations.
+    pub(crate) fn rough_bytes(&self) -> usize {
+        let attributes: usize = self.objects.iter().map(|object| object.attributes.len()).sum();
+        2000 + 700 * self.objects.len() + 200 * (attributes + self.facts.len() + self.numbers.len())
     }
 
     /// A petgraph view: a node for each object, a loop for each unary fact and an edge for each binary one.

@@ -1,0 +1,68 @@
+//! Outcomes from the user's simulator.
+
+use subgoal_engine::{Attempt, BoxError, Outcomes};
+
+use super::{SubgoalId, Task};
+use crate::ground::Frame;
+use crate::{Error, Place, Scene, Simulation, State};
+
+impl Task {
+    /// With a simulator a state keeps its whole scene, less the derived facts.
+    pub(super) fn keep_if_simulated(&self, state: State, scene: &Scene) -> State {
+        if !self.ground.is_simulated {
+            return state;
+        }
+        let mut scene = scene.clone();
+        scene.facts.retain(|(fact, _)| !self.skills().derives(&fact.predicate));
+        state.keeping(scene)
+    }
+
+    pub(super) fn simulate_all(
+        &self,
+        batch: &[Attempt<State, SubgoalId>],
+    ) -> Result<Vec<Outcomes<State>>, Error> {
+        let Some(simulator) = self.skills().simulator() else {
+            let listed =
+                |it: &Attempt<State, SubgoalId>| self.successors(it.state, *it.subgoal).map(Outcomes::Listed);
+            return batch.iter().map(listed).collect();
+        };
+        let failed =
+            |subgoal: String, cause: BoxError| Error::Callback { callback: "simulator", subgoal, cause };
+        let simulation = |attempt: &Attempt<State, SubgoalId>| Simulation {
+            scene: self.scene(attempt.state),
+            subgoal: self.call(self.without_control(*attempt.subgoal)),
+            control: self.control(*attempt.subgoal).to_vec(),
+            // Seeds of 32 bits suit every library's generator.
+            seed: (attempt.seed >> 32) ^ (attempt.seed & u64::from(u32::MAX)),
+        };
+        let whole = || match batch {
+            [only] => self.name(*only.subgoal),
+            _ => format!("a batch of {} subgoals", batch.len()),
+        };
+        let simulations: Vec<Simulation> = batch.iter().map(simulation).collect();
+        let scenes = simulator.simulate_all(&simulations).map_err(|cause| failed(whole(), cause))?;
+        if scenes.len() != batch.len() {
+            return Err(failed(whole(), format!("it gave {} results", scenes.len()).into()));
+        }
+        let outcomes = |(attempt, scene): (&Attempt<State, SubgoalId>, Option<Scene>)| {
+            let Some(scene) = scene else { return Ok(Outcomes::Listed(Vec::new())) };
+            let state =
+                self.state_after(scene).map_err(|cause| failed(self.name(*attempt.subgoal), cause))?;
+            Ok(Outcomes::Certain(state))
+        };
+        batch.iter().zip(scenes).map(outcomes).collect()
+    }
+
+    fn state_after(&self, mut scene: Scene) -> Result<State, BoxError> {
+        scene.place = Place::new("its scene", 0);
+        scene.goal.clone_from(&self.scene.goal);
+        scene.constraints.clone_from(&self.scene.constraints);
+        if let Some((term, value)) = scene.numbers().into_iter().find(|(_, value)| !value.is_finite()) {
+            return Err(format!("it gave {value} for {term}, which is not a finite number").into());
+        }
+        let (frame, start) = Frame::new(self.skills().clone(), &scene)?;
+        let state = self.state_from(&start, &scene).filter(|_| frame.shape == self.frame.shape);
+        Ok(state
+            .ok_or("its scene must have the same objects as the one that it was given, of the same types")?)
+    }
+}
