@@ -47,12 +47,17 @@ fn describe(summary: &Summary) -> String {
             if names.len() > SHOWN { format!(", and {} more", names.len() - SHOWN) } else { String::new() };
         format!("\n  {kind}: {}{more}", names[..names.len().min(SHOWN)].join(", "))
     };
-    let skill = |(name, subgoals): &(String, usize)| format!("\n  {name}: {subgoals} subgoals");
+    let skill = |(name, subgoals): &(String, usize)| match summary.controls.get(name) {
+        Some(controls) => {
+            format!("\n  {name}: {subgoals} subgoals, each with the controls {}", controls.join(" "))
+        }
+        None => format!("\n  {name}: {subgoals} subgoals"),
+    };
     let failure = match &summary.always[..] {
         [] => "none is given".to_owned(),
         always => format!("any scene that breaks {}", always.join(" or ")),
     };
-    [
+    let mut lines = vec![
         format!("Domain       {}", summary.domain),
         format!(
             "Objects      {}{}",
@@ -70,6 +75,12 @@ fn describe(summary: &Summary) -> String {
         ),
         format!("Goal         {}", summary.goal),
         format!("Failure set  {failure}"),
-    ]
-    .join("\n")
+    ];
+    if summary.numbers > 0 {
+        lines.push(format!("Numbers      {} in each state", summary.numbers));
+    }
+    if summary.derived > 0 {
+        lines.push(format!("Derived      {} facts that rules can derive", summary.derived));
+    }
+    lines.join("\n")
 }

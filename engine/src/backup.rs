@@ -9,6 +9,10 @@ use crate::graph::{Graph, Kind, Node, NodeId, Rest};
 /// descents deep where all values are tied.
 pub(crate) const GREED: f32 = 4.0;
 
+/// This many draws of a sampled subgoal weigh as much as the probability that the evaluator gave it. Fewer are mostly
+/// luck, and would overrule a good evaluator for the worse. With more, the evaluator's say falls with their square.
+const TRUSTED_DRAWS: f64 = 12.0;
+
 /// Differences of probability below this are rounding.
 pub(crate) const NOISE: f64 = 1e-11;
 
@@ -144,7 +148,7 @@ impl<D: Domain> Graph<D> {
     #[inline(always)]
     pub fn action_value(&self, node: NodeId, choice: usize) -> ActionValue {
         match self.outcomes(choice) {
-            [only] if only.target() != node => {
+            [only] if only.target() != node && !self.basis.sampled => {
                 let Node { values, steps, .. } = self[only.target()];
                 ActionValue {
                     choice,
@@ -171,7 +175,12 @@ impl<D: Domain> Graph<D> {
             return ActionValue { choice, values: sum, steps: 1.0 };
         }
         let onward = if sum[Lane::Estimate] > 0.0 { steps / sum[Lane::Estimate] } else { 0.0 };
-        ActionValue { choice, values: sum.over(moved), steps: (total / moved + onward).min(1e30) as f32 }
+        let mut values = sum.over(moved);
+        if self.choices[choice].is_sampled() && !self.basis.scored {
+            let (guess, weight) = (f64::from(self.choices[choice].value), TRUSTED_DRAWS.powi(2) / total);
+            values[Lane::Estimate] = (sum[Lane::Estimate] + weight * guess) / (moved + weight);
+        }
+        ActionValue { choice, values, steps: (total / moved + onward).min(1e30) as f32 }
     }
 
     /// The value of a choice that has no outcomes yet.

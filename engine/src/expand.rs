@@ -58,8 +58,13 @@ pub(crate) struct Expander<'a, D: Domain> {
 
 impl<D: Domain> Expander<'_, D> {
     /// A seed that depends on the node and not on the thread or the order of work.
-    pub fn seed(&self, node: NodeId, purpose: impl std::hash::Hash) -> u64 {
+    fn seed(&self, node: NodeId, purpose: impl std::hash::Hash) -> u64 {
         digest((self.options.seed, self.graph.state(node), self.graph[node].left, purpose))
+    }
+
+    /// The subgoals of a node get the same seeds in the same order, so that luck favours none of them.
+    pub fn draw_seed(&self, node: NodeId, serial: u64) -> u64 {
+        self.seed(node, ("draw", serial))
     }
 
     fn carried_at(&self, node: NodeId) -> Option<&D::Subgoal> {
@@ -138,7 +143,7 @@ impl<D: Domain> Expander<'_, D> {
     /// `serial` tells apart the draws of one choice.
     pub fn draw(&self, node: NodeId, choice: usize, serial: u64) -> Result<Growth<D>, Error> {
         let mut opened = Opened::new(true);
-        self.ask_outcomes(node, &self.graph.choices[choice], FIRST_DRAWS as u64 + serial, &mut opened)?;
+        self.ask_outcomes(node, &self.graph.choices[choice], serial, &mut opened)?;
         Ok(Growth::Drawn(choice, opened))
     }
 
@@ -159,7 +164,7 @@ impl<D: Domain> Expander<'_, D> {
         serial: u64,
         opened: &mut Opened<D::State>,
     ) -> Result<(), Error> {
-        let seed = self.seed(node, (&choice.subgoal, serial));
+        let seed = self.draw_seed(node, serial);
         let outcomes =
             self.domain.outcomes(self.graph.state(node), &choice.subgoal, seed).map_err(Error::Domain)?;
         self.add_outcomes(node, choice, outcomes, opened)

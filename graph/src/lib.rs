@@ -63,5 +63,5 @@ pub use search::{Background, Decision, Latest, SceneSearch};
 pub use skills::{Signature, Skills};
 pub use state::State;
 pub use summary::Summary;
-pub use task::{Atom, Change, SubgoalId, Task};
+pub use task::{Atom, Change, SubgoalId, TOLERANCE, Task};
 pub use view::SearchView;

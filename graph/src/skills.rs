@@ -296,6 +296,11 @@ impl Skills {
         Self { simulator: Some(Arc::new(AssertUnwindSafe(Box::new(simulator)))), ..self }
     }
 
+    /// Whether they have a [`Sampler`] of the user's.
+    pub fn has_sampler(&self) -> bool {
+        self.sampler.is_some()
+    }
+
     /// Whether a [`Simulator`] says what comes of them.
     pub fn is_simulated(&self) -> bool {
         self.simulator.is_some()

@@ -7,7 +7,7 @@ use subgoal_engine::{Domain, Status};
 
 use crate::ground::Tuple;
 use crate::pddl::{Formula, Term};
-use crate::{Task, Warning};
+use crate::{SubgoalId, Task, Warning};
 
 /// A task in outline. It serializes as `subgoal check --json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -21,12 +21,18 @@ pub struct Summary {
     pub skills: Vec<(String, usize)>,
     /// The subgoals in all.
     pub subgoals: usize,
-    /// Those that are applicable at the start.
+    /// Those that are applicable at the start. One with controls counts once, whatever values they can take.
     pub applicable: usize,
     /// The goal, as a PDDL formula.
     pub goal: String,
     /// The formulas that must always hold. A scene that breaks one has failed.
     pub always: Vec<String>,
+    /// The numbers that a state holds: those that a skill changes and something reads.
+    pub numbers: usize,
+    /// The facts that rules can derive.
+    pub derived: usize,
+    /// Each skill that has controls, with their names.
+    pub controls: BTreeMap<String, Vec<String>>,
     /// What is known of the start with no search.
     pub status: Status,
     /// The task's own warnings, and those that only grounding shows.
@@ -44,6 +50,7 @@ impl Summary {
             .for_each(|object| objects.entry(object.kind.clone()).or_default().push(object.name.clone()));
         let mut skills: Vec<_> = parts.skills.iter().map(|skill| (skill.name.clone(), 0)).collect();
         task.ground.subgoals.iter().for_each(|subgoal| skills[subgoal.call[0] as usize].1 += 1);
+        let controlled = parts.skills.iter().filter(|skill| !skill.controls.is_empty());
         let mut summary = Self {
             domain: parts.name.clone(),
             objects,
@@ -57,6 +64,9 @@ impl Summary {
                 .chain(&scene.constraints)
                 .map(|it| it.expr.to_string())
                 .collect(),
+            numbers: task.start().numbers().len(),
+            derived: task.ground.rules.heads().len(),
+            controls: controlled.map(|skill| (skill.name.clone(), skill.controls.clone())).collect(),
             status: task.status(task.start()),
             warnings: task.warnings().to_vec(),
         };
@@ -91,7 +101,12 @@ impl Summary {
         let idle = idle.map(|(skill, _)| {
             skill.place.warning(format!("the skill `{}` can never be used in this scene", skill.name))
         });
-        messages.into_iter().map(|message| goal.warning(message)).chain(idle).collect()
+        messages
+            .into_iter()
+            .map(|message| goal.warning(message))
+            .chain(idle)
+            .chain(unbounded_controls(task))
+            .collect()
     }
 }
 
@@ -119,4 +134,15 @@ fn out_of_reach(task: &Task, goal: &Formula) -> Vec<String> {
         "no skill changes its predicate"
     };
     vec![format!("the goal needs {fact}, but {reason}")]
+}
+
+/// A warning for each skill with a control that the built-in sampler finds no bounds for at the start.
+fn unbounded_controls(task: &Task) -> Vec<Warning> {
+    let mut firsts: Vec<u32> = (0..task.ground.subgoals.len() as u32).collect();
+    firsts.dedup_by_key(|&mut subgoal| task.ground.subgoals[subgoal as usize].call[0]);
+    let warning = |subgoal: SubgoalId| {
+        let control = task.built_in_sampler(task.start(), subgoal)?.unbounded()?;
+        Some(task.skill_place(subgoal).warning(task.lacks_bounds(subgoal, control)))
+    };
+    firsts.into_iter().filter(|_| !task.skills().has_sampler()).map(SubgoalId).filter_map(warning).collect()
 }

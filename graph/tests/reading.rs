@@ -82,12 +82,8 @@ fn an_error_names_the_file_the_line_and_the_cause() {
         ),
         (once("", "(probabilistic 1/0 (won))"), goal.clone(), "domain.pddl:3: expected a probability"),
         (once("", "(probabilistic nan (won))"), goal.clone(), "domain.pddl:3: expected a probability"),
-        (
-            once("", "(decrease (fuel) 1)"),
-            goal.clone(),
-            "domain.pddl:3: the numeric effect `(decrease (fuel) 1)` is not supported",
-        ),
-        (once("(> (fuel) 1)", ""), goal.clone(), "domain.pddl:3: numeric conditions (`>`) are not supported"),
+        (once("", "(decrease (fuel) 1)"), goal.clone(), "domain.pddl:3: unknown function `fuel`"),
+        (once("(> (fuel) 1)", ""), goal.clone(), "domain.pddl:3: unknown function `fuel`"),
         (
             fine.replace(":action", ":durative-action"),
             goal.clone(),

@@ -26,10 +26,14 @@ pub fn dot(search: &SearchView) -> String {
             Status::Failed => "failed".to_owned(),
             Status::DeadEnd => "dead end".to_owned(),
         };
-        let facts = node.state.as_deref().unwrap_or_default();
+        // A number is listed where it differs from the root's, and ahead of the facts, as it is what tells draws apart.
+        let numbers = search.numbers.get(number).into_iter().flatten();
+        let moved =
+            numbers.filter(|&(term, value)| number == 0 || search.numbers[0].get(term) != Some(value));
+        let mut facts: Vec<String> = moved.map(|(term, value)| format!("{term} = {value}")).collect();
+        facts.extend(node.state.iter().flatten().map(ToString::to_string));
         let more = (facts.len() > MOST_FACTS).then(|| format!("and {} more", facts.len() - MOST_FACTS));
-        let text =
-            [head].into_iter().chain(facts.iter().take(MOST_FACTS).map(ToString::to_string)).chain(more);
+        let text = [head].into_iter().chain(facts.into_iter().take(MOST_FACTS)).chain(more);
         lines.push(format!("n{number} [label={}{}];", label(text), if node.on_plan { CHOSEN } else { "" }));
 
         let mut cut = |from: &str, text: &str| {

@@ -16,10 +16,14 @@ const fixedFacts = (scene) => [
 
 /**
  * @param {object} scene What all states share.
- * @param {string[]} facts The state's changeable facts.
- * @param {string[]} start The root's, against which changes are marked.
+ * @param {{state: string[], numbers?: Object<string, number>}} node Its changeable facts, and its numbers.
+ * @param {{state: string[], numbers?: Object<string, number>}} root The same, against which changes are marked.
  */
-function drawScene(scene, facts, start) {
+function drawScene(scene, node, root) {
+  const [facts, start] = [node.state, root.state];
+  const numbers = (hasMoved) => Object.entries(node.numbers ?? {})
+    .filter(([term, value]) => (root.numbers?.[term] !== value) === hasMoved)
+    .map(([term, value]) => `${term} = ${value};`);
   const [now, before] = [new Set(facts), new Set(start)];
   const added = facts.filter((fact) => !before.has(fact));
   const removed = start.filter((fact) => !now.has(fact));
@@ -87,6 +91,8 @@ function drawScene(scene, facts, start) {
     ...listed("New since the start:", added),
     ...listed("Gone, or no longer mattering:", removed),
     ...listed("Still holding:", facts.filter((fact) => before.has(fact))),
+    ...listed("Numbers that have changed:", numbers(true)),
+    ...listed("Numbers as at the start:", numbers(false)),
     ...listed("Goal:", [scene.graph.goal]),
     ...listed("Must always hold:", scene.graph.always ? [scene.graph.always] : []),
   ];

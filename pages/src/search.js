@@ -78,7 +78,7 @@ function showState(search, number) {
   const worth = `value ${fixed(node.value)}, bounds ${fixed(node.lower)} to ${fixed(node.upper)}, ${node.visits} visits`;
   byId("state").replaceChildren(`${number ? `State ${number}` : "The start"}: ${ENDINGS[node.status] ?? worth}`);
   const unstated = [tag("p", {}, "This stands for every failure that the skills do not state and the network has learned.")];
-  byId("scene").replaceChildren(...(node.state ? drawScene(search.scene, node.state, search.nodes[0].state) : unstated));
+  byId("scene").replaceChildren(...(node.state ? drawScene(search.scene, node, search.nodes[0]) : unstated));
 
   const outcome = ({ node: next, probability }) => {
     const share = probability < 0.001 ? "<0.1%" : `${(100 * probability).toFixed(1)}%`;

@@ -39,6 +39,10 @@ pub struct Acting {
     #[cfg_attr(feature = "clap", arg(long, value_name = "STEPS", default_value_t = Self::default().remember))]
     pub remember: usize,
 
+    /// How far a number may be from the predicted one: this much, or this share of a number above 1
+    #[cfg_attr(feature = "clap", arg(long, value_name = "X", default_value_t = Self::default().tolerance))]
+    pub tolerance: f64,
+
     /// The share of tries that take a random subgoal, so that a log shows failures too
     #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", default_value_t = Self::default().explore))]
     pub explore: f64,
@@ -107,6 +111,7 @@ impl Default for Acting {
             replans: 20,
             retries: None,
             remember: 240,
+            tolerance: subgoal_graph::TOLERANCE,
             explore: 0.0,
             timeout: 240,
             interval: NonZeroUsize::MIN.saturating_add(3),
@@ -169,6 +174,9 @@ impl Acting {
         }
         if !(0.0..=1.0).contains(&self.explore) {
             return refuse(format!("`explore` is a share from 0 to 1, not {}", self.explore));
+        }
+        if !(0.0..f64::INFINITY).contains(&self.tolerance) {
+            return refuse(format!("`tolerance` is a number, 0 or more, not {}", self.tolerance));
         }
         let counts = [
             ("samples", Some(self.samples)),

@@ -123,6 +123,11 @@ pub enum Happening {
     },
     /// A trigger fired.
     Fired(Trigger),
+    /// Control values in the rest of the plan were moved, to suit the real numbers.
+    Mended {
+        /// Its subgoals now.
+        plan: Vec<String>,
+    },
 }
 
 impl fmt::Display for Happening {
@@ -133,6 +138,7 @@ impl fmt::Display for Happening {
             }
             Self::Began { subgoal } => write!(out, "{subgoal}"),
             Self::Switched { subgoal } => write!(out, "the verifier prefers {subgoal}"),
+            Self::Mended { plan } => write!(out, "mended the plan, {} to go", plan.len()),
             Self::Achieved => write!(out, "achieved"),
             Self::GaveUp { subgoal } => write!(out, "gave up on {subgoal}"),
             Self::Alarm { reading } => write!(out, "gate: the chunk is off course (gap {reading:.2})"),

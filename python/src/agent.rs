@@ -60,9 +60,9 @@ impl Run {
         to_json(&self.run)
     }
 
-    /// Its line of a log, if that was asked for.
+    /// The version and the rest of its line of a log, if that was asked for.
     fn episode(&self) -> PyResult<String> {
-        to_json(&self.episode)
+        to_json(&self.episode.as_ref().map(|episode| (episode.version(), episode)))
     }
 }
 
@@ -141,6 +141,7 @@ impl Agent {
         let executor = self.parts.executor(py, acting).thresholds(thresholds(playing.thresholds));
         match &self.task {
             Task::Scenes { skills, scorer } => py.detach(|| {
+                let options = options.serial(crate::tasks::calls_python(skills));
                 let planner = ScenePlanner::with_scorer(skills.clone(), Arc::clone(scorer), options, limits);
                 play_in_scenes(skills, planner, executor, PythonWorld(world, SceneGraphs), &playing)
             }),

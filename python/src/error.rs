@@ -39,6 +39,9 @@ pub fn deferring<T>(call: impl FnOnce(Python) -> PyResult<T>) -> Option<T> {
 
 /// The exception that `cause` is, or else `blamed` as one.
 fn raised_or(cause: &BoxError, is_bad_input: bool, blamed: &dyn Blame) -> PyErr {
+    if let Some(subgoal_graph::Error::Callback { cause, .. }) = cause.downcast_ref() {
+        return raised_or(cause, is_bad_input, blamed);
+    }
     match cause.downcast_ref::<PyErr>() {
         Some(raised) => Python::attach(|py| raised.clone_ref(py)),
         None => exception(is_bad_input, blamed),

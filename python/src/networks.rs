@@ -199,7 +199,8 @@ pub fn collect(
 ) -> PyResult<String> {
     let scenes: Vec<_> = scenes.iter().map(|scene| scene.get().0.clone()).collect();
     let collecting = Collecting::new(episodes).seed(seed);
-    to_json(&jobs::run(py, threads, |cancel| {
+    let played = jobs::run(py, threads, |cancel| {
         values::collect(&skills.0, &scenes, &collecting.cancel(cancel.clone()), &|_| {})
-    })?)
+    })?;
+    to_json(&played.iter().map(|episode| (episode.version(), episode)).collect::<Vec<_>>())
 }

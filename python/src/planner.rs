@@ -1,18 +1,19 @@
 //! The planner for scene graphs, in the foreground and the background.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use subgoal_engine::{Cancel, Stop};
-use subgoal_graph::{self as graph, Decision, Fact, Loading, Place, SceneSearch};
+use subgoal_graph::{self as graph, Decision, Loading, Place, SceneSearch};
 
 use crate::error::{Error, Raise, to_json};
 use crate::evaluator::scorer;
 use crate::jobs;
 use crate::networks::Model;
 use crate::settings::Settings;
-use crate::tasks::{Scene, Skills};
+use crate::tasks::{self, Scene, Skills};
 
 /// Stops a search from another thread.
 #[pyclass(frozen)]
@@ -66,9 +67,10 @@ impl Planner {
         settings: &str,
         is_timed: bool,
     ) -> PyResult<Self> {
-        let (settings, has_hook) = (Settings::read(settings)?, hook.is_some());
+        let (settings, has_hook) =
+            (Settings::read(settings)?, hook.is_some() || tasks::calls_python(&skills.0));
         let scorer =
-            if has_hook { scorer(model, hook) } else { subgoal_values::scorer(model.map(|it| &it.0)) };
+            if hook.is_some() { scorer(model, hook) } else { subgoal_values::scorer(model.map(|it| &it.0)) };
         let search = jobs::run(py, settings.threads, |cancel| {
             let deadline = settings.limits().deadline().filter(|_| is_timed);
             let loading = Loading::default().cancel(cancel.clone()).deadline(deadline);
@@ -102,13 +104,22 @@ impl Planner {
         })
     }
 
-    fn observe_facts(&mut self, py: Python, facts: Vec<String>) -> PyResult<()> {
-        let place = Place::new("the facts", 0);
-        let facts =
-            facts.iter().map(|fact| Fact::parse(fact, place.clone())).collect::<Result<_, _>>().raise()?;
+    fn observe_facts(
+        &mut self,
+        py: Python,
+        facts: Vec<String>,
+        numbers: BTreeMap<String, f64>,
+    ) -> PyResult<()> {
+        let (facts, numbers, place) =
+            (tasks::facts(&facts)?, tasks::numbers(numbers)?, Place::new("the facts", 0));
         let (threads, search) = (self.threads, self.inner()?);
         jobs::run(py, threads, |cancel| {
-            search.observe_facts(facts, &place, &Loading::default().cancel(cancel.clone()))
+            search.observe_facts_and_numbers(
+                facts,
+                &numbers,
+                &place,
+                &Loading::default().cancel(cancel.clone()),
+            )
         })
     }
 

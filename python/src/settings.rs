@@ -19,6 +19,7 @@ pub struct Settings {
     propose: Ranking,
     pub threads: usize,
     budget: Option<u64>,
+    simulations: Option<u64>,
     time: Option<f64>,
     /// In MiB.
     memory: Option<usize>,
@@ -38,7 +39,7 @@ impl Settings {
     pub fn limits(&self) -> Limits {
         let time =
             self.time.map(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX));
-        let limits = Limits::given(self.budget, time);
+        let limits = Limits::given(self.budget, time).simulations(self.simulations.unwrap_or(u64::MAX));
         let limits =
             self.memory.iter().fold(limits, |limits, most| limits.memory(most.saturating_mul(1 << 20)));
         self.horizon.into_iter().fold(limits, Limits::horizon)

@@ -1,10 +1,12 @@
 //! Skills and scenes.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use subgoal_graph::{self as graph, Loading};
+use subgoal_graph::{self as graph, Fact, Loading, Numbers};
 
+use crate::callbacks::{PythonSampler, PythonSimulator};
 use crate::error::{Raise, to_json};
 use crate::jobs;
 
@@ -30,6 +32,33 @@ impl Skills {
     fn fingerprint(&self) -> u64 {
         self.0.fingerprint()
     }
+
+    fn with_sampler(&self, hook: Py<PyAny>) -> Self {
+        Self(self.0.clone().with_sampler(PythonSampler(hook)))
+    }
+
+    fn with_simulator(&self, hook: Py<PyAny>, is_noisy: bool) -> Self {
+        Self(self.0.clone().with_simulator(PythonSimulator { hook, is_noisy }))
+    }
+}
+
+pub fn calls_python(skills: &graph::Skills) -> bool {
+    skills.has_sampler() || skills.is_simulated()
+}
+
+pub fn facts(texts: &[String]) -> PyResult<Vec<Fact>> {
+    texts.iter().map(|text| Fact::parse(text, graph::Place::new("the facts", 0)).raise()).collect()
+}
+
+pub fn numbers(given: BTreeMap<String, f64>) -> PyResult<Numbers> {
+    let parse = |(term, number): (String, f64)| {
+        Ok((Fact::parse(&term, graph::Place::new("the numbers", 0)).raise()?, number))
+    };
+    given.into_iter().map(parse).collect()
+}
+
+pub fn named(numbers: &Numbers) -> BTreeMap<String, f64> {
+    numbers.iter().map(|(term, &number)| (term.to_string(), number)).collect()
 }
 
 #[pyclass(frozen)]
@@ -60,6 +89,17 @@ impl Scene {
 
     fn facts(&self) -> Vec<String> {
         self.0.facts().map(ToString::to_string).collect()
+    }
+
+    fn numbers(&self) -> BTreeMap<String, f64> {
+        named(&self.0.numbers())
+    }
+
+    fn replace(&self, add: Vec<String>, remove: Vec<String>, new: BTreeMap<String, f64>) -> PyResult<Self> {
+        let (mut scene, add) = (self.0.clone().with_numbers(numbers(new)?), facts(&add)?);
+        facts(&remove)?.iter().chain(&add).for_each(|fact| scene.remove_fact(fact));
+        add.into_iter().for_each(|fact| scene.add_fact(fact));
+        Ok(Self(scene))
     }
 }
 

@@ -10,7 +10,7 @@ use subgoal_policies::{Fork, Observation, Solid, Subgoal, World};
 
 use crate::domain::{self, Item, Rules};
 use crate::error::callback;
-use crate::tasks::Scene;
+use crate::tasks::{Scene, named};
 
 /// An observation's skill, features, origin and prompt, and the object that they were taken from.
 pub type Seen = (String, Vec<f32>, Vec<f32>, String, Option<Py<PyAny>>);
@@ -59,9 +59,17 @@ impl Language for SceneGraphs {
         Ok(object.cast::<Scene>()?.get().0.clone())
     }
 
-    fn subgoal(&self, py: Python, Subgoal { call, change, .. }: &Subgoal) -> PyResult<Py<PyAny>> {
+    fn subgoal(&self, py: Python, Subgoal { call, change, control, .. }: &Subgoal) -> PyResult<Py<PyAny>> {
         let names = |facts: &[Fact]| facts.iter().map(ToString::to_string).collect::<Vec<_>>();
-        Ok((&call.predicate, &call.arguments, names(&change.add), names(&change.remove))
+        let arguments = &call.arguments[..call.arguments.len() - control.len()];
+        Ok((
+            &call.predicate,
+            arguments,
+            names(&change.add),
+            names(&change.remove),
+            control,
+            named(&change.numbers),
+        )
             .into_pyobject(py)?
             .into_any()
             .unbind())

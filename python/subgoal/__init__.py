@@ -8,6 +8,7 @@ and study in. The modules `fixtures`, `gym`, `openpi` and `ray` join these to si
 from ._agent import Acting, Agent, Run, Thresholds
 from ._background import Background, Latest
 from ._decision import Candidate, Decision
+from ._geometry import Call
 from ._native import Error, InputError
 from ._networks import Contrastive, FlowPolicy, Model
 from ._parts import Domain, Evaluation, Observation, Policy, SampledDomain, Solid, Status, Subgoal, World
@@ -31,6 +32,7 @@ __all__ = [
     "Acting",
     "Agent",
     "Background",
+    "Call",
     "Candidate",
     "Case",
     "Contrastive",

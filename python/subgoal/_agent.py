@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 from . import _hooks, _native
 from ._decision import known_fields
+from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Contrastive, FlowPolicy, Model, native_policy
 from ._parts import Domain, Evaluator, Floats, Observation, Policy, Proposer, SampledDomain, World
 from ._planning import Width, scene_search, settings
@@ -32,6 +33,7 @@ class Acting(TypedDict, total=False):
     replans: int | None  # None turns `replan` off.
     retries: int | None
     remember: int
+    tolerance: float
     explore: float
     timeout: int
     interval: int
@@ -93,7 +95,8 @@ class Agent:
         task: Skills, for a world that reports scene graphs, or a domain of your own.
         policy: A `FlowPolicy`, or any `Policy`.
         model, evaluator, proposer, width, batch: As for `Planner` or `Search`.
-        budget, time: The limits of each search.
+        sampler, simulator, noisy: As for `Planner`.
+        budget, time, simulations: The limits of each search.
         monitor: `monitor(now, then, chunk, step)` says how far `chunk[step]`, drawn for the observation `then`, is
             from what `now` calls for. Default: a flow policy's own.
         thresholds: Default: those stored with a flow policy, or else all off. See `calibrate`.
@@ -110,10 +113,14 @@ class Agent:
         model: Model | FilePath | None = None,
         evaluator: Evaluator | None = None,
         proposer: Proposer | None = None,
+        sampler: Sampler | None = None,
+        simulator: Simulator | None = None,
+        noisy: bool = True,
         width: Width = "auto",
         batch: int | None = None,
         budget: int | None = None,
         time: float | None = None,
+        simulations: int | None = None,
         monitor: Callable[[Observation, Observation, Floats, int], float] | None = None,
         thresholds: Thresholds | None = None,
         verifier: Contrastive | Literal["simulate"] | None = None,
@@ -126,6 +133,8 @@ class Agent:
             raise _native.InputError("`variants` and `rephrase` need a `verifier`")
         if model is not None and not isinstance(task, Skills):
             raise TypeError("a `model` reads scene graphs; give your own domain an `evaluator`")
+        if (sampler or simulator) and not isinstance(task, Skills):
+            raise TypeError("a `sampler` and a `simulator` go with skills; your own domain has `proposer` and `sample`")
         self._has_scene_graphs = isinstance(task, Skills)
         network, hook, options = scene_search(model, evaluator, proposer, width, batch, 0)
         parts = {
@@ -134,8 +143,12 @@ class Agent:
             "verifier": verifier._native if isinstance(verifier, Contrastive) else None,
             "rephrase": rephrase and (lambda prompt: list(rephrase(prompt))),
         }
-        rules = task._native if isinstance(task, Skills) else _hooks.rules(task, evaluator, proposer)
-        given = settings(**options, budget=budget, time=time)
+        rules = (
+            native_skills(task, sampler, simulator, noisy)
+            if isinstance(task, Skills)
+            else _hooks.rules(task, evaluator, proposer)
+        )
+        given = settings(**options, budget=budget, time=time, simulations=simulations)
         self._native = _native.Agent(rules, network, hook, given, parts, native_acting(acting, policy, verifier))
 
         # Readings from a monitor or an evaluator of the user's are on scales of their own.
@@ -204,8 +217,8 @@ def _thresholds(numbers: list[float]) -> Thresholds:
 
 
 def _episode(run: _native.Run) -> dict[str, Any]:
-    episode: dict[str, Any] = json.loads(run.episode())
-    return {"version": 1} | episode
+    version, episode = json.loads(run.episode())
+    return {"version": version, **episode}
 
 
 def native_acting(acting: Acting, policy: Policy, verifier: object) -> str:

@@ -20,7 +20,7 @@ class Candidate(Generic[G]):
     """One of the subgoals that could come next, with the probability of the goal after repeating it until
     something changes.
 
-    On a scene graph, `add` and `remove` are the relations that it should bring about.
+    On a scene graph, `add` and `remove` are the relations that it should bring about, and `numbers` the new values.
     """
 
     subgoal: G
@@ -31,6 +31,7 @@ class Candidate(Generic[G]):
     visits: int
     add: list[str] = field(default_factory=list)
     remove: list[str] = field(default_factory=list)
+    numbers: dict[str, float] = field(default_factory=dict)
     survival: dict[str, float] | None = None
 
 
@@ -39,12 +40,14 @@ class Decision(Generic[G]):
     """The fields of `subgoal plan --json`.
 
     Attributes:
-        stop: `proved`, `exhausted`, `budget`, `deadline`, `memory` or `cancelled`.
+        stop: `proved`, `exhausted`, `budget`, `simulations`, `deadline`, `memory` or `cancelled`.
         status: What is known of the scene: `open`, `goal`, `failed` or `dead-end`.
         value: The estimated probability of the goal before a failure, from `lower` to `upper`.
         certified: Whether the bounds rest on stated probabilities alone.
         calibrated: Whether `value` is meant as a probability, and is not only a heuristic's score.
         subgoal: What to do next. It is None at the goal, and where there is no way to it.
+        control: Its control values.
+        simulations: The calls of the simulator.
         plan: The most likely way to the goal, as far as it was explored.
         candidates: The chosen subgoal, then the others by value.
         stats: The remaining fields, such as `phases`, `nodes` and `reused`.
@@ -65,6 +68,8 @@ class Decision(Generic[G]):
     expansions: int
     seconds: float
     stats: dict[str, Any] = field(repr=False)
+    control: list[float] = field(default_factory=list)
+    simulations: int = 0
 
 
 def decode(text: str, subgoal: Callable[[Any], G]) -> Decision[G]:

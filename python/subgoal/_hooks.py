@@ -108,7 +108,10 @@ class WorldHooks:
         return Scene.of(scene)._native if self.has_scene_graphs else scene
 
     def _subgoal(self, plain: Any) -> Any:
-        return Subgoal(plain[0], *map(tuple, plain[1:])) if self.has_scene_graphs else plain
+        if not self.has_scene_graphs:
+            return plain
+        skill, arguments, add, remove, control, numbers = plain
+        return Subgoal(skill, tuple(arguments), tuple(add), tuple(remove), tuple(control), numbers)
 
     def observe(self, plain: Any) -> _Seen:
         subgoal = self._subgoal(plain)

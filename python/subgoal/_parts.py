@@ -79,17 +79,22 @@ Proposer: TypeAlias = Callable[[Any, int, list[Any], int], Iterable[Any]]
 
 @dataclass(frozen=True)
 class Subgoal:
-    """A skill with its arguments, and the relations that it should bring about. As text it is `(pick can)`."""
+    """A skill with its arguments, and the relations that it should bring about. As text it is `(pick can)`.
+
+    `control` has its control values, which its text ends with, and `numbers` the values that it should bring about.
+    """
 
     skill: str
     arguments: tuple[str, ...] = ()
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
+    control: tuple[float, ...] = ()
+    numbers: Mapping[str, float] = field(default_factory=dict, hash=False)
 
     @property
     def words(self) -> str:
         """It without its brackets: `pick can`."""
-        return " ".join([self.skill, *self.arguments])
+        return " ".join([self.skill, *self.arguments, *map(repr, self.control)])
 
     def __str__(self) -> str:
         return f"({self.words})"

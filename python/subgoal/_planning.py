@@ -7,13 +7,14 @@ import math
 import sys
 import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from time import perf_counter
 from typing import Any, Generic, Literal, TypeAlias
 
 from . import _hooks, _native
 from ._background import Background
 from ._decision import Decision, decode
+from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Model
 from ._parts import Domain, Evaluator, G, Proposer, S, SampledDomain
 from ._tasks import FilePath, Scene, SceneLike, Skills, read_task, to_json
@@ -23,11 +24,13 @@ Width: TypeAlias = int | Literal["auto"]
 # The subgoals that a proposer is asked for on a scene graph where the width is `auto`.
 AUTO_PROPOSALS = 4
 
+NOT_NEGATIVE = {"budget", "simulations", "time", "memory", "horizon", "seed", "threads", "batch", "episodes"}
+
 
 def settings(**given: Any) -> str:
     """The settings that are given, as the native module takes them."""
     for name, value in given.items():
-        if name in ("budget", "time", "memory", "horizon", "seed", "threads", "batch", "episodes") and (value or 0) < 0:
+        if name in NOT_NEGATIVE and (value or 0) < 0:
             raise _native.InputError(f"`{name}` is {value}, expected 0 or more")
     if given.get("steps") is not None and given["steps"] < 1:
         raise _native.InputError(f"`steps` is {given['steps']}, expected 1 or more")
@@ -71,6 +74,11 @@ class Planner:
             facts, and a subgoal is its text. It returns an array of values, or an `Evaluation`.
         proposer: Called as `proposer(state, k, known, seed)`. The subgoals that it names rank first, in its order.
             Any that is not applicable is passed over.
+        sampler: Called as `sampler(scene, subgoal, k, seed)` for an array of `k` rows of control values. Those that
+            fail the precondition are dropped. It may return None, to leave that subgoal to the built-in sampler.
+        simulator: Called as `simulator(scene, subgoal, seed)` in place of the skills' effects, for the next scene, or
+            None for a failure. If it has a method `batch(scenes, subgoals, seeds)`, that gets many at a time.
+        noisy: False promises that the simulator ignores its seed, so each subgoal is simulated once.
         width: The subgoals that one expansion keeps; `auto` widens a node as its visits grow.
         batch: The leaves that one round selects. Default: 32, or 4 with the heuristic.
         temperature: Above 0, the kept subgoals are drawn, and are not the top ones.
@@ -85,6 +93,9 @@ class Planner:
         model: Model | FilePath | None = None,
         evaluator: Evaluator | None = None,
         proposer: Proposer | None = None,
+        sampler: Sampler | None = None,
+        simulator: Simulator | None = None,
+        noisy: bool = True,
         width: Width = "auto",
         batch: int | None = None,
         temperature: float = 0.0,
@@ -95,7 +106,8 @@ class Planner:
         network, hook, options = scene_search(model, evaluator, proposer, width, batch, seed)
         given = settings(**options, temperature=temperature, threads=threads, time=_loading_time)
         is_timed = _loading_time is not None
-        self._native = _native.Planner(skills._native, Scene.of(scene)._native, network, hook, given, is_timed)
+        native = native_skills(skills, sampler, simulator, noisy)
+        self._native = _native.Planner(native, Scene.of(scene)._native, network, hook, given, is_timed)
         self._turn = threading.RLock()
         self._switch = _native.Switch()
         self._warn()
@@ -110,10 +122,13 @@ class Planner:
             self._native.observe_scene(Scene.of(scene)._native)
             self._warn()
 
-    def observe_facts(self, facts: Iterable[str]) -> None:
-        """Moves to the state in which `facts` are all that hold, of the predicates that some skill changes."""
+    def observe_facts(self, facts: Iterable[str], numbers: Mapping[str, float] | None = None) -> None:
+        """Moves to the state in which `facts` are all that hold, of the predicates that some skill changes.
+
+        `numbers` must have each number that a skill changes and something reads.
+        """
         with self._turn:
-            self._native.observe_facts(list(facts))
+            self._native.observe_facts(list(facts), dict(numbers or {}))
 
     def plan(
         self,
@@ -122,6 +137,7 @@ class Planner:
         budget: int | None = None,
         memory: int | None = None,
         horizon: int | None = None,
+        simulations: int | None = None,
     ) -> Decision[str]:
         """Searches from where the planner is, until a proof or a limit.
 
@@ -130,8 +146,9 @@ class Planner:
             budget: The most expansions. Default: 1,000,000, or no limit with a time.
             memory: The most MiB for the search graph. Default: 2,048.
             horizon: The most steps to the goal; running out of them is a failure.
+            simulations: The most calls of the simulator.
         """
-        given = settings(time=time, budget=budget, memory=memory, horizon=horizon)
+        given = settings(time=time, budget=budget, memory=memory, horizon=horizon, simulations=simulations)
         with self._turn:
             self._switch = _native.Switch()
             return decode(self._native.plan(given, self._switch), str)
@@ -147,13 +164,15 @@ class Planner:
         budget: int | None = None,
         memory: int | None = None,
         horizon: int | None = None,
+        simulations: int | None = None,
     ) -> Background:
         """Searches in the background, and returns at once. The limits are those of `plan`, and hold for each scene.
 
         Until the result is closed, the planner itself cannot be used.
         """
+        given = settings(time=time, budget=budget, memory=memory, horizon=horizon, simulations=simulations)
         with self._turn:
-            native = self._native.start(settings(time=time, budget=budget, memory=memory, horizon=horizon))
+            native = self._native.start(given)
 
         def give_back() -> None:
             # A callback, or the garbage collector in one, cannot wait for the search that it is part of.
@@ -178,6 +197,7 @@ def plan(
     budget: int | None = None,
     memory: int | None = None,
     horizon: int | None = None,
+    simulations: int | None = None,
     **options: Any,
 ) -> Decision[str]:
     """What `subgoal plan` does: reads a task as `read_task` would, and searches once.
@@ -195,7 +215,7 @@ def plan(
         planner = Planner(*task, _loading_time=left(), **options)
     except TimeoutError:
         return dataclasses.replace(decode(_native.unknown_decision(), str), seconds=perf_counter() - started)
-    return planner.plan(time=left(), budget=budget, memory=memory, horizon=horizon)
+    return planner.plan(time=left(), budget=budget, memory=memory, horizon=horizon, simulations=simulations)
 
 
 class Search(Generic[S, G]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
@@ -90,7 +90,7 @@ class Scene:
         """A directed graph as a scene.
 
         A node's `type` is its type, its true flags are facts, and its numbers and arrays are attributes. An edge has a
-        `relation`. `graph.graph` holds the `goal`, and optionally `always` and further `facts`.
+        `relation`. `graph.graph` holds the `goal`, and optionally `always`, further `facts` and `numbers`.
         """
         import networkx
 
@@ -122,6 +122,17 @@ class Scene:
     def facts(self) -> frozenset[str]:
         """The facts that hold, such as `(on can table)`."""
         return frozenset(self._native.facts())
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        """All its numbers by name, such as `(battery)` and `(x can)`. A list attribute gives `(box-0 can)` and so on."""
+        return self._native.numbers()
+
+    def replace(
+        self, *, add: Iterable[str] = (), remove: Iterable[str] = (), numbers: Mapping[str, float] | None = None
+    ) -> Scene:
+        """A copy with some facts added and removed, and some numbers set."""
+        return Scene(self._native.replace(list(add), list(remove), dict(numbers or {})))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Scene.of, (self.to_dict(),)

@@ -86,7 +86,7 @@ def collect(
     """Plays episodes by sampling the skills' own outcomes, as `subgoal collect` does."""
     natives = [Scene.of(scene)._native for scene in scenes]
     played = json.loads(_native.collect(skills._native, natives, episodes, seed, threads or 0))
-    return [{"version": 1} | episode for episode in played]
+    return [{"version": version, **episode} for version, episode in played]
 
 
 def train_value(

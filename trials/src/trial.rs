@@ -275,7 +275,7 @@ impl Trial {
             self.scenario.start(&self.case(episode).with_disturbed(false)).map_err(Error::World)?;
         let (mut rng, mut steps) = (Pcg64Mcg::seed_from_u64(seed), Vec::new().into_iter());
         let mut scene = world.scene().map_err(Error::World)?;
-        planner.begin_episode();
+        planner.begin_episode(&Acting::default());
         for _ in 0..LONGEST_PLAN {
             if steps.len() == 0 {
                 steps = planner.plan(&scene, &Bans::default()).map_err(Error::Planner)?.steps.into_iter();

@@ -14,6 +14,9 @@ use crate::{End, Episode, Error, Progress, Step};
 /// However long an episode is, it makes about this many random moves at most, so that it can still succeed.
 const MOST_RANDOM_MOVES: f64 = 4.0;
 
+/// A random move is chosen among the plain subgoals and this many with control values.
+const RANDOM_DRAWS: usize = 16;
+
 /// What one problem's search may keep between episodes.
 const MEMORY: usize = 512 << 20;
 
@@ -84,8 +87,10 @@ pub fn collect(
             if collecting.cancel.is_cancelled() {
                 break;
             }
-            let steps =
-                moves.iter().map(|(subgoal, state)| Step::to_facts(world.call(*subgoal), world.facts(state)));
+            let step = |(subgoal, state): &(SubgoalId, State)| {
+                Step::to_facts(world.call(*subgoal), world.facts(state)).with_numbers(world.numbers(state))
+            };
+            let steps = moves.iter().map(step);
             episodes.push(Episode::new(skills.name(), scene.clone(), steps.collect(), end));
             progress(Progress::new("playing", done.fetch_add(1, Ordering::Relaxed) + 1, collecting.episodes));
         }
@@ -136,12 +141,30 @@ impl<'a> Player<'a> {
             if let Some(end) = end {
                 return Ok((moves, end));
             }
-            let reduced = task.state(&world.facts(&state), &Place::new("an episode", 0))?;
+            let reduced = if world.has_numbers() {
+                task.state_of(&world.scene(&state))?
+            } else {
+                task.state(&world.facts(&state), &Place::new("an episode", 0))?
+            };
             let answer =
                 self.search.run(reduced.as_ref().unwrap_or(&state), &mut Heuristic::new(task), &limits)?;
-            let Some(mut subgoal) = answer.subgoal else { return Ok((moves, End::DeadEnd)) };
+            // Each task numbers its draws in its own way, so the subgoal goes by name.
+            let in_world = |it| {
+                if task.control(it).is_empty() {
+                    Some(it)
+                } else {
+                    world.applicable_named(&state, &task.call(it))
+                }
+            };
+            let Some(mut subgoal) = answer.subgoal.and_then(in_world) else {
+                return Ok((moves, End::DeadEnd));
+            };
             if rng.random::<f64>() < explore {
-                subgoal = world.applicable(&state).choose(rng).copied().unwrap_or(subgoal);
+                let mut options = world.applicable(&state);
+                if world.skills().has_controls() {
+                    options.extend(world.draw(&state, RANDOM_DRAWS, rng.random())?);
+                }
+                subgoal = options.choose(rng).copied().unwrap_or(subgoal);
             }
             if let Ok((next, _)) =
                 world.successors(&state, subgoal)?.choose_weighted(rng, |outcome| outcome.1)

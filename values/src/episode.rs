@@ -6,12 +6,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use subgoal_graph::{Error as InputError, Fact, Place, Scene};
+use subgoal_graph::{Error as InputError, Fact, Numbers, Place, Scene};
 use subgoal_learn::store::{Draft, Format};
 
 use crate::Error;
 
-const FORMAT: Format = Format::new("episode log", 1);
+const FORMAT: Format = Format::new("episode log", 2);
 
 /// The longest line that is read.
 const MOST_LINE_BYTES: usize = 64 << 20;
@@ -35,13 +35,16 @@ pub enum End {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Step {
-    /// The skill and its arguments.
+    /// The skill, its arguments and any control values.
     pub subgoal: Fact,
     /// The changeable facts that held afterwards. Only the last step of a failure may have neither these nor
     /// a scene.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub facts: Option<Vec<Fact>>,
-    /// The whole scene afterwards, where more than facts changed.
+    /// Beside `facts`, each number that a skill changes and something reads. Beside `scene`, they replace its own.
+    #[serde(skip_serializing_if = "Numbers::is_empty")]
+    pub numbers: Numbers,
+    /// The whole scene afterwards, where more than facts and those numbers changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scene: Option<Scene>,
 }
@@ -49,12 +52,17 @@ pub struct Step {
 impl Step {
     /// A step after which `facts` held.
     pub fn to_facts(subgoal: Fact, facts: Vec<Fact>) -> Self {
-        Self { subgoal, facts: Some(facts), scene: None }
+        Self { subgoal, facts: Some(facts), numbers: Numbers::new(), scene: None }
     }
 
     /// A step that led to `scene`.
     pub fn to_scene(subgoal: Fact, scene: Scene) -> Self {
-        Self { subgoal, facts: None, scene: Some(scene) }
+        Self { subgoal, facts: None, numbers: Numbers::new(), scene: Some(scene) }
+    }
+
+    /// Sets [`numbers`](Self::numbers).
+    pub fn with_numbers(self, numbers: Numbers) -> Self {
+        Self { numbers, ..self }
     }
 }
 
@@ -79,6 +87,19 @@ impl Episode {
     /// An episode of the domain named.
     pub fn new(domain: &str, scene: Scene, steps: Vec<Step>, end: End) -> Self {
         Self { domain: Some(domain.to_owned()), scene, steps, end, place: Place::new("an episode", 0) }
+    }
+
+    /// The oldest version of a log that holds it: 2 if it has numbers or controls, and otherwise 1.
+    pub fn version(&self) -> u32 {
+        let is_control = |word: &String| {
+            word.parse::<f64>().is_ok() && self.scene.objects().iter().all(|it| it.name != *word)
+        };
+        let is_numeric = |step: &Step| {
+            !step.numbers.is_empty()
+                || step.scene.as_ref().is_some_and(Scene::has_own_numbers)
+                || step.subgoal.arguments.last().is_some_and(is_control)
+        };
+        if self.scene.has_own_numbers() || self.steps.iter().any(is_numeric) { 2 } else { 1 }
     }
 
     /// Reads an episode in the form of a log's line, which needs no `version` here. `place` names it in errors.
@@ -108,6 +129,8 @@ struct Line<'a> {
 struct LineStep<'a> {
     subgoal: Fact,
     facts: Option<Vec<Fact>>,
+    #[serde(default)]
+    numbers: Numbers,
     #[serde(borrow)]
     scene: Option<&'a RawValue>,
 }
@@ -174,7 +197,12 @@ fn decode(line: &[u8], place: Place) -> Result<Episode, InputError> {
     let line: Line = serde_json::from_slice(line).map_err(|error| InputError::from_json(&error, &place))?;
     let scene = |raw: &RawValue| Scene::from_json(raw.get(), place.clone());
     let step = |step: LineStep| {
-        Ok(Step { subgoal: step.subgoal, facts: step.facts, scene: step.scene.map(scene).transpose()? })
+        Ok(Step {
+            subgoal: step.subgoal,
+            facts: step.facts,
+            numbers: step.numbers,
+            scene: step.scene.map(scene).transpose()?,
+        })
     };
     let steps = line.steps.into_iter().map(step).collect::<Result<_, InputError>>()?;
     Ok(Episode { domain: line.domain, scene: scene(line.scene)?, steps, end: line.end, place })
@@ -192,7 +220,7 @@ pub fn write_episodes(path: &Path, episodes: &[Episode]) -> Result<(), Error> {
     let mut draft = Draft::new(path)?;
     for episode in episodes {
         draft.write(|file| {
-            serde_json::to_writer(&mut *file, &Stamped { version: FORMAT.version(), episode })?;
+            serde_json::to_writer(&mut *file, &Stamped { version: episode.version(), episode })?;
             writeln!(file)
         })?;
     }

@@ -34,6 +34,7 @@ impl Error {
     /// Whether the caller's input is to blame, and not the machine.
     pub fn is_bad_input(&self) -> bool {
         match self {
+            Self::Search(subgoal_engine::Error::Domain(cause)) => cause.is::<subgoal_graph::Error>(),
             Self::Search(_) | Self::Language(_) | Self::Judge(_) => false,
             Self::Network(error) => error.is_bad_input(),
             Self::Input(_) | Self::WrongModel(_) | Self::Setting(_) | Self::NoData(_) => true,

@@ -20,6 +20,9 @@ const EXPLORATION: f64 = 0.5;
 /// Selection discounts each step by this, or it would dither among moves that are all safe.
 const DISCOUNT: f64 = 0.99;
 
+/// With no fixed width, it draws this many subgoals with control values.
+const AUTO_DRAWS: usize = 16;
+
 /// The search ends after this many descents in a row that found nothing to evaluate.
 const IDLE_DESCENTS: usize = 256;
 
@@ -106,8 +109,15 @@ impl MeanBackups {
                     break;
                 }
                 let state = &tree.nodes[node].state;
-                let subgoals: Vec<_> =
-                    task.applicable(state).into_iter().filter(|&id| allowed(state, id)).collect();
+                let mut subgoals = task.applicable(state);
+                if task.skills().has_controls() {
+                    subgoals.extend(task.draw(
+                        state,
+                        if self.width == usize::MAX { AUTO_DRAWS } else { self.width },
+                        tree.nodes.len() as u64,
+                    )?);
+                }
+                subgoals.retain(|&id| allowed(state, id));
                 if subgoals.is_empty() {
                     tree.nodes[node].edges = Some(Vec::new());
                     tree.back_up(&path, [0.0; 2]);
@@ -280,6 +290,22 @@ impl<P: Planner<Scene = Scene, Subgoal = Subgoal>> Planner for MeanPlanner<'_, P
 
     fn likeness(&self, one: &Scene, other: &Scene) -> f32 {
         self.rest.likeness(one, other)
+    }
+
+    fn is_between(&self, scene: &Scene, start: &Scene, end: Option<&Scene>) -> bool {
+        self.rest.is_between(scene, start, end)
+    }
+
+    fn mend(
+        &mut self,
+        scene: &Scene,
+        steps: &mut [(&mut Subgoal, &mut Option<Scene>)],
+    ) -> Result<bool, BoxError> {
+        self.rest.mend(scene, steps)
+    }
+
+    fn begin_episode(&mut self, acting: &subgoal_policies::Acting) {
+        self.rest.begin_episode(acting);
     }
 
     fn explore(

@@ -76,7 +76,7 @@ impl<D: Domain> Search<D> {
         for &Order { node, choice, calls } in &orders {
             let drawn = ordered.entry(choice).or_insert_with(|| graph.draws(choice));
             for serial in *drawn..*drawn + calls {
-                let seed = expander.seed(node, ("simulate", serial));
+                let seed = expander.draw_seed(node, serial);
                 attempts.push(Attempt::new(graph.state(node), &graph.choices[choice].subgoal, seed));
             }
             *drawn += calls;

@@ -40,8 +40,6 @@ pub(super) struct Round<D: Domain> {
     /// Whether the evaluations are the evaluator's own, and so may go into the cache.
     pub share: bool,
     stopwatch: Stopwatch,
-    /// Draws so far, which gives each its own seed.
-    draws: u64,
     pub targets: Vec<(NodeId, f64)>,
     list_rate: Rate,
     expand_rate: Rate,
@@ -59,7 +57,6 @@ impl<D: Domain> Round<D> {
             misses: Vec::new(),
             share: true,
             stopwatch: Stopwatch::start(),
-            draws: 0,
             targets: Vec::new(),
             list_rate: Rate::default(),
             expand_rate: Rate::default(),
@@ -231,9 +228,10 @@ impl<D: Domain> Search<D> {
 
     /// Builds the successors in parallel, and adds them to the graph in the order selected.
     fn expand(&mut self, run: &mut Run<D>, evaluations: &[Evaluation]) -> Result<(), Error> {
-        let Round { work, misses, draws, expand_rate, targets, .. } = &mut self.round;
+        let Round { work, misses, expand_rate, targets, .. } = &mut self.round;
         let expander = run.expander(&self.domain, &self.graph, &self.options);
-        let growths = map_jobs(work, expand_rate, &self.options, |index, (node, work)| match work {
+        let work_list = &work[..];
+        let growths = map_jobs(work_list, expand_rate, &self.options, |index, (node, work)| match work {
             Work::Expand { source: Source::Miss(miss), proposed } => {
                 expander.expand(*node, &misses[*miss].subgoals, *proposed, &evaluations[*miss])
             }
@@ -243,9 +241,13 @@ impl<D: Domain> Search<D> {
             Work::Expand { source: Source::Empty, proposed } => {
                 expander.expand(*node, &[], *proposed, &Evaluation::score(0.0))
             }
-            Work::Draw { choice, .. } => expander.draw(*node, *choice, *draws + index as u64),
+            Work::Draw { choice, .. } => {
+                let is_alike =
+                    |it: &&(_, Work<D>)| matches!(it.1, Work::Draw { choice: other, .. } if other == *choice);
+                let earlier = work_list[..index].iter().filter(is_alike).count() as u64;
+                expander.draw(*node, *choice, self.graph.draws(*choice) + earlier)
+            }
         })?;
-        *draws += work.len() as u64;
 
         for ((node, work), growth) in work.iter().zip(growths) {
             let stored_before = self.graph[*node].stored;

@@ -42,7 +42,7 @@ pub(super) fn roles(skills: &Skills, wishes: [&Formula; 2]) -> Vec<Role> {
         let target = update.target.symbol;
         roles[target as usize].is_assigned |= update.operation.is_none();
         // The user's sampler is shown the scene, and may read any number in it.
-        if skills.sampler().is_some() && !TALLIES.contains(&functions.name(target)) {
+        if skills.has_sampler() && !TALLIES.contains(&functions.name(target)) {
             read.push(target);
         }
     }

@@ -133,8 +133,8 @@ impl Plan {
 
     /// Only a simulator can say where a plan leads from a state that it did not predict, so just its next step is kept.
     fn next_step(&self, task: &Task, state: &State) -> Option<Steps> {
-        let named = task.subgoals_named(&self.task.call(*self.subgoals.get(1)?));
-        Some(vec![(state.clone(), named.into_iter().find_map(|it| task.mend(state, it))?)])
+        let subgoal = task.mend(state, &self.task.call(*self.subgoals.get(1)?))?;
+        Some(vec![(state.clone(), subgoal)])
     }
 
     /// Plays the subgoals from number `start` on, each with its likeliest useful outcome, until the goal holds.
@@ -145,8 +145,7 @@ impl Plan {
             if state.status() != Status::Open {
                 break;
             }
-            let named = task.subgoals_named(&self.task.call(subgoal));
-            let Some(subgoal) = named.into_iter().find_map(|it| task.mend(&state, it)) else { break };
+            let Some(subgoal) = task.mend(&state, &self.task.call(subgoal)) else { break };
             let Some(next) = task.meant_successor(&state, subgoal)? else { break };
             steps.push((state, subgoal));
             state = next;

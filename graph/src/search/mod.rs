@@ -200,7 +200,7 @@ impl SceneSearch {
         place: &Place,
         loading: &Loading,
     ) -> Result<(), SearchError> {
-        if numbers.is_empty() && self.state.numbers().is_empty() {
+        if numbers.is_empty() && !self.task.has_numbers() {
             return self.observe_facts(facts, place, loading);
         }
         let scene = match &self.pending {

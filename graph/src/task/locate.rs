@@ -25,7 +25,7 @@ impl Task {
     /// It is `None` if grounding found them out of reach from the start. That needs a new task, from
     /// [`Scene::with_facts`].
     pub fn state(&self, facts: &[Fact], place: &Place) -> Result<Option<State>, Error> {
-        if !self.start.numbers().is_empty() || self.ground.is_simulated {
+        if self.has_numbers() || self.ground.is_simulated {
             return self.state_of(&self.scene_with(facts, &self.numbers(&self.start), place)?);
         }
         let start = Start { facts: self.changeable(facts, place)?, ..Start::default() };

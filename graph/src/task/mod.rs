@@ -1,4 +1,5 @@
 mod change;
+mod likeness;
 mod locate;
 mod offer;
 mod simulate;
@@ -12,6 +13,7 @@ use rustc_hash::FxBuildHasher;
 use subgoal_engine::{Ask, Attempt, BoxError, Domain, Outcomes, Simulated, Status, Subgoals};
 
 pub use change::Change;
+pub use likeness::TOLERANCE;
 pub(crate) use locate::Located;
 
 use crate::condition::{Literal, Setting};
@@ -268,7 +270,7 @@ impl Task {
                 .is_none_or(|it| it.controls == setting.controls.len() && it.condition.holds_in(&setting))
     }
 
-    fn skill_place(&self, subgoal: SubgoalId) -> &Place {
+    pub(crate) fn skill_place(&self, subgoal: SubgoalId) -> &Place {
         &self.skills().parts.skills[self.subgoal(subgoal).call[0] as usize].place
     }
 

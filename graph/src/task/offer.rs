@@ -14,7 +14,7 @@ use super::{SubgoalId, Task};
 use crate::condition::Condition;
 use crate::controls::{BuiltInSampler, Region, aims};
 use crate::limits::DRAWS;
-use crate::{Error, RelaxedPlan, Scene, State};
+use crate::{Error, Fact, RelaxedPlan, Scene, State};
 
 /// For each subgoal that is asked for, the built-in sampler may repeat itself this often.
 const REPEATS: usize = 4;
@@ -101,15 +101,19 @@ impl Task {
             .is_none_or(|it| it.unbounded().is_none() && it.find(&mut rng).is_none())
     }
 
-    /// `subgoal` if it is applicable in `state`, or else the same with control values near its own that are. The user's
+    /// The subgoal that is written as `call` if it is applicable in `state`, or else the same with control values near its own that are. The user's
     /// sampler may know of limits that the precondition does not, so values are never moved where there is one.
-    pub fn mend(&self, state: &State, subgoal: SubgoalId) -> Option<SubgoalId> {
+    pub fn mend(&self, state: &State, call: &Fact) -> Option<SubgoalId> {
+        self.subgoals_named(call).into_iter().find_map(|subgoal| self.nearest_applicable(state, subgoal))
+    }
+
+    fn nearest_applicable(&self, state: &State, subgoal: SubgoalId) -> Option<SubgoalId> {
         if self.is_applicable(state, subgoal) {
             return Some(subgoal);
         }
         let (plain, control) = (self.without_control(subgoal), self.control(subgoal));
         if control.is_empty()
-            || self.skills().sampler().is_some()
+            || self.skills().has_sampler()
             || !self.subgoal(plain).precondition.holds(state.bits())
         {
             return None;
@@ -118,14 +122,11 @@ impl Task {
         Some(self.with_control(plain, &sampler.near(control, &mut Pcg64Mcg::seed_from_u64(0))?))
     }
 
-    /// The error for a control that the built-in sampler cannot draw.
-    pub(crate) fn unbounded_control(&self, subgoal: SubgoalId, control: usize) -> Error {
-        let skill = &self.skills().parts.skills[self.subgoal(subgoal).call[0] as usize];
-        skill.place.error(format!(
-            "the control `{}` of {} has no bounds; give it a lower and an upper one in the precondition, or give a sampler",
-            skill.controls[control],
-            self.name(subgoal)
-        ))
+    /// What to say of a control that the built-in sampler cannot draw.
+    pub(crate) fn lacks_bounds(&self, subgoal: SubgoalId, control: usize) -> String {
+        let control = &self.skills().controls(self.subgoal_atom(subgoal).symbol)[control];
+        let remedy = "give it a lower and an upper one in the precondition, or give a sampler";
+        format!("the control `{control}` of {} has no bounds; {remedy}", self.name(subgoal))
     }
 }
 
@@ -141,7 +142,7 @@ impl<'a> Drawing<'a> {
             Some(Source {
                 subgoal,
                 built_in: task.built_in_sampler(self.state, subgoal)?,
-                is_built_in: task.skills().sampler().is_none(),
+                is_built_in: !task.skills().has_sampler(),
                 has_aims: false,
                 is_spent: false,
                 drawn: known.iter().filter(|&&it| task.without_control(it) == subgoal).count(),
@@ -203,7 +204,7 @@ impl<'a> Drawing<'a> {
     fn draw_built_in(&mut self, source: &mut Source<'a>, count: usize) -> Result<(), Error> {
         let (task, ground) = (self.task, &*self.task.ground);
         if let Some(control) = source.built_in.unbounded() {
-            return Err(task.unbounded_control(source.subgoal, control));
+            return Err(task.skill_place(source.subgoal).error(task.lacks_bounds(source.subgoal, control)));
         }
         if !std::mem::replace(&mut source.has_aims, true) {
             let later = || -> Vec<&Condition> {

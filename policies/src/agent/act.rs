@@ -41,8 +41,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             Some(predicted) => planner.likeness(scene, predicted),
             None => f32::from(!planner.same(scene, before)),
         };
-        let is_surprise = |variant, scene: &S::Scene| {
-            !watch.flickers() && !planner.same(scene, before) && fit(variant, scene) < 1.0
+        let is_surprise = |variant: usize, scene: &S::Scene| {
+            let predicted = plans[variant][0].predicted.as_ref();
+            !watch.flickers() && !planner.is_between(scene, before, predicted) && fit(variant, scene) < 1.0
         };
         // A done signal that was wrong in the last try is likely to be wrong again from the same place.
         let is_stalled = episode.patience.is_stalled(&first.subgoal, first.odds, &self.executor.acting);

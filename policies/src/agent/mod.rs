@@ -97,7 +97,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     where
         W: World<Scene = S::Scene, Subgoal = S::Subgoal>,
     {
-        self.planner.begin_episode();
+        self.planner.begin_episode(&self.executor.acting);
         let watch = Watch::new(self.planner.tracker(self.acting().remember));
         let mut world = Watched { world, watch: &watch };
         let mut episode = Episode::new(world.look().map_err(Error::World)?, seed);
@@ -156,8 +156,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         })
     }
 
-    /// After an achieved subgoal the plan goes on, unless the evaluator has second thoughts.
+    /// After an achieved subgoal the plan goes on, unless it no longer holds or the evaluator has second thoughts.
     fn review(&mut self, episode: &mut Episode<S>) -> Result<Finding, Error> {
+        let holds = self.mend(episode)?;
         if !self.acting().replan {
             return Ok(if episode.plan.is_empty() {
                 Finding::Over(Stop::PlanEnded)
@@ -167,6 +168,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         }
         if episode.plan.is_empty() {
             return Ok(Finding::Trouble(Trigger::PlanEnded));
+        }
+        if !holds {
+            return Ok(Finding::Trouble(Trigger::Mismatch));
         }
         let appraisal = self.planner.appraise(episode.scene()).map_err(Error::Planner)?;
         let drop = episode.value - appraisal.value;
@@ -202,7 +206,8 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         let is_same_replan = trigger == Trigger::Unverified && occasion == Occasion::Retry;
         if episode.allowance.is_spent(self.acting()) && !is_same_replan {
             let is_retry = tried.is_idle && occasion != Occasion::Obstacle;
-            let plan_holds = !episode.plan.is_empty() && (tried.is_achieved || is_retry);
+            let is_on_course = tried.is_achieved && trigger != Trigger::Mismatch;
+            let plan_holds = !episode.plan.is_empty() && (is_on_course || is_retry);
             return Ok((!plan_holds).then_some(Stop::ReplanLimit));
         }
         episode.replans += 1;
@@ -221,7 +226,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
                     Occasion::Obstacle
                 };
             }
-            Trigger::Timeout | Trigger::Mismatch if tried.is_idle && !self.may_retry(episode, tried) => {
+            Trigger::Timeout | Trigger::Mismatch
+                if tried.is_idle && !tried.is_achieved && !self.may_retry(episode, tried) =>
+            {
                 let subgoal = episode.plan[0].subgoal.clone();
                 episode.trace.note(Happening::GaveUp { subgoal: subgoal.to_string() });
                 episode.patience.give_up(subgoal);

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::Agent;
-use super::episode::{Episode, steps};
+use super::episode::{Episode, Steps, steps};
 use super::patience::{Occasion, prediction};
 use super::shortlist::shortlist;
 use crate::{Error, Happening, Plan, Planner, Policy};
@@ -40,6 +40,20 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             episode.value = self.planner.appraise(episode.scene()).map_err(Error::Planner)?.value;
         }
         Ok(value)
+    }
+
+    /// Holds the rest of the plan against the real scene, and returns whether it still holds.
+    pub(super) fn mend(&mut self, episode: &mut Episode<S>) -> Result<bool, Error> {
+        let names = |plan: &Steps<S>| plan.iter().map(|step| step.subgoal.to_string()).collect::<Vec<_>>();
+        let before = names(&episode.plan);
+        let mut steps: Vec<_> =
+            episode.plan.iter_mut().map(|step| (&mut step.subgoal, &mut step.predicted)).collect();
+        let holds = self.planner.mend(episode.journal.last_scene(), &mut steps).map_err(Error::Planner)?;
+        let plan = names(&episode.plan);
+        if holds && plan != before {
+            episode.trace.note(Happening::Mended { plan });
+        }
+        Ok(holds)
     }
 
     /// The best plan, or the judge's choice.

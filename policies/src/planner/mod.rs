@@ -5,6 +5,7 @@ mod scene;
 
 use subgoal_engine::{Answer, Bans, BoxError, Odds, Status};
 
+use crate::Acting;
 pub use domain::DomainPlanner;
 pub use scene::{SceneEvaluator, ScenePlanner, Subgoal};
 
@@ -100,6 +101,21 @@ pub trait Planner {
         f32::from(self.same(one, other))
     }
 
+    /// Whether `scene` may be passed through on the way from `start` to `end`, as while a number is changing.
+    fn is_between(&self, scene: &Self::Scene, start: &Self::Scene, _end: Option<&Self::Scene>) -> bool {
+        self.same(scene, start)
+    }
+
+    /// Holds the rest of a plan against `scene`, which is the predicted one only within a tolerance. It may adjust the
+    /// subgoals and their predicted scenes. Returns whether the plan still holds.
+    fn mend(
+        &mut self,
+        _scene: &Self::Scene,
+        _steps: &mut [(&mut Self::Subgoal, &mut Option<Self::Scene>)],
+    ) -> Result<bool, BoxError> {
+        Ok(true)
+    }
+
     /// A plan of one random subgoal, for [`Acting::explore`](crate::Acting::explore). If it is empty, the agent keeps
     /// to its plan.
     fn explore(
@@ -111,8 +127,8 @@ pub trait Planner {
         Err("it cannot draw a random subgoal, which `explore` needs".into())
     }
 
-    /// Tells it that the next scene does not follow from the last.
-    fn begin_episode(&mut self) {}
+    /// Tells it that the next scene does not follow from the last, and how the agent acts.
+    fn begin_episode(&mut self, _acting: &Acting) {}
 
     /// What keeps an unseen object for `steps` control steps, where scenes have objects.
     fn tracker(&self, _steps: usize) -> Option<Box<dyn Tracker<Self::Scene>>> {
@@ -158,8 +174,20 @@ impl<P: Planner + ?Sized> Planner for &mut P {
         P::explore(self, scene, bans, seed)
     }
 
-    fn begin_episode(&mut self) {
-        P::begin_episode(self);
+    fn is_between(&self, scene: &P::Scene, start: &P::Scene, end: Option<&P::Scene>) -> bool {
+        P::is_between(self, scene, start, end)
+    }
+
+    fn mend(
+        &mut self,
+        scene: &P::Scene,
+        steps: &mut [(&mut P::Subgoal, &mut Option<P::Scene>)],
+    ) -> Result<bool, BoxError> {
+        P::mend(self, scene, steps)
+    }
+
+    fn begin_episode(&mut self, acting: &Acting) {
+        P::begin_episode(self, acting);
     }
 
     fn tracker(&self, steps: usize) -> Option<Box<dyn Tracker<P::Scene>>> {

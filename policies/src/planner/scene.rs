@@ -1,37 +1,42 @@
 //! A planner for scene graphs.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use subgoal_engine::{BoxError, Domain, Evaluator, Limits, Options, Status, Without, appraise};
 use subgoal_graph::{
     Change, Fact, HeuristicScorer, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError,
-    SearchView, Skills, State, SubgoalId, Task,
+    SearchView, Skills, State, SubgoalId, TOLERANCE, Task,
 };
 
 use super::domain::{cause, plan_of, random_step};
 use super::{Appraisal, Bans, Plan, Planner, Tracker};
+use crate::Acting;
 
 /// A skill with its arguments, and the relations that it should bring about.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Subgoal {
-    /// The skill and its arguments.
+    /// The skill and its arguments, and after them any control values as text.
     pub call: Fact,
     /// Its target.
     pub change: Change,
+    /// Its control values.
+    pub control: Vec<f64>,
 }
+
+/// No control value is NaN.
+impl Eq for Subgoal {}
 
 impl Subgoal {
     /// A skill with its arguments, and its target.
     pub fn new(call: Fact, change: Change) -> Self {
-        Self { call, change }
+        Self { call, change, control: Vec::new() }
     }
 
     /// The subgoal `id` of `task`, as it is meant to go in `state`.
     pub fn of(task: &Task, state: &State, id: SubgoalId) -> Result<Self, subgoal_graph::Error> {
-        Ok(Self { call: task.call(id), change: task.change(state, id)? })
+        Ok(Self { call: task.call(id), change: task.change(state, id)?, control: task.control(id).to_vec() })
     }
 }
 
@@ -76,6 +81,7 @@ pub struct ScenePlanner<F = fn(Arc<Task>) -> Result<SceneEvaluator, BoxError>> {
     limits: Limits,
     /// The lock is never contended. It only lets the planner be shared between threads, though an evaluator cannot.
     search: Mutex<Option<SceneSearch>>,
+    tolerance: f64,
     view_nodes: Option<usize>,
     views: Vec<SearchView>,
 }
@@ -107,6 +113,7 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> ScenePlanner<F> {
             options,
             limits,
             search: Mutex::new(None),
+            tolerance: TOLERANCE,
             view_nodes: None,
             views: Vec::new(),
         }
@@ -207,7 +214,52 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
         Ok(search.task().status(search.state()))
     }
 
-    fn begin_episode(&mut self) {
+    fn is_between(&self, scene: &Scene, start: &Scene, end: Option<&Scene>) -> bool {
+        [start].into_iter().chain(end).any(|either| self.skills.likeness(scene, either) == 1.0)
+    }
+
+    /// Plays the plan from the real numbers, and moves the control values that no longer pass to the nearest that do.
+    fn mend(
+        &mut self,
+        scene: &Scene,
+        steps: &mut [(&mut Subgoal, &mut Option<Scene>)],
+    ) -> Result<bool, BoxError> {
+        let search = self.search_at(scene)?;
+        let (task, mut state) = (search.task(), search.state().clone());
+        if !task.has_numbers() {
+            return Ok(true);
+        }
+        let end = steps
+            .last()
+            .and_then(|step| step.1.as_ref())
+            .map(|end| task.state_of(end))
+            .transpose()?
+            .flatten();
+        for (subgoal, predicted) in steps {
+            let Some(id) = task.mend(&state, &subgoal.call) else { return Ok(false) };
+            **subgoal = Subgoal::of(task, &state, id)?;
+            // Only a search may call the simulator, so the later steps wait for their turn.
+            let Some(predicted) = predicted.as_mut().filter(|_| !task.skills().is_simulated()) else {
+                return Ok(true);
+            };
+            let mut outcomes = task.successors(&state, id)?;
+            outcomes.retain(|(after, _)| matches!(task.status(after), Status::Open | Status::Goal));
+            let outcomes = outcomes.into_iter().map(|(after, _)| (task.scene(&after), after));
+            let fit = |scene: &Scene| task.likeness(scene, predicted, TOLERANCE);
+            let Some((scene, after)) = outcomes.max_by(|a, b| fit(&a.0).total_cmp(&fit(&b.0))) else {
+                return Ok(false);
+            };
+            *predicted = scene;
+            state = after;
+            if task.status(&state) == Status::Goal {
+                return Ok(true);
+            }
+        }
+        Ok(end.is_none_or(|end| task.status(&end) != Status::Goal))
+    }
+
+    fn begin_episode(&mut self, acting: &Acting) {
+        self.tolerance = acting.tolerance;
         self.search = Mutex::new(None);
     }
 
@@ -219,12 +271,11 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
         self.likeness(one, other) == 1.0
     }
 
-    /// The share of their changeable facts that both have.
     fn likeness(&self, one: &Scene, other: &Scene) -> f32 {
-        let [one, other] = [one, other].map(|scene| {
-            scene.facts().filter(|fact| self.skills.changes(&fact.predicate)).collect::<BTreeSet<_>>()
-        });
-        1.0 - one.symmetric_difference(&other).count() as f32 / one.union(&other).count().max(1) as f32
+        match &*self.search.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(search) => search.task().likeness(one, other, self.tolerance),
+            None => self.skills.likeness(one, other),
+        }
     }
 }
 

@@ -165,7 +165,7 @@ impl Layout {
             let atom = task.subgoal_atom(subgoal);
             let (own, pairs) = row.split_at_mut(self.skills.len() + 2);
             own[atom.symbol] = 1.0;
-            own[self.skills.len()] = f32::from(plan.binary_search(&subgoal).is_ok());
+            own[self.skills.len()] = f32::from(plan.binary_search(&task.without_control(subgoal)).is_ok());
             own[self.skills.len() + 1] = (1.0 - task.safety(state, subgoal) as f32).sqrt();
             for (row, pair) in pairs.chunks_exact_mut(self.pair_width).zip(CANDIDATE_PAIRS) {
                 if let [Some(&from), Some(&to)] = pair.map(|position| atom.arguments.get(position)) {

@@ -67,8 +67,9 @@ impl Labeller<'_> {
     fn label_state(&mut self, node: &mut Node) -> Result<(), Error> {
         let answer;
         (node.known, answer) = self.search(&node.state)?;
+        let places: FxHashMap<SubgoalId, usize> = node.subgoals.iter().copied().zip(0..).collect();
         for candidate in answer.candidates {
-            if let Ok(index) = node.subgoals.binary_search(&candidate.subgoal) {
+            if let Some(&index) = places.get(&candidate.subgoal) {
                 node.known_subgoals[index] =
                     Known { lower: candidate.lower as f32, upper: candidate.upper as f32, steps: None };
             }

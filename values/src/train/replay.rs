@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use subgoal_engine::{Domain, Status};
-use subgoal_graph::{Fact, Loading, Scene, Skills, State, SubgoalId, Task};
+use subgoal_graph::{Fact, Loading, Numbers, Scene, Skills, State, SubgoalId, TOLERANCE, Task};
 
-use crate::{End, Episode, Error};
+use crate::{End, Episode, Error, Step};
+
+/// Beside the logged ones, a state gets this many subgoals with control values to be told apart from.
+const DRAWS: usize = 4;
 
 /// What came of a move, next to what the skills say may come of it. The first three index a survival, and
 /// the first four the counts in a target.
@@ -117,25 +120,36 @@ impl Replay {
 
     /// Where a move to `state` leads.
     fn add_state(&mut self, task: usize, state: &State) -> Next {
-        let subgoals = match self.tasks[task].status(state) {
+        if let Some(&node) = self.node_numbers.get(&(task, state.clone())) {
+            return Next::At(node);
+        }
+        let mut subgoals = match self.tasks[task].status(state) {
             Status::Goal => return Next::Won,
             Status::Failed | Status::DeadEnd => return Next::Lost,
             Status::Open => self.tasks[task].applicable(state),
         };
-        if subgoals.is_empty() {
+        if subgoals.is_empty() && !self.tasks[task].skills().has_controls() {
             return Next::Lost;
         }
-        Next::At(*self.node_numbers.entry((task, state.clone())).or_insert_with(|| {
-            let known_subgoals = vec![Known::NOTHING; subgoals.len()];
-            self.nodes.push(Node {
-                task,
-                state: state.clone(),
-                subgoals,
-                known: Known::NOTHING,
-                known_subgoals,
-            });
-            self.nodes.len() - 1
-        }))
+        if self.tasks[task].skills().has_controls() {
+            // A control with no bounds has only the values in the log.
+            subgoals.extend(self.tasks[task].draw(state, DRAWS, 0).unwrap_or_default());
+        }
+        let known_subgoals = vec![Known::NOTHING; subgoals.len()];
+        self.node_numbers.insert((task, state.clone()), self.nodes.len());
+        self.nodes.push(Node { task, state: state.clone(), subgoals, known: Known::NOTHING, known_subgoals });
+        Next::At(self.nodes.len() - 1)
+    }
+
+    /// The place of the subgoal `call` among those of `node`, if it is applicable there.
+    fn candidate(&mut self, node: usize, call: &Fact) -> Option<usize> {
+        let node = &mut self.nodes[node];
+        let subgoal = self.tasks[node.task].applicable_named(&node.state, call)?;
+        if !node.subgoals.contains(&subgoal) {
+            node.subgoals.push(subgoal);
+            node.known_subgoals.push(Known::NOTHING);
+        }
+        node.subgoals.iter().position(|&known| known == subgoal)
     }
 
     fn add_episode(&mut self, skills: &Skills, episode: &Episode, loading: &Loading) -> Result<(), Error> {
@@ -155,9 +169,8 @@ impl Replay {
             // What a logger records after the goal, a failure or a dead end teaches nothing.
             let Next::At(node) = self.add_state(task, &state) else { break };
             let before = Arc::clone(&self.tasks[task]);
-            let candidate =
-                self.nodes[node].subgoals.iter().position(|&subgoal| before.call(subgoal) == step.subgoal);
-            let candidate = candidate
+            let candidate = self
+                .candidate(node, &step.subgoal)
                 .ok_or_else(|| invalid(format!("step {number}: {} is not applicable", step.subgoal)))?;
             let ending = (number == episode.steps.len()).then_some(episode.end);
             let facts: Vec<Fact> = match (&step.scene, &step.facts) {
@@ -170,19 +183,27 @@ impl Replay {
                     return Err(invalid(format!("step {number} has neither `facts` nor `scene`")));
                 }
             };
+            let scene = scene_after(step, &before, &facts, episode)?;
             // A new scene may bring objects that the task before it does not know.
-            let seen = before
-                .state(&facts, &episode.place)
-                .or_else(|error| step.scene.as_ref().map(|_| None).ok_or(error))?;
+            let seen = match &scene {
+                Some(scene) if before.has_numbers() => {
+                    let moved = before.start_scene().with_facts(skills, facts.clone());
+                    before.state_of(&moved.with_numbers(tracked_numbers(&before, scene))).ok().flatten()
+                }
+                Some(_) => before.state(&facts, &episode.place).ok().flatten(),
+                None if before.has_numbers() => Some(state.clone()),
+                None => before.state(&facts, &episode.place)?,
+            };
+            let is_seen =
+                |state: &State| seen.as_ref().is_some_and(|seen| before.are_alike(state, seen, TOLERANCE));
             let outcomes = before.successors(&state, self.nodes[node].subgoals[candidate])?;
-            let stated = outcomes.iter().any(|(outcome, _)| Some(outcome) == seen.as_ref());
-            let unchanged = seen.as_ref() == Some(&state);
-            let facts_before = (task != first).then(|| before.facts(&state));
-            (task, state) = match (&step.scene, seen) {
+            let stated = outcomes.iter().any(|(outcome, _)| is_seen(outcome));
+            let unchanged = is_seen(&state);
+            let facts_before = (task != first && !before.has_numbers()).then(|| before.facts(&state));
+            (task, state) = match (scene, seen) {
                 (None, Some(seen)) => (task, seen),
                 (scene, _) => {
-                    let mut scene =
-                        scene.clone().unwrap_or_else(|| before.start_scene().with_facts(skills, facts));
+                    let mut scene = scene.unwrap_or_else(|| before.start_scene().with_facts(skills, facts));
                     scene.inherit_goal(before.start_scene());
                     self.locate(skills, &scene, loading, Some(self.families[first]))?
                 }
@@ -242,7 +263,7 @@ impl Replay {
     ) -> Option<(usize, usize)> {
         let state = self.tasks[task].state(facts, &episode.place).ok()??;
         let Next::At(node) = self.add_state(task, &state) else { return None };
-        Some((node, self.nodes[node].subgoals.iter().position(|&id| self.tasks[task].call(id) == *subgoal)?))
+        Some((node, self.candidate(node, subgoal)?))
     }
 
     /// One task for each scene that an episode starts in.
@@ -265,4 +286,20 @@ impl Replay {
     fn moves(&self) -> impl Iterator<Item = &Move> {
         self.episodes.iter().flatten()
     }
+}
+
+/// The scene after `step`, if it gives one or gives numbers.
+fn scene_after(step: &Step, task: &Task, facts: &[Fact], episode: &Episode) -> Result<Option<Scene>, Error> {
+    Ok(match &step.scene {
+        Some(scene) => Some(scene.clone().with_numbers(step.numbers.clone())),
+        None if step.facts.is_some() && (task.has_numbers() || !step.numbers.is_empty()) => {
+            Some(task.scene_with(facts, &step.numbers, &episode.place)?)
+        }
+        None => None,
+    })
+}
+
+/// What `scene` has for the numbers that `task` holds in its states.
+fn tracked_numbers(task: &Task, scene: &Scene) -> Numbers {
+    task.number_terms().filter_map(|term| scene.number(&term).map(|number| (term, number))).collect()
 }
