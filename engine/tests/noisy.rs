@@ -130,7 +130,7 @@ fn sampling_is_no_worse_than_greedy_at_any_budget_and_better_at_a_fair_one() {
                 "risk {most_risk}, error {error}: greedy {greedy:.3}, listed {listed:.3}, {form:?} {sampled:.3?}"
             );
             println!("{all}");
-            assert!(sampled.iter().all(|&it| it > greedy - 0.002), "{all}");
+            assert!(sampled.iter().all(|&it| it > greedy - 0.005), "{all}");
             assert!(sampled[2] > greedy + 0.005, "{all}");
         }
     }

@@ -19,7 +19,7 @@ const VAGUE_STEPS: f64 = 8.0;
 /// What an operator does to numbers.
 pub(super) struct Motion {
     subgoal: u32,
-    updates: Vec<Update>,
+    pub updates: Vec<Update>,
     /// Whether doing it again can do more. An assignment of a value that it does not change cannot.
     accumulates: bool,
     /// The literals of the comparisons that it may bring about.

@@ -3,7 +3,9 @@
 //! It proves dead ends, finds the facts that can no longer matter, and gives relaxed plans. A comparison holds in it
 //! once one of its numbers can move the right way, by however little.
 
+mod balance;
 mod build;
+mod costs;
 mod distance;
 mod packed;
 mod plan;
@@ -56,6 +58,8 @@ impl Reach {
 pub(crate) struct Relaxation {
     ground: Arc<Ground>,
     motions: Vec<Motion>,
+    /// For each number, the operators that change it.
+    movers: Vec<Vec<u32>>,
     operators: Vec<Operator>,
     /// For each operator: how many propositions it needs, its cost, and what it gives that something reads.
     counts: Vec<u32>,
@@ -98,6 +102,11 @@ impl Relaxation {
         for (operator, number) in operators.iter().zip(0..) {
             operator.needs.iter().for_each(|&need| readers[need as usize].push(number));
         }
+        let mut movers = vec![Vec::new(); ground.numeric.readers.len()];
+        for (operator, number) in operators.iter().zip(0..) {
+            let updates = builder.motions.get(operator.reach.0 as usize).map_or(&[][..], |it| &it.updates);
+            updates.iter().for_each(|update| movers[update.target as usize].push(number));
+        }
         let is_read = |&given: &u32| given == goal || !readers[given as usize].is_empty();
         let gives = operators.iter().map(|operator| operator.gives.iter().copied().filter(is_read)).collect();
         // Dropping a fact makes its negation true, so only facts that are read positively alone may go.
@@ -118,6 +127,7 @@ impl Relaxation {
         Ok(Self {
             ground: Arc::clone(ground),
             motions: builder.motions,
+            movers,
             operators,
             counts,
             costs,

@@ -1,18 +1,9 @@
-//! Relaxed plans, from the cheapest achiever of each proposition under additive costs.
+//! Relaxed plans, read off the cheapest achievers.
 
-use std::cell::RefCell;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use super::distance::vague_steps;
-use super::{NO_SUBGOAL, Reach, Relaxation, STEP};
+use super::costs::{COSTS, Costs, NONE};
+use super::{NO_SUBGOAL, Reach, Relaxation};
 use crate::condition::Literal;
 use crate::{State, SubgoalId};
-
-const NONE: u32 = u32::MAX;
-
-/// A measured way to a comparison is preferred to a vague one, unless it is longer by this much.
-const VAGUE_COST: u32 = 100 * STEP as u32;
 
 /// The parts of the goal, cheapest by additive cost, among which the nearest is looked for.
 const NEAR_PARTS: usize = 12;
@@ -27,148 +18,68 @@ pub struct RelaxedPlan {
     pub steps: f32,
 }
 
-#[derive(Default)]
-struct Costs {
-    /// For each operator, how many of its needs are unmet, and what the met ones cost.
-    operators: Vec<(u32, u32)>,
-    /// For each proposition, its cost and its cheapest achiever.
-    propositions: Vec<(u32, u32)>,
-    /// For each literal of a comparison, how often its achiever is repeated.
-    repeats: Vec<f32>,
-    queue: BinaryHeap<Reverse<u64>>,
+/// A plan while it is read off.
+pub(super) struct Extraction<'a> {
+    pub relaxation: &'a Relaxation,
+    pub costs: &'a mut Costs,
+    /// The propositions that have been followed, with their achievers, which `costs` lacks meanwhile.
+    followed: Vec<(u32, u32)>,
+    /// The subgoals' operators, each with how often it is done. Where one is listed twice, the larger count holds.
+    pub used: Vec<(u32, f32)>,
+    /// The steps that belong to no subgoal.
+    unowned_steps: f32,
 }
 
-thread_local! {
-    static COSTS: RefCell<Costs> = RefCell::default();
+impl Extraction<'_> {
+    /// Adds the achievers that lead to `needed`.
+    pub fn follow(&mut self, mut needed: Vec<u32>) {
+        while let Some(proposition) = needed.pop() {
+            let achiever = std::mem::replace(&mut self.costs.propositions[proposition as usize].1, NONE);
+            let Some(operator) = self.relaxation.operators.get(achiever as usize) else { continue };
+            self.followed.push((proposition, achiever));
+            needed.extend(&operator.needs);
+            let repeats = self.costs.repeats.get(proposition as usize).copied().unwrap_or(1.0);
+            if operator.subgoal != NO_SUBGOAL {
+                self.used.push((achiever, repeats));
+            } else {
+                self.unowned_steps += if operator.reach == Reach::VAGUE { repeats } else { operator.tries };
+            }
+        }
+    }
+
+    fn finish(self) -> RelaxedPlan {
+        for (proposition, achiever) in self.followed {
+            self.costs.propositions[proposition as usize].1 = achiever;
+        }
+        let mut used = self.used;
+        for (number, count) in &mut used {
+            let operator = &self.relaxation.operators[*number as usize];
+            *number = operator.subgoal;
+            *count *= operator.tries;
+        }
+        used.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+        used.dedup_by_key(|(subgoal, _)| *subgoal);
+        let steps = used.iter().map(|(_, tries)| tries).sum::<f32>() + self.unowned_steps;
+        RelaxedPlan { subgoals: used.into_iter().map(|(subgoal, _)| SubgoalId(subgoal)).collect(), steps }
+    }
 }
 
 impl Costs {
-    /// Returns whether `achiever` is the cheapest so far.
-    #[inline(always)]
-    fn offer(&mut self, proposition: u32, cost: u32, achiever: u32) -> bool {
-        let is_cheapest = cost < self.propositions[proposition as usize].0;
-        if is_cheapest {
-            self.propositions[proposition as usize] = (cost, achiever);
-            self.queue.push(Reverse(u64::from(cost) << 32 | u64::from(proposition)));
+    fn plan(&mut self, relaxation: &Relaxation, state: &State, target: u32) -> RelaxedPlan {
+        let (followed, used) = (Vec::new(), Vec::new());
+        let mut extraction = Extraction { relaxation, costs: self, followed, used, unowned_steps: 0.0 };
+        extraction.follow(vec![target]);
+        if target == relaxation.goal && !relaxation.motions.is_empty() {
+            extraction.balance(state);
         }
-        is_cheapest
-    }
-
-    #[inline(always)]
-    fn fire(&mut self, relaxation: &Relaxation, state: &State, number: u32, needs_cost: u32) {
-        if !self.repeats.is_empty() && !self.measure(relaxation, state, number, needs_cost) {
-            return;
-        }
-        let cost = needs_cost.saturating_add(relaxation.costs[number as usize]).min(NONE - 1);
-        for &given in &relaxation.gives[number as usize] {
-            self.offer(given, cost, number);
-        }
-    }
-
-    /// Offers the comparisons that an operator brings nearer. Returns whether it gives anything else.
-    #[inline(never)]
-    fn measure(&mut self, relaxation: &Relaxation, state: &State, number: u32, needs_cost: u32) -> bool {
-        let (operator, ground) = (&relaxation.operators[number as usize], &*relaxation.ground);
-        let setting = ground.setting(state.bits(), state.numbers(), &[]);
-        let total =
-            |each: f32, repeats: f32| needs_cost.saturating_add((each * repeats) as u32).min(NONE - 1);
-        if operator.reach == Reach::VAGUE {
-            let target = Literal(operator.gives[0]);
-            if needs_cost < self.propositions[target.0 as usize].0 {
-                let steps = vague_steps(target, ground, &setting);
-                if self.offer(
-                    target.0,
-                    total(STEP as f32, steps).saturating_add(VAGUE_COST).min(NONE - 1),
-                    number,
-                ) {
-                    self.repeats[target.0 as usize] = steps;
-                }
-            }
-            return false;
-        }
-        let Some(motion) = relaxation.motions.get(operator.reach.0 as usize) else { return true };
-        let mut moved = None;
-        for &target in &motion.targets {
-            if total(operator.cost as f32, 1.0) < self.propositions[target.0 as usize].0 {
-                let moved = moved.get_or_insert_with(|| motion.moved(ground, &setting));
-                if let Some(repeats) = motion.repeats(moved, target, ground, &setting)
-                    && self.offer(target.0, total(operator.cost as f32, repeats), number)
-                {
-                    self.repeats[target.0 as usize] = repeats;
-                }
-            }
-        }
-        true
-    }
-
-    fn settle(&mut self, relaxation: &Relaxation, state: &State, proposition: u32, cost: u32) {
-        for &number in &relaxation.readers[proposition as usize] {
-            let (unmet, sum) = &mut self.operators[number as usize];
-            *unmet -= 1;
-            *sum = sum.saturating_add(cost);
-            if *unmet == 0 {
-                let sum = *sum;
-                self.fire(relaxation, state, number, sum);
-            }
-        }
-    }
-
-    /// Finds the cheapest achievers from `state` until the goal has one. Returns nothing at a dead end.
-    fn explore(&mut self, relaxation: &Relaxation, state: &State) -> Option<()> {
-        self.operators.clear();
-        self.operators.extend(relaxation.counts.iter().map(|&count| (count, 0)));
-        self.propositions.clear();
-        self.propositions.resize(relaxation.readers.len(), (NONE, NONE));
-        self.repeats.clear();
-        if !relaxation.ground.numeric.comparisons.is_empty() {
-            self.repeats.resize(2 * relaxation.ground.bit_count(), 1.0);
-        }
-        self.queue.clear();
-        let holding = || relaxation.holding(state.bits());
-        holding().for_each(|proposition| self.propositions[proposition as usize].0 = 0);
-        relaxation.free.iter().for_each(|&operator| self.fire(relaxation, state, operator, 0));
-        holding().for_each(|proposition| self.settle(relaxation, state, proposition, 0));
-        while self.propositions[relaxation.goal as usize].0 == NONE {
-            let Reverse(entry) = self.queue.pop()?;
-            let (cost, proposition) = ((entry >> 32) as u32, entry as u32);
-            if cost == self.propositions[proposition as usize].0 {
-                self.settle(relaxation, state, proposition, cost);
-            }
-        }
-        Some(())
-    }
-
-    /// The achievers that lead to `target`.
-    fn plan(&mut self, relaxation: &Relaxation, target: u32) -> RelaxedPlan {
-        let (mut needed, mut followed, mut used) = (vec![target], Vec::new(), Vec::new());
-        let mut unowned_steps = 0.0;
-        while let Some(proposition) = needed.pop() {
-            let achiever = std::mem::replace(&mut self.propositions[proposition as usize].1, NONE);
-            if let Some(operator) = relaxation.operators.get(achiever as usize) {
-                followed.push((proposition, achiever));
-                needed.extend(&operator.needs);
-                let repeats = self.repeats.get(proposition as usize).copied().unwrap_or(1.0);
-                if operator.subgoal != NO_SUBGOAL {
-                    used.push((operator.subgoal, operator.tries * repeats));
-                } else {
-                    unowned_steps += if operator.reach == Reach::VAGUE { repeats } else { operator.tries };
-                }
-            }
-        }
-        followed
-            .into_iter()
-            .for_each(|(proposition, achiever)| self.propositions[proposition as usize].1 = achiever);
-        used.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
-        used.dedup_by_key(|(subgoal, _)| *subgoal);
-        let steps = used.iter().map(|(_, tries)| tries).sum::<f32>() + unowned_steps;
-        RelaxedPlan { subgoals: used.into_iter().map(|(subgoal, _)| SubgoalId(subgoal)).collect(), steps }
+        extraction.finish()
     }
 }
 
 impl Relaxation {
     /// A relaxed plan from `state`, or `None` at a dead end.
     pub fn plan(&self, state: &State) -> Option<RelaxedPlan> {
-        COSTS.with_borrow_mut(|costs| costs.explore(self, state).map(|()| costs.plan(self, self.goal)))
+        COSTS.with_borrow_mut(|costs| costs.explore(self, state).map(|()| costs.plan(self, state, self.goal)))
     }
 
     /// The steps of the relaxed plan from `state` for the costliest of the goal's `parts`.
@@ -176,7 +87,7 @@ impl Relaxation {
         let longest = COSTS.with_borrow_mut(|costs| {
             costs.explore(self, state)?;
             let farthest = parts.iter().max_by_key(|part| costs.propositions[part.0 as usize].0)?;
-            Some(costs.plan(self, farthest.0).steps)
+            Some(costs.plan(self, state, farthest.0).steps)
         });
         longest.unwrap_or(0.0)
     }
@@ -188,8 +99,8 @@ impl Relaxation {
             let mut unmet: Vec<&Literal> =
                 parts.iter().filter(|part| state.bits().get(part.fact()) != part.is_positive()).collect();
             unmet.sort_by_key(|part| costs.propositions[part.0 as usize].0);
-            let whole = costs.plan(self, self.goal);
-            let near = unmet.iter().take(NEAR_PARTS).map(|part| costs.plan(self, part.0));
+            let whole = costs.plan(self, state, self.goal);
+            let near = unmet.iter().take(NEAR_PARTS).map(|part| costs.plan(self, state, part.0));
             let nearest = near.min_by(|a, b| a.steps.total_cmp(&b.steps)).unwrap_or_else(|| whole.clone());
             Some([whole, nearest])
         })

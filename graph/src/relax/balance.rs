@@ -1,0 +1,140 @@
+//! Makes a relaxed plan produce what it consumes.
+//!
+//! To the relaxation, one litre in the can waters any number of plants, so filling it further looks like no progress.
+//! Here the plan's changes to each number are summed. Where the sum breaks the precondition of a subgoal that draws on the
+//! number, the cheapest subgoal that moves it back joins the plan.
+
+use smallvec::SmallVec;
+
+use super::plan::Extraction;
+use super::{Operator, STEP};
+use crate::State;
+use crate::condition::Literal;
+use crate::expression::Real;
+use crate::interval::Interval;
+
+/// The most numbers that one plan makes up for. Each is made up for once, so a chain of supplies cannot loop.
+const MOST_SHORTAGES: usize = 24;
+
+const MOST_REPEATS: f64 = 1e4;
+
+/// What one go of an operator adds to each number.
+type Flows = SmallVec<[(u32, f64); 4]>;
+
+struct Entry {
+    operator: u32,
+    repeats: f32,
+    flows: Flows,
+}
+
+/// A number, and what must be added to it.
+struct Shortage {
+    number: u32,
+    amount: f64,
+}
+
+impl Extraction<'_> {
+    pub fn balance(&mut self, state: &State) {
+        let (mut ledger, mut entered, mut made_up) = (Vec::<Entry>::new(), 0, Vec::new());
+        while made_up.len() < MOST_SHORTAGES {
+            for &(operator, repeats) in &self.used[entered..] {
+                match ledger.iter_mut().find(|entry| entry.operator == operator) {
+                    Some(entry) => entry.repeats = entry.repeats.max(repeats),
+                    None => ledger.push(Entry { operator, repeats, flows: self.flows(operator, state) }),
+                }
+            }
+            entered = self.used.len();
+            let Some(shortage) = self.shortage(&ledger, &made_up, state) else { return };
+            made_up.push(shortage.number);
+            while self.costs.advance(self.relaxation, state).is_some() {}
+            if let Some((operator, more)) = self.supplier(&shortage, &made_up, state) {
+                let before =
+                    ledger.iter().find(|entry| entry.operator == operator).map_or(0.0, |it| it.repeats);
+                self.used.push((operator, (before + more).max(1.0)));
+                self.follow(self.operator(operator).needs.to_vec());
+            }
+        }
+    }
+
+    fn operator(&self, number: u32) -> &Operator {
+        &self.relaxation.operators[number as usize]
+    }
+
+    /// Amounts that depend on a control are left out.
+    fn flows(&self, operator: u32, state: &State) -> Flows {
+        let Some(motion) = self.relaxation.motions.get(self.operator(operator).reach.0 as usize) else {
+            return Flows::new();
+        };
+        let ground = &self.relaxation.ground;
+        let moved = motion.moved(ground, &ground.setting(state.bits(), state.numbers(), &[]));
+        let exact = moved.into_iter().filter(|(_, after)| after.width() == 0.0);
+        let flows = exact.map(|(number, after)| (number, after.low - state.numbers()[number as usize].get()));
+        flows.filter(|(_, flow)| flow.is_normal()).collect()
+    }
+
+    /// The first number, of those not yet `made_up`, that runs out before an operator has had its last go.
+    fn shortage(&self, ledger: &[Entry], made_up: &[u32], state: &State) -> Option<Shortage> {
+        let mut totals = state.numbers().to_vec();
+        let add = |numbers: &mut [Real], number: u32, amount: f64| {
+            numbers[number as usize] = Real::new(numbers[number as usize].get() + amount);
+        };
+        for entry in ledger {
+            entry
+                .flows
+                .iter()
+                .for_each(|&(number, flow)| add(&mut totals, number, flow * f64::from(entry.repeats)));
+        }
+        let mut numbers = state.numbers().to_vec();
+        for entry in ledger {
+            for &(number, flow) in entry.flows.iter().filter(|(number, _)| !made_up.contains(number)) {
+                for literal in self.operator(entry.operator).needs.iter().map(|&need| Literal(need)) {
+                    let Some(comparison) = self.relaxation.ground.numeric.comparison(literal.fact()) else {
+                        continue;
+                    };
+                    let relation = comparison.wanted(literal.is_positive());
+                    // The gap before the last go, and after so many goes have been taken back.
+                    let mut gap = |goes: f64| {
+                        numbers[number as usize] = Real::new(totals[number as usize].get() - goes * flow);
+                        let difference = comparison.difference(&numbers);
+                        let is_just_short = difference == 0.0 && !relation.holds(0.0, 0.0);
+                        let gap = relation.gap(Interval::point(difference));
+                        (difference, if is_just_short { f64::MIN_POSITIVE } else { gap })
+                    };
+                    let [(last, short), (earlier, _)] = [gap(1.0), gap(2.0)];
+                    numbers[number as usize] = state.numbers()[number as usize];
+                    let helps = relation.helped_by();
+                    let is_drawn_on = if earlier > last {
+                        helps.rises && !helps.falls
+                    } else {
+                        helps.falls && !helps.rises
+                    };
+                    if short > 0.0 && earlier != last && is_drawn_on {
+                        let goes = short / (earlier - last).abs() + f64::from(u8::from(relation.is_strict()));
+                        return Some(Shortage { number, amount: -flow * goes });
+                    }
+                }
+            }
+        }
+        None
+    }
+
+    /// The operator that makes up for `shortage` at least cost, and its repeats. It may not draw on a number that has
+    /// been `made_up`, or the two would only pass the shortage back and forth.
+    fn supplier(&self, shortage: &Shortage, made_up: &[u32], state: &State) -> Option<(u32, f32)> {
+        let offer = |&operator: &u32| {
+            let (0, needs_cost) = self.costs.operators[operator as usize] else { return None };
+            let flows = self.flows(operator, state);
+            let &(_, flow) =
+                flows.iter().find(|it| it.0 == shortage.number && it.1 * shortage.amount > 0.0)?;
+            if flows.iter().any(|it| it.0 != shortage.number && it.1 < 0.0 && made_up.contains(&it.0)) {
+                return None;
+            }
+            let repeats = (shortage.amount / flow).min(MOST_REPEATS);
+            let cost =
+                f64::from(needs_cost) + f64::from(self.operator(operator).cost).max(STEP) * repeats.ceil();
+            Some((cost, operator, repeats as f32))
+        };
+        let offers = self.relaxation.movers[shortage.number as usize].iter().filter_map(offer);
+        offers.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, operator, repeats)| (operator, repeats))
+    }
+}
