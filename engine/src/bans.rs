@@ -97,6 +97,10 @@ impl<D: Domain> Domain for Without<D> {
             && self.bans.at(*state == self.start).all(|banned| banned != subgoal)
     }
 
+    fn cell(&self, state: &D::State) -> Option<u64> {
+        self.domain.cell(state)
+    }
+
     fn proposal_bytes(&self) -> usize {
         self.domain.proposal_bytes()
     }

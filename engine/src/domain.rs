@@ -130,6 +130,12 @@ pub trait Domain: Sync {
         false
     }
 
+    /// A key that states share if they differ only slightly. Among endless such states a search would never leave a local
+    /// minimum, so each expansion in a cell makes the next one there look a little farther from the goal.
+    fn cell(&self, _state: &Self::State) -> Option<u64> {
+        None
+    }
+
     /// The heap bytes that the domain keeps for each subgoal that it proposes, for the memory cap.
     fn proposal_bytes(&self) -> usize {
         0
@@ -180,6 +186,10 @@ macro_rules! forward_domain {
 
             fn allows(&self, state: &D::State, subgoal: &D::Subgoal) -> bool {
                 Deref::deref(self).allows(state, subgoal)
+            }
+
+            fn cell(&self, state: &D::State) -> Option<u64> {
+                Deref::deref(self).cell(state)
             }
 
             fn proposal_bytes(&self) -> usize {

@@ -14,6 +14,9 @@ use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Simulated, 
 /// How many outcomes a sampled subgoal draws when it opens.
 pub(crate) const FIRST_DRAWS: usize = 4;
 
+/// What each earlier expansion in its cell adds to the steps of a state's subgoals.
+const STEPS_PER_NEIGHBOUR: f32 = 0.25;
+
 pub(crate) type LeafOf<D> = Leaf<<D as Domain>::State, <D as Domain>::Subgoal>;
 
 /// An outcome's state, looked up ahead of the serial part.
@@ -231,7 +234,12 @@ impl<D: Domain> Graph<D> {
         scratch: &mut Vec<(NodeId, f64)>,
     ) -> usize {
         let opened = match growth {
-            Growth::Choices { choices, opened, rest, spread } => {
+            Growth::Choices { mut choices, opened, rest, spread } => {
+                if let Some(cell) = domain.cell(self.state(node)) {
+                    let crowd = self.crowds.entry(cell).or_default();
+                    choices.iter_mut().for_each(|choice| choice.steps += STEPS_PER_NEIGHBOUR * *crowd as f32);
+                    *crowd += 1;
+                }
                 // A node's choices are one run, so further proposals move the earlier ones to the end.
                 let earlier = self[node].stored_choices();
                 self[node].first = self.choices.len() as u32;

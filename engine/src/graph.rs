@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use hashbrown::HashTable;
 use petgraph::graph::{DiGraph, Edge, EdgeIndex, NodeIndex};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::backup::Values;
 use crate::choice::Choice;
@@ -137,6 +137,8 @@ pub(crate) struct Graph<D: Domain> {
     failure: Option<NodeId>,
     /// What the domain holds for the states and the proposed subgoals.
     pub heap_bytes: usize,
+    /// The expansions so far in each of the domain's cells.
+    pub crowds: FxHashMap<u64, u32>,
     pub basis: Basis,
     /// Grows whenever the values may have changed.
     pub version: u32,
@@ -151,6 +153,7 @@ impl<D: Domain> Graph<D> {
             index: HashTable::new(),
             failure: None,
             heap_bytes: 0,
+            crowds: FxHashMap::default(),
             basis: Basis::default(),
             version: 1,
         }
@@ -172,6 +175,7 @@ impl<D: Domain> Graph<D> {
         let node = size_of::<petgraph::graph::Node<Node>>() + size_of::<Option<D::State>>() + SOLVER_NODE;
         self.len() * node
             + self.heap_bytes
+            + self.crowds.capacity() * size_of::<(u64, u32)>()
             + self.index.allocation_size()
             + size_of_val(&self.choices[..])
             + self.links.edge_count() * (size_of::<Edge<f64>>() + SOLVER_EDGE)

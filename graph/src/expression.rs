@@ -227,14 +227,15 @@ impl Expression {
         })
     }
 
-    /// The same, with each number replaced by what `replace` gives for it.
-    pub fn substitute(&self, replace: &impl Fn(u32) -> Self) -> Self {
+    /// The same, with each number and control replaced by what `replace` gives for it.
+    pub fn substitute(&self, replace: &impl Fn(Input<u32>) -> Self) -> Self {
         match self {
-            Self::Number(number) => replace(*number),
+            Self::Number(number) => replace(Input::Number(number)),
+            Self::Control(control) => replace(Input::Control(*control)),
             Self::Apply(operation, operands) => {
                 Self::Apply(*operation, operands.iter().map(|operand| operand.substitute(replace)).collect())
             }
-            other => other.clone(),
+            Self::Constant(value) => Self::Constant(*value),
         }
     }
 }

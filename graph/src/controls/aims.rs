@@ -5,11 +5,12 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
+use rand_pcg::Pcg64Mcg;
 use rustc_hash::FxHashMap;
 
-use super::Region;
+use super::{BuiltInSampler, Region};
 use crate::condition::{Condition, Literal, Setting};
-use crate::expression::{Comparison, Expression};
+use crate::expression::{Comparison, Expression, Input};
 use crate::ground::{Ground, Subgoal};
 
 /// Derived facts are followed into their rules this deep, and for this many literals in all.
@@ -25,40 +26,96 @@ struct Regression<'a, 'b> {
     literals: Cell<usize>,
 }
 
-/// The regions in which `subgoal` sets off one of its own conditional effects, or meets a part of a `later` condition.
+/// The regions in which `subgoal` sets off one of its own conditional effects, meets a part of the goal or keeps out of
+/// the failure set, or prepares for one of the `later` subgoals.
 pub(crate) fn aims<'a>(
     ground: &'a Ground,
     subgoal: &Subgoal,
     setting: &Setting<'a>,
-    later: impl FnOnce() -> Vec<&'a Condition>,
+    later: &dyn Fn() -> Vec<&'a Subgoal>,
+    rng: &mut Pcg64Mcg,
 ) -> Vec<Region<'a>> {
     let mut aims = Vec::new();
     subgoal.effect.visit(&mut |effect| {
         aims.extend(effect.conditional.iter().map(|(condition, _)| Region::of(condition, setting)));
     });
+    let regression = Regression::through(subgoal, ground, setting);
+    if regression.numbers.values().any(Expression::has_control) {
+        regression.add_aims(&ground.always, DEPTH, &mut aims);
+        regression.add_aims(&ground.goal, DEPTH, &mut aims);
+        for next in later() {
+            regression.add_aims(&next.precondition, DEPTH, &mut aims);
+            aims.extend(regression.preparation(next, rng));
+        }
+    }
     aims.retain(|aim| aim.as_constant().is_none());
-
-    let (facts, numbers) = Default::default();
-    let mut regression = Regression { ground, setting, facts, numbers, literals: Cell::new(0) };
-    let may_hold = |condition: &Condition| Region::of(condition, setting).as_constant() != Some(false);
-    for part in subgoal.effect.likeliest_parts(may_hold, |_| true) {
-        for literal in &part.literals {
-            *regression.facts.entry(literal.fact()).or_default() |= literal.is_positive();
-        }
-        for update in &part.updates {
-            let before =
-                regression.numbers.remove(&update.target).unwrap_or(Expression::Number(update.target));
-            regression.numbers.insert(update.target, update.result(before));
-        }
-    }
-    let is_read = |number: u32| !ground.numeric.readers[number as usize].is_empty();
-    if regression.numbers.iter().any(|(&number, result)| is_read(number) && result.has_control()) {
-        later().into_iter().for_each(|condition| regression.add_aims(condition, DEPTH, &mut aims));
-    }
     aims
 }
 
-impl<'a> Regression<'a, '_> {
+impl<'a, 'b> Regression<'a, 'b> {
+    fn through(subgoal: &Subgoal, ground: &'a Ground, setting: &'b Setting<'a>) -> Self {
+        let mut facts: FxHashMap<u32, bool> = FxHashMap::default();
+        let mut numbers = FxHashMap::default();
+        let may_hold = |condition: &Condition| Region::of(condition, setting).as_constant() != Some(false);
+        for part in subgoal.effect.likeliest_parts(may_hold, |_| true) {
+            for literal in &part.literals {
+                *facts.entry(literal.fact()).or_default() |= literal.is_positive();
+            }
+            for update in &part.updates {
+                let before = numbers.remove(&update.target).unwrap_or(Expression::Number(update.target));
+                numbers.insert(update.target, update.result(before));
+            }
+        }
+        Self { ground, setting, facts, numbers, literals: Cell::new(0) }
+    }
+
+    /// Where `next`, which has controls of its own, can be given good values: as a base must stand within reach of a
+    /// grasp. Those are drawn first, as if this subgoal could arrange anything for them.
+    fn preparation(&self, next: &Subgoal, rng: &mut Pcg64Mcg) -> Option<Region<'a>> {
+        let constraint = next.constraint.as_ref()?;
+        let is_arranged = |part: &Region| {
+            let mut is_arranged = false;
+            part.visit(&mut |comparison| is_arranged |= self.bears_on(comparison));
+            is_arranged
+        };
+        let parts = Region::of(&constraint.condition, self.setting).into_parts();
+        let (arranged, mut rest): (Vec<_>, Vec<_>) = parts.into_iter().partition(is_arranged);
+        if arranged.is_empty() {
+            return None;
+        }
+        let own_aims = aims(self.ground, next, self.setting, &Vec::new, rng);
+        let sampler = |parts: &[Region<'a>]| {
+            let sampler =
+                BuiltInSampler::new(Region::All(parts.to_vec()), constraint.controls, self.setting.numbers);
+            sampler.filter(|sampler| sampler.unbounded().is_none())
+        };
+        let mut sampler = sampler(&rest).or_else(|| {
+            rest.extend(own_aims.iter().cloned());
+            sampler(&rest)
+        })?;
+        sampler.set_aims(own_aims);
+        let control = sampler.draw(true, rng)?;
+        Some(Region::All(arranged).map(&|comparison| self.comparison(comparison, true, &control)))
+    }
+
+    fn bears_on(&self, comparison: &Comparison) -> bool {
+        comparison.numbers().iter().any(|number| self.numbers.contains_key(number))
+    }
+
+    /// Where `comparison` holds afterwards, or fails. `control` has the values of any controls that it reads.
+    fn comparison(&self, comparison: &Comparison, positive: bool, control: &[f64]) -> Region<'a> {
+        let after = |input: Input<u32>| match input {
+            Input::Number(number) => self.numbers.get(number).cloned().unwrap_or(Expression::Number(*number)),
+            Input::Control(place) => Expression::constant(control[place]),
+        };
+        let (left, right) = (comparison.left.substitute(&after), comparison.right.substitute(&after));
+        let after = Comparison { relation: comparison.wanted(positive), left, right };
+        if after.has_control() {
+            return Region::Where(Cow::Owned(after));
+        }
+        Region::constant(after.holds(self.setting.numbers, &[]))
+    }
+
     /// Each part of `condition` is an aim of its own, as other subgoals may see to the rest.
     fn add_aims(&self, condition: &Condition, depth: usize, aims: &mut Vec<Region<'a>>) {
         let mut parts = Vec::new();
@@ -69,7 +126,7 @@ impl<'a> Regression<'a, '_> {
             }
         }
         parts.extend(condition.alternatives.iter().map(|group| self.any(group.iter(), true, depth)));
-        aims.extend(parts.into_iter().filter(|part| part.as_constant().is_none()));
+        aims.extend(parts);
     }
 
     /// Where one of `members` holds afterwards, or if not `positive` where none does.
@@ -95,17 +152,8 @@ impl<'a> Regression<'a, '_> {
         if self.ground.rules.derives(fact) && depth > 0 && self.literals.get() < LITERALS {
             return self.any(self.ground.rules.of(fact).iter().map(|rule| &rule.body), positive, depth - 1);
         }
-        if let Some(comparison) = self.ground.numeric.comparison(fact)
-            && comparison.numbers().iter().any(|number| self.numbers.contains_key(number))
-        {
-            let after =
-                |number: u32| self.numbers.get(&number).cloned().unwrap_or(Expression::Number(number));
-            let (left, right) = (comparison.left.substitute(&after), comparison.right.substitute(&after));
-            let after = Comparison { relation: comparison.wanted(positive), left, right };
-            if after.has_control() {
-                return Region::Where(Cow::Owned(after));
-            }
-            return Region::constant(after.holds(self.setting.numbers, &[]));
+        if let Some(comparison) = self.ground.numeric.comparison(fact).filter(|it| self.bears_on(it)) {
+            return self.comparison(comparison, positive, &[]);
         }
         Region::constant(self.facts.get(&fact).copied().unwrap_or(self.setting.bits.get(fact)) == positive)
     }

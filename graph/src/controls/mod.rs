@@ -1,12 +1,14 @@
 //! Control values: the region that a precondition leaves them, the built-in sampler, and the table of draws.
 
 mod aims;
+mod cells;
 mod draws;
 mod region;
 mod sampler;
 mod spans;
 
 pub(crate) use aims::aims;
+pub(crate) use cells::Cells;
 pub(crate) use draws::Draws;
 pub(crate) use region::Region;
 pub(crate) use sampler::BuiltInSampler;

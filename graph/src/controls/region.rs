@@ -109,6 +109,15 @@ impl<'a> Region<'a> {
         }
     }
 
+    /// The same, with each comparison replaced by the region that `replace` gives for it.
+    pub(super) fn map(&self, replace: &impl Fn(&Comparison) -> Self) -> Self {
+        match self {
+            Self::Where(comparison) => replace(comparison),
+            Self::All(parts) => Self::join(true, parts.iter().map(|part| part.map(replace))),
+            Self::Any(parts) => Self::join(false, parts.iter().map(|part| part.map(replace))),
+        }
+    }
+
     /// Visits each comparison in it.
     pub(super) fn visit(&self, visit: &mut impl FnMut(&Comparison)) {
         match self {

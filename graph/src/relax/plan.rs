@@ -5,6 +5,10 @@ use super::{NO_SUBGOAL, Reach, Relaxation};
 use crate::condition::Literal;
 use crate::{State, SubgoalId};
 
+/// A subgoal counts as often as its farthest comparison needs it. This share of every comparison's own distance is added,
+/// so that coming nearer to the others shows too.
+const OWN_SHARE: f32 = 0.3;
+
 /// The parts of the goal, cheapest by additive cost, among which the nearest is looked for.
 const NEAR_PARTS: usize = 12;
 
@@ -40,6 +44,9 @@ impl Extraction<'_> {
             needed.extend(&operator.needs);
             let repeats = self.costs.repeats.get(proposition as usize).copied().unwrap_or(1.0);
             if operator.subgoal != NO_SUBGOAL {
+                if self.relaxation.ground.numeric.comparison(Literal(proposition).fact()).is_some() {
+                    self.unowned_steps += OWN_SHARE * repeats;
+                }
                 self.used.push((achiever, repeats));
             } else {
                 self.unowned_steps += if operator.reach == Reach::VAGUE { repeats } else { operator.tries };

@@ -100,6 +100,7 @@ impl Task {
             relaxation: Arc::clone(&self.relaxation),
             triggers: Arc::clone(&self.triggers),
             draws: Arc::clone(&self.draws),
+            cells: self.cells.clone(),
             keeps_all_facts: self.keeps_all_facts,
             ground_digest: self.ground_digest,
         }

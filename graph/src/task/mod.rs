@@ -17,7 +17,7 @@ pub use likeness::TOLERANCE;
 pub(crate) use locate::Located;
 
 use crate::condition::{Literal, Setting};
-use crate::controls::Draws;
+use crate::controls::{Cells, Draws};
 use crate::expression::Real;
 use crate::ground::{self, Frame, Ground, Start, Subgoal, Tuple};
 use crate::relax::Relaxation;
@@ -53,6 +53,8 @@ pub struct Task {
     triggers: Arc<[Vec<u32>]>,
     /// The subgoals with control values. They are numbered after the ground ones.
     draws: Arc<Draws>,
+    /// Only a task with controls has them.
+    cells: Option<Arc<Cells>>,
     scene: Scene,
     start: State,
     keeps_all_facts: bool,
@@ -85,6 +87,7 @@ impl Task {
             relaxation: Arc::new(Relaxation::new(&ground, &ground.setting(&bits, &numbers, &[]), loading)?),
             triggers: triggers(&ground, &bits, frame.skills.parts.fluent.len()).into(),
             draws: Arc::default(),
+            cells: None,
             scene: scene.clone(),
             start: State::new(Bits::new(0), Vec::new(), Status::Open),
             keeps_all_facts: loading.keep_all_facts,
@@ -93,6 +96,7 @@ impl Task {
             ground,
         };
         task.start = task.keep_if_simulated(task.settle(bits, numbers, None), scene);
+        task.cells = task.skills().has_controls().then(|| Arc::new(Cells::new(&task.ground, &task.start)));
         Ok(task)
     }
 
@@ -419,6 +423,10 @@ impl Domain for Task {
 
     fn heap_bytes(&self, state: &State) -> usize {
         state.heap_bytes()
+    }
+
+    fn cell(&self, state: &State) -> Option<u64> {
+        self.cells.as_ref().map(|cells| cells.of(state))
     }
 
     fn proposal_bytes(&self) -> usize {

@@ -11,13 +11,15 @@ use rustc_hash::FxHashSet;
 use subgoal_engine::Subgoals;
 
 use super::{SubgoalId, Task};
-use crate::condition::Condition;
 use crate::controls::{BuiltInSampler, Region, aims};
 use crate::limits::DRAWS;
 use crate::{Error, Fact, RelaxedPlan, Scene, State};
 
 /// For each subgoal that is asked for, the built-in sampler may repeat itself this often.
 const REPEATS: usize = 4;
+
+/// A draw looks ahead to this many subgoals of the relaxed plan at most.
+const MOST_LATER: usize = 64;
 
 /// A skill with its arguments, and how its draws stand.
 struct Source<'a> {
@@ -207,15 +209,13 @@ impl<'a> Drawing<'a> {
             return Err(task.skill_place(source.subgoal).error(task.lacks_bounds(source.subgoal, control)));
         }
         if !std::mem::replace(&mut source.has_aims, true) {
-            let later = || -> Vec<&Condition> {
+            let mut rng = Pcg64Mcg::seed_from_u64(self.rng.random());
+            let later = || {
                 let others = self.plan().subgoals.iter().filter(|&&it| it != source.subgoal);
-                [&ground.always, &ground.goal]
-                    .into_iter()
-                    .chain(others.map(|&it| &task.subgoal(it).precondition))
-                    .collect()
+                others.take(MOST_LATER).map(|&it| task.subgoal(it)).collect()
             };
             let setting = task.setting(self.state, source.subgoal);
-            source.built_in.set_aims(aims(ground, task.subgoal(source.subgoal), &setting, later));
+            source.built_in.set_aims(aims(ground, task.subgoal(source.subgoal), &setting, &later, &mut rng));
         }
         let (wanted, mut misses) = (self.drawn.len() + count, 0);
         for _ in 0..count * (1 + REPEATS) {
