@@ -8,8 +8,9 @@ tasks=../fixtures/tasks samples=../cli/tests/version-1
 cp ../Cargo.lock .
 mkdir -p corpus/{pddl,scene,log,spec,stored}
 cp $tasks/tray.pddl $samples/task.pddl ../graph/tests/pantry.bddl corpus/pddl
+cp ../cli/tests/version-2/task.pddl corpus/pddl/shelf
 cat $tasks/stacking.pddl $tasks/stacking-7.pddl >corpus/pddl/stacking
-cp $tasks/stacking-3.json corpus/scene
+cp $tasks/{stacking-3,boxes}.json corpus/scene
 cp $samples/episodes.jsonl corpus/log
 cp ../benches/studies/{verify,delay,width}.toml $samples/spec.toml corpus/spec
 cp $samples/demonstrations corpus/stored

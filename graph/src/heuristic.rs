@@ -3,7 +3,7 @@ use std::ops::Deref;
 
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
-use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf, Status};
+use subgoal_engine::{BoxError, Domain, Evaluation, Evaluator, Leaf, Simulated, Status};
 
 use crate::condition::Literal;
 use crate::{Error, RelaxedPlan, State, SubgoalId, Task};
@@ -18,6 +18,10 @@ const ERRAND: f32 = 1.5;
 
 /// A subgoal of the relaxed plan for which no control values are found counts as this many steps more.
 const BLOCKED: f32 = 8.0;
+
+/// With a noisy simulator, each step to go adds this to the odds against a score. Nothing is ever proved there, and a
+/// subgoal that has never been tried would otherwise look better than one that has worked nine times in ten.
+const DOUBT_PER_STEP: f32 = 0.12;
 
 /// Below this many relaxed operators in a batch, waking other threads costs more than it saves.
 const PARALLEL_OPERATORS: usize = 10_000;
@@ -117,6 +121,8 @@ impl Guide {
         let Some(Outlook { plan, nearest, score, steps }) = self.outlook(task, &leaf.state) else {
             return Ok(Evaluation::score(0.0));
         };
+        let doubt = if task.simulated() == Simulated::WithNoise { DOUBT_PER_STEP } else { 0.0 };
+        let trust = |steps: f32| 1.0 / (1.0 + doubt * steps);
         let (mut priors, mut values, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
         for &subgoal in &leaf.subgoals {
             let plain = task.without_control(subgoal);
@@ -129,10 +135,10 @@ impl Guide {
                 [score * safety, steps + detour]
             });
             priors.push(prior);
-            values.push(value);
+            values.push(trust(length) * value);
             lengths.push(length);
         }
-        Ok(Evaluation::score(score)
+        Ok(Evaluation::score(trust(steps) * score)
             .with_steps(steps)
             .with_priors(priors)
             .with_subgoal_values(values)

@@ -45,3 +45,29 @@ fn a_damaged_task_is_refused_by_its_file_or_planned_within_its_bounds() {
     }
     assert!(planned > 1000, "{planned}");
 }
+
+#[test]
+fn so_is_a_damaged_task_with_numbers_rules_and_controls() {
+    let shelf = include_str!("../../cli/tests/version-2/task.pddl");
+    let boxes = include_str!("../../fixtures/tasks/boxes.pddl");
+    let scene = Scene::from_json(include_str!("../../fixtures/tasks/boxes.json"), "file").unwrap();
+    let (mut rng, mut planned) = (Pcg64Mcg::seed_from_u64(0), 0);
+    for original in [shelf, shelf, shelf, boxes].into_iter().cycle().take(4000) {
+        let text = mutated(original, &mut rng);
+        let scene = if original == shelf { Scene::from_pddl(&text, "file") } else { Ok(scene.clone()) };
+        let task = match scene.and_then(|scene| Task::new(Skills::from_pddl(&text, "file")?, &scene)) {
+            Ok(task) => task,
+            Err(error) => {
+                assert!(error.to_string().starts_with("file"), "{error}");
+                continue;
+            }
+        };
+        let mut search = Search::new(&task, Options::default()).unwrap();
+        match search.run(task.start(), &mut Heuristic::new(&task), &Limits::unlimited().budget(4)) {
+            Ok(answer) => assert!([0.0, answer.lower, answer.value, answer.upper, 1.0 + 1e-9].is_sorted(), "{text}"),
+            Err(error) => assert!(error.to_string().contains("has no bounds"), "{error}"),
+        }
+        planned += 1;
+    }
+    assert!(planned > 1000, "{planned}");
+}

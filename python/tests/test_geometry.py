@@ -1,0 +1,149 @@
+import pickle
+import runpy
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import subgoal
+
+SHELF = subgoal.Skills.from_pddl("""(define (domain shelf) (:predicates (stands ?b)) (:functions (x ?b) (width ?b))
+  (:action shelve :parameters (?b) :control (?x - number)
+    :precondition (and (not (stands ?b)) (>= ?x 0) (<= (+ ?x (width ?b)) 1)
+      (forall (?o) (imply (stands ?o) (or (<= (+ ?x (width ?b)) (x ?o)) (>= ?x (+ (x ?o) (width ?o)))))))
+    :effect (and (stands ?b) (assign (x ?b) ?x))))""")
+
+BOOKS = subgoal.Scene.of(
+    {
+        "graph": {"goal": "(forall (?b) (stands ?b))"},
+        "nodes": [{"id": name, "x": -1, "width": width} for name, width in zip("abc", [0.35, 0.3, 0.25], strict=True)],
+    }
+)
+
+
+def shelve(scene, call, seed):
+    book = call.arguments[0]
+    return scene.replace(add=[f"(stands {book})"], numbers={f"(x {book})": call.control[0]})
+
+
+class Shelver:
+    """A hand slides each book to its target, and lets go `error` nearer the middle of the shelf."""
+
+    def __init__(self, error):
+        self.error, self.now, self.targets = error, BOOKS, []
+
+    def scene(self):
+        return self.now
+
+    def observe(self, wanted):
+        self.wanted = wanted
+        assert wanted.numbers == {f"(x {wanted.arguments[0]})": wanted.control[0]} and len(wanted.arguments) == 1
+        return subgoal.Observation(wanted.skill, [wanted.control[0] - self.now.numbers[f"(x {wanted.arguments[0]})"]])
+
+    def act(self, action):
+        (book,), (target,) = self.wanted.arguments, self.wanted.control
+        x = self.now.numbers[f"(x {book})"]
+        if f"(stands {book})" in self.now.facts:
+            return
+        if abs(target - x) > 0.1:
+            self.now = self.now.replace(numbers={f"(x {book})": x + float(action[0])})
+        else:
+            self.targets.append(target)
+            resting = target + np.copysign(self.error, 0.35 - target)
+            self.now = self.now.replace(add=[f"(stands {book})"], numbers={f"(x {book})": resting})
+
+
+class Slide:
+    def draw(self, observation, count, seed):
+        return np.full((1, 1), np.clip(observation.features[0], -0.1, 0.1))
+
+
+def test_the_loop_takes_targets_from_the_plan_and_mends_it_within_the_tolerance():
+    log = []
+    run = subgoal.Agent(SHELF, Slide(), width=1, budget=50).run(world := Shelver(error=0.01), log=log)
+    assert (run.success, run.replans) == (True, 0), run.events
+    planned = [float(step.strip(")").split()[-1]) for step in run.events[0]["plan"]]
+    assert any(event["event"] == "mended" for event in run.events)
+    assert world.targets != planned and np.allclose(world.targets, planned, atol=0.021)
+    assert log[0]["version"] == 2 and log[0]["end"] == "goal"
+
+    strict = subgoal.Agent(SHELF, Slide(), width=1, budget=50, tolerance=0.001).run(Shelver(error=0.01))
+    assert strict.success and strict.replans == 2
+
+
+def test_an_agent_plans_with_a_simulator_on_its_own_thread():
+    threads = set()
+
+    def simulator(scene, call, seed):
+        threads.add(threading.get_ident())
+        return shelve(scene, call, seed) if call.arguments != ("a",) or call.control[0] > 0.5 else None
+
+    world = Shelver(error=0.001)
+    assert subgoal.Agent(SHELF, Slide(), simulator=simulator, noisy=False, simulations=500).run(world).success
+    assert world.now.numbers["(x a)"] > 0.49 and threads == {threading.get_ident()}
+
+
+def test_a_sampler_gives_the_controls_and_a_batch_simulator_is_counted():
+    class Batched:
+        def __init__(self):
+            self.sizes = []
+
+        def __call__(self, scene, call, seed):
+            raise AssertionError("it has `batch`")
+
+        def batch(self, scenes, calls, seeds):
+            self.sizes.append(len(calls))
+            assert pickle.loads(pickle.dumps(calls[0])).control == calls[0].control
+            return map(shelve, scenes, calls, seeds)
+
+    def sampler(scene, call, k, seed):
+        assert call == f"(shelve {call.arguments[0]})"
+        return np.random.default_rng(seed).choice([0, 0.375, 0.75, 5], size=k)
+
+    simulator = Batched()
+    decision = subgoal.Planner(SHELF, BOOKS, sampler=sampler, simulator=simulator, width=8).plan(simulations=300)
+    assert (decision.stop, decision.simulations, sum(simulator.sizes)) == ("simulations", 300, 300)
+    assert decision.plan_complete and decision.control[0] in (0, 0.375, 0.75) and max(simulator.sizes) >= 8
+
+
+def fail(*_):
+    raise ZeroDivisionError("the user's own")
+
+
+@pytest.mark.parametrize(
+    ("callback", "error", "message"),
+    [
+        ({"sampler": lambda *_: [[np.nan]]}, subgoal.InputError, r"the sampler, for \(shelve a\): it gave NaN"),
+        ({"sampler": lambda *_: "left"}, subgoal.InputError, "the sampler, for .* no array of numbers"),
+        ({"sampler": lambda *_: np.zeros((2, 1, 1))}, subgoal.InputError, "the sampler, for .* shape"),
+        ({"sampler": fail}, ZeroDivisionError, "the user's own"),
+        ({"simulator": fail}, ZeroDivisionError, "the user's own"),
+        ({"simulator": lambda *_: False}, subgoal.InputError, "the simulator, for .* not bool"),
+        (
+            {"simulator": lambda scene, *_: scene.replace(numbers={"(x a)": np.nan})},
+            subgoal.InputError,
+            r"the simulator, for .* NaN for \(x a\)",
+        ),
+    ],
+)
+def test_a_bad_callback_is_named(callback, error, message):
+    with pytest.raises(error, match=message):
+        subgoal.Planner(SHELF, BOOKS, **callback).plan(budget=20)
+    with pytest.raises(error, match=message):
+        subgoal.Agent(SHELF, Slide(), budget=20, **callback).run(Shelver(error=0))
+
+
+def test_observed_numbers_go_with_facts():
+    planner = subgoal.Planner(SHELF, BOOKS)
+    planner.observe_facts(["(stands a)", "(stands b)"], {"(x a)": 0, "(x b)": 0.625, "(x c)": -1})
+    assert 0.35 <= planner.plan().control[0] <= 0.375
+    with pytest.raises(subgoal.InputError, match=r"lacks \(x a\)"):
+        planner.observe_facts([])
+
+
+def test_the_example_is_short_and_mostly_succeeds():
+    example = Path(__file__).parents[1] / "examples/shuffleboard.py"
+    assert len(example.read_text().splitlines()) < 60
+    play = runpy.run_path(str(example))["play"]
+    assert sum(play(seed) for seed in range(10)) >= 8
