@@ -1,4 +1,4 @@
-"""Times `subgoal plan` beside ENHSP on numeric tasks, each as a whole process, and has unified-planning check each plan."""
+"""Times `subgoal plan` beside ENHSP on numeric tasks, as whole processes, and has unified-planning check its plans."""
 
 import argparse
 import importlib.resources
@@ -76,7 +76,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
     shipped = str(importlib.resources.files("unified_planning") / "test" / "pddl")
-    parser.add_argument("folder", type=Path, nargs="?", default=shipped, help="holds NAME/domain.pddl with its problems")
+    parser.add_argument(
+        "folder", type=Path, nargs="?", default=shipped, help="holds NAME/domain.pddl with its problems"
+    )
     options = parser.parse_args()
     results = []
     for domain, problem in tasks(options.folder):

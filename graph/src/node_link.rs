@@ -177,6 +177,15 @@ fn read_node(mut fields: BTreeMap<String, Value>, place: &Place, scene: &mut Sce
             Value::String(text) if text.eq_ignore_ascii_case("true") => {
                 return Err(place.error(format!("`{key}` is the text {text:?}; write true without quotes")));
             }
+            Value::Array(items)
+                if items.iter().any(Value::is_number) && !items.iter().all(Value::is_number) =>
+            {
+                let message = format!(
+                    "the `{key}` of `{id}` has an item that is no number, so the whole list is ignored"
+                );
+                scene.warnings.push(place.warning(message));
+                None
+            }
             Value::Array(items) if !items.is_empty() => items.iter().map(Value::as_f64).collect(),
             other => other.as_f64().map(|number| vec![number]),
         };

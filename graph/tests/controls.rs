@@ -174,7 +174,8 @@ fn a_control_with_no_bounds_needs_a_sampler_whose_rows_are_checked() {
         decision.answer.value == 1.0
             && decision.answer.candidates.iter().all(|it| values(&it.subgoal)[0] > 0.0)
     );
-    let cases: [(fn() -> Rows, &str); 4] = [
+    type Case = (fn() -> Rows, &'static str);
+    let cases: [Case; 4] = [
         (|| Ok(Some(vec![vec![f64::NAN]])), "the sampler, for (throw): it gave NaN"),
         (|| Ok(Some(vec![vec![1.0, 2.0]])), "the sampler, for (throw): a row has 2 values"),
         (|| Err("no camera".into()), "the sampler, for (throw): no camera"),
@@ -241,7 +242,8 @@ fn a_simulator_replaces_the_effects_and_its_calls_are_counted_and_limited() {
 #[test]
 fn a_bad_scene_from_a_simulator_names_it() {
     let (skills, scene) = read(THROW);
-    let cases: [(fn(Scene) -> Scene, &str); 2] = [
+    type Case = (fn(Scene) -> Scene, &'static str);
+    let cases: [Case; 2] = [
         (|scene| scene.with_numbers([(fact("(x)"), f64::NAN)]), "it gave NaN for (x)"),
         (
             |mut scene| {

@@ -64,7 +64,9 @@ fn so_is_a_damaged_task_with_numbers_rules_and_controls() {
         };
         let mut search = Search::new(&task, Options::default()).unwrap();
         match search.run(task.start(), &mut Heuristic::new(&task), &Limits::unlimited().budget(4)) {
-            Ok(answer) => assert!([0.0, answer.lower, answer.value, answer.upper, 1.0 + 1e-9].is_sorted(), "{text}"),
+            Ok(answer) => {
+                assert!([0.0, answer.lower, answer.value, answer.upper, 1.0 + 1e-9].is_sorted(), "{text}")
+            }
             Err(error) => assert!(error.to_string().contains("has no bounds"), "{error}"),
         }
         planned += 1;

@@ -165,6 +165,16 @@ fn a_scene_of_plain_boxes_gets_its_relations() {
 }
 
 #[test]
+fn a_list_with_a_hole_and_a_misspelt_number_are_warned_of() {
+    let skills = Skills::from_pddl("(define (domain d) (:functions (battery)))", "domain").unwrap();
+    let json = r#"{"graph": {"goal": "(and)", "numbers": {"(batery)": 1}}, "nodes": [{"id": "a", "box": [0, null]}]}"#;
+    let task = Task::new(skills, &Scene::from_json(json, "scene").unwrap()).unwrap();
+    let warnings = format!("{:?}", task.warnings());
+    assert!(warnings.contains("the `box` of `a` has an item that is no number"), "{warnings}");
+    assert!(warnings.contains("unknown function `batery` (did you mean `battery`?)"), "{warnings}");
+}
+
+#[test]
 fn observed_numbers_move_the_search_and_a_missing_one_is_named() {
     let skill =
         "(:action try :precondition (>= (a) (b)) :effect (and (decrease (a) 2) (probabilistic 0.5 (won))))";

@@ -12,7 +12,10 @@ SKILLS = """(define (domain shuffleboard)
 
 START = {
     "graph": {"goal": "(forall (?p) (and (>= (x ?p) 2.2) (<= (x ?p) 2.8)))"},
-    "nodes": [{"id": "red", "ready": True, "x": 0, "friction": 0.1}, {"id": "blue", "ready": True, "x": 0, "friction": 0.2}],
+    "nodes": [
+        {"id": "red", "ready": True, "x": 0, "friction": 0.1},
+        {"id": "blue", "ready": True, "x": 0, "friction": 0.2},
+    ],
 }
 
 

@@ -64,7 +64,9 @@ def _sampler_hook(sampler: Sampler) -> Callable[..., list[list[float]] | None]:
         except (TypeError, ValueError) as error:
             raise _native.InputError(f"the sampler, for {call}: it gave no array of numbers ({error})") from None
         if rows.ndim not in (1, 2):
-            raise _native.InputError(f"the sampler, for {call}: its array has the shape {rows.shape}, not [k, controls]")
+            raise _native.InputError(
+                f"the sampler, for {call}: its array has the shape {rows.shape}, not [k, controls]"
+            )
         table: list[list[float]] = (rows[:, None] if rows.ndim == 1 else rows).tolist()
         return table
 

@@ -125,7 +125,7 @@ class Scene:
 
     @property
     def numbers(self) -> dict[str, float]:
-        """All its numbers by name, such as `(battery)` and `(x can)`. A list attribute gives `(box-0 can)` and so on."""
+        """All its numbers by name, such as `(battery)` and `(x can)`. A list gives `(box-0 can)` and so on."""
         return self._native.numbers()
 
     def replace(

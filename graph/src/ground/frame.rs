@@ -177,7 +177,7 @@ impl Frame {
     /// Takes the values of the functions that are read.
     fn add_numbers(&mut self, scene: &Scene, start: &mut Start) -> Result<(), Error> {
         let vocabulary = &self.skills.parts.vocabulary;
-        let mut values = Vec::new();
+        let (mut values, mut warned) = (Vec::new(), FxHashSet::default());
         for (name, function) in vocabulary.functions.iter().zip(0..) {
             if self.roles[function as usize].is_read && vocabulary.function_arities[function as usize] == 1 {
                 for object in &scene.objects {
@@ -190,6 +190,11 @@ impl Frame {
         }
         for (term, &(value, line)) in &scene.numbers {
             let function = vocabulary.functions.get(&term.predicate);
+            if function.is_none() && !scene.strict && warned.insert(&term.predicate) {
+                let cause = unknown("function", &term.predicate, vocabulary.functions.iter());
+                self.warnings
+                    .push(scene.place.at(line).warning(format!("{cause}; no skill reads its numbers")));
+            }
             if function.is_some_and(|function| self.roles[function as usize].is_read) {
                 values.push((self.resolve_number(term, value, &scene.place.at(line))?, value));
             }

@@ -2,7 +2,7 @@
 //!
 //! To the relaxation, one litre in the can waters any number of plants, so filling it further looks like no progress.
 //! Here the plan's changes to each number are summed. Where the sum breaks the precondition of a subgoal that draws on the
-//! number, the cheapest subgoal that moves it back joins the plan.
+//! number, or a part of the goal, the cheapest subgoal that moves it back joins the plan.
 
 use smallvec::SmallVec;
 
@@ -10,8 +10,7 @@ use super::plan::Extraction;
 use super::{Operator, STEP};
 use crate::State;
 use crate::condition::Literal;
-use crate::expression::Real;
-use crate::interval::Interval;
+use crate::expression::{Real, Trend};
 
 /// The most numbers that one plan makes up for. Each is made up for once, so a chain of supplies cannot loop.
 const MOST_SHORTAGES: usize = 24;
@@ -72,50 +71,50 @@ impl Extraction<'_> {
         flows.filter(|(_, flow)| flow.is_normal()).collect()
     }
 
-    /// The first number, of those not yet `made_up`, that runs out before an operator has had its last go.
+    /// The first number, of those not yet `made_up`, that runs out before an operator has had its last go, or that ends
+    /// up short of the goal.
     fn shortage(&self, ledger: &[Entry], made_up: &[u32], state: &State) -> Option<Shortage> {
         let mut totals = state.numbers().to_vec();
-        let add = |numbers: &mut [Real], number: u32, amount: f64| {
-            numbers[number as usize] = Real::new(numbers[number as usize].get() + amount);
-        };
         for entry in ledger {
-            entry
-                .flows
-                .iter()
-                .for_each(|&(number, flow)| add(&mut totals, number, flow * f64::from(entry.repeats)));
+            for &(number, flow) in &entry.flows {
+                add(&mut totals, number, flow * f64::from(entry.repeats));
+            }
         }
         let mut numbers = state.numbers().to_vec();
         for entry in ledger {
             for &(number, flow) in entry.flows.iter().filter(|(number, _)| !made_up.contains(number)) {
-                for literal in self.operator(entry.operator).needs.iter().map(|&need| Literal(need)) {
-                    let Some(comparison) = self.relaxation.ground.numeric.comparison(literal.fact()) else {
-                        continue;
-                    };
-                    let relation = comparison.wanted(literal.is_positive());
-                    // The gap before the last go, and after so many goes have been taken back.
-                    let mut gap = |goes: f64| {
-                        numbers[number as usize] = Real::new(totals[number as usize].get() - goes * flow);
-                        let difference = comparison.difference(&numbers);
-                        let is_just_short = difference == 0.0 && !relation.holds(0.0, 0.0);
-                        let gap = relation.gap(Interval::point(difference));
-                        (difference, if is_just_short { f64::MIN_POSITIVE } else { gap })
-                    };
-                    let [(last, short), (earlier, _)] = [gap(1.0), gap(2.0)];
-                    numbers[number as usize] = state.numbers()[number as usize];
-                    let helps = relation.helped_by();
-                    let is_drawn_on = if earlier > last {
-                        helps.rises && !helps.falls
-                    } else {
-                        helps.falls && !helps.rises
-                    };
-                    if short > 0.0 && earlier != last && is_drawn_on {
-                        let goes = short / (earlier - last).abs() + f64::from(u8::from(relation.is_strict()));
-                        return Some(Shortage { number, amount: -flow * goes });
-                    }
+                numbers[number as usize] = Real::new(totals[number as usize].get() - flow);
+                let mut needs = self.operator(entry.operator).needs.iter();
+                let shortage = needs.find_map(|&need| self.lack(Literal(need), &mut numbers, number, -flow));
+                if shortage.is_some() {
+                    return shortage;
                 }
+                numbers[number as usize] = state.numbers()[number as usize];
             }
         }
-        None
+        let ground = &self.relaxation.ground;
+        ground.goal.literals.iter().find_map(|&part| {
+            let read = ground.numeric.comparison(part.fact())?.numbers();
+            let mut open = read.into_iter().filter(|number| !made_up.contains(number));
+            open.find_map(|number| self.lack(part, &mut totals, number, 1.0))
+        })
+    }
+
+    /// What `number` lacks for `literal` to hold of `numbers`, if that is an inequality that adding `step` to it helps.
+    fn lack(&self, literal: Literal, numbers: &mut [Real], number: u32, step: f64) -> Option<Shortage> {
+        let comparison = self.relaxation.ground.numeric.comparison(literal.fact())?;
+        let (relation, difference) =
+            (comparison.wanted(literal.is_positive()), comparison.difference(numbers));
+        if relation.holds(difference, 0.0) || relation.helped_by() == Trend::EITHER {
+            return None;
+        }
+        let before = numbers[number as usize];
+        add(numbers, number, step);
+        let slope = comparison.difference(numbers) - difference;
+        numbers[number as usize] = before;
+        let gain = if relation.helped_by().rises { slope } else { -slope };
+        let steps = difference.abs() / gain + f64::from(u8::from(relation.is_strict()));
+        (gain > 0.0).then_some(Shortage { number, amount: step * steps })
     }
 
     /// The operator that makes up for `shortage` at least cost, and its repeats. It may not draw on a number that has
@@ -137,4 +136,8 @@ impl Extraction<'_> {
         let offers = self.relaxation.movers[shortage.number as usize].iter().filter_map(offer);
         offers.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, operator, repeats)| (operator, repeats))
     }
+}
+
+fn add(numbers: &mut [Real], number: u32, amount: f64) {
+    numbers[number as usize] = Real::new(numbers[number as usize].get() + amount);
 }

@@ -64,6 +64,9 @@ impl Task {
         seed: u64,
     ) -> Result<Subgoals<SubgoalId>, Error> {
         let mut plain = self.enabled(state);
+        if !self.skills().has_controls() {
+            return Ok(Subgoals::All(plain));
+        }
         let controlled: Vec<_> = plain.extract_if(.., |it| self.subgoal(*it).constraint.is_some()).collect();
         let Some(&first) = controlled.first() else { return Ok(Subgoals::All(plain)) };
         DRAWS.check(count, self.skill_place(first))?;
