@@ -106,6 +106,7 @@ impl Summary {
             .map(|message| goal.warning(message))
             .chain(idle)
             .chain(unbounded_controls(task))
+            .chain(unset_numbers(task))
             .collect()
     }
 }
@@ -145,4 +146,12 @@ fn unbounded_controls(task: &Task) -> Vec<Warning> {
         Some(task.skill_place(subgoal).warning(task.lacks_bounds(subgoal, control)))
     };
     firsts.into_iter().filter(|_| !task.skills().has_sampler()).map(SubgoalId).filter_map(warning).collect()
+}
+
+/// Such a number may be meant to get its first value from a skill, so only a check speaks of it.
+fn unset_numbers(task: &Task) -> impl Iterator<Item = Warning> {
+    task.ground.numeric.unset.iter().map(|(term, place)| {
+        let term = task.frame.describe_number(term);
+        place.warning(format!("{term} has no value at the start, so until one is assigned a subgoal that needs it is inapplicable"))
+    })
 }

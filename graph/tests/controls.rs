@@ -83,6 +83,18 @@ fn draws_pass_the_precondition_and_come_to_its_tight_places() {
 }
 
 #[test]
+fn the_crossing_of_two_thin_slanted_bands_is_found_under_every_seed() {
+    let (skills, scene) = read(
+        "(define (domain d) (:predicates (won)) (:action go :control (?x ?y) :effect (won)
+           :precondition (and (>= ?x 0) (<= ?x 10) (>= ?y 0) (<= ?y 10)
+             (>= (+ ?x ?y) 9.99) (<= (+ ?x ?y) 10.01) (>= (- ?x ?y) 2.99) (<= (- ?x ?y) 3.01))))
+         (define (problem p) (:goal (won)))",
+    );
+    let task = Task::new(skills, &scene).unwrap();
+    assert!((0..200).all(|seed| task.draw(task.start(), 1, seed).unwrap().len() == 1));
+}
+
+#[test]
 fn a_shelf_is_filled_exactly_and_the_same_on_any_number_of_threads() {
     let plans = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
@@ -237,6 +249,22 @@ fn a_simulator_replaces_the_effects_and_its_calls_are_counted_and_limited() {
             );
         }
     }
+}
+
+#[test]
+fn a_cancel_is_heeded_between_the_first_calls_of_a_simulator() {
+    let ((skills, scene), cancel) = (read(THROW), subgoal_engine::Cancel::new());
+    let limits = Limits::unlimited().cancel(cancel.clone());
+    let simulator = move |it: &Simulation| {
+        cancel.cancel();
+        Ok::<_, BoxError>(Some(it.scene.clone()))
+    };
+    let skills = skills.with_sampler(speeds).with_simulator(simulator);
+    let answer = search(skills, &scene, Options::default()).plan(&limits).unwrap().answer;
+    assert!(
+        answer.stop == Stop::Cancelled && answer.stats.simulations == 1 && answer.subgoal.is_some(),
+        "{answer:?}"
+    );
 }
 
 #[test]

@@ -91,7 +91,11 @@ fn a_number_may_get_its_first_value_from_a_skill() {
         "(:action use :precondition (< (/ 1 (a)) 5) :effect (won)) (:action set :effect (assign (a) 0))
                   (:action raise :precondition (< (a) 1) :effect (increase (a) 1))";
     assert_eq!(solve(skills, "(:goal (won))").1, ["(set)", "(raise)", "(use)"]);
-    assert!(load(skills, "(:goal (won))").unwrap().warnings().is_empty());
+    let task = load(skills, "(:goal (won))").unwrap();
+    assert!(task.warnings().is_empty());
+    assert!(
+        Summary::of(&task).warnings[0].to_string().starts_with("domain:2: (a) has no value at the start")
+    );
 }
 
 #[test]

@@ -39,7 +39,7 @@ pub struct Acting {
     #[cfg_attr(feature = "clap", arg(long, value_name = "STEPS", default_value_t = Self::default().remember))]
     pub remember: usize,
 
-    /// How far a number may be from the predicted one: this much, or this share of a number above 1
+    /// How far a number may be from the predicted one, in the task's own units
     #[cfg_attr(feature = "clap", arg(long, value_name = "X", default_value_t = Self::default().tolerance))]
     pub tolerance: f64,
 

@@ -84,6 +84,15 @@ def test_an_agent_plans_with_a_simulator_on_its_own_thread():
     assert world.now.numbers["(x a)"] > 0.49 and threads == {threading.get_ident()}
 
 
+def test_a_world_that_meets_its_target_has_achieved_it_whatever_a_noisy_simulator_drew():
+    def noisy(scene, call, seed):
+        slipped = call.control[0] + np.random.default_rng(seed).choice([-0.03, 0.03])
+        return shelve(scene, subgoal.Call(call.skill, call.arguments, [slipped]), seed)
+
+    run = subgoal.Agent(SHELF, Slide(), simulator=noisy, simulations=300).run(Shelver(error=0))
+    assert run.success and sum(event["event"] == "achieved" for event in run.events) >= 2 and run.steps < 100
+
+
 def test_a_sampler_gives_the_controls_and_a_batch_simulator_is_counted():
     class Batched:
         def __init__(self):
@@ -119,6 +128,7 @@ def fail(*_):
         ({"sampler": lambda *_: np.zeros((2, 1, 1))}, subgoal.InputError, "the sampler, for .* shape"),
         ({"sampler": fail}, ZeroDivisionError, "the user's own"),
         ({"simulator": fail}, ZeroDivisionError, "the user's own"),
+        ({"simulator": lambda *_: {"nodes": [{"id": it} for it in "abc"]}}, subgoal.InputError, "has no number for"),
         ({"simulator": lambda *_: False}, subgoal.InputError, "the simulator, for .* not bool"),
         (
             {"simulator": lambda scene, *_: scene.replace(numbers={"(x a)": np.nan})},

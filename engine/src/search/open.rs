@@ -1,11 +1,13 @@
 //! Giving choices their outcomes. A simulator is slow, so its calls go in batches and are counted.
 
+use std::time::Instant;
+
 use super::{Run, Search};
 use crate::error::require_length;
 use crate::expand::{FIRST_DRAWS, Growth, Opened};
 use crate::graph::NodeId;
-use crate::pace::map_jobs;
-use crate::{Attempt, Domain, Error, Simulated};
+use crate::pace::{Clock, Rate, map_jobs};
+use crate::{Attempt, Domain, Error, Outcomes, Simulated};
 
 /// Calls of the simulator for one choice.
 pub(super) struct Order {
@@ -59,15 +61,10 @@ impl<D: Domain> Search<D> {
         Ok(())
     }
 
-    /// Carries out as many of `orders` as the limit allows, in one batch. A choice that is not open must be the next of
+    /// Carries out as many of `orders` as the limits allow. A choice that is not open must be the next of
     /// its node's reserve.
     pub(super) fn simulate(&mut self, run: &mut Run<D>, mut orders: Vec<Order>) -> Result<(), Error> {
-        let mut left = run.simulations_left();
-        for order in &mut orders {
-            order.calls = order.calls.min(left);
-            left -= order.calls;
-        }
-        orders.retain(|order| order.calls > 0);
+        keep_calls(&mut orders, run.simulations_left());
         if orders.is_empty() {
             return Ok(());
         }
@@ -81,10 +78,10 @@ impl<D: Domain> Search<D> {
             }
             *drawn += calls;
         }
-        let results = self.domain.simulate(&attempts).map_err(Error::Domain)?;
-        require_length("simulated outcomes", attempts.len(), results.len())?;
+        let results = in_time(&self.domain, &attempts, &mut self.round.simulate_rate, &run.clock)?;
+        keep_calls(&mut orders, results.len() as u64);
 
-        let (calls, mut results, mut growths) = (attempts.len() as u64, results.into_iter(), Vec::new());
+        let (calls, mut results, mut growths) = (results.len() as u64, results.into_iter(), Vec::new());
         for &Order { node, choice, calls } in &orders {
             let mut opened = Opened::new(self.domain.simulated() == Simulated::WithNoise);
             for outcomes in results.by_ref().take(calls as usize) {
@@ -103,4 +100,35 @@ impl<D: Domain> Search<D> {
         }
         Ok(())
     }
+}
+
+/// Cuts `orders` to their first `most` calls.
+fn keep_calls(orders: &mut Vec<Order>, mut most: u64) {
+    for order in orders.iter_mut() {
+        order.calls = order.calls.min(most);
+        most -= order.calls;
+    }
+    orders.retain(|order| order.calls > 0);
+}
+
+/// The outcomes of as many of `attempts` as there is time for. They go in one batch if that is expected to fit, which the
+/// very first call is made alone to find out.
+fn in_time<D: Domain>(
+    domain: &D,
+    attempts: &[Attempt<D::State, D::Subgoal>],
+    rate: &mut Rate,
+    clock: &Clock,
+) -> Result<Vec<Outcomes<D::State>>, Error> {
+    let mut results = Vec::with_capacity(attempts.len());
+    while results.len() < attempts.len() && clock.interruption().is_none() {
+        let is_measured = rate.seconds_for(1) > 0.0;
+        let count = if is_measured { rate.units_in(clock.seconds_left()).max(1) } else { 1 };
+        let rest = &attempts[results.len()..];
+        let (batch, started) = (&rest[..count.min(rest.len())], Instant::now());
+        let outcomes = domain.simulate(batch).map_err(Error::Domain)?;
+        require_length("simulated outcomes", batch.len(), outcomes.len())?;
+        rate.record(started.elapsed().as_secs_f64(), batch.len());
+        results.extend(outcomes);
+    }
+    Ok(results)
 }

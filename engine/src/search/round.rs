@@ -44,6 +44,7 @@ pub(super) struct Round<D: Domain> {
     list_rate: Rate,
     expand_rate: Rate,
     pub widen_rate: Rate,
+    pub simulate_rate: Rate,
     widenings: usize,
     bytes_before: usize,
     /// What a job added to the graph in recent rounds, so that the last batch fits the memory cap.
@@ -61,6 +62,7 @@ impl<D: Domain> Round<D> {
             list_rate: Rate::default(),
             expand_rate: Rate::default(),
             widen_rate: Rate::default(),
+            simulate_rate: Rate::default(),
             widenings: 0,
             bytes_before: 0,
             bytes_per_job: 0,

@@ -17,6 +17,7 @@ use crate::interval::{Bounds, Interval};
 /// A draw gives up after this many starts, of this many moves of each control.
 const STARTS: usize = 6;
 const SWEEPS: usize = 4;
+const COMPROMISING_SWEEPS: usize = 8;
 
 /// The share of draws that try to meet the aims, and of the aims that such a draw tries for.
 const AIMED: f64 = 0.75;
@@ -94,9 +95,9 @@ impl<'a> BuiltInSampler<'a> {
 
     /// Any point that passes.
     pub fn find(&self, rng: &mut Pcg64Mcg) -> Option<Point> {
-        (0..STARTS).find_map(|_| {
+        (0..STARTS).find_map(|attempt| {
             let start = self.bounds.iter().map(|&bound| anywhere(bound, rng)).collect();
-            self.walk(start, rng, |spans, _, rng| {
+            self.walk(start, attempt % 3 == 2, rng, |spans, _, rng| {
                 let span = spans.0.choose(rng)?;
                 Some(if rng.random() { span.low } else { span.high })
             })
@@ -111,7 +112,7 @@ impl<'a> BuiltInSampler<'a> {
         let nearest = |spans: &Spans, control: usize, _: &mut Pcg64Mcg| {
             Some(spans.nearest(wanted[control])?.nearest(wanted[control]))
         };
-        let found = (0..2 * STARTS).filter_map(|_| self.walk(start.clone(), rng, nearest));
+        let found = (0..2 * STARTS).filter_map(|_| self.walk(start.clone(), false, rng, nearest));
         found.min_by(|a, b| distance(a).total_cmp(&distance(b)))
     }
 
@@ -130,21 +131,26 @@ impl<'a> BuiltInSampler<'a> {
     }
 
     /// Moves each control in turn to where it meets as many parts as it can, until all are met. `choose` picks the value.
+    ///
+    /// Between slanted parts such moves can go round in circles. One that `compromises` stops halfway to a part that it
+    /// must give up, and so closes in on where they cross.
     fn walk(
         &self,
         mut point: Point,
+        compromises: bool,
         rng: &mut Pcg64Mcg,
         choose: impl Fn(&Spans, usize, &mut Pcg64Mcg) -> Option<f64>,
     ) -> Option<Point> {
         let mut order: Vec<&Region> = self.required.iter().collect();
-        for &control in self.shuffled_controls(rng).iter().cycle().take(SWEEPS * self.bounds.len()) {
+        let sweeps = if compromises { COMPROMISING_SWEEPS } else { SWEEPS };
+        for &control in self.shuffled_controls(rng).iter().cycle().take(sweeps * self.bounds.len()) {
             if self.passes(&point) {
                 return Some(point);
             }
             order.shuffle(rng);
             let line = self.line(&point, control);
             let (mut spans, mut met) = (line.whole(), Vec::with_capacity(order.len()));
-            let mut missed = None;
+            let (mut missed, mut given_up) = (None, None);
             for &part in &order {
                 let own = part.spans(&line);
                 let both = spans.intersection(&own);
@@ -153,7 +159,15 @@ impl<'a> BuiltInSampler<'a> {
                     met.push(part);
                 } else if own.is_empty() {
                     missed = Some(part);
+                } else {
+                    given_up = Some(own);
                 }
+            }
+            if let Some(other) = given_up.filter(|_| compromises) {
+                let own = spans.nearest(point[control])?;
+                let theirs = other.nearest(own.nearest(point[control]))?.nearest(point[control]);
+                point[control] = own.nearest(theirs).midpoint(theirs);
+                continue;
             }
             // A part that this line misses altogether may be met by the next, once this one has come nearest to it.
             let toward = missed.and_then(|part| self.nearest_to(part, &line, &spans));

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Facts, Frame, Start, Tuple};
 use crate::condition::Literal;
-use crate::expression::{Arithmetic, Comparison, Expression, Operation, Real};
+use crate::expression::{Arithmetic, Comparison, Expression, Input, Operation, Real};
 use crate::limits::NUMBERS;
 use crate::pddl::Atom;
 use crate::state::Bits;
@@ -24,6 +24,8 @@ pub(crate) struct Numeric {
     pub readers: Vec<Vec<u32>>,
     /// The comparisons that read a control.
     pub drawn: Vec<Comparison>,
+    /// For each function that is read where a skill has yet to give it a value, the first such number and its line.
+    pub unset: Vec<(Tuple, Place)>,
 }
 
 impl Numeric {
@@ -81,8 +83,7 @@ impl<'a> Numberer<'a> {
             return Ok(number);
         }
         NUMBERS.check(numeric.readers.len() + 1, place)?;
-        // A simulator may leave any number out.
-        numeric.is_given.push(self.start.numbers.contains_key(&term) && !self.frame.skills.is_simulated());
+        numeric.is_given.push(self.start.numbers.contains_key(&term));
         numeric.numbers.add(term);
         numeric.readers.push(Vec::new());
         Ok(numeric.readers.len() as u32 - 1)
@@ -151,6 +152,15 @@ impl<'a> Numberer<'a> {
 
     /// Warns, once for each line, if `lifted` is undefined at the start for a cause that looks like a slip.
     pub fn warn_if_undefined(&mut self, lifted: &Expression<Atom>, binding: &[u32], place: &Place) {
+        lifted.visit(&mut |input| {
+            if let Input::Number(atom) = input
+                && self.frame.is_assigned(atom.symbol)
+                && !self.start.numbers.contains_key(&atom.bound(binding))
+                && self.numeric.unset.iter().all(|(term, _)| term[0] != atom.symbol)
+            {
+                self.numeric.unset.push((atom.bound(binding), place.clone()));
+            }
+        });
         if let Err(cause) = self.start_value(lifted, binding)
             && self.warned.insert(place.to_string())
         {

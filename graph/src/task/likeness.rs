@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use super::Task;
 use crate::{Fact, Scene, Skills, State};
 
-/// How far an observed number may be from the imagined one by default: this much, or this share of a number above 1.
+/// How far an observed number may be from the imagined one by default.
 pub const TOLERANCE: f64 = 0.02;
 
 fn are_near(one: Option<f64>, other: Option<f64>, tolerance: f64) -> bool {
     match (one, other) {
-        (Some(one), Some(other)) => (one - other).abs() <= tolerance * one.abs().max(other.abs()).max(1.0),
+        (Some(one), Some(other)) => (one - other).abs() <= tolerance,
         _ => one.is_none() && other.is_none(),
     }
 }

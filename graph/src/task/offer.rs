@@ -18,6 +18,9 @@ use crate::{Error, Fact, RelaxedPlan, Scene, State};
 /// For each subgoal that is asked for, the built-in sampler may repeat itself this often.
 const REPEATS: usize = 4;
 
+/// Where nothing at all is found in a state, the built-in sampler starts over this often.
+const LAST_TRIES: usize = 16;
+
 /// A draw looks ahead to this many subgoals of the relaxed plan at most.
 const MOST_LATER: usize = 64;
 
@@ -80,6 +83,16 @@ impl Task {
             drawn: Vec::new(),
         };
         drawing.fill(&controlled, count, known)?;
+        // An empty offer ends the asking, and with nothing else to do here that would give the state up for bad luck.
+        for _ in 0..LAST_TRIES {
+            if known.is_empty()
+                && plain.is_empty()
+                && drawing.drawn.is_empty()
+                && !self.skills().has_sampler()
+            {
+                drawing.fill(&controlled, count, known)?;
+            }
+        }
         drawing.drawn.extend(plain);
         Ok(Subgoals::Proposed(drawing.drawn))
     }

@@ -46,19 +46,23 @@ impl Task {
         }
         let outcomes = |(attempt, scene): (&Attempt<State, SubgoalId>, Option<Scene>)| {
             let Some(scene) = scene else { return Ok(Outcomes::Listed(Vec::new())) };
-            let state =
-                self.state_after(scene).map_err(|cause| failed(self.name(*attempt.subgoal), cause))?;
+            let state = self
+                .state_after(attempt.state, scene)
+                .map_err(|cause| failed(self.name(*attempt.subgoal), cause))?;
             Ok(Outcomes::Certain(state))
         };
         batch.iter().zip(scenes).map(outcomes).collect()
     }
 
-    fn state_after(&self, mut scene: Scene) -> Result<State, BoxError> {
+    fn state_after(&self, before: &State, mut scene: Scene) -> Result<State, BoxError> {
         scene.place = Place::new("its scene", 0);
         scene.goal.clone_from(&self.scene.goal);
         scene.constraints.clone_from(&self.scene.constraints);
         if let Some((term, value)) = scene.numbers().into_iter().find(|(_, value)| !value.is_finite()) {
             return Err(format!("it gave {value} for {term}, which is not a finite number").into());
+        }
+        if let Some(lost) = self.numbers(before).into_keys().find(|term| scene.number(term).is_none()) {
+            return Err(format!("its scene has no number for {lost}").into());
         }
         let (frame, start) = Frame::new(self.skills().clone(), &scene)?;
         let state = self.state_from(&start, &scene).filter(|_| frame.shape == self.frame.shape);

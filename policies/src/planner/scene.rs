@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use subgoal_engine::{BoxError, Domain, Evaluator, Limits, Options, Status, Without, appraise};
+use subgoal_engine::{BoxError, Domain, Evaluator, Limits, Options, Simulated, Status, Without, appraise};
 use subgoal_graph::{
     Change, Fact, HeuristicScorer, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError,
     SearchView, Skills, State, SubgoalId, TOLERANCE, Task,
@@ -55,7 +55,13 @@ impl Plan<SubgoalId, State> {
     fn named_from(&self, task: &Task, start: &State) -> Result<Plan<Subgoal, Scene>, subgoal_graph::Error> {
         let (mut before, mut steps) = (start, Vec::new());
         for (subgoal, after) in &self.steps {
-            steps.push((Subgoal::of(task, before, *subgoal)?, after.as_ref().map(|after| task.scene(after))));
+            let subgoal = Subgoal::of(task, before, *subgoal)?;
+            let mut predicted = after.as_ref().map(|after| task.scene(after));
+            // A noisy simulator's outcome is one draw of many, and the world is asked for the numbers that are meant.
+            if task.simulated() == Simulated::WithNoise {
+                predicted = predicted.map(|scene| scene.with_numbers(subgoal.change.numbers.clone()));
+            }
+            steps.push((subgoal, predicted));
             before = after.as_ref().unwrap_or(before);
         }
         Ok(Plan {
@@ -228,6 +234,10 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
         let (task, mut state) = (search.task(), search.state().clone());
         if !task.has_numbers() {
             return Ok(true);
+        }
+        // The rest of the plan follows from one draw, which the world has not repeated.
+        if task.simulated() == Simulated::WithNoise {
+            return Ok(false);
         }
         let end = steps
             .last()

@@ -142,10 +142,19 @@ pub fn train(
     if replay.episodes.is_empty() {
         return Err(Error::NoData("the episodes have no step to learn from"));
     }
-    let budget = training.budget.unwrap_or(if learned_risk { 400_000 } else { 4_000_000 });
+    // Among drawn subgoals an expansion is slow, and no search proves a value below 1.
+    let usual = if skills.has_controls() {
+        20_000
+    } else if learned_risk {
+        400_000
+    } else {
+        4_000_000
+    };
+    let budget = training.budget.unwrap_or(usual);
     if !learned_risk {
+        let practises = budget > 0 && !skills.has_controls();
         let practised =
-            if budget > 0 { practice::play(skills, &replay, &mut rng, progress)? } else { Vec::new() };
+            if practises { practice::play(skills, &replay, &mut rng, progress)? } else { Vec::new() };
         replay = Replay::new(skills, episodes.iter().chain(&practised), false)?;
     }
     let (held_out, held_out_scenes) = hold_out(&replay, &mut rng);
