@@ -40,7 +40,7 @@ pub struct ValueArguments {
     #[arg(long, value_enum, default_value = "auto")]
     risk: RiskSource,
 
-    /// Expansions spent on proving the logged states' values [default: 4000000, or 400000 with learned risk]
+    /// Expansions spent on proving the logged states' values [default: 4000000; 400000 with learned risk, 20000 with controls]
     #[arg(long, value_name = "EXPANSIONS")]
     budget: Option<u64>,
 

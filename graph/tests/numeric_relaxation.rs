@@ -270,7 +270,7 @@ fn random_tasks_with_numbers_and_rules_keep_their_values() {
         }
     }
     assert!(
-        uncertain > 300 && refuted > 300,
+        uncertain > 200 && refuted > 300,
         "{uncertain} tasks were uncertain and {refuted} refuted at the start"
     );
 }

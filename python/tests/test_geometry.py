@@ -72,6 +72,25 @@ def test_the_loop_takes_targets_from_the_plan_and_mends_it_within_the_tolerance(
     assert strict.success and strict.replans == 2
 
 
+def test_the_tolerance_is_the_same_far_from_the_origin():
+    skills = subgoal.Skills.from_pddl("(define (domain rail) (:functions (x)) (:action push :effect (increase (x) 1)))")
+
+    class Rail:
+        x = 1000.0
+
+        def scene(self):
+            return {"graph": {"goal": "(>= (x) 1002.5)", "numbers": {"(x)": self.x}}, "nodes": []}
+
+        def observe(self, wanted):
+            return subgoal.Observation("push", [wanted.numbers["(x)"] - self.x])
+
+        def act(self, action):
+            self.x += float(action[0])
+
+    run = subgoal.Agent(skills, Slide()).run(Rail())
+    assert (run.success, run.replans, run.steps) == (True, 0, 30)
+
+
 def test_an_agent_plans_with_a_simulator_on_its_own_thread():
     threads = set()
 

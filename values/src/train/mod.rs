@@ -91,7 +91,7 @@ impl Training {
     }
 
     /// The expansions spent on bounding the logged states. At 0 the targets come from the log alone.
-    /// Default: 4,000,000, or 400,000 with learned risk, where each one runs the network.
+    /// Default: 4,000,000, or 400,000 with learned risk, where each one runs the network, or 20,000 with controls.
     pub fn budget(self, budget: u64) -> Self {
         Self { budget: Some(budget), ..self }
     }
