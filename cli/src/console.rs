@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
@@ -10,6 +12,9 @@ use subgoal_learn::Progress;
 
 /// The exit status of a process that Ctrl-C ends.
 const INTERRUPTED: i32 = 130;
+
+/// The time between two lines of progress, where there is no bar.
+const LINE_INTERVAL: Duration = Duration::from_secs(15);
 
 /// Writes a line to standard error. If that is closed, there is no one to tell.
 pub fn say(line: impl Display) {
@@ -44,11 +49,12 @@ pub fn cancel_on_interrupt(is_idle: impl Fn() -> bool + Send + 'static) -> Resul
     Ok(cancel)
 }
 
-/// Shows progress as a bar, if standard error is a terminal.
+/// Shows progress as a bar if standard error is a terminal, and otherwise as a line now and then.
 pub fn progress_bar() -> impl Fn(Progress) + Sync {
     let style = ProgressStyle::with_template("{msg:18} {wide_bar} {pos}/{len}, {eta} left")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    let last_line = Mutex::new(Instant::now());
     move |progress| {
         if progress.stage == Progress::RESUMED {
             return bar.suspend(|| {
@@ -57,6 +63,13 @@ pub fn progress_bar() -> impl Fn(Progress) + Sync {
                     progress.done, progress.total
                 ))
             });
+        }
+        if bar.is_hidden() {
+            let mut last_line = last_line.lock().unwrap_or_else(PoisonError::into_inner);
+            if last_line.elapsed() >= LINE_INTERVAL {
+                *last_line = Instant::now();
+                say(format_args!("{}: {} of {}", progress.stage, progress.done, progress.total));
+            }
         }
         if bar.message() != progress.stage {
             bar.reset();

@@ -6,7 +6,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
-use subgoal_engine::{Cancel, Domain, Limits, Options, Search, Status};
+use subgoal_engine::{Cancel, Domain, Limits, Options, Search, Status, Stop};
 use subgoal_graph::{Heuristic, Loading, Place, Scene, Skills, State, SubgoalId, Task};
 
 use crate::{End, Episode, Error, Progress, Step};
@@ -17,8 +17,14 @@ const MOST_RANDOM_MOVES: f64 = 4.0;
 /// A random move is chosen among the plain subgoals and this many with control values.
 const RANDOM_DRAWS: usize = 16;
 
+pub(crate) const DECISION_BUDGET: u64 = 500;
+
 /// What one problem's search may keep between episodes.
 const MEMORY: usize = 512 << 20;
+
+/// Each unproved decision passes over the graph, so a graph that has this many nodes for each expansion of the budget is
+/// dropped. Kept for ever, it would make the time grow with the square of the episodes.
+const NODES_PER_EXPANSION: u64 = 100;
 
 /// How to collect episodes.
 #[derive(Clone, Debug)]
@@ -34,7 +40,14 @@ pub struct Collecting {
 impl Collecting {
     /// `episodes` in all, shared evenly among the scenes.
     pub fn new(episodes: usize) -> Self {
-        Self { episodes, seed: 0, explore: 0.25, budget: 500, max_steps: 500, cancel: Cancel::new() }
+        Self {
+            episodes,
+            seed: 0,
+            explore: 0.25,
+            budget: DECISION_BUDGET,
+            max_steps: 500,
+            cancel: Cancel::new(),
+        }
     }
 
     /// The seed. Default: 0.
@@ -101,7 +114,7 @@ pub fn collect(
     Ok(played.into_iter().flatten().collect())
 }
 
-/// The exploring policy. Its search graph lasts across episodes, so it plays better as it goes.
+/// The exploring policy. Its search graph lasts across episodes while it is small, so it plays better as it goes.
 pub(crate) struct Player<'a> {
     search: Search<&'a Task>,
     collecting: &'a Collecting,
@@ -148,6 +161,10 @@ impl<'a> Player<'a> {
             };
             let answer =
                 self.search.run(reduced.as_ref().unwrap_or(&state), &mut Heuristic::new(task), &limits)?;
+            let most_nodes = NODES_PER_EXPANSION.saturating_mul(self.collecting.budget);
+            if answer.stop != Stop::Proved && answer.stats.nodes as u64 > most_nodes {
+                self.search.clear();
+            }
             // Each task numbers its draws in its own way, so the subgoal goes by name.
             let in_world = |it| {
                 if task.control(it).is_empty() {

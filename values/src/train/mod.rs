@@ -152,9 +152,8 @@ pub fn train(
     };
     let budget = training.budget.unwrap_or(usual);
     if !learned_risk {
-        let practises = budget > 0 && !skills.has_controls();
-        let practised =
-            if practises { practice::play(skills, &replay, &mut rng, progress)? } else { Vec::new() };
+        let practice_budget = if skills.has_controls() { 0 } else { budget };
+        let practised = practice::play(skills, &replay, practice_budget, &mut rng, progress)?;
         replay = Replay::new(skills, episodes.iter().chain(&practised), false)?;
     }
     let (held_out, held_out_scenes) = hold_out(&replay, &mut rng);

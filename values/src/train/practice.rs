@@ -9,15 +9,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use subgoal_graph::{Scene, Skills, Task};
 
 use super::replay::Replay;
+use crate::collect::DECISION_BUDGET;
 use crate::{Collecting, Episode, Error, Progress, collect};
 
 /// Scenes are added until all of them hold about this many objects.
 const OBJECTS: usize = 5000;
 const EPISODES_PER_SCENE: usize = 3;
 
+/// It plays no more scenes than `budget` has expansions for one decision in each of their episodes.
 pub(super) fn play(
     skills: &Skills,
     replay: &Replay,
+    budget: u64,
     rng: &mut impl Rng,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Vec<Episode>, Error> {
@@ -26,7 +29,8 @@ pub(super) fn play(
     let (mut scenes, mut objects) = (Vec::new(), 0);
     for (turn, (task, number)) in logged.iter().zip(0..).cycle().enumerate() {
         objects += task.object_count().max(1);
-        if objects > OBJECTS {
+        if objects > OBJECTS || scenes.len() as u64 >= budget / (EPISODES_PER_SCENE as u64 * DECISION_BUDGET)
+        {
             break;
         }
         // The first pass only counts the logged scenes themselves.
