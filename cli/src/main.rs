@@ -4,6 +4,7 @@ mod calibrate;
 mod check;
 mod collect;
 mod console;
+mod improve;
 mod judge;
 mod language;
 mod output;
@@ -49,6 +50,7 @@ enum Command {
     Profile(profile::Arguments),
     Collect(collect::Arguments),
     Calibrate(calibrate::Arguments),
+    Improve(Box<improve::Arguments>),
     /// Record training data in a physics world
     #[command(
         subcommand,
@@ -90,6 +92,7 @@ fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
         Command::Profile(arguments) => profile::run(&arguments),
         Command::Collect(arguments) => collect::run(&arguments),
         Command::Calibrate(arguments) => calibrate::run(&arguments),
+        Command::Improve(arguments) => improve::run(&arguments),
         Command::Train(command) => train::run(&command),
     }
 }
@@ -106,6 +109,7 @@ fn is_bad_input(error: &anyhow::Error) -> bool {
             }
             _ => error.is_bad_input(),
         })
+        || error.downcast_ref().is_some_and(subgoal_trials::ImproveError::is_bad_input)
         || error.downcast_ref().is_some_and(subgoal_benches::Error::is_bad_input)
         || error.downcast_ref().is_some_and(subgoal_learn::Error::is_bad_input)
 }

@@ -32,7 +32,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Common {
-    /// plug-insertion or drawer-packing
+    /// plug-insertion, drawer-packing or tote-packing
     world: WorldKind,
 
     /// Scenes to play
@@ -75,6 +75,9 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
                 trial.acting_mut().explore = share;
                 trial.check()?;
                 trial.calibrated(FALSE_ALARMS)?.record(count, &bar)?
+            } else if world.skills().has_controls() {
+                // The heuristic's places leave no margin, so it has no successes to calibrate on.
+                record_episodes(&trial, count, &bar)?
             } else {
                 let thresholds = trial.calibrate(FALSE_ALARMS)?;
                 record_episodes(&trial.thresholds(thresholds), count, &bar)?

@@ -21,7 +21,7 @@ use crate::search::{Flags, not_negative};
 #[derive(Args)]
 #[command(after_help = "Example:\n  subgoal run drawer-packing --split unseen --disturb --episodes 200")]
 pub struct Arguments {
-    /// plug-insertion or drawer-packing
+    /// plug-insertion, drawer-packing or tote-packing
     world: WorldKind,
 
     /// seen: scenes like those in training; unseen: new shapes, sizes, placements and counts

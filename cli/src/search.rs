@@ -52,7 +52,7 @@ impl TaskFiles {
             Ranking::Value
         });
         let planner = Planner::new(skills, &scene, model, options, &loading)?;
-        console::warn(planner.task().warnings());
+        console::warn(planner.warnings());
         proposer.into_iter().try_fold(planner, Planner::with_proposer)
     }
 }

@@ -58,7 +58,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     if arguments.search.has_model() {
         planner = planner.with_cache(Arc::new(Cache::new(CACHE_BYTES)));
     }
-    let mut warned = planner.task().warnings().to_vec();
+    let mut warned = planner.warnings();
     let (mut input, mut line) = (io::stdin().lock(), Vec::new());
     for number in (1..=u32::MAX).cycle() {
         line.clear();
@@ -81,8 +81,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         busy.store(false, Ordering::Relaxed);
         // A stream of like scenes repeats its slips, and each is worth saying once.
         let is_new = |warning: &&Warning| warned.iter().all(|old| old.message != warning.message);
-        console::warn(planner.task().warnings().iter().filter(is_new));
-        warned = planner.task().warnings().to_vec();
+        let warnings = planner.warnings();
+        console::warn(warnings.iter().filter(is_new));
+        warned = warnings;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand, ValueEnum};
 use subgoal_learn::store;
 use subgoal_policies::{Demonstration, PolicyTraining, VerifierTraining, read_demonstrations};
-use subgoal_values::{Device, End, Report, Risk, Training, read_episodes};
+use subgoal_values::{Device, End, Model, Report, Risk, Training, read_episodes};
 
 use crate::console;
 
@@ -40,7 +40,11 @@ pub struct ValueArguments {
     #[arg(long, value_enum, default_value = "auto")]
     risk: RiskSource,
 
-    /// Expansions spent on proving the logged states' values [default: 4000000; 400000 with learned risk, 20000 with controls]
+    /// Train on from this model, and not from fresh weights
+    #[arg(long, value_name = "MODEL_DIR")]
+    from: Option<PathBuf>,
+
+    /// Expansions spent on searching from the logged states [default: 4000000; 400000 with learned risk; with controls, 100 a state up to 600000]
     #[arg(long, value_name = "EXPANSIONS")]
     budget: Option<u64>,
 
@@ -149,6 +153,9 @@ fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
     }
     if let Some(budget) = arguments.budget {
         training = training.budget(budget);
+    }
+    if let Some(folder) = &arguments.from {
+        training = training.from_model(Model::load(folder, common.device)?);
     }
     if arguments.expectile {
         training = training.expectile(0.7);

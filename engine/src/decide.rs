@@ -65,7 +65,7 @@ impl<D: Domain> Graph<D> {
         let bounds = self[root].values;
         answer.upper = bounds[Lane::Upper];
         answer.certified = !self.basis.sampled && !self.basis.learned;
-        answer.calibrated = !self.basis.scored || bounds.gap() <= PROOF;
+        answer.calibrated = !self.basis.scored || bounds.gap() <= PROOF && !self.basis.learned;
         answer.spread = self[root].spread.into();
         let favourite = self.favourite(root, tolerance);
         if answer.upper == 0.0 {

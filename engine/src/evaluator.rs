@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::error::{ROUNDING, require, require_length, require_probability, require_size};
-use crate::{BoxError, Error};
+use crate::{BoxError, Error, Width};
 
 /// A state to evaluate, with the subgoals to score.
 #[derive(Clone, Debug)]
@@ -13,12 +13,14 @@ pub struct Leaf<State, Subgoal> {
     pub state: State,
     /// Its subgoals: one or more.
     pub subgoals: Vec<Subgoal>,
+    /// How many of them the search will keep. The others need no careful score.
+    pub width: Width,
 }
 
 impl<State, Subgoal> Leaf<State, Subgoal> {
     /// Makes a leaf, to call an evaluator outside a search.
     pub fn new(state: State, subgoals: Vec<Subgoal>) -> Self {
-        Self { state, subgoals }
+        Self { state, subgoals, width: Width::Auto }
     }
 }
 

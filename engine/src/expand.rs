@@ -92,7 +92,7 @@ impl<D: Domain> Expander<'_, D> {
             let mut seen: rustc_hash::FxHashSet<_> = known.into_iter().collect();
             subgoals.retain(|subgoal| seen.insert(subgoal.clone()));
         }
-        Ok((Leaf::new(state.clone(), subgoals), proposed))
+        Ok((Leaf { state: state.clone(), subgoals, width: self.options.width }, proposed))
     }
 
     pub fn expand(

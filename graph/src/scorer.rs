@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use subgoal_engine::{BoxError, Evaluator};
 
-use crate::{Heuristic, Skills, State, SubgoalId, Task};
+use crate::{Advisor, Heuristic, Skills, State, SubgoalId, Task};
 
 /// An evaluator that is set up for one task.
 pub type TaskEvaluator = Box<dyn Evaluator<State, SubgoalId> + Send>;
@@ -18,6 +18,16 @@ pub trait Scorer: Send + Sync {
     /// Fails if it cannot serve `skills`. It is asked before the slow work of grounding.
     fn check(&self, _skills: &Skills) -> Result<(), BoxError> {
         Ok(())
+    }
+
+    /// Its learned sampler of control values for `task`, if it has one.
+    fn advisor(&self, _task: &Task) -> Option<Arc<dyn Advisor>> {
+        None
+    }
+
+    /// Why it cannot be trusted in the start scene of `task`, if it cannot.
+    fn doubts(&self, _task: &Task) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether states must keep the facts that no skill or goal can read again. Dropping those merges states.

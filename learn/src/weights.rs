@@ -36,8 +36,21 @@ impl Weights {
 
     /// A copy that no longer trains or records gradients.
     pub fn frozen(&self) -> Result<Self, Error> {
-        let copies = self.tensors.iter().map(|(name, tensor)| Ok((name.clone(), tensor.detach().copy()?)));
-        Ok(Self::stored(copies.collect::<Result<_, Error>>()?, "the trained weights".into(), &self.device))
+        self.frozen_on(&self.device)
+    }
+
+    /// The same on `device`.
+    pub fn frozen_on(&self, device: &Device) -> Result<Self, Error> {
+        let copy = |(name, tensor): (&String, &Tensor)| {
+            Ok((name.clone(), tensor.detach().copy()?.to_device(device)?))
+        };
+        let copies = self.tensors.iter().map(copy).collect::<Result<_, Error>>()?;
+        Ok(Self::stored(copies, "the trained weights".into(), device))
+    }
+
+    /// A copy on `device` that can be trained on from these values.
+    pub fn thawed(&self, device: &Device) -> Result<Self, Error> {
+        Ok(Self { tensors: self.frozen_on(device)?.tensors, ..Self::fresh(0, device) })
     }
 
     /// The device that holds the weights.
@@ -56,8 +69,12 @@ impl Weights {
         match &mut self.source {
             Source::Fresh { rng, variables } => {
                 let draws = StandardNormal.sample_iter(rng).take(shape.iter().product());
-                let variable =
-                    Var::from_vec(draws.map(|draw: f32| draw * deviation).collect(), shape, &self.device)?;
+                let variable = match self.tensors.get(&name).filter(|thawed| thawed.dims() == shape) {
+                    Some(thawed) => Var::from_tensor(thawed)?,
+                    None => {
+                        Var::from_vec(draws.map(|draw: f32| draw * deviation).collect(), shape, &self.device)?
+                    }
+                };
                 self.tensors.insert(name, variable.as_tensor().clone());
                 variables.push(variable.clone());
                 Ok(variable.into_inner())

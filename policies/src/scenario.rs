@@ -7,7 +7,7 @@ use rand::Rng;
 use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
 use subgoal_engine::BoxError;
-use subgoal_graph::{Scene, Skills};
+use subgoal_graph::{Fact, Scene, Skills};
 
 use crate::{AnyPolicy, Subgoal, World};
 
@@ -39,6 +39,16 @@ pub trait Scenario: Send + Sync {
     /// Change it when the worlds or the policy change, so that a study plays its stored cells again.
     fn version(&self) -> String {
         String::new()
+    }
+
+    /// What makes an episode that starts in `scene` hard, by name and as a number. A study plots success against it.
+    fn difficulty(&self, _scene: &Scene) -> Option<(&'static str, f64)> {
+        None
+    }
+
+    /// The subgoals that a written rule would take from `scene`, for a study to compare with. With none, it gives up.
+    fn rule(&self, _scene: &Scene) -> Result<Vec<Fact>, BoxError> {
+        Err(format!("the world `{}` has no written rule", self.name()).into())
     }
 
     /// The control steps in a second, for a replay's clock.

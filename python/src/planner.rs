@@ -128,7 +128,7 @@ impl Planner {
     }
 
     fn warnings(&mut self) -> PyResult<Vec<String>> {
-        Ok(self.inner()?.task().warnings().iter().map(ToString::to_string).collect())
+        Ok(self.inner()?.warnings().iter().map(ToString::to_string).collect())
     }
 
     fn start(&mut self, py: Python, settings: &str) -> PyResult<Background> {

@@ -1,7 +1,8 @@
 //! The whole system, set up for a [`Scenario`](subgoal_policies::Scenario) of your own or of the fixtures.
 //!
 //! [`record_demonstrations`] gives the data for a policy. A [`Trial`] runs the loop with that policy, calibrates its
-//! thresholds, and [records](Trial::record) the episodes that a value network learns from.
+//! thresholds, and [records](Trial::record) the episodes that a value network learns from. It also
+//! [improves](Trial::improve) that network on its own play.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -23,9 +24,11 @@
 //! ```
 
 mod choices;
+mod improve;
 mod record;
 mod trial;
 
 pub use choices::{Choices, Intention, demonstrate};
+pub use improve::{Assignment, ImproveError, Improving, Player, Round};
 pub use record::{logged, on_cases, record_demonstrations};
 pub use trial::{FALSE_ALARMS, Trial};

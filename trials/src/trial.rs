@@ -1,9 +1,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
+use rayon::prelude::*;
 use subgoal_engine::{Limits, Options, Status};
 use subgoal_graph::{Scene, Skills};
 use subgoal_policies::{
@@ -14,7 +16,7 @@ use subgoal_values::language::{Judge, Method, Proposer, Question};
 use subgoal_values::{Episode, Model, Progress, scorer};
 
 use crate::record::LONGEST_PLAN;
-use crate::{demonstrate, logged, on_cases};
+use crate::{Assignment, ImproveError, Improving, Round, demonstrate, logged, on_cases};
 
 /// The rate of false alarms that thresholds are calibrated to unless told otherwise.
 pub const FALSE_ALARMS: f64 = 0.05;
@@ -257,11 +259,41 @@ impl Trial {
         episodes: usize,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Vec<Episode>, Error> {
-        on_cases(Purpose::Log, self.cases.seed, episodes, progress, |case| {
-            let (mut world, seed) = self.scenario.start(case)?;
-            let (run, journal) = self.agent(self.planner()).run_with_journal(&mut world, seed)?;
-            Ok(logged(&self.skills, journal, run.stop)?)
-        })
+        on_cases(Purpose::Log, self.cases.seed, episodes, progress, |case| Ok(self.record_case(case)?))
+    }
+
+    fn record_case(&self, case: &Case) -> Result<Episode, Error> {
+        let (mut world, seed) = self.scenario.start(case).map_err(Error::World)?;
+        let (run, journal) = self.agent(self.planner()).run_with_journal(&mut world, seed)?;
+        logged(&self.skills, journal, run.stop).map_err(|error| Error::World(error.into()))
+    }
+
+    /// Logs the episodes of `assignment`, with its model in place of the trial's own.
+    pub fn play(&self, assignment: &Assignment) -> Result<Vec<Episode>, Error> {
+        let mut trial = Self { model: assignment.model.clone(), ..self.clone() };
+        trial.acting.explore = if trial.acting.replan { assignment.explore } else { 0.0 };
+        let case = |episode| Case::new(assignment.purpose, assignment.seed, episode);
+        assignment.episodes.clone().into_par_iter().map(|episode| trial.record_case(&case(episode))).collect()
+    }
+
+    /// [Improves](Improving::run) its model on episodes that it plays itself.
+    pub fn improve(
+        &self,
+        improving: Improving,
+        folder: &Path,
+        report: &dyn Fn(&Round),
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Result<(Model, Vec<Round>), ImproveError> {
+        let setting = serde_json::json!([self.scenario.name(), self.scenario.version(), self.fingerprints()]);
+        let play = |assignment: &Assignment| self.play(assignment);
+        improving.setting(setting.to_string()).run(
+            &self.skills,
+            self.model.as_ref(),
+            folder,
+            &play,
+            report,
+            progress,
+        )
     }
 
     /// Whether the plan of `planner` for a test episode is right: the world's expert, following it undisturbed,

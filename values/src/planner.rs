@@ -5,7 +5,7 @@ use std::sync::Arc;
 use subgoal_engine::{BoxError, Cache, Limits, Options};
 use subgoal_graph::{
     Decision, Fact, HeuristicScorer, Loading, Numbers, Place, Scene, SceneSearch, Scorer, SearchView, Skills,
-    State, Task, TaskEvaluator,
+    State, Task, TaskEvaluator, Warning,
 };
 
 use crate::language::Proposer;
@@ -81,6 +81,11 @@ impl Planner {
     /// The task that the planner is in.
     pub fn task(&self) -> &Task {
         self.search.task()
+    }
+
+    /// The likely slips in the skills and the scene, and where the scene is unlike those that the model knows.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.search.warnings()
     }
 
     /// Moves to `scene`, which keeps the present goal if it has none. On bad input the planner stays

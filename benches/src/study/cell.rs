@@ -32,8 +32,8 @@ impl Cell {
         let mut cells = Vec::new();
         for task in 0..spec.tasks.len() {
             for (variant, settings) in spec.variants.iter().enumerate() {
-                for limit in spec.limits_of(settings) {
-                    for width in spec.widths_of(settings) {
+                for limit in spec.limits_of(&spec.tasks[task], settings) {
+                    for width in spec.widths_of(&spec.tasks[task], settings) {
                         cells.extend(spec.seeds.iter().map(|&seed| Self {
                             task,
                             variant,
@@ -103,6 +103,9 @@ pub(super) struct Played {
     /// Whether the demonstrator reaches the goal by the plan, where the task asks for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_right: Option<bool>,
+    /// What makes it hard, by name and as a number, where the scenario says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub difficulty: Option<(String, f64)>,
 }
 
 #[derive(Deserialize)]

@@ -2,16 +2,13 @@
 //!
 //! It gets the engine's evaluator, learned risk, width, batch and limits.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use subgoal_engine::{BoxError, Domain, Evaluation, Evaluator, Leaf, Ranking, Status, Survival};
-use subgoal_graph::{Loading, Scene, Skills, State, SubgoalId, Task};
-use subgoal_policies::{Appraisal, Bans, Plan, Planner, Subgoal, Tracker};
-use subgoal_values::{Model, evaluator};
+use subgoal_engine::{Domain, Evaluation, Evaluator, Leaf, Ranking, Status, Survival};
+use subgoal_graph::{State, SubgoalId, Task};
 
 use crate::Error;
 
@@ -254,77 +251,9 @@ impl Tree<'_> {
     }
 }
 
-/// The baseline as the loop's planner. All but the search is left to `rest`.
-pub(super) struct MeanPlanner<'a, P> {
-    pub search: MeanBackups,
-    pub skills: Skills,
-    pub model: Option<&'a Model>,
-    pub rest: P,
-}
-
-impl<P: Planner<Scene = Scene, Subgoal = Subgoal>> Planner for MeanPlanner<'_, P> {
-    type Scene = Scene;
-    type Subgoal = Subgoal;
-
-    fn plan(&mut self, scene: &Scene, bans: &Bans<Subgoal>) -> Result<Plan<Subgoal, Scene>, BoxError> {
-        let task =
-            Arc::new(Task::load(self.skills.clone(), scene, &Loading::default().keep_all_facts(true))?);
-        let allowed =
-            |at: &State, id| bans.at(at == task.start()).all(|subgoal| subgoal.call != task.call(id));
-        let mut evaluator = evaluator(self.model, Arc::clone(&task))?;
-        let found = self.search.search(&task, task.start(), &mut *evaluator, &allowed)?;
-        Ok(Plan::new(found.value, found.way).with_expansions(found.expansions).named(&task)?)
-    }
-
-    fn appraise(&mut self, scene: &Scene) -> Result<Appraisal, BoxError> {
-        self.rest.appraise(scene)
-    }
-
-    fn status(&mut self, scene: &Scene) -> Result<Status, BoxError> {
-        self.rest.status(scene)
-    }
-
-    fn same(&self, one: &Scene, other: &Scene) -> bool {
-        self.rest.same(one, other)
-    }
-
-    fn likeness(&self, one: &Scene, other: &Scene) -> f32 {
-        self.rest.likeness(one, other)
-    }
-
-    fn is_between(&self, scene: &Scene, start: &Scene, end: Option<&Scene>) -> bool {
-        self.rest.is_between(scene, start, end)
-    }
-
-    fn mend(
-        &mut self,
-        scene: &Scene,
-        steps: &mut [(&mut Subgoal, &mut Option<Scene>)],
-    ) -> Result<bool, BoxError> {
-        self.rest.mend(scene, steps)
-    }
-
-    fn begin_episode(&mut self, acting: &subgoal_policies::Acting) {
-        self.rest.begin_episode(acting);
-    }
-
-    fn explore(
-        &mut self,
-        scene: &Scene,
-        bans: &Bans<Subgoal>,
-        seed: u64,
-    ) -> Result<Plan<Subgoal, Scene>, BoxError> {
-        self.rest.explore(scene, bans, seed)
-    }
-
-    fn tracker(&self, steps: usize) -> Option<Box<dyn Tracker<Scene>>> {
-        self.rest.tracker(steps)
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use subgoal_graph::Heuristic;
+    use subgoal_graph::{Heuristic, Scene, Skills};
 
     use super::*;
 

@@ -1,8 +1,10 @@
 //! Studies: a spec crossed into cells, which are played, stored and reported.
 
+mod baseline;
 mod cell;
 mod mean_backups;
 mod play;
+mod random_plans;
 mod report;
 mod results;
 mod spec;

@@ -30,8 +30,9 @@ fn sections<'a>(results: &'a Results, task: usize) -> Vec<Section<'a>> {
     let spec = results.spec;
     let section = |limit| {
         let variants = spec.variants.iter().enumerate();
-        let lines: Vec<_> =
+        let mut lines: Vec<_> =
             variants.map(|(index, variant)| (variant, results.line(task, index, limit))).collect();
+        lines.retain(|(_, groups)| !groups.is_empty());
         let mut widths: Vec<Width> = lines.iter().flat_map(|line| &line.1).map(|group| group.width).collect();
         widths.sort_by_key(|width| width.most());
         widths.dedup();
@@ -41,7 +42,7 @@ fn sections<'a>(results: &'a Results, task: usize) -> Vec<Section<'a>> {
         let sweep = is_about_acting.then(|| Sweep(widest.collect()));
         Section { task: spec.tasks[task].name(), limit, lines, widths, sweep }
     };
-    spec.limits().into_iter().map(section).collect()
+    spec.limits(&spec.tasks[task]).into_iter().map(section).collect()
 }
 
 impl Section<'_> {
@@ -94,22 +95,46 @@ impl Section<'_> {
         self.by_width(title, SUCCESS, |place, group| Point::rate(place, group.success()))
     }
 
-    fn plots(&self) -> [Plot; 4] {
+    fn cost(&self, title: &str) -> Plot {
+        let mut plot = Plot::new(title, LATENCY, SUCCESS);
+        for (variant, groups) in &self.lines {
+            plot.line(
+                &variant.name,
+                groups.iter().map(|group| Point::rate(1e3 * group.latency(0.5), group.success())),
+            );
+        }
+        plot
+    }
+
+    /// Where the scenario says how hard each episode is.
+    fn by_difficulty(&self) -> Option<Plot> {
+        let (name, _) = self.lines[0].1.last()?.by_difficulty()?;
+        let mut plot =
+            Plot::new("Success against difficulty, at the widest K", (name, Scale::Linear), SUCCESS);
+        for (variant, groups) in &self.lines {
+            let (_, shares) = groups.last()?.by_difficulty()?;
+            plot.line(
+                &variant.name,
+                shares.into_iter().map(|(difficulty, rate)| Point::rate(difficulty, rate)),
+            );
+        }
+        Some(plot)
+    }
+
+    fn plots(&self) -> Vec<Plot> {
         let latency = self.by_width("Latency against K", LATENCY, |place, group| {
             Point::new(place, 1e3 * group.latency(0.5))
         });
-        let mut cost = Plot::new("Success against latency", LATENCY, SUCCESS);
         let (x, y) = (("predicted (%)", Scale::Percent), ("observed (%)", Scale::Percent));
         let mut truth = Plot::new("Predicted against observed, at the widest K", x, y);
         truth.diagonal("predicted = observed");
         for (variant, groups) in &self.lines {
-            let point = |group: &&Group| Point::rate(1e3 * group.latency(0.5), group.success());
-            cost.line(&variant.name, groups.iter().map(point));
             let bins = groups.last().map(|group| Calibration::bins(&group.forecasts())).unwrap_or_default();
             let bins = bins.into_iter().filter(|(_, rate)| rate.count >= FEWEST_IN_A_BIN);
             truth.line(&variant.name, bins.map(|(predicted, rate)| Point::rate(100.0 * predicted, rate)));
         }
-        [self.success("Success against K"), latency, cost, truth]
+        let plots = [self.success("Success against K"), latency, self.cost("Success against latency"), truth];
+        plots.into_iter().chain(self.by_difficulty()).collect()
     }
 
     /// A row for each variant and a column for each width.
@@ -213,7 +238,7 @@ pub(super) fn findings(results: &Results) -> Vec<String> {
 
 /// Success against the width, or else what is swept, on every task, under the first limit.
 pub(super) fn overview(results: &Results) -> Result<String, Error> {
-    let firsts = all_sections(results).step_by(results.spec.limits().len());
+    let firsts = (0..results.spec.tasks.len()).filter_map(|task| sections(results, task).into_iter().next());
     let plot = |section: Section| {
         let title = format!("{} ({})", section.task, section.limit);
         let swept = section.only_sweep().and_then(|sweep| sweep.all_plots().into_iter().next());

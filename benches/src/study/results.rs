@@ -12,6 +12,8 @@ use crate::{Calibration, Difference, Error, Machine, Rate};
 
 const CELL_COLUMNS: [&str; 6] = ["task", "variant", "width", "budget", "deadline", "seed"];
 
+const DIFFICULTY_SHARES: usize = 4;
+
 pub(super) struct Results<'a> {
     pub spec: &'a Spec,
     cells: Vec<(Cell, Stored)>,
@@ -73,6 +75,22 @@ impl Group {
         self.episodes[0].plan_right.map(|_| Rate::of(right.map(|episode| !episode.success)))
     }
 
+    /// The name of the difficulty, and success in each of some equal shares of the episodes by it, with their mean.
+    pub fn by_difficulty(&self) -> Option<(&str, Vec<(f64, Rate)>)> {
+        let each =
+            self.episodes.iter().map(|episode| Some((episode.difficulty.as_ref()?.1, episode.success)));
+        let mut episodes: Vec<(f64, bool)> = each.collect::<Option<_>>()?;
+        episodes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let share = |part: &[(f64, bool)]| {
+            (
+                part.iter().map(|it| it.0).sum::<f64>() / part.len() as f64,
+                Rate::of(part.iter().map(|it| it.1)),
+            )
+        };
+        let shares = episodes.chunks(episodes.len().div_ceil(DIFFICULTY_SHARES)).map(share).collect();
+        Some((&self.episodes[0].difficulty.as_ref()?.0, shares))
+    }
+
     /// Each predicted probability, and whether the episode succeeded.
     pub fn forecasts(&self) -> Vec<(f64, bool)> {
         self.episodes.iter().filter_map(|episode| Some((episode.predicted?, episode.success))).collect()
@@ -88,9 +106,9 @@ impl<'a> Results<'a> {
         Self { groups: cells.chunks(spec.seeds.len()).map(Group::new).collect(), spec, cells }
     }
 
-    /// A variant's groups by width. One that does not search has a single group, whatever the limit.
+    /// A variant's groups by width. One with no limit has a single group, whatever the limit.
     pub fn line(&self, task: usize, variant: usize, limit: Limit) -> Vec<&Group> {
-        let fits = |group: &&Group| group.limit == limit || !self.spec.variants[variant].searches();
+        let fits = |group: &&Group| group.limit == limit || !self.spec.variants[variant].has_limit();
         self.groups
             .iter()
             .filter(|group| (group.task, group.variant) == (task, variant))

@@ -85,6 +85,13 @@ pub(super) struct TaskSpec {
     pub files: Vec<PathBuf>,
     pub problem: Option<String>,
     pub horizon: Option<u32>,
+    /// These three take the place of the study's own.
+    #[serde(skip_serializing)]
+    widths: Option<Vec<Width>>,
+    #[serde(skip_serializing)]
+    budgets: Option<Vec<u64>>,
+    #[serde(skip_serializing)]
+    deadlines: Option<Vec<f64>>,
     pub max_steps: Option<u32>,
     #[serde(skip_serializing)]
     pub model: Option<PathBuf>,
@@ -193,10 +200,16 @@ impl Spec {
         spec.check_acting(&text)?;
         let spread: Result<Vec<_>, _> = spec.variants.iter().map(Variant::spread).collect();
         spec.variants = spread.map_err(|cause| Error::Invalid { place: place(0), cause })?.concat();
-        let settings = |variant| spec.widths_of(variant).len() * spec.limits_of(variant).len();
-        let cells = [spec.tasks.len(), spec.seeds.len()]
-            .into_iter()
-            .fold(spec.variants.iter().map(settings).sum(), usize::saturating_mul);
+        let mut cells: usize = 0;
+        for (task, variant) in
+            spec.tasks.iter().flat_map(|task| spec.variants.iter().map(move |it| (task, it)))
+        {
+            let settings = spec.widths_of(task, variant).len() * spec.limits_of(task, variant).len();
+            cells = cells.saturating_add(settings.saturating_mul(spec.seeds.len()).max(1));
+            if cells > MOST_CELLS {
+                break;
+            }
+        }
         let sizes = [
             (cells, "cells in a study", MOST_CELLS),
             (cells.saturating_mul(spec.episodes.get()), "episodes in a study", MOST_EPISODES),
@@ -248,37 +261,54 @@ impl Spec {
     }
 
     fn check(&self) -> Result<(), String> {
-        if let Some(seconds) = self.deadlines.iter().find(|&&time| Duration::try_from_secs_f64(time).is_err())
-        {
+        let mut deadlines =
+            self.deadlines.iter().chain(self.tasks.iter().flat_map(|task| task.deadlines.iter().flatten()));
+        if let Some(seconds) = deadlines.find(|&&time| Duration::try_from_secs_f64(time).is_err()) {
             return Err(format!("`deadlines` has {seconds}; expected seconds, 0 or more"));
         }
         distinct("seeds", self.seeds.iter())?;
         distinct("widths", self.widths.iter())?;
-        distinct("budgets` or `deadlines", self.limits().iter())?;
+        for task in &self.tasks {
+            task.widths.iter().try_for_each(|widths| distinct("widths", widths.iter()))?;
+            distinct("budgets` or `deadlines", self.limits(task).iter())?;
+        }
         distinct("variants", self.variants.iter().map(|variant| &variant.name))?;
         self.variants.iter().try_for_each(Variant::check)?;
-        self.tasks.iter().try_for_each(|task| task.check(&self.variants))?;
-        distinct("tasks", self.tasks.iter().map(TaskSpec::name))
+        for task in &self.tasks {
+            let playing: Vec<Variant> = self.variants.iter().filter(|it| it.plays(task)).cloned().collect();
+            if playing.is_empty() {
+                return Err(format!("no variant plays `{}`; see their `worlds`", task.name()));
+            }
+            task.check(&playing)?;
+        }
+        distinct("tasks", self.tasks.iter().map(TaskSpec::name))?;
+        match self.variants.iter().find(|variant| !self.tasks.iter().any(|task| variant.plays(task))) {
+            Some(idle) => Err(format!("no task is among the `worlds` of the variant `{}`", idle.name)),
+            None => Ok(()),
+        }
     }
 
-    pub fn limits(&self) -> Vec<Limit> {
-        let budgets =
-            if self.budgets.is_empty() && self.deadlines.is_empty() { &[BUDGET] } else { &self.budgets[..] };
-        budgets
-            .iter()
-            .copied()
-            .map(Limit::Budget)
-            .chain(self.deadlines.iter().copied().map(Limit::Deadline))
-            .collect()
+    /// The task's own limits, or else the study's.
+    pub fn limits(&self, task: &TaskSpec) -> Vec<Limit> {
+        let budgets = task.budgets.as_ref().unwrap_or(&self.budgets).iter().copied().map(Limit::Budget);
+        let deadlines =
+            task.deadlines.as_ref().unwrap_or(&self.deadlines).iter().copied().map(Limit::Deadline);
+        let limits: Vec<Limit> = budgets.chain(deadlines).collect();
+        if limits.is_empty() { vec![Limit::Budget(BUDGET)] } else { limits }
     }
 
-    pub fn limits_of(&self, variant: &Variant) -> Vec<Limit> {
-        if variant.searches() { self.limits() } else { vec![Limit::Budget(1)] }
+    /// There are none where the variant does not play the task.
+    pub fn limits_of(&self, task: &TaskSpec, variant: &Variant) -> Vec<Limit> {
+        match (variant.plays(task), variant.has_limit()) {
+            (false, _) => Vec::new(),
+            (true, false) => vec![Limit::Budget(1)],
+            (true, true) => self.limits(task),
+        }
     }
 
     /// Narrowest first, and `auto` last.
-    pub fn widths_of(&self, variant: &Variant) -> Vec<Width> {
-        let given = variant.widths.as_ref().unwrap_or(&self.widths);
+    pub fn widths_of(&self, task: &TaskSpec, variant: &Variant) -> Vec<Width> {
+        let given = variant.widths.as_ref().or(task.widths.as_ref()).unwrap_or(&self.widths);
         let mut widths = if variant.searches() { given.clone() } else { vec![Width::Fixed(1)] };
         widths.sort_by_key(|width| width.most());
         widths

@@ -73,7 +73,7 @@ impl Named {
             return Ok(Self::Own(Arc::clone(scenario)));
         }
         name.parse().map(Self::Fixture).map_err(|_| {
-            let names = own.iter().map(|it| it.name()).chain(WorldKind::ALL.iter().map(WorldKind::to_string));
+            let names = own.iter().map(|it| it.name()).chain(WorldKind::SHIPPED.iter().map(WorldKind::to_string));
             let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
             format!(
                 "unknown world `{name}`, expected one of {}; a study of your own scenario is run from Python or Rust",

@@ -10,7 +10,7 @@ use subgoal_fixtures::{Propose, Values};
 use subgoal_policies::Acting;
 use subgoal_values::language::Method as Judging;
 
-use super::spec::distinct;
+use super::spec::{TaskSpec, distinct};
 
 const MOST_IN_A_SWEEP: usize = 64;
 
@@ -26,15 +26,22 @@ pub(super) enum Method {
     Greedy,
     /// The subgoal with the highest prior, and no search.
     Prior,
+    /// The best of whole plans that are drawn at random.
+    RandomPlans,
+    /// The scenario's written rule.
+    Rule,
 }
 
-/// It serializes as [`TaskSpec`](super::spec::TaskSpec) does.
+/// It serializes as [`TaskSpec`] does.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Variant {
     #[serde(skip_serializing)]
     pub name: String,
     #[serde(skip_serializing)]
     pub widths: Option<Vec<Width>>,
+    /// The worlds that it plays. Default: all the tasks.
+    #[serde(skip_serializing)]
+    pub worlds: Option<Vec<String>>,
     pub search: Option<Method>,
     pub propose: Option<Propose>,
     pub batch: Option<NonZeroUsize>,
@@ -97,7 +104,17 @@ impl Variant {
         self.search.unwrap_or_default()
     }
 
-    /// Whether it has a width and a limit. One that does not is a single cell for each task and seed.
+    /// Whether it has a limit. One that does not is a single cell for each task and seed.
+    pub fn has_limit(&self) -> bool {
+        self.searches() || self.method() == Method::RandomPlans
+    }
+
+    pub fn plays(&self, task: &TaskSpec) -> bool {
+        let world = task.world.as_ref().map(|world| world.get_ref());
+        self.worlds.as_ref().is_none_or(|worlds| world.is_some_and(|world| worlds.contains(world)))
+    }
+
+    /// Whether it has a width too.
     pub fn searches(&self) -> bool {
         matches!(self.method(), Method::Bellman | Method::MeanBackups)
     }
@@ -142,6 +159,7 @@ impl Variant {
             ("policy", self.policy.is_some()),
             ("verifier", self.verifier.is_some()),
             ("judge", self.judge.is_some()),
+            ("search", matches!(self.method(), Method::RandomPlans | Method::Rule)),
         ];
         own.into_iter().find(|key| key.1).map(|key| key.0).or(self.options.keys().next().map(String::as_str))
     }

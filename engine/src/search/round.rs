@@ -190,7 +190,7 @@ impl<D: Domain> Search<D> {
     }
 
     fn context(&self, model: u64, leaf: &LeafOf<D>) -> u64 {
-        digest((model, self.domain.fingerprint(), &leaf.subgoals))
+        digest((model, self.domain.fingerprint(), &leaf.subgoals, leaf.width))
     }
 
     fn cached(&self, leaf: &LeafOf<D>) -> Option<Arc<Evaluation>> {

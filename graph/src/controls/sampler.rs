@@ -4,13 +4,16 @@
 //! comparison holds, so it comes to the places that uniform draws never hit: a gap that just fits, or the corner in which
 //! two comparisons are tight at once.
 
+use std::cell::OnceCell;
+
 use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand_pcg::Pcg64Mcg;
 use smallvec::SmallVec;
 
-use super::Region;
+use super::obstacles::Obstacles;
 use super::spans::{Line, Spans};
+use super::{Advice, Leeway, Region};
 use crate::expression::Real;
 use crate::interval::{Bounds, Interval};
 
@@ -48,17 +51,46 @@ pub(crate) struct BuiltInSampler<'a> {
     /// It may try to be in some of these.
     aims: Vec<Region<'a>>,
     bounds: Bounds,
+    /// The same as `required`, where that has the form.
+    obstacles: OnceCell<Option<Obstacles>>,
 }
 
 impl<'a> BuiltInSampler<'a> {
     /// A sampler for `region`. It is `None` if that is seen to be empty.
     pub fn new(region: Region<'a>, controls: usize, numbers: &'a [Real]) -> Option<Self> {
         let bounds = region.bounds(controls, numbers)?;
-        Some(Self { numbers, required: region.into_parts(), aims: Vec::new(), bounds })
+        Some(Self {
+            numbers,
+            required: region.into_parts(),
+            aims: Vec::new(),
+            bounds,
+            obstacles: OnceCell::new(),
+        })
     }
 
     pub fn set_aims(&mut self, aims: Vec<Region<'a>>) {
         self.aims = aims;
+    }
+
+    fn obstacles(&self) -> Option<&Obstacles> {
+        self.obstacles.get_or_init(|| Obstacles::of(&self.required, &self.bounds, self.numbers)).as_ref()
+    }
+
+    /// Whether any point passes, where that is quick to tell.
+    pub fn has_room(&self) -> Option<bool> {
+        self.obstacles().map(|obstacles| !obstacles.leave_nothing())
+    }
+
+    /// The values of `control` that pass, with the others as in `point`.
+    fn passing_spans(&self, point: &[f64], control: usize) -> Spans {
+        match self.obstacles() {
+            Some(obstacles) => obstacles.spans(point, control),
+            None => free_spans(&self.line(point, control), &self.required.iter().collect::<Vec<_>>()),
+        }
+    }
+
+    pub fn bounds(&self) -> &[Interval] {
+        &self.bounds
     }
 
     /// A control that lacks a bound. With one, nothing can be drawn.
@@ -93,8 +125,45 @@ impl<'a> BuiltInSampler<'a> {
         Some(point)
     }
 
+    /// Control values that follow `advice`, by its mode or else by a draw. They pass the precondition but for rounding.
+    pub fn follow(&self, advice: &Advice, is_mode: bool, rng: &mut Pcg64Mcg) -> Option<Point> {
+        let intent = advice.intent(self.bounds.len(), is_mode, rng)?;
+        let within = |(&bound, share): (&Interval, &f64)| tidy(bound.low + bound.width() * share, bound);
+        let start: Point = self.bounds.iter().zip(&intent.shares).map(within).collect();
+        let nearest = self.obstacles().and_then(|obstacles| obstacles.nearest(&start));
+        let mut point = nearest.or_else(|| self.walk_near(&start, rng)).or_else(|| self.find(rng))?;
+
+        let controls = self.shuffled_controls(rng);
+        let mut falls: SmallVec<[Option<bool>; 4]> = controls.iter().map(|_| None).collect();
+        // A slide along one control can make room along another, so each has a second turn.
+        for &control in controls.iter().cycle().take(2 * controls.len()) {
+            let (Some(gap), value) = (intent.gaps[control], point[control]) else { continue };
+            let Some(span) = self.passing_spans(&point, control).nearest(value) else { continue };
+            let falls = *falls[control].get_or_insert(value - span.low <= span.high - value);
+            let gap = gap.min(span.width() / 2.0);
+            point[control] = tidy(if falls { span.low + gap } else { span.high - gap }, span);
+        }
+        Some(point)
+    }
+
+    pub fn leeway(&self, point: &[f64]) -> Vec<Leeway> {
+        let leeway = |(control, (&value, bound)): (usize, (&f64, &Interval))| {
+            let span = self.passing_spans(point, control).nearest(value);
+            let span = span.unwrap_or(Interval::point(value));
+            Leeway {
+                range: bound.width(),
+                share: if bound.width() > 0.0 { (value - bound.low) / bound.width() } else { 0.5 },
+                room: [value - span.low, span.high - value].map(|room| room.max(0.0)),
+            }
+        };
+        point.iter().zip(&self.bounds).enumerate().map(leeway).collect()
+    }
+
     /// Any point that passes.
     pub fn find(&self, rng: &mut Pcg64Mcg) -> Option<Point> {
+        if self.has_room() == Some(false) {
+            return None;
+        }
         (0..STARTS).find_map(|attempt| {
             let start = self.bounds.iter().map(|&bound| anywhere(bound, rng)).collect();
             self.walk(start, attempt % 3 == 2, rng, |spans, _, rng| {
@@ -106,14 +175,17 @@ impl<'a> BuiltInSampler<'a> {
 
     /// A point that passes and is near `wanted`.
     pub fn near(&self, wanted: &[f64], rng: &mut Pcg64Mcg) -> Option<Point> {
-        let start: Point =
-            self.bounds.iter().zip(wanted).map(|(bound, &value)| bound.nearest(value)).collect();
         let distance = |point: &Point| point.iter().zip(wanted).map(|(a, b)| (a - b).powi(2)).sum::<f64>();
-        let nearest = |spans: &Spans, control: usize, _: &mut Pcg64Mcg| {
-            Some(spans.nearest(wanted[control])?.nearest(wanted[control]))
-        };
-        let found = (0..2 * STARTS).filter_map(|_| self.walk(start.clone(), false, rng, nearest));
+        let found = (0..2 * STARTS).filter_map(|_| self.walk_near(wanted, rng));
         found.min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    }
+
+    /// One walk that moves each control as little as it can from `wanted`.
+    fn walk_near(&self, wanted: &[f64], rng: &mut Pcg64Mcg) -> Option<Point> {
+        let start = self.bounds.iter().zip(wanted).map(|(bound, &value)| bound.nearest(value)).collect();
+        self.walk(start, false, rng, |spans, control, _| {
+            Some(spans.nearest(wanted[control])?.nearest(wanted[control]))
+        })
     }
 
     fn line<'b>(&'b self, point: &'b [f64], control: usize) -> Line<'b> {
@@ -279,9 +351,12 @@ fn free_spans(line: &Line, met: &[&Region]) -> Spans {
     met.iter().fold(line.whole(), |spans, part| spans.intersection(&part.spans(line)))
 }
 
-/// A uniform value in `span`, with no more digits than tell a million such values apart.
 fn anywhere(span: Interval, rng: &mut Pcg64Mcg) -> f64 {
-    let value = span.low + span.width() * rng.random::<f64>();
+    tidy(span.low + span.width() * rng.random::<f64>(), span)
+}
+
+/// The value in `span` that is nearest to `value`, with no more digits than tell a million such values apart.
+fn tidy(value: f64, span: Interval) -> f64 {
     let scale = 10_f64.powi((6.0 - span.width().log10().floor()).clamp(0.0, 15.0) as i32);
     span.nearest((value * scale).round() / scale)
 }

@@ -90,6 +90,38 @@ impl Arithmetic for Quadratic {
     }
 }
 
+/// The values of one control on one side of an edge.
+pub(super) struct HalfSpace {
+    pub control: usize,
+    pub edge: f64,
+    pub is_below: bool,
+}
+
+impl HalfSpace {
+    /// Where `comparison` holds, if it is an inequality that is linear in the one control that it reads.
+    pub fn of(comparison: &Comparison, numbers: &[Real]) -> Option<Self> {
+        let (read, reads_several) = (std::cell::Cell::new(None), std::cell::Cell::new(false));
+        let side = |side: &Expression| {
+            side.evaluate(&|input| match input {
+                Input::Number(&number) => Quadratic::constant(numbers[number as usize].get()),
+                Input::Control(control) => {
+                    let is_another = read.replace(Some(control)).is_some_and(|other| other != control);
+                    reads_several.set(reads_several.get() || is_another);
+                    Quadratic([0.0, 1.0, 0.0])
+                }
+            })
+        };
+        let [c, b, a] = side(&comparison.left).combine(Operation::Subtract, side(&comparison.right)).0;
+        let is_below = match comparison.relation {
+            Relation::Less | Relation::AtMost => b > 0.0,
+            Relation::Greater | Relation::AtLeast => b < 0.0,
+            Relation::Equal | Relation::Unequal => return None,
+        };
+        let (control, edge) = (read.get()?, -c / b);
+        (a == 0.0 && edge.is_finite() && !reads_several.get()).then_some(Self { control, edge, is_below })
+    }
+}
+
 /// The points that differ from `point` in one control alone, within that control's bounds.
 pub(super) struct Line<'a> {
     pub numbers: &'a [Real],

@@ -35,7 +35,7 @@ pub(crate) struct Frame {
     pub fixed: Facts,
     roles: Vec<Role>,
     /// The values of the functions that are read and never changed.
-    fixed_numbers: BTreeMap<Tuple, Real>,
+    pub fixed_numbers: BTreeMap<Tuple, Real>,
     pub goal: Formula,
     pub always: Formula,
     pub place: Place,

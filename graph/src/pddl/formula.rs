@@ -22,7 +22,7 @@ pub(crate) enum Term {
 pub(crate) type Variable = Vec<u32>;
 
 /// A predicate or a function, with its terms.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Atom {
     pub symbol: u32,
     pub terms: Vec<Term>,

@@ -138,14 +138,15 @@ impl Plan {
     }
 
     /// Plays the subgoals from number `start` on, each with its likeliest useful outcome, until the goal holds.
-    /// Control values that no longer pass are moved to the nearest that do.
+    /// Control values are mended.
     fn replay(&self, task: &Task, state: &State, start: usize) -> Result<Option<Steps>, Error> {
         let (mut state, mut steps) = (state.clone(), Vec::new());
-        for &subgoal in &self.subgoals[start..] {
+        for (&subgoal, planned) in self.subgoals.iter().zip(&self.states).skip(start) {
             if state.status() != Status::Open {
                 break;
             }
-            let Some(subgoal) = task.mend(&state, &self.task.call(subgoal)) else { break };
+            let (call, leeway) = (self.task.call(subgoal), self.task.leeway(planned, &[subgoal]).remove(0));
+            let Some(subgoal) = task.mend_keeping_gaps(&state, &call, &leeway) else { break };
             let Some(next) = task.meant_successor(&state, subgoal)? else { break };
             steps.push((state, subgoal));
             state = next;

@@ -1,5 +1,6 @@
 //! The search on scene graphs that every front goes through.
 
+mod advised;
 mod background;
 mod course;
 mod decision;
@@ -18,8 +19,9 @@ use crate::ground::Frame;
 use crate::task::Located;
 use crate::{
     Error, Fact, Loading, Numbers, Place, Scene, Scorer, SearchError, SearchView, Skills, State, SubgoalId,
-    Task, TaskEvaluator,
+    Task, TaskEvaluator, Warning,
 };
+use advised::Advised;
 use course::Course;
 use grounding::Grounding;
 use guide::{Found, Guide};
@@ -30,7 +32,7 @@ const TIME_TO_DESCRIBE: Duration = Duration::from_micros(8);
 /// Drawn subgoals outlast the graph, so a search that has this many bytes of them starts afresh with its plan alone.
 const MOST_DRAWN_BYTES: usize = 64 << 20;
 
-type TaskSearch = Search<Without<Arc<Task>>>;
+type TaskSearch = Search<Without<Advised>>;
 
 /// Plans in a scene, is told what happened, and plans again.
 ///
@@ -90,7 +92,7 @@ impl SceneSearch {
         }
         Ok(Self {
             evaluator: scorer.evaluator(Arc::clone(&task)).map_err(SearchError::Scorer)?,
-            search: Search::new(unrestricted(&task), options.clone())?,
+            search: Search::new(unrestricted(&task, &*scorer), options.clone())?,
             state: task.start().clone(),
             task,
             scorer,
@@ -130,6 +132,12 @@ impl SceneSearch {
     /// The task that the search is in.
     pub fn task(&self) -> &Arc<Task> {
         &self.task
+    }
+
+    /// The likely slips in the skills and the scene, and the scorer's doubts about the scene.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let doubts = self.scorer.doubts(&self.task).into_iter().map(|it| self.task.frame.place.warning(it));
+        self.task.warnings().iter().cloned().chain(doubts).collect()
     }
 
     /// The state that it is at.
@@ -236,7 +244,7 @@ impl SceneSearch {
     /// Moves to the start of `task`, with a new evaluator and an empty graph.
     fn start_afresh(&mut self, task: Arc<Task>) -> Result<(), SearchError> {
         self.evaluator = self.scorer.evaluator(Arc::clone(&task)).map_err(SearchError::Scorer)?;
-        let search = Search::new(unrestricted(&task), self.options.clone())?;
+        let search = Search::new(unrestricted(&task, &*self.scorer), self.options.clone())?;
         self.search = match self.cache.clone().zip(self.scorer.cache_key(&task)) {
             Some((cache, key)) => search.with_cache(cache, key),
             None => search,
@@ -324,7 +332,8 @@ impl SceneSearch {
             Some(kept) => self.restricted.insert(kept),
             None if lent.is_none() && bans.is_empty() => &mut self.search,
             None => {
-                let domain = Without::new(Arc::clone(&self.task), bans.clone(), self.state.clone());
+                let domain =
+                    Without::new(advised(&self.task, &*self.scorer), bans.clone(), self.state.clone());
                 self.restricted.insert(Search::new(domain, self.options.clone())?)
             }
         };
@@ -352,7 +361,7 @@ impl SceneSearch {
 
     /// The scorer's opinion of the present state: one expansion, in a graph of its own.
     pub fn appraise(&mut self) -> Result<Answer<SubgoalId>, SearchError> {
-        Ok(subgoal_engine::appraise(&*self.task, &self.state, &mut *self.evaluator)?)
+        Ok(subgoal_engine::appraise(self.search.domain(), &self.state, &mut *self.evaluator)?)
     }
 
     fn last_search(&self) -> &TaskSearch {
@@ -375,6 +384,10 @@ impl SceneSearch {
     }
 }
 
-fn unrestricted(task: &Arc<Task>) -> Without<Arc<Task>> {
-    Without::new(Arc::clone(task), Bans::default(), task.start().clone())
+fn advised(task: &Arc<Task>, scorer: &dyn Scorer) -> Advised {
+    Advised { task: Arc::clone(task), advisor: scorer.advisor(task) }
+}
+
+fn unrestricted(task: &Arc<Task>, scorer: &dyn Scorer) -> Without<Advised> {
+    Without::new(advised(task, scorer), Bans::default(), task.start().clone())
 }

@@ -1,7 +1,9 @@
 mod change;
 mod likeness;
 mod locate;
+mod mend;
 mod offer;
+mod quantities;
 mod simulate;
 
 use std::collections::BTreeMap;
@@ -246,8 +248,9 @@ impl Task {
         call
     }
 
-    /// The ground subgoals whose preconditions hold in `state` as far as they read no control, in order.
-    pub(crate) fn enabled(&self, state: &State) -> Vec<SubgoalId> {
+    /// The subgoals whose preconditions hold in `state` as far as they read no control, in order. They have no control
+    /// values.
+    pub fn enabled(&self, state: &State) -> Vec<SubgoalId> {
         let bits = state.bits();
         let lists = self.holding(state).map(|fact| &self.triggers[fact as usize]).chain(self.triggers.last());
         let holds = |&&subgoal: &&u32| self.ground.subgoals[subgoal as usize].precondition.holds(bits);
@@ -395,7 +398,7 @@ impl Domain for Task {
     }
 
     fn subgoals(&self, state: &State, ask: Ask<SubgoalId>) -> Result<Subgoals<SubgoalId>, BoxError> {
-        Ok(self.offer(state, ask.count, ask.known, ask.seed)?)
+        Ok(self.offer(state, ask.count, ask.known, ask.seed, None)?)
     }
 
     fn outcomes(&self, state: &State, subgoal: &SubgoalId, seed: u64) -> Result<Outcomes<State>, BoxError> {

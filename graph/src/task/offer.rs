@@ -11,23 +11,28 @@ use rustc_hash::FxHashSet;
 use subgoal_engine::Subgoals;
 
 use super::{SubgoalId, Task};
-use crate::controls::{BuiltInSampler, Region, aims};
+use crate::controls::{BuiltInSampler, Region, Uninformed, aims};
 use crate::limits::DRAWS;
-use crate::{Error, Fact, RelaxedPlan, Scene, State};
+use crate::{Advice, Advisor, Error, RelaxedPlan, Scene, State};
 
 /// For each subgoal that is asked for, the built-in sampler may repeat itself this often.
 const REPEATS: usize = 4;
 
-/// Where nothing at all is found in a state, the built-in sampler starts over this often.
+/// Where nothing at all is found in a state, the built-in sampler starts over this often. With advice it does so once,
+/// since a search by a model meets far more dead ends than it can afford to make sure of.
 const LAST_TRIES: usize = 16;
 
 /// A draw looks ahead to this many subgoals of the relaxed plan at most.
 const MOST_LATER: usize = 64;
 
+/// Beside a learned sampler, this share of the draws is still the built-in one's.
+const UNADVISED: f64 = 0.1;
+
 /// A skill with its arguments, and how its draws stand.
 struct Source<'a> {
     subgoal: SubgoalId,
     built_in: BuiltInSampler<'a>,
+    advice: Option<Advice>,
     /// Whether the user's sampler has passed it on, or there is none.
     is_built_in: bool,
     has_aims: bool,
@@ -39,6 +44,9 @@ struct Source<'a> {
 struct Drawing<'a> {
     task: &'a Task,
     state: &'a State,
+    advisor: Option<&'a dyn Advisor>,
+    /// Whether the state has had no draw before these.
+    is_first: bool,
     rng: Pcg64Mcg,
     plan: OnceCell<RelaxedPlan>,
     scene: OnceCell<Scene>,
@@ -49,8 +57,31 @@ struct Drawing<'a> {
 impl Task {
     /// Up to `count` applicable subgoals with control values, the likeliest to help first. Finding none proves nothing.
     pub fn draw(&self, state: &State, count: usize, seed: u64) -> Result<Vec<SubgoalId>, Error> {
+        self.draw_advised(state, count, seed, None)
+    }
+
+    /// The same as someone might draw who knows nothing of the risks. Unlike [`draw`](Self::draw), it favours no
+    /// subgoal and leaves gaps of many sizes, so a log of such draws shows how large a gap must be.
+    pub fn draw_loosely(&self, state: &State, count: usize, seed: u64) -> Result<Vec<SubgoalId>, Error> {
+        // The first draw of a state is always the same.
+        Ok(self
+            .draw_advised(state, count + 1, seed, Some(&Uninformed))?
+            .into_iter()
+            .rev()
+            .take(count)
+            .collect())
+    }
+
+    /// The same by the advice of a learned sampler, if there is one.
+    pub fn draw_advised(
+        &self,
+        state: &State,
+        count: usize,
+        seed: u64,
+        advisor: Option<&dyn Advisor>,
+    ) -> Result<Vec<SubgoalId>, Error> {
         let (Subgoals::All(mut offered) | Subgoals::Proposed(mut offered)) =
-            self.offer(state, count, &[], seed)?
+            self.offer(state, count, &[], seed, advisor)?
         else {
             return Ok(Vec::new());
         };
@@ -59,12 +90,13 @@ impl Task {
     }
 
     /// All applicable subgoals that have no controls, and up to `count` that have, none of which is `known`.
-    pub(super) fn offer(
+    pub(crate) fn offer(
         &self,
         state: &State,
         count: usize,
         known: &[SubgoalId],
         seed: u64,
+        advisor: Option<&dyn Advisor>,
     ) -> Result<Subgoals<SubgoalId>, Error> {
         let mut plain = self.enabled(state);
         if !self.skills().has_controls() {
@@ -76,6 +108,8 @@ impl Task {
         let mut drawing = Drawing {
             task: self,
             state,
+            advisor,
+            is_first: known.is_empty(),
             rng: Pcg64Mcg::seed_from_u64(seed),
             plan: OnceCell::new(),
             scene: OnceCell::new(),
@@ -84,7 +118,7 @@ impl Task {
         };
         drawing.fill(&controlled, count, known)?;
         // An empty offer ends the asking, and with nothing else to do here that would give the state up for bad luck.
-        for _ in 0..LAST_TRIES {
+        for _ in 0..if advisor.is_some() { 1 } else { LAST_TRIES } {
             if known.is_empty()
                 && plain.is_empty()
                 && drawing.drawn.is_empty()
@@ -110,34 +144,28 @@ impl Task {
 
     /// Whether the built-in sampler finds no control values for a subgoal that lacks nothing else.
     pub(crate) fn seems_blocked(&self, state: &State, subgoal: SubgoalId) -> bool {
+        self.lacks_room(state, subgoal, |_| None)
+    }
+
+    /// Whether a subgoal that lacks nothing else has no control values. That is exact where its precondition keeps each
+    /// control clear of boxes. Elsewhere it is whether the built-in sampler finds none.
+    pub fn is_blocked(&self, state: &State, subgoal: SubgoalId) -> bool {
+        self.lacks_room(state, subgoal, |sampler| sampler.has_room())
+    }
+
+    fn lacks_room(
+        &self,
+        state: &State,
+        subgoal: SubgoalId,
+        known: fn(&BuiltInSampler) -> Option<bool>,
+    ) -> bool {
         let ground = self.subgoal(subgoal);
         if ground.constraint.is_none() || !ground.precondition.holds(state.bits()) {
             return false;
         }
-        let mut rng = Pcg64Mcg::seed_from_u64(subgoal.0.into());
-        self.built_in_sampler(state, subgoal)
-            .is_none_or(|it| it.unbounded().is_none() && it.find(&mut rng).is_none())
-    }
-
-    /// The subgoal that is written as `call` if it is applicable in `state`, or else the same with control values near its own that are. The user's
-    /// sampler may know of limits that the precondition does not, so values are never moved where there is one.
-    pub fn mend(&self, state: &State, call: &Fact) -> Option<SubgoalId> {
-        self.subgoals_named(call).into_iter().find_map(|subgoal| self.nearest_applicable(state, subgoal))
-    }
-
-    fn nearest_applicable(&self, state: &State, subgoal: SubgoalId) -> Option<SubgoalId> {
-        if self.is_applicable(state, subgoal) {
-            return Some(subgoal);
-        }
-        let (plain, control) = (self.without_control(subgoal), self.control(subgoal));
-        if control.is_empty()
-            || self.skills().has_sampler()
-            || !self.subgoal(plain).precondition.holds(state.bits())
-        {
-            return None;
-        }
-        let sampler = self.built_in_sampler(state, plain).filter(|it| it.unbounded().is_none())?;
-        Some(self.with_control(plain, &sampler.near(control, &mut Pcg64Mcg::seed_from_u64(0))?))
+        let Some(sampler) = self.built_in_sampler(state, subgoal) else { return true };
+        let finds = || sampler.find(&mut Pcg64Mcg::seed_from_u64(subgoal.0.into())).is_some();
+        sampler.unbounded().is_none() && !known(&sampler).unwrap_or_else(finds)
     }
 
     /// What to say of a control that the built-in sampler cannot draw.
@@ -153,13 +181,15 @@ impl<'a> Drawing<'a> {
         self.plan.get_or_init(|| self.task.relaxed_plan(self.state).unwrap_or_default())
     }
 
-    /// Those in the relaxed plan come first, and among equals the one with least room, which will be hardest later.
-    fn sources(&self, controlled: &[SubgoalId], known: &[SubgoalId]) -> Vec<Source<'a>> {
+    /// With advice, the heaviest comes first. Otherwise those in the relaxed plan do, and among equals the one with
+    /// least room, which will be hardest later.
+    fn sources(&self, controlled: &[SubgoalId], known: &[SubgoalId]) -> Result<Vec<Source<'a>>, Error> {
         let task = self.task;
         let source = |&subgoal: &SubgoalId| {
             Some(Source {
                 subgoal,
                 built_in: task.built_in_sampler(self.state, subgoal)?,
+                advice: None,
                 is_built_in: !task.skills().has_sampler(),
                 has_aims: false,
                 is_spent: false,
@@ -167,19 +197,30 @@ impl<'a> Drawing<'a> {
             })
         };
         let mut sources: Vec<Source> = controlled.iter().filter_map(source).collect();
-        if sources.len() > 1 {
+        sources.retain(|source| source.built_in.has_room() != Some(false));
+        if let Some((advisor, first)) = self.advisor.zip(sources.first()) {
+            let subgoals: Vec<_> = sources.iter().map(|source| source.subgoal).collect();
+            let advice = advisor.advise(task, self.state, &subgoals).map_err(|cause| Error::Callback {
+                callback: "learned sampler",
+                subgoal: task.name(first.subgoal),
+                cause,
+            })?;
+            sources.iter_mut().zip(advice).for_each(|(source, advice)| source.advice = Some(advice));
+            let weight = |source: &Source| source.advice.as_ref().map_or(0.0, |advice| advice.weight);
+            sources.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+        } else if sources.len() > 1 {
             let is_aside = |source: &Source| self.plan().subgoals.binary_search(&source.subgoal).is_err();
             sources.sort_by(|a, b| {
                 is_aside(a).cmp(&is_aside(b)).then(a.built_in.room().total_cmp(&b.built_in.room()))
             });
         }
-        sources
+        Ok(sources)
     }
 
     fn fill(&mut self, controlled: &[SubgoalId], count: usize, known: &[SubgoalId]) -> Result<(), Error> {
-        let mut sources = self.sources(controlled, known);
+        let mut sources = self.sources(controlled, known)?;
         while self.drawn.len() < count && !sources.is_empty() {
-            let shares = self.shares(sources.len(), count - self.drawn.len(), known.len() + self.drawn.len());
+            let shares = self.shares(&sources, count - self.drawn.len(), known.len() + self.drawn.len());
             for (source, share) in sources.iter_mut().zip(shares).filter(|(_, share)| *share > 0) {
                 let before = self.drawn.len();
                 if !source.is_built_in {
@@ -197,12 +238,16 @@ impl<'a> Drawing<'a> {
 
     /// How many of `count` draws each source gets. The first draws of a state go mostly to the first sources, and the
     /// more `earlier` ones it has had, the more evenly they fall.
-    fn shares(&mut self, sources: usize, count: usize, earlier: usize) -> Vec<usize> {
-        let mut shares = vec![0; sources];
+    fn shares(&mut self, sources: &[Source], count: usize, earlier: usize) -> Vec<usize> {
+        let mut shares = vec![0; sources.len()];
         let sure = usize::from(earlier == 0);
         shares[0] = sure;
-        let steepness = if earlier + count <= 2 * sources { 2.0 } else { 1.0 };
-        if let Ok(ranks) = WeightedIndex::new((1..=sources).map(|rank| (rank as f64).powf(-steepness))) {
+        let steepness = if earlier + count <= 2 * sources.len() { 2.0 } else { 1.0 };
+        let weight = |(source, rank): (&Source, u32)| match &source.advice {
+            Some(advice) => advice.weight.max(f64::MIN_POSITIVE),
+            None => f64::from(rank).powf(-steepness),
+        };
+        if let Ok(ranks) = WeightedIndex::new(sources.iter().zip(1..).map(weight)) {
             ranks.sample_iter(&mut self.rng).take(count - sure).for_each(|rank| shares[rank] += 1);
         }
         shares
@@ -219,23 +264,44 @@ impl<'a> Drawing<'a> {
         is_kept
     }
 
+    /// Gives the source its aims, unless it has them.
+    fn aim(&mut self, source: &mut Source<'a>) {
+        if std::mem::replace(&mut source.has_aims, true) {
+            return;
+        }
+        let (task, mut rng) = (self.task, Pcg64Mcg::seed_from_u64(self.rng.random()));
+        let later = || {
+            let others = self.plan().subgoals.iter().filter(|&&it| it != source.subgoal);
+            others.take(MOST_LATER).map(|&it| task.subgoal(it)).collect()
+        };
+        let setting = task.setting(self.state, source.subgoal);
+        source.built_in.set_aims(aims(
+            &task.ground,
+            task.subgoal(source.subgoal),
+            &setting,
+            &later,
+            &mut rng,
+        ));
+    }
+
     fn draw_built_in(&mut self, source: &mut Source<'a>, count: usize) -> Result<(), Error> {
-        let (task, ground) = (self.task, &*self.task.ground);
+        let task = self.task;
         if let Some(control) = source.built_in.unbounded() {
             return Err(task.skill_place(source.subgoal).error(task.lacks_bounds(source.subgoal, control)));
         }
-        if !std::mem::replace(&mut source.has_aims, true) {
-            let mut rng = Pcg64Mcg::seed_from_u64(self.rng.random());
-            let later = || {
-                let others = self.plan().subgoals.iter().filter(|&&it| it != source.subgoal);
-                others.take(MOST_LATER).map(|&it| task.subgoal(it)).collect()
-            };
-            let setting = task.setting(self.state, source.subgoal);
-            source.built_in.set_aims(aims(ground, task.subgoal(source.subgoal), &setting, &later, &mut rng));
-        }
         let (wanted, mut misses) = (self.drawn.len() + count, 0);
         for _ in 0..count * (1 + REPEATS) {
-            match source.built_in.draw(source.drawn == 0, &mut self.rng) {
+            let is_mode = self.is_first && self.drawn.is_empty() && misses == 0;
+            let point = match &source.advice {
+                Some(advice) if is_mode || !self.rng.random_bool(UNADVISED) => {
+                    source.built_in.follow(advice, is_mode, &mut self.rng)
+                }
+                _ => {
+                    self.aim(source);
+                    source.built_in.draw(source.drawn == 0, &mut self.rng)
+                }
+            };
+            match point {
                 Some(control) => drop(self.keep(source, &control)),
                 None => misses += 1,
             }

@@ -3,15 +3,21 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rand_pcg::Pcg64Mcg;
 use subgoal_engine::{BoxError, Domain, Evaluator, Limits, Options, Simulated, Status, Without, appraise};
 use subgoal_graph::{
-    Change, Fact, HeuristicScorer, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError,
+    Change, Fact, HeuristicScorer, Leeway, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError,
     SearchView, Skills, State, SubgoalId, TOLERANCE, Task,
 };
 
 use super::domain::{cause, plan_of, random_step};
 use super::{Appraisal, Bans, Plan, Planner, Tracker};
 use crate::Acting;
+
+/// A random subgoal is one of those with no controls and of this many draws.
+const LOOSE_DRAWS: usize = 8;
 
 /// A skill with its arguments, and the relations that it should bring about.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +29,8 @@ pub struct Subgoal {
     pub change: Change,
     /// Its control values.
     pub control: Vec<f64>,
+    /// The room that they were planned to have.
+    leeway: Vec<Leeway>,
 }
 
 /// No control value is NaN.
@@ -31,12 +39,13 @@ impl Eq for Subgoal {}
 impl Subgoal {
     /// A skill with its arguments, and its target.
     pub fn new(call: Fact, change: Change) -> Self {
-        Self { call, change, control: Vec::new() }
+        Self { call, change, control: Vec::new(), leeway: Vec::new() }
     }
 
     /// The subgoal `id` of `task`, as it is meant to go in `state`.
     pub fn of(task: &Task, state: &State, id: SubgoalId) -> Result<Self, subgoal_graph::Error> {
-        Ok(Self { call: task.call(id), change: task.change(state, id)?, control: task.control(id).to_vec() })
+        let (control, leeway) = (task.control(id).to_vec(), task.leeway(state, &[id]).remove(0));
+        Ok(Self { call: task.call(id), change: task.change(state, id)?, control, leeway })
     }
 }
 
@@ -200,7 +209,16 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
         let search = self.search_at(scene)?;
         let (task, state) = (&**search.task(), search.state());
         let bans = bans.flat_map(|subgoal| task.applicable_named(state, &subgoal.call));
-        Ok(random_step(Without::new(task, bans, state.clone()), state, seed)?.named_from(task, state)?)
+        if !task.skills().has_controls() {
+            return Ok(
+                random_step(Without::new(task, bans, state.clone()), state, seed)?.named_from(task, state)?
+            );
+        }
+        let mut subgoals = [task.applicable(state), task.draw_loosely(state, LOOSE_DRAWS, seed)?].concat();
+        subgoals.retain(|subgoal| bans.at(true).all(|banned| banned != subgoal));
+        let chosen = subgoals.choose(&mut Pcg64Mcg::seed_from_u64(seed)).copied();
+        let step = chosen.map(|it| task.meant_successor(state, it).map(|after| (it, after))).transpose()?;
+        Ok(Plan::new(0.0, step.into_iter().collect()).named_from(task, state)?)
     }
 
     fn appraise(&mut self, scene: &Scene) -> Result<Appraisal, BoxError> {
@@ -224,7 +242,7 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
         [start].into_iter().chain(end).any(|either| self.skills.likeness(scene, either) == 1.0)
     }
 
-    /// Plays the plan from the real numbers, and moves the control values that no longer pass to the nearest that do.
+    /// Plays the plan from the real numbers, and mends its control values.
     fn mend(
         &mut self,
         scene: &Scene,
@@ -246,8 +264,10 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
             .transpose()?
             .flatten();
         for (subgoal, predicted) in steps {
-            let Some(id) = task.mend(&state, &subgoal.call) else { return Ok(false) };
-            **subgoal = Subgoal::of(task, &state, id)?;
+            let Some(id) = task.mend_keeping_gaps(&state, &subgoal.call, &subgoal.leeway) else {
+                return Ok(false);
+            };
+            **subgoal = Subgoal { leeway: subgoal.leeway.clone(), ..Subgoal::of(task, &state, id)? };
             // Only a search may call the simulator, so the later steps wait for their turn.
             let Some(predicted) = predicted.as_mut().filter(|_| !task.skills().is_simulated()) else {
                 return Ok(true);

@@ -83,6 +83,14 @@ impl Scorer for Proposing {
         self.scorer.check(skills)
     }
 
+    fn advisor(&self, task: &Task) -> Option<Arc<dyn subgoal_graph::Advisor>> {
+        self.scorer.advisor(task)
+    }
+
+    fn doubts(&self, task: &Task) -> Vec<String> {
+        self.scorer.doubts(task)
+    }
+
     fn reads(&self, attribute: &str) -> bool {
         self.scorer.reads(attribute)
     }

@@ -4,21 +4,19 @@
 use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
 use subgoal_learn::{Pattern, Sparse, floats};
 
-use super::Features;
+use super::Candidates;
 
 /// Each candidate's rows of the table, which has the objects once for each place among the arguments, and then
 /// the states.
-pub(super) fn pattern(features: &Features, layout: &super::Layout) -> Pattern {
-    let objects = features.object_states.len();
-    let mut rows = Vec::with_capacity(features.arguments.len() + features.candidate_states.len());
-    for (arguments, state) in
-        features.arguments.chunks_exact(layout.arguments).zip(&features.candidate_states)
-    {
+pub(super) fn pattern(candidates: &Candidates, layout: &super::Layout) -> Pattern {
+    let objects = candidates.objects;
+    let mut rows = Vec::with_capacity(candidates.arguments.len() + candidates.owners.len());
+    for (arguments, state) in candidates.arguments.chunks_exact(layout.arguments).zip(&candidates.owners) {
         for (place, row) in arguments.iter().chain([state]).enumerate() {
             rows.push(row + (place * objects) as u32);
         }
     }
-    Pattern::regular(rows, layout.arguments + 1, layout.arguments * objects + features.states)
+    Pattern::regular(rows, layout.arguments + 1, layout.arguments * objects + candidates.states)
 }
 
 /// For each candidate, some rows of a table.

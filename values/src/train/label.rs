@@ -67,6 +67,7 @@ impl Labeller<'_> {
     fn label_state(&mut self, node: &mut Node) -> Result<(), Error> {
         let answer;
         (node.known, answer) = self.search(&node.state)?;
+        node.best = answer.subgoal;
         let places: FxHashMap<SubgoalId, usize> = node.subgoals.iter().copied().zip(0..).collect();
         for candidate in answer.candidates {
             if let Some(&index) = places.get(&candidate.subgoal) {

@@ -24,7 +24,9 @@ pub(super) fn play(
     rng: &mut impl Rng,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Vec<Episode>, Error> {
-    let logged: Vec<&Task> = replay.scenes().into_iter().map(|task| &*replay.tasks[task]).collect();
+    let spares = replay.holds_out_scenes();
+    let taught = replay.scenes().into_iter().filter(|&task| !(spares && replay.is_spared(task)));
+    let logged: Vec<&Task> = taught.map(|task| &*replay.tasks[task]).collect();
     let mut seen: FxHashSet<_> = logged.iter().map(|task| task.start_scene().goal()).zip(0..).collect();
     let (mut scenes, mut objects) = (Vec::new(), 0);
     for (turn, (task, number)) in logged.iter().zip(0..).cycle().enumerate() {

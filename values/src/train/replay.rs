@@ -1,10 +1,13 @@
 //! Replays episodes against the skills, into distinct states and the moves between them.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use subgoal_engine::{Domain, Status};
-use subgoal_graph::{Fact, Loading, Numbers, Scene, Skills, State, SubgoalId, TOLERANCE, Task};
+use subgoal_graph::{Fact, Loading, Numbers, Scene, Skills, State, SubgoalId, Task};
 
 use crate::{End, Episode, Error, Step};
 
@@ -68,6 +71,8 @@ pub(super) struct Node {
     pub subgoals: Vec<SubgoalId>,
     pub known: Known,
     pub known_subgoals: Vec<Known>,
+    /// The choice of the search that bounded it.
+    pub best: Option<SubgoalId>,
 }
 
 #[derive(Default)]
@@ -75,23 +80,28 @@ pub(super) struct Replay {
     pub tasks: Vec<Arc<Task>>,
     /// For each task, the first task of the episode that brought it. Tasks of one family share a scene.
     pub families: Vec<usize>,
+    /// For each task, a digest of its family's scene.
+    pub digests: Vec<u64>,
     pub nodes: Vec<Node>,
+    /// How many of the first nodes come from the log. The rest come from practice.
+    pub logged_nodes: usize,
     pub episodes: Vec<Vec<Move>>,
     task_numbers: FxHashMap<u64, usize>,
     node_numbers: FxHashMap<(usize, State), usize>,
 }
 
 impl Replay {
-    pub fn new<'a>(
-        skills: &Skills,
-        episodes: impl IntoIterator<Item = &'a Episode>,
-        keep_all_facts: bool,
-    ) -> Result<Self, Error> {
+    pub fn new(skills: &Skills, episodes: &[Episode], keep_all_facts: bool) -> Result<Self, Error> {
         let (mut replay, loading) = (Self::default(), Loading::default().keep_all_facts(keep_all_facts));
         for episode in episodes {
             replay.add_episode(skills, episode, &loading)?;
         }
-        Ok(replay)
+        Ok(Self { logged_nodes: replay.nodes.len(), ..replay })
+    }
+
+    /// Adds episodes that training has made up, where the risk is stated.
+    pub fn add_practice(&mut self, skills: &Skills, episodes: &[Episode]) -> Result<(), Error> {
+        episodes.iter().try_for_each(|episode| self.add_episode(skills, episode, &Loading::default()))
     }
 
     /// The task and state of `scene`. Logs repeat their scenes, so the last task is tried first.
@@ -112,6 +122,11 @@ impl Replay {
 
     fn add_task(&mut self, task: Arc<Task>, family: Option<usize>) -> usize {
         *self.task_numbers.entry(task.fingerprint()).or_insert_with(|| {
+            let own_digest = || {
+                let text = serde_json::json!(task.start_scene()).to_string();
+                Pcg64Mcg::seed_from_u64(FxBuildHasher.hash_one(text)).random()
+            };
+            self.digests.push(family.map_or_else(own_digest, |family| self.digests[family]));
             self.families.push(family.unwrap_or(self.tasks.len()));
             self.tasks.push(task);
             self.tasks.len() - 1
@@ -133,11 +148,20 @@ impl Replay {
         }
         if self.tasks[task].skills().has_controls() {
             // A control with no bounds has only the values in the log.
-            subgoals.extend(self.tasks[task].draw(state, DRAWS, 0).unwrap_or_default());
+            subgoals.extend(
+                self.tasks[task].draw_loosely(state, DRAWS, self.nodes.len() as u64).unwrap_or_default(),
+            );
         }
         let known_subgoals = vec![Known::NOTHING; subgoals.len()];
         self.node_numbers.insert((task, state.clone()), self.nodes.len());
-        self.nodes.push(Node { task, state: state.clone(), subgoals, known: Known::NOTHING, known_subgoals });
+        self.nodes.push(Node {
+            task,
+            state: state.clone(),
+            subgoals,
+            known: Known::NOTHING,
+            known_subgoals,
+            best: None,
+        });
         Next::At(self.nodes.len() - 1)
     }
 
@@ -194,11 +218,13 @@ impl Replay {
                 None if before.has_numbers() => Some(state.clone()),
                 None => before.state(&facts, &episode.place)?,
             };
-            let is_seen =
-                |state: &State| seen.as_ref().is_some_and(|seen| before.are_alike(state, seen, TOLERANCE));
+            // No measured number is ever exact, so what was seen is taken for the nearest state with the same facts.
+            let distance = |state: &State| seen.as_ref().and_then(|seen| distance(&before, state, seen));
             let outcomes = before.successors(&state, self.nodes[node].subgoals[candidate])?;
-            let stated = outcomes.iter().any(|(outcome, _)| is_seen(outcome));
-            let unchanged = is_seen(&state);
+            let to_unchanged = distance(&state);
+            let mut to_outcomes = outcomes.iter().filter_map(|(outcome, _)| distance(outcome));
+            let stated = to_outcomes.any(|own| to_unchanged.is_none_or(|other| own <= other));
+            let unchanged = to_unchanged.is_some();
             let facts_before = (task != first && !before.has_numbers()).then(|| before.facts(&state));
             (task, state) = match (scene, seen) {
                 (None, Some(seen)) => (task, seen),
@@ -226,7 +252,6 @@ impl Replay {
             };
             let next = match ending {
                 Some(End::Failure | End::DeadEnd) => Next::Lost,
-
                 _ => self.add_state(task, &state),
             };
             moves.push(Move { node, candidate, fate, stated_loss, next });
@@ -283,9 +308,15 @@ impl Replay {
             || self.moves().any(|step| matches!(step.fate, Fate::Unchanged | Fate::Failed))
     }
 
-    fn moves(&self) -> impl Iterator<Item = &Move> {
+    pub fn moves(&self) -> impl Iterator<Item = &Move> {
         self.episodes.iter().flatten()
     }
+}
+
+/// How far apart the numbers of two states are, if their facts are the same.
+fn distance(task: &Task, one: &State, other: &State) -> Option<f64> {
+    let gaps = task.number_atoms(one).zip(task.number_atoms(other)).map(|(a, b)| (a.1 - b.1).abs());
+    task.are_alike(one, other, f64::INFINITY).then(|| gaps.filter(|gap| !gap.is_nan()).sum())
 }
 
 /// The scene after `step`, if it gives one or gives numbers.

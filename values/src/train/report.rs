@@ -1,7 +1,6 @@
 use serde::Serialize;
 
-use super::replay::Replay;
-use super::targets::Targets;
+use super::replay::{Fate, Next, Replay};
 use crate::model::Prediction;
 use crate::{End, Episode};
 
@@ -58,21 +57,18 @@ pub struct Report {
     pub learned_risk: bool,
     /// Whether whole scenes were held out. With few scenes, single states are.
     pub held_out_scenes: bool,
-    /// The mean absolute error of the value, on held-out states that the search settled.
+    /// The mean absolute error of the value, on held-out states that the search settled. There is none with learned
+    /// risk, where what the search settles rests on the model itself.
     pub value: Option<Score>,
-    /// The Brier score of a subgoal's value against what followed it in the log, on held-out moves.
+    /// The Brier score of a subgoal's value against how its episode ended, on held-out moves. The value is that of best
+    /// play, so it scores badly on a careless log.
     pub returns: Option<Score>,
     /// The Brier score of the probability of failing, on held-out moves, if risk was learned.
     pub failure: Option<Score>,
 }
 
 impl Report {
-    pub(super) fn new(
-        episodes: &[Episode],
-        replay: &Replay,
-        learned_risk: bool,
-        held_out_scenes: bool,
-    ) -> Self {
+    pub(super) fn new(episodes: &[Episode], replay: &Replay, learned_risk: bool) -> Self {
         let ending = |ends: &[End]| episodes.iter().filter(|episode| ends.contains(&episode.end)).count();
         Self {
             successes: ending(&[End::Goal]),
@@ -81,33 +77,30 @@ impl Report {
             states: replay.nodes.len(),
             settled: replay.nodes.iter().filter(|node| node.known.exact().is_some()).count(),
             learned_risk,
-            held_out_scenes,
+            held_out_scenes: replay.holds_out_scenes(),
             value: None,
             returns: None,
             failure: None,
         }
     }
 
-    pub(super) fn scored(
-        mut self,
-        replay: &Replay,
-        held_out: &[usize],
-        predictions: &[Prediction],
-        targets: &[Targets],
-    ) -> Self {
+    pub(super) fn scored(mut self, replay: &Replay, held_out: &[usize], predictions: &[Prediction]) -> Self {
         let (mut values, mut returns, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-        for &node in held_out {
+        for &node in held_out.iter().filter(|_| !self.learned_risk) {
             values.extend(replay.nodes[node].known.exact().map(|exact| (predictions[node].value, exact)));
-            for (guess, target) in predictions[node].candidates.iter().zip(&targets[node].candidates) {
-                if target.chosen > 0.0 && target.value.weight > 0.0 {
-                    returns.push((guess.value, target.value.mean));
-                }
-                for (fate, &count) in target.fates.iter().enumerate() {
-                    failures.extend(std::iter::repeat_n(
-                        (guess.survival[2] + guess.survival[0] * target.stated_loss, f32::from(fate >= 2)),
-                        count as usize,
-                    ));
-                }
+        }
+        for episode in &replay.episodes {
+            let ending = match episode.last().map(|step| step.next) {
+                Some(Next::Won) => Some(1.0),
+                Some(Next::Lost) => Some(0.0),
+                _ => None,
+            };
+            for step in episode.iter().filter(|step| held_out.binary_search(&step.node).is_ok()) {
+                let guess = predictions[step.node].candidates[step.candidate];
+                returns.extend(ending.map(|ending| (guess.value, ending)));
+                let has_failed = matches!(step.fate, Fate::Failed | Fate::StatedLoss);
+                failures
+                    .push((guess.survival[2] + guess.survival[0] * step.stated_loss, f32::from(has_failed)));
             }
         }
         self.value = Score::absolute(values);

@@ -16,6 +16,9 @@ const NEAR_BEST: f32 = 0.05;
 /// A subgoal with less than this share of the top prior was hardly tried, so its value is not trusted.
 const TRIED: f32 = 0.1;
 
+/// Beside one logged try, this is what an earlier model's view of all the untried subgoals of a state counts.
+const REMINDER: f32 = 0.5;
+
 /// A number to fit, and how much it counts. A weight of 0 means no target.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Target {
@@ -24,7 +27,7 @@ pub(super) struct Target {
 }
 
 impl Target {
-    fn of(value: Option<f32>) -> Self {
+    pub fn of(value: Option<f32>) -> Self {
         value.map_or_else(Self::default, |mean| Self { mean, weight: 1.0 })
     }
 
@@ -38,7 +41,7 @@ impl Target {
 pub(super) struct CandidateTargets {
     /// How often the log chose it.
     pub chosen: f32,
-    /// How often it was achieved, changed nothing, failed, and was lost in a way that the skills state.
+    /// The weights of its being achieved, changing nothing, failing, and being lost in a way that the skills state.
     pub fates: [f32; 4],
     /// The probability that the skills give to that last.
     pub stated_loss: f32,
@@ -51,6 +54,17 @@ pub(super) struct Targets {
     pub value: Target,
     pub steps: Target,
     pub candidates: Vec<CandidateTargets>,
+}
+
+impl Targets {
+    pub fn keep_only_risk(&mut self) {
+        self.value = Target::default();
+        self.steps = Target::default();
+        for candidate in &mut self.candidates {
+            let CandidateTargets { fates, stated_loss, .. } = *candidate;
+            *candidate = CandidateTargets { fates, stated_loss, ..CandidateTargets::default() };
+        }
+    }
 }
 
 /// The best value among the subgoals that the log supports or the search bounds.
@@ -113,6 +127,8 @@ pub(super) fn targets(replay: &Replay, predictions: Option<&[Prediction]>) -> Ve
             Target::of(node.known.steps.or((targets.steps.weight > 0.0).then_some(targets.steps.mean)));
         for (index, (candidate, known)) in targets.candidates.iter_mut().zip(&node.known_subgoals).enumerate()
         {
+            // A move that the log repeats counts for more, but not so much that it swamps a batch.
+            candidate.fates = candidate.fates.map(|count| count / candidate.chosen.max(1.0).sqrt());
             let predicted = predictions.map(|predictions| predictions[number].candidates[index].value);
             if let Some(exact) = known.exact() {
                 candidate.value = Target::of(Some(exact));
@@ -141,6 +157,19 @@ pub(super) fn lean(targets: &mut [Targets], predictions: Option<&[Prediction]>, 
             let predicted = predictions.map_or(0.5, |predictions| predictions[node].candidates[index].value);
             // The loss takes the square root of this weight.
             candidate.value.weight *= if candidate.value.mean > predicted { good } else { bad }.powi(2);
+        }
+    }
+}
+
+/// Holds the risk of each untried subgoal to what an `earlier` model said of it. A good planner's log has few of the
+/// failures that it has learned to avoid, and training on it alone would forget them.
+pub(super) fn remind(targets: &mut [Targets], earlier: &[Prediction]) {
+    for (targets, earlier) in targets.iter_mut().zip(earlier) {
+        let weight = REMINDER / targets.candidates.len() as f32;
+        for (candidate, earlier) in targets.candidates.iter_mut().zip(&earlier.candidates) {
+            if candidate.chosen == 0.0 {
+                candidate.fates[..3].copy_from_slice(&earlier.survival.map(|chance| weight * chance));
+            }
         }
     }
 }

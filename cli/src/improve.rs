@@ -1,0 +1,120 @@
+use std::path::PathBuf;
+
+use clap::{Args, value_parser};
+use subgoal_engine::{Limits, Options, Width};
+use subgoal_fixtures::WorldKind;
+use subgoal_policies::{Acting, FlowPolicy};
+use subgoal_trials::{Improving, Round, Trial};
+use subgoal_values::{Device, Model, Training};
+
+use crate::console;
+
+/// The episodes run side by side, so each search gains nothing from a large batch.
+const BATCH: usize = 4;
+
+/// Improve a value network on its own play in a physics world
+#[derive(Args)]
+#[command(after_help = "Example:\n  subgoal improve tote-packing --rounds 3 --episodes 1000 --out model")]
+pub struct Arguments {
+    /// plug-insertion, drawer-packing or tote-packing
+    world: WorldKind,
+
+    /// Rounds of playing and training
+    #[arg(long, value_name = "R", value_parser = value_parser!(u32).range(1..))]
+    rounds: u32,
+
+    /// Episodes that each round plays
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    episodes: u32,
+
+    /// The folder for the best model and the rounds; after a kill, the same command goes on from there
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+
+    /// The model to start from [default: one trained on N exploring episodes]
+    #[arg(long, value_name = "MODEL_DIR")]
+    from: Option<PathBuf>,
+
+    /// A trained policy [default: the world's own]
+    #[arg(long, value_name = "POLICY_DIR")]
+    policy: Option<PathBuf>,
+
+    /// The width of each search that plays
+    #[arg(long, value_name = "K|auto", default_value = "16")]
+    width: Width,
+
+    /// The expansions of each search that plays
+    #[arg(long, value_name = "EXPANSIONS", default_value_t = 128)]
+    budget: u64,
+
+    /// The gradient steps of each training [default: by the size of the log]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    steps: Option<u32>,
+
+    /// The expansions that each training spends on its own searches [default: as for `train value`]
+    #[arg(long, value_name = "EXPANSIONS")]
+    training_budget: Option<u64>,
+
+    /// The seed of every random draw
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+
+    /// Where to train: cpu, cuda or metal
+    #[arg(long, default_value_t)]
+    device: Device,
+
+    /// Print the rounds as one JSON object
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    acting: Acting,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    let Arguments { world, seed, ref out, .. } = *arguments;
+    arguments.device.open()?;
+    let policy = arguments
+        .policy
+        .as_ref()
+        .map_or_else(|| world.policy(Device::Cpu), |it| FlowPolicy::load(it, Device::Cpu))?;
+    let options = Options::default().width(arguments.width).batch(BATCH).seed(seed);
+    let mut trial = Trial::new(std::sync::Arc::new(world), policy)
+        .search(options, Limits::unlimited().budget(arguments.budget));
+    *trial.acting_mut() = arguments.acting.clone();
+    trial.check()?;
+    if let Some(folder) = &arguments.from {
+        trial = trial.model(Model::load(folder, Device::Cpu)?);
+    }
+    let mut training = Training::default().device(arguments.device);
+    if let Some(steps) = arguments.steps {
+        training = training.steps(steps as usize);
+    }
+    if let Some(budget) = arguments.training_budget {
+        training = training.budget(budget);
+    }
+
+    let improving =
+        Improving::new(arguments.rounds as usize, arguments.episodes as usize).seed(seed).training(training);
+    let (_, rounds) =
+        trial.improve(improving, out, &|round| console::say(describe(round)), &console::progress_bar())?;
+    if arguments.json {
+        return Ok(console::print_json(&serde_json::json!({"rounds": rounds}))?);
+    }
+    let best = rounds.iter().rfind(|round| round.kept).map_or(0, |round| round.round);
+    Ok(console::print(format_args!("Wrote the model of round {best} to {}.", out.display()))?)
+}
+
+fn describe(round: &Round) -> String {
+    let played = match round.episodes {
+        0 => String::new(),
+        count => format!("{} of {count} played episodes reached the goal. ", round.successes),
+    };
+    format!(
+        "Round {}: {played}Its model reached it in {} of {} held-out worlds, and is {}.",
+        round.round,
+        round.held_out_successes,
+        round.held_out,
+        if round.kept { "kept" } else { "dropped" }
+    )
+}

@@ -1,0 +1,58 @@
+//! A task whose draws follow a learned sampler. Searches with other scorers may share the task itself.
+
+use std::sync::Arc;
+
+use subgoal_engine::{Ask, Attempt, BoxError, Domain, Outcomes, Simulated, Status, Subgoals};
+
+use crate::{Advisor, State, SubgoalId, Task};
+
+#[derive(Clone)]
+pub(super) struct Advised {
+    pub task: Arc<Task>,
+    pub advisor: Option<Arc<dyn Advisor>>,
+}
+
+impl Domain for Advised {
+    type State = State;
+    type Subgoal = SubgoalId;
+
+    fn status(&self, state: &State) -> Status {
+        self.task.status(state)
+    }
+
+    fn subgoals(&self, state: &State, ask: Ask<SubgoalId>) -> Result<Subgoals<SubgoalId>, BoxError> {
+        Ok(self.task.offer(state, ask.count, ask.known, ask.seed, self.advisor.as_deref())?)
+    }
+
+    fn outcomes(&self, state: &State, subgoal: &SubgoalId, seed: u64) -> Result<Outcomes<State>, BoxError> {
+        self.task.outcomes(state, subgoal, seed)
+    }
+
+    fn simulated(&self) -> Simulated {
+        self.task.simulated()
+    }
+
+    fn simulate(&self, batch: &[Attempt<State, SubgoalId>]) -> Result<Vec<Outcomes<State>>, BoxError> {
+        self.task.simulate(batch)
+    }
+
+    fn allows(&self, state: &State, subgoal: &SubgoalId) -> bool {
+        self.task.allows(state, subgoal)
+    }
+
+    fn cell(&self, state: &State) -> Option<u64> {
+        self.task.cell(state)
+    }
+
+    fn proposal_bytes(&self) -> usize {
+        self.task.proposal_bytes()
+    }
+
+    fn heap_bytes(&self, state: &State) -> usize {
+        self.task.heap_bytes(state)
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.task.fingerprint()
+    }
+}

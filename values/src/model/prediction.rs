@@ -1,0 +1,141 @@
+//! The heads' raw outputs as probabilities, and those as the search wants them.
+
+use subgoal_engine::{Evaluation, Survival};
+use subgoal_learn::download;
+
+use super::Model;
+use crate::Error;
+use crate::network::{
+    ADVANTAGE, CANDIDATE_OUTPUTS, CandidateBatch, Candidates, DETOUR, PRIOR, Reading, SURVIVAL, StateBatch,
+    States,
+};
+
+/// Keeps logits finite.
+pub(crate) const TINY: f32 = 1e-4;
+
+/// The model's mean opinion of one state, with each head as it was trained.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Prediction {
+    pub value: f32,
+    pub spread: f32,
+    pub steps: f32,
+    pub candidates: Vec<CandidatePrediction>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct CandidatePrediction {
+    pub prior: f32,
+    pub value: f32,
+    /// Steps beyond the state's own.
+    pub detour: f32,
+    pub survival: [f32; 3],
+}
+
+impl Model {
+    pub(crate) fn predict(&self, states: States, candidates: Candidates) -> Result<Vec<Prediction>, Error> {
+        let batch = StateBatch::new(states, self.layout(), self.device())?;
+        self.predict_from(&self.read(&batch)?, candidates)
+    }
+
+    /// Runs each trunk.
+    pub(super) fn read<'a>(&'a self, batch: &'a StateBatch) -> Result<Vec<Reading<'a>>, Error> {
+        Ok(self.0.bodies.iter().map(|body| body.read(batch)).collect::<Result<_, _>>()?)
+    }
+
+    pub(super) fn predict_from(
+        &self,
+        readings: &[Reading],
+        candidates: Candidates,
+    ) -> Result<Vec<Prediction>, Error> {
+        let mut predictions = vec![Prediction::default(); candidates.states];
+        for &state in &candidates.owners {
+            predictions[state as usize].candidates.push(CandidatePrediction::default());
+        }
+        let candidates = CandidateBatch::new(candidates, self.layout(), self.device())?;
+        let mut outputs = Vec::new();
+        for reading in readings {
+            outputs.extend([reading.states()?, reading.candidates(&candidates)?]);
+        }
+        let (per_state, outputs) = (outputs[0].dim(1)?, download(&outputs)?);
+        for of_body in outputs.chunks_exact(outputs.len() / readings.len()) {
+            let (states, mut rest) = of_body.split_at(per_state * predictions.len());
+            for (prediction, heads) in predictions.iter_mut().zip(states.chunks_exact(per_state)) {
+                let own;
+                (own, rest) = rest.split_at(prediction.candidates.len() * CANDIDATE_OUTPUTS);
+                self.add(prediction, heads, own);
+            }
+        }
+        for prediction in &mut predictions {
+            prediction.spread = (prediction.spread - prediction.value.powi(2)).max(0.0).sqrt();
+        }
+        Ok(predictions)
+    }
+
+    /// Adds the outputs of one trunk's heads. Until all are in, `spread` holds the mean square of the value.
+    fn add(&self, prediction: &mut Prediction, heads: &[f32], candidates: &[f32]) {
+        let (head_share, share) =
+            (1.0 / self.manifest().size.members as f32, 1.0 / self.0.bodies.len() as f32);
+        let mut own_value = 0.0;
+        for head in heads.chunks_exact(2) {
+            let value = (-head[0]).exp();
+            own_value += value / (heads.len() / 2) as f32;
+            prediction.value += head_share * value;
+            prediction.spread += head_share * value * value;
+            prediction.steps += head_share * head[1];
+        }
+        let rows = || candidates.chunks_exact(CANDIDATE_OUTPUTS);
+        let priors = softmax(rows().map(|row| row[PRIOR]));
+        let odds_against = (1.0 - own_value + TINY) / (own_value + TINY);
+        for ((candidate, row), prior) in prediction.candidates.iter_mut().zip(rows()).zip(priors) {
+            let mut value = share / (1.0 + odds_against * (-row[ADVANTAGE]).min(60.0).exp());
+            if self.learned_risk() {
+                let logits = [0, 1, 2].map(|fate| row[SURVIVAL + fate]);
+                let odds = logits.map(|logit| (logit - logits[0].max(logits[1]).max(logits[2])).exp());
+                let total: f32 = odds.iter().sum();
+                candidate
+                    .survival
+                    .iter_mut()
+                    .zip(odds)
+                    .for_each(|(part, odds)| *part += share * odds / total);
+                if !self.is_format_1() {
+                    // The head gives the value of going on, so a candidate is never worth more than its survival.
+                    value /= 1.0 + (logits[2] - logits[0]).min(60.0).exp();
+                }
+            }
+            candidate.prior += share * prior;
+            candidate.value += value;
+            candidate.detour += share * row[DETOUR];
+        }
+    }
+}
+
+pub(super) fn softmax(logits: impl Iterator<Item = f32> + Clone) -> Vec<f32> {
+    let top = logits.clone().fold(f32::MIN, f32::max);
+    let mut weights: Vec<f32> = logits.map(|logit| (logit - top).exp()).collect();
+    let total: f32 = weights.iter().sum();
+    weights.iter_mut().for_each(|weight| *weight /= total);
+    weights
+}
+
+impl Prediction {
+    /// The best of many noisy guesses is too high, so the candidates only rank each other: they are scaled so that the
+    /// best is worth what the value head says. If they are only `drawn`, the best may be missing, and none is scaled up.
+    pub(super) fn evaluation(&self, learned_risk: bool, drawn: bool) -> Evaluation {
+        let column = |entry: &dyn Fn(&CandidatePrediction) -> f32| {
+            self.candidates.iter().map(entry).collect::<Vec<_>>()
+        };
+        let least = if drawn { self.value } else { 0.0 }.max(f32::MIN_POSITIVE);
+        let best = self.candidates.iter().map(|candidate| candidate.value).fold(least, f32::max);
+        let mut evaluation = Evaluation::probability(self.value)
+            .with_steps(self.steps)
+            .with_spread(self.spread)
+            .with_priors(column(&|candidate| candidate.prior))
+            .with_subgoal_values(column(&|candidate| candidate.value / best * self.value))
+            .with_subgoal_steps(column(&|candidate| (self.steps + candidate.detour).max(1.0)));
+        evaluation.survival = learned_risk.then(|| {
+            let parts = self.candidates.iter().map(|candidate| candidate.survival);
+            parts.map(|[achieved, unchanged, failed]| Survival { achieved, unchanged, failed }).collect()
+        });
+        evaluation
+    }
+}

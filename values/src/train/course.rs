@@ -1,0 +1,132 @@
+//! The stages of a training, in order.
+
+use std::collections::VecDeque;
+
+use rand::Rng;
+use rand::seq::IndexedRandom;
+use rand_pcg::Pcg64Mcg;
+use subgoal_graph::Skills;
+
+use super::fit::{Fit, Set, Stage};
+use super::label::label;
+use super::logged::Logged;
+use super::rehearse::{Rehearsed, rehearse};
+use super::replay::Replay;
+use super::targets::{Targets, lean, remind, targets};
+use crate::model::Prediction;
+use crate::{Error, Progress};
+
+/// The peak learning rates, from fresh weights and from trained ones.
+const FRESH_RATE: f64 = 4e-3;
+const TRAINED_RATE: f64 = 2e-3;
+
+/// The rounds of rehearsing and training, and how many of the last give the lessons.
+const ROUNDS: usize = 8;
+const REMEMBERED_ROUNDS: usize = 4;
+
+/// The share of rehearsals that start where a logged episode did. The others start from any logged state.
+const FROM_THE_START: f64 = 0.8;
+
+pub(super) struct Course<'a> {
+    pub fit: Fit,
+    pub replay: Replay,
+    pub logged: Logged,
+    /// What the model that is trained on said of each node.
+    pub earlier: Option<Vec<Prediction>>,
+    pub expectile: f32,
+    pub progress: &'a (dyn Fn(Progress) + Sync),
+}
+
+fn logged_targets(
+    replay: &Replay,
+    predictions: Option<&[Prediction]>,
+    earlier: Option<&[Prediction]>,
+    expectile: f32,
+) -> Vec<Targets> {
+    let mut targets = targets(replay, predictions);
+    lean(&mut targets, predictions, expectile);
+    earlier.into_iter().for_each(|earlier| remind(&mut targets, earlier));
+    targets
+}
+
+impl Course<'_> {
+    /// Fits the log as it stands.
+    pub fn learn_log(&mut self, name: &'static str, steps: usize) -> Result<(), Error> {
+        self.logged.prefer(&self.replay, &self.fit.layout);
+        let peak_rate = if self.earlier.is_some() { TRAINED_RATE } else { FRESH_RATE };
+        self.fit.run(Stage { name, round: 0, steps, peak_rate, progress: self.progress }, |latest| {
+            let predictions = latest.map(|model| self.logged.predict(model)).transpose()?;
+            let targets =
+                logged_targets(&self.replay, predictions.as_deref(), self.earlier.as_deref(), self.expectile);
+            Ok(vec![self.logged.set(targets)])
+        })
+    }
+
+    /// For skills with no controls: bounds the logged states by search, and fits those bounds.
+    pub fn learn_by_bounds(
+        &mut self,
+        learned_risk: bool,
+        mut steps: usize,
+        budget: u64,
+    ) -> Result<(), Error> {
+        let mut survival = None;
+        if learned_risk {
+            self.learn_log("learning the risk", steps / 2)?;
+            survival = Some(self.fit.model()?);
+            steps -= steps / 2;
+        }
+        label(&mut self.replay, survival.as_ref(), budget, self.progress)?;
+        self.learn_log("training", steps)
+    }
+
+    /// For skills with controls: rehearses, fits what the search found there, and so on. The log then teaches only the
+    /// risk.
+    pub fn learn_by_rehearsal(
+        &mut self,
+        skills: &Skills,
+        mut steps: usize,
+        budget: u64,
+    ) -> Result<(), Error> {
+        if self.earlier.is_none() {
+            self.learn_log("learning the risk", steps / 3)?;
+            steps -= steps / 3;
+        }
+        self.logged.prefer_nothing();
+        let Self { fit, replay, logged, progress, .. } = self;
+        let taught: Vec<usize> = (0..replay.nodes.len()).filter(|&node| logged.is_taught(node)).collect();
+        let firsts: Vec<usize> =
+            replay.episodes.iter().map(|it| it[0].node).filter(|&it| logged.is_taught(it)).collect();
+        let start = |rng: &mut Pcg64Mcg| {
+            let nodes = if rng.random_bool(FROM_THE_START) && !firsts.is_empty() { &firsts } else { &taught };
+            let node = &replay.nodes[nodes.choose(rng).copied().unwrap_or(0)];
+            replay.tasks[node.task].scene(&node.state)
+        };
+        let mut risks = logged_targets(replay, None, self.earlier.as_deref(), self.expectile);
+        risks.iter_mut().for_each(Targets::keep_only_risk);
+
+        let mut rounds: VecDeque<Rehearsed> = VecDeque::new();
+        for round in 0..ROUNDS {
+            let model = fit.model()?;
+            rounds.truncate(REMEMBERED_ROUNDS - 1);
+            rounds.push_front(rehearse(
+                skills,
+                &model,
+                &start,
+                budget.div_ceil(ROUNDS as u64),
+                &mut fit.rng,
+                *progress,
+            )?);
+            let steps = steps * (round + 1) / ROUNDS - steps * round / ROUNDS;
+            fit.run(
+                Stage { name: "training", round, steps, peak_rate: TRAINED_RATE, progress: *progress },
+                |_| {
+                    let rehearsed: Set =
+                        rounds.iter().flatten().map(|(lesson, targets)| (lesson, targets.clone())).collect();
+                    let needs_log = model.learned_risk() || rehearsed.is_empty();
+                    Ok(vec![rehearsed, if needs_log { logged.set(risks.clone()) } else { Vec::new() }])
+                },
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! Rehearsals: episodes that the search plays in the model's own picture of the world.
+//!
+//! Among drawn subgoals no search proves a value, and a careless log shows little of good play. But the skills say what
+//! each subgoal brings about, and the log how likely it is to fail. That is enough to practise on.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use rayon::prelude::*;
+use subgoal_engine::{Answer, Bans, Candidate, Domain, Limits, Options, Outcomes, Status, Width};
+use subgoal_graph::{Loading, Scene, SceneSearch, Skills, State, SubgoalId, Task};
+
+use super::lesson::Lesson;
+use super::targets::{CandidateTargets, Target, Targets};
+use crate::{Error, Model, Progress, scorer};
+
+/// The width, the batch and the budget of each decision.
+const WIDTH: usize = 12;
+const BATCH: usize = 2;
+const BUDGET: u64 = 24;
+
+/// The most decisions in a rehearsal.
+const LONGEST: usize = 40;
+
+/// The rehearsals that run side by side, between two looks at what has been spent.
+const WAVE: usize = 32;
+
+/// The share of decisions after which a rehearsal goes on with another candidate, to learn what that is worth.
+const STRAYS: f64 = 0.1;
+
+/// How much of a state's target comes from what followed, and not from its own search: λ in TD(λ).
+const TRACE: f32 = 0.6;
+
+pub(super) type Rehearsed = Vec<(Lesson, Targets)>;
+
+/// Plays from scenes that `start` draws, until about `budget` expansions are spent.
+pub(super) fn rehearse(
+    skills: &Skills,
+    model: &Model,
+    start: &(dyn Fn(&mut Pcg64Mcg) -> Scene + Sync),
+    budget: u64,
+    rng: &mut impl Rng,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Rehearsed, Error> {
+    let (mut all, spent) = (Vec::new(), AtomicUsize::new(0));
+    while (spent.load(Ordering::Relaxed) as u64) < budget {
+        let seeds: Vec<u64> = (0..WAVE.min(budget.div_ceil(BUDGET) as usize)).map(|_| rng.random()).collect();
+        let one = |seed| {
+            let rng = &mut Pcg64Mcg::seed_from_u64(seed);
+            let (decisions, task) = play(skills, model, &start(rng), rng)?;
+            let expansions =
+                decisions.iter().map(|it| it.answer.stats.expansions as usize).sum::<usize>().max(1);
+            let done = spent.fetch_add(expansions, Ordering::Relaxed) + expansions;
+            progress(Progress::new("rehearsing", done.min(budget as usize), budget as usize));
+            Ok(lessons(model, &task, &decisions))
+        };
+        all.extend(seeds.into_par_iter().map(one).collect::<Result<Vec<_>, Error>>()?.into_iter().flatten());
+    }
+    Ok(all)
+}
+
+struct Decision {
+    state: State,
+    answer: Answer<SubgoalId>,
+    /// How the next scene stood, unless the rehearsal strayed from the answer or had none.
+    followed_by: Option<Status>,
+}
+
+fn play(
+    skills: &Skills,
+    model: &Model,
+    scene: &Scene,
+    rng: &mut Pcg64Mcg,
+) -> Result<(Vec<Decision>, Arc<Task>), Error> {
+    let options = Options::default().width(Width::Fixed(WIDTH)).batch(BATCH).seed(rng.random()).serial(true);
+    let mut search =
+        SceneSearch::new(skills.clone(), scene, scorer(Some(model)), options, &Loading::default())?;
+    let (task, mut decisions) = (Arc::clone(search.task()), Vec::new());
+    while task.status(search.state()) == Status::Open && decisions.len() < LONGEST {
+        let state = search.state().clone();
+        let answer = search.search(&Limits::unlimited().budget(BUDGET), &Bans::default())?;
+        let strays = rng.random_bool(STRAYS);
+        let taken = if strays { answer.candidates.choose(rng) } else { answer.candidates.first() };
+        let next = taken.map(|it| outcome(&task, &state, it.subgoal, rng)).transpose()?.flatten();
+        let followed_by = next.as_ref().filter(|_| !strays).map(|next| task.status(next));
+        let is_over = answer.subgoal.is_none();
+        decisions.push(Decision { state, answer, followed_by });
+        let Some(next) = next.filter(|_| !is_over) else { break };
+        search.observe_state(next);
+    }
+    Ok((decisions, task))
+}
+
+/// A draw of what the skills say may come of a subgoal.
+fn outcome(
+    task: &Task,
+    state: &State,
+    subgoal: SubgoalId,
+    rng: &mut Pcg64Mcg,
+) -> Result<Option<State>, Error> {
+    Ok(match task.outcomes(state, &subgoal, rng.random()).map_err(subgoal_engine::Error::Domain)? {
+        Outcomes::Listed(listed) => listed.choose_weighted(rng, |it| it.1).ok().map(|it| it.0.clone()),
+        Outcomes::Certain(next) | Outcomes::Sampled(next) => Some(next),
+        _ => None,
+    })
+}
+
+/// The chance that a candidate is achieved before it fails.
+fn survival(candidate: &Candidate<SubgoalId>) -> f32 {
+    candidate.survival.map_or(1.0, |it| it.achieved / (it.achieved + it.failed).max(f32::MIN_POSITIVE))
+}
+
+fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Rehearsed {
+    let (layout, mut lessons) = (model.layout(), Vec::new());
+    let frame = layout.encode_task(task);
+    // The next decision's target, and its steps to the goal.
+    let (mut onward, mut steps) = (None, None);
+    for Decision { state, answer, followed_by } in decisions.iter().rev() {
+        (onward, steps) = match followed_by {
+            Some(Status::Open) => (onward, steps.map(|steps: f32| steps + 1.0)),
+            Some(Status::Goal) => (Some(1.0), Some(1.0)),
+            Some(Status::Failed | Status::DeadEnd) => (Some(0.0), None),
+            None => (None, None),
+        };
+        let mut value = answer.value as f32;
+        if let Some((onward, chosen)) = onward.zip(answer.candidates.first()) {
+            value += TRACE * (survival(chosen) * onward - value);
+        }
+        onward = Some(value);
+        if answer.candidates.is_empty() {
+            continue;
+        }
+
+        // A candidate that the search never looked into has only the model's own guess.
+        let target = |it: &Candidate<_>| CandidateTargets {
+            value: Target::of(
+                (it.visits > 0 || it.lower > 0.0 || it.upper == 0.0).then_some(it.value as f32),
+            ),
+            ..CandidateTargets::default()
+        };
+        let mut candidates: Vec<_> = answer.candidates.iter().map(target).collect();
+        let subgoals: Vec<_> = answer.candidates.iter().map(|it| it.subgoal).collect();
+        let mut lesson = Lesson::new(layout, task, &frame, state, &subgoals);
+        if let Some(chosen) = answer.subgoal.filter(|_| answer.value > 0.0) {
+            candidates[0].value = Target::of(Some(value));
+            candidates[0].chosen = 1.0;
+            candidates[0].detour = Target::of(Some(0.0));
+            lesson.prefer(layout, task, state, chosen);
+        }
+        let steps = steps.or(answer.plan_complete.then_some(answer.plan.len() as f32));
+        lessons
+            .push((lesson, Targets { value: Target::of(Some(value)), steps: Target::of(steps), candidates }));
+    }
+    lessons
+}
