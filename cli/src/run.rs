@@ -107,9 +107,9 @@ impl Arguments {
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let Arguments { world, ref search, .. } = *arguments;
     arguments.exports.check(&[])?;
-    let options = search.options(true).ranking(arguments.propose.ranking());
-    let trial =
-        Trial::from(arguments.setup()?.trial(world)?).search(options, search.limits()).seed(search.seed);
+    let (options, limits) = search.in_world(world);
+    let options = options.ranking(arguments.propose.ranking());
+    let trial = Trial::from(arguments.setup()?.trial(world)?).search(options, limits).seed(search.seed);
     let trial = trial.calibrated(arguments.false_alarms)?;
     let mut thresholds = trial.thresholds_in_use();
     thresholds.gap = arguments.gate_threshold.map_or(thresholds.gap, |gap| gap as f32);

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use clap::{Args, value_parser};
 use subgoal_engine::{Cancel, Limits, Options, Ranking, Stop, Width};
 use subgoal_fixtures::WorldKind;
+use subgoal_fixtures::WorldKind;
 use subgoal_graph::{Loading, Scene, Skills};
 use subgoal_values::language::Proposer;
 use subgoal_values::{Decision, Device, Error, Model, Planner};
@@ -123,13 +124,28 @@ impl Flags {
         options.seed(self.seed).temperature(self.temperature)
     }
 
+    /// The options and limits in `world`. With controls, what is not given is as usual there.
+    pub fn in_world(&self, world: WorldKind) -> (Options, Limits) {
+        if !world.skills().has_controls() {
+            return (self.options(true), self.limits());
+        }
+        let (options, limits) = world.usual_search();
+        let options = self.width.into_iter().fold(options, Options::width);
+        let options = self.batch.map(|batch| batch as usize).into_iter().fold(options, Options::batch);
+        let limits = if self.has_limit() { self.limits() } else { self.capped(limits) };
+        (options.seed(self.seed).temperature(self.temperature), limits)
+    }
+
     pub fn has_limit(&self) -> bool {
         self.time.is_some() || self.budget.is_some()
     }
 
     /// The limits of one decision. Given alone, a time or a budget lifts the other's default.
     pub fn limits(&self) -> Limits {
-        let mut limits = Limits::given(self.budget, self.time);
+        self.capped(Limits::given(self.budget, self.time))
+    }
+
+    fn capped(&self, mut limits: Limits) -> Limits {
         if let Some(mebibytes) = self.memory {
             limits = limits.memory((mebibytes as usize).saturating_mul(1 << 20));
         }

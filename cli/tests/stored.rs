@@ -1,4 +1,4 @@
-//! A sample of each stored format at its first version. Every later release must open these as they are.
+//! A sample of each version of each stored format. Every later release must open these as they are.
 
 mod common;
 
@@ -54,4 +54,11 @@ fn a_study_folder_is_taken_up_with_nothing_run_again() {
         "{output:?}"
     );
     assert_eq!(fs::read_to_string(scratch.path().join("episodes.csv")).unwrap().lines().count(), 1 + 2 * 3);
+}
+
+#[test]
+fn a_value_model_of_version_2_opens() {
+    let samples = Path::new(SAMPLES).join("../version-2");
+    let answer = parsed(run_in("plan TMP/task.pddl --model TMP/value --budget 1 --json", &samples));
+    assert!((answer["value"].as_f64().unwrap() - 0.0).abs() < 1e-4, "{answer}");
 }

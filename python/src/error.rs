@@ -113,6 +113,15 @@ impl Blame for subgoal_policies::Error {
     }
 }
 
+impl Blame for subgoal_trials::ImproveError {
+    fn exception(&self) -> PyErr {
+        match self {
+            Self::Playing(error) => error.exception(),
+            _ => exception(self.is_bad_input(), self),
+        }
+    }
+}
+
 impl Blame for subgoal_benches::Error {
     fn exception(&self) -> PyErr {
         match self {

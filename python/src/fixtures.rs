@@ -66,14 +66,17 @@ impl Simulation {
     }
 }
 
+type Shipped = (Skills, Model, FlowPolicy, Option<FlowPolicy>, Option<Contrastive>);
+
 #[pyfunction]
-pub fn shipped(world: &str, on: &str) -> PyResult<(Skills, Model, FlowPolicy, FlowPolicy, Contrastive)> {
+pub fn shipped(world: &str, on: &str) -> PyResult<Shipped> {
     let (world, device): (WorldKind, _) = (world.parse().raise()?, device(on)?);
+    let has_all = world != WorldKind::TotePacking;
     Ok((
         Skills(world.skills()),
         Model(world.model(Values::FailureAware, device).raise()?),
         FlowPolicy(world.policy(device).raise()?),
-        FlowPolicy(world.rtc_policy(device).raise()?),
-        Contrastive(world.verifier(device).raise()?),
+        has_all.then(|| world.rtc_policy(device).map(FlowPolicy)).transpose().raise()?,
+        has_all.then(|| world.verifier(device).map(Contrastive)).transpose().raise()?,
     ))
 }

@@ -7,6 +7,7 @@ mod domain;
 mod error;
 mod evaluator;
 mod fixtures;
+mod improve;
 mod jobs;
 mod networks;
 mod planner;
@@ -29,6 +30,7 @@ mod _native {
         domain::Search,
         error::{Error, InputError},
         fixtures::{Simulation, shipped},
+        improve::improve,
         networks::{
             Contrastive, FlowPolicy, Model, collect, read_demonstrations, train_policy, train_value,
             train_verifier, write_demonstrations, write_episodes,

@@ -140,7 +140,7 @@ pub fn write_demonstrations(path: PathBuf, shown: Vec<Steps>) -> PyResult<()> {
     policies::write_demonstrations(&path, &demonstrations(shown)).raise()
 }
 
-fn episodes(lines: &[String]) -> Result<Vec<Episode>, values::Error> {
+pub fn episodes(lines: &[String]) -> Result<Vec<Episode>, values::Error> {
     let read = |(place, text): (usize, &String)| {
         Episode::from_json(text, Place::new(&format!("episodes[{place}]"), 0))
     };
@@ -177,11 +177,13 @@ pub fn train_value(
     py: Python,
     skills: &Skills,
     lines: Vec<String>,
+    from: Option<&Model>,
     fitting: &str,
 ) -> PyResult<(Model, String)> {
     let fitting: Fitting = serde_json::from_str(fitting).raise()?;
     let training =
         fitting.budget.into_iter().fold(fitted!(Training, fitting).risk(fitting.risk), Training::budget);
+    let training = from.map(|model| model.0.clone()).into_iter().fold(training, Training::from_model);
     let (model, report) = jobs::run_reporting(py, fitting.threads, |progress| {
         values::train(&skills.0, &episodes(&lines)?, &training, progress)
     })?;

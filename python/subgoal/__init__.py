@@ -9,6 +9,7 @@ from ._agent import Acting, Agent, Run, Thresholds
 from ._background import Background, Latest
 from ._decision import Candidate, Decision
 from ._geometry import Call
+from ._improving import Improving, improve
 from ._native import Error, InputError
 from ._networks import Contrastive, FlowPolicy, Model
 from ._parts import Domain, Evaluation, Observation, Policy, SampledDomain, Solid, Status, Subgoal, World
@@ -42,6 +43,7 @@ __all__ = [
     "Error",
     "Evaluation",
     "FlowPolicy",
+    "Improving",
     "InputError",
     "Latest",
     "Model",
@@ -62,6 +64,7 @@ __all__ = [
     "Thresholds",
     "World",
     "collect",
+    "improve",
     "plan",
     "profile",
     "read_demonstrations",

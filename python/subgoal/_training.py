@@ -93,6 +93,7 @@ def train_value(
     skills: Skills,
     episodes: Iterable[Mapping[str, Any]],
     *,
+    model: Model | FilePath | None = None,
     risk: Literal["auto", "stated", "learned"] = "auto",
     budget: int | None = None,
     steps: int | None = None,
@@ -106,12 +107,15 @@ def train_value(
     Args:
         episodes: Each is like a line of an episode log: `{"scene": ..., "steps": [{"subgoal": ..., "scene": ...}],
             "end": "goal"}`. A scene is anything that `Scene.of` takes.
+        model: A model to train on from. Default: fresh weights.
         risk: Whether the skills state all the risk, or the network learns each subgoal's on top.
-        budget: The expansions spent on proving the logged states' values.
+        budget: The expansions spent on searching from the logged states.
     """
     given = settings(risk=risk, budget=budget, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out)
-    model, report = _native.train_value(skills._native, [to_json(dict(episode)) for episode in episodes], given)
-    return _kept(Model(model, json.loads(report)), out)
+    first = model if model is None or isinstance(model, Model) else Model.load(model)
+    lines = [to_json(dict(episode)) for episode in episodes]
+    trained, report = _native.train_value(skills._native, lines, None if first is None else first._native, given)
+    return _kept(Model(trained, json.loads(report)), out)
 
 
 def train_policy(

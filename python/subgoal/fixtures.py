@@ -1,4 +1,4 @@
-"""The physics worlds `plug-insertion` and `drawer-packing`, and the networks that are shipped for them."""
+"""The physics worlds `plug-insertion`, `drawer-packing` and `tote-packing`, and their shipped networks."""
 
 from __future__ import annotations
 
@@ -19,13 +19,16 @@ __all__ = ["Shipped", "Simulation", "shipped"]
 
 @dataclass(frozen=True, kw_only=True)
 class Shipped:
-    """A world's skills and networks. `rtc_policy` can bridge a delay of up to 16 steps."""
+    """A world's skills and networks. `rtc_policy` can bridge a delay of up to 16 steps.
+
+    `tote-packing` has no `rtc_policy` and no `verifier`.
+    """
 
     skills: Skills
     model: Model
     policy: FlowPolicy
-    rtc_policy: FlowPolicy
-    verifier: Contrastive
+    rtc_policy: FlowPolicy | None
+    verifier: Contrastive | None
 
 
 def shipped(world: str, *, device: str = "cpu") -> Shipped:
@@ -35,8 +38,8 @@ def shipped(world: str, *, device: str = "cpu") -> Shipped:
         skills=Skills(skills),
         model=Model(model),
         policy=FlowPolicy(policy),
-        rtc_policy=FlowPolicy(rtc_policy),
-        verifier=Contrastive(verifier),
+        rtc_policy=None if rtc_policy is None else FlowPolicy(rtc_policy),
+        verifier=None if verifier is None else Contrastive(verifier),
     )
 
 
@@ -63,7 +66,10 @@ class Simulation:
         return _hooks.observation(self._native.observe(str(subgoal)))
 
     def act(self, action: ArrayLike) -> Status:
-        """Takes one step towards a setpoint in metres. Above 0.5, the fourth number closes the fingers."""
+        """Takes one step towards a setpoint in metres. Above 0.5, the fourth number closes the fingers.
+
+        In `tote-packing` a fifth is the turn of the wrist, in radians.
+        """
         status: Status = json.loads(self._native.act(_hooks.floats(action).tolist()))
         return status
 

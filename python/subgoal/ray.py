@@ -1,23 +1,50 @@
-"""A study's cells as Ray tasks. It needs the extra `subgoal[ray]`."""
+"""A study's cells, and the episodes that improve a model, as Ray tasks. It needs the extra `subgoal[ray]`."""
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import functools
 import os
 import pickle
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any, TypeAlias, Unpack
 
 import ray
 import ray.cloudpickle
 
 from . import _native
+from ._improving import Assignment, Improving, improve_by, play
+from ._networks import FlowPolicy, Model
+from ._parts import Policy
 from ._scenario import Scenario
 from ._study import Study
 from ._tasks import FilePath
 
-__all__ = ["run_study"]
+__all__ = ["improve", "run_study"]
+
+# The episodes of one task.
+EPISODES_PER_TASK = 10
+
+# A network's files, by name.
+Files: TypeAlias = dict[str, bytes]
+
+
+@contextlib.contextmanager
+def _connected(address: str | None, workers: int | None) -> Iterator[None]:
+    """Connects to Ray unless this process is connected, and leaves it as it was."""
+    is_ours = not ray.is_initialized()
+    if address is not None:
+        ray.init(address=address, num_cpus=workers)
+    elif is_ours:
+        ray.init(address="local", num_cpus=workers, include_dashboard=False)
+    try:
+        yield
+    finally:
+        if is_ours:
+            ray.shutdown()
 
 
 @functools.lru_cache(maxsize=1)
@@ -65,23 +92,79 @@ def run_study(
     study = Study(spec, out, scenarios=scenarios)
     if missing := study.missing():
         pickled = ray.cloudpickle.dumps(study._scenarios)  # type: ignore[no-untyped-call]
-        is_ours = not ray.is_initialized()
-        if address is not None:
-            ray.init(address=address, num_cpus=workers)
-        elif is_ours:
-            ray.init(address="local", num_cpus=workers, include_dashboard=False)
-        pending = {}
-        try:
+        with _connected(address, workers):
             inputs = study._native.inputs()
             files = ray.put(tuple((Path(os.path.abspath(path)), path.read_bytes()) for path in inputs))
-            play = ray.remote(_play).options(num_cpus=1, max_retries=3)
-            pending = {play.remote(spec, files, pickled, cell): cell for cell in missing}
-            while pending:
-                [ready], _ = ray.wait(list(pending))
-                study._native.store(pending.pop(ready), ray.get(ready))
-        finally:
-            for task in pending:
-                ray.cancel(task, force=True)
-            if is_ours:
-                ray.shutdown()
+            remote = ray.remote(_play).options(num_cpus=1, max_retries=3)
+            pending = {remote.remote(spec, files, pickled, cell): cell for cell in missing}
+            try:
+                while pending:
+                    [ready], _ = ray.wait(list(pending))
+                    study._native.store(pending.pop(ready), ray.get(ready))
+            finally:
+                for task in pending:
+                    ray.cancel(task, force=True)
     return study.report()
+
+
+def _files(network: Model | FlowPolicy) -> Files:
+    with tempfile.TemporaryDirectory(prefix="subgoal-") as folder:
+        network.save(folder)
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@contextlib.contextmanager
+def _folder_of(files: Files) -> Iterator[str]:
+    with tempfile.TemporaryDirectory(prefix="subgoal-") as folder:
+        for name, contents in files.items():
+            Path(folder, name).write_bytes(contents)
+        yield folder
+
+
+def _play_episodes(
+    parts: tuple[Scenario, Policy | Files, Mapping[str, Any]], model_files: Files | None, assignment: Assignment
+) -> list[tuple[str, float]]:
+    scenario, policy, options = parts
+    if isinstance(policy, dict):
+        with _folder_of(policy) as folder:
+            policy = FlowPolicy.load(folder)
+    model = None
+    if model_files is not None:
+        with _folder_of(model_files) as folder:
+            model = Model.load(folder)
+    return play(scenario, policy, options, model, assignment)
+
+
+def improve(
+    scenario: Scenario,
+    policy: Policy,
+    *,
+    rounds: int,
+    episodes: int,
+    out: FilePath,
+    address: str | None = None,
+    workers: int | None = None,
+    **options: Unpack[Improving],
+) -> Model:
+    """`subgoal.improve`, with its episodes played on Ray. Training stays in this process, and the result is the same.
+
+    The scenario, the agent's options and any policy but a `FlowPolicy` are pickled. `address` and `workers` are as for
+    `run_study`.
+    """
+    with _connected(address, workers):
+        portable = _files(policy) if isinstance(policy, FlowPolicy) else policy
+        parts = ray.put((scenario, portable, options.get("agent", {})))
+        remote = ray.remote(_play_episodes).options(num_cpus=1, max_retries=3)
+
+        def player(model: Model | None, whole: Assignment) -> list[tuple[str, float]]:
+            files = ray.put(None if model is None else _files(model))
+            starts = range(whole.start, whole.stop, EPISODES_PER_TASK)
+            shares = [dataclasses.replace(whole, start=it, stop=min(it + EPISODES_PER_TASK, whole.stop)) for it in starts]
+            tasks = [remote.remote(parts, files, share) for share in shares]
+            try:
+                return [line for task in tasks for line in ray.get(task)]
+            finally:
+                for task in tasks:
+                    ray.cancel(task)
+
+        return improve_by(player, scenario, rounds, episodes, out, options)

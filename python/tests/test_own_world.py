@@ -145,3 +145,24 @@ def test_skills_from_files_can_be_pickled(tasks):
     skills, scene = subgoal.read_task(tasks / "stacking-3.json", tasks / "stacking.pddl")
     again = pickle.loads(pickle.dumps(skills))
     assert subgoal.Planner(again, scene).plan().value == subgoal.Planner(skills, scene).plan().value
+
+
+def test_improving_goes_on_after_a_stop_and_ray_gives_the_same_model(page, tmp_path):
+    from subgoal.ray import improve as improve_on_ray
+
+    def improve(how, out, **more):
+        return how(page["crossing"], page["policy"], rounds=2, episodes=30, steps=60, out=tmp_path / out, **more)
+
+    def stop(figures):
+        if figures["round"] == 1:
+            raise LookupError
+
+    whole = improve(subgoal.improve, "whole").report["rounds"]
+    assert [(it["round"], it["episodes"], it["held_out"]) for it in whole] == [(n, 30, 20) for n in range(3)]
+    with pytest.raises(LookupError):
+        improve(subgoal.improve, "stopped", progress=stop)
+    assert not (tmp_path / "stopped/round-2/manifest.json").exists()
+    assert improve(subgoal.improve, "stopped").report["rounds"] == whole
+    assert improve(improve_on_ray, "ray", workers=2).report["rounds"] == whole
+    with pytest.raises(subgoal.InputError, match="give another folder"):
+        improve(subgoal.improve, "whole", seed=1)

@@ -259,17 +259,20 @@ impl Trial {
         episodes: usize,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Vec<Episode>, Error> {
-        on_cases(Purpose::Log, self.cases.seed, episodes, progress, |case| Ok(self.record_case(case)?))
+        on_cases(Purpose::Log, self.cases.seed, episodes, progress, |case| Ok(self.record_case(case)?.0))
     }
 
-    fn record_case(&self, case: &Case) -> Result<Episode, Error> {
+    fn record_case(&self, case: &Case) -> Result<(Episode, f64), Error> {
         let (mut world, seed) = self.scenario.start(case).map_err(Error::World)?;
         let (run, journal) = self.agent(self.planner()).run_with_journal(&mut world, seed)?;
-        logged(&self.skills, journal, run.stop).map_err(|error| Error::World(error.into()))
+        Ok((
+            logged(&self.skills, journal, run.stop).map_err(|error| Error::World(error.into()))?,
+            run.predicted,
+        ))
     }
 
-    /// Logs the episodes of `assignment`, with its model in place of the trial's own.
-    pub fn play(&self, assignment: &Assignment) -> Result<Vec<Episode>, Error> {
+    /// Logs the episodes of `assignment`, with its model in place of the trial's own. Each comes with its prediction.
+    pub fn play(&self, assignment: &Assignment) -> Result<Vec<(Episode, f64)>, Error> {
         let mut trial = Self { model: assignment.model.clone(), ..self.clone() };
         trial.acting.explore = if trial.acting.replan { assignment.explore } else { 0.0 };
         let case = |episode| Case::new(assignment.purpose, assignment.seed, episode);

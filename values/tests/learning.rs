@@ -187,7 +187,7 @@ fn a_model_is_stored_whole_and_refused_by_name_when_it_does_not_fit() {
     }
     let damages: [(&str, Damage, &str); 5] = [
         ("weights.safetensors", |bytes| bytes[..bytes.len() / 2].to_vec(), "truncated"),
-        ("manifest.json", |bytes| edit(bytes, "\"version\": 1", "\"version\": 9"), "version 9"),
+        ("manifest.json", |bytes| edit(bytes, "\"version\": 2", "\"version\": 9"), "version 9"),
         (
             "manifest.json",
             |bytes| edit(bytes, "value model", "policy"),
@@ -222,7 +222,7 @@ fn a_users_own_log_is_read_or_refused_at_its_line() {
     }
 
     let cases = [
-        (line.replace("\"version\": 1", "\"version\": 2"), "version 2"),
+        (line.replace("\"version\": 1", "\"version\": 3"), "version 3"),
         (line.replace("\"version\": 1", "\"version\": 1, \"domain\": \"other\""), "from domain `other`"),
         (line.replace("RUSH a", "rush b"), "step 1: (rush b) is not applicable"),
         (line.replace("[\"(fitted a)\"]", "[\"(fited a)\"]"), "unknown predicate `fited`"),
@@ -238,4 +238,71 @@ fn a_users_own_log_is_read_or_refused_at_its_line() {
         let error = result.unwrap_err().to_string();
         assert!(error.contains("log.jsonl:2: ") && error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn a_scene_unlike_the_training_data_is_warned_of_and_not_called_calibrated() {
+    let episodes = log(300, |rng| vec![rng.random(), rng.random()], usual_odds, 0.0);
+    let (model, _) = train(&unstated(), &episodes, &Training::default().steps(20), &|_| {}).unwrap();
+    let mut bare = parts(&[0.5]);
+    bare.add_object(Object::new("extra", "object"));
+    bare.add_fact(Fact::new("loose", ["extra"]));
+    for (scene, doubt) in
+        [(parts(&[0.5, 1.5]), None), (bare, Some("missing")), (parts(&[0.5, 500.0]), Some("far from"))]
+    {
+        let mut planner =
+            Planner::new(unstated(), &scene, Some(model.clone()), Options::default(), &Loading::default())
+                .unwrap();
+        let warnings: Vec<String> = planner.warnings().iter().map(ToString::to_string).collect();
+        assert_eq!(warnings.len(), usize::from(doubt.is_some()), "{warnings:?}");
+        assert!(
+            warnings
+                .iter()
+                .zip(doubt)
+                .all(|(warning, doubt)| warning.contains(doubt) && warning.contains("`size`"))
+        );
+        assert_eq!(planner.plan(&Limits::default()).unwrap().answer.calibrated, doubt.is_none());
+    }
+}
+
+#[test]
+fn the_report_scores_nothing_that_training_made_up_or_the_model_settled() {
+    let random_sizes = |rng: &mut Pcg64Mcg| vec![rng.random(), rng.random()];
+    let (_, report) =
+        train(&unstated(), &log(400, random_sizes, usual_odds, 0.0), &Training::default().steps(20), &|_| {})
+            .unwrap();
+    assert!(report.settled > 0 && report.value.is_none() && report.returns.is_some(), "{report:?}");
+
+    // One scene of four states. Its goal can be shuffled in 380 ways, and none of those may count as held out.
+    let mut scene = parts(&[1.0; 20]);
+    scene.set_goal("(and (fitted p0) (fitted p1))").unwrap();
+    let episodes = collect(&stated(), &[scene], &Collecting::new(20).explore(0.0), &|_| {}).unwrap();
+    let (_, report) = train(&stated(), &episodes, &Training::default().steps(5), &|_| {}).unwrap();
+    assert!(report.states > 200 && !report.held_out_scenes && report.value.is_none(), "{report:?}");
+}
+
+#[test]
+fn training_on_keeps_what_the_new_log_does_not_show() {
+    let works = |skill: &str, _| if skill == "careful" { 0.9 } else { 0.3 };
+    let training = Training::default().steps(300);
+    let (first, _) =
+        train(&unstated(), &log(2000, |_| vec![1.0; 2], works, 0.0), &training, &|_| {}).unwrap();
+    // Now care works less well, and the log has nothing else.
+    let mut later = log(4000, |_| vec![1.0; 2], |_, _| 0.7, 0.0);
+    later.retain(|episode| episode.steps.iter().all(|step| step.subgoal.predicate == "careful"));
+    let (second, _) = train(&unstated(), &later, &training.from_model(first), &|_| {}).unwrap();
+    let candidates = decide(&unstated(), &second, &parts(&[1.0; 2]), 1).candidates;
+    let rushed = candidates.iter().find(|it| it.subgoal == "(rush p0)").unwrap().survival.unwrap().failed;
+    let careful = candidates.iter().find(|it| it.subgoal == "(careful p0)").unwrap().survival.unwrap().failed;
+    assert!((rushed - 0.7).abs() < 0.12 && careful > 0.2, "{rushed} and {careful}");
+}
+
+#[test]
+fn among_hundreds_of_subgoals_the_cheap_stage_lets_the_best_through() {
+    let scenes: Vec<_> = (1..=4).map(|count| parts(&vec![1.0; count])).collect();
+    let episodes = collect(&stated(), &scenes, &Collecting::new(400), &|_| {}).unwrap();
+    let (model, _) = train(&stated(), &episodes, &Training::default().steps(300), &|_| {}).unwrap();
+    let answer = decide(&stated(), &model, &parts(&[1.0; 150]), 1);
+    assert_eq!(answer.candidates.len(), 300);
+    assert!(answer.subgoal.unwrap().starts_with("(careful"));
 }

@@ -27,7 +27,7 @@ impl Task {
         for (control, planned) in planned.iter().enumerate().filter(|_| !self.skills().has_sampler()) {
             let Some(&now) = self.leeway(state, &[subgoal])[0].get(control) else { break };
             let mut values = self.control(subgoal).to_vec();
-            values[control] += shift(planned, &now);
+            values[control] = shifted(values[control], planned, &now);
             let moved = self.with_control(self.without_control(subgoal), &values);
             if self.is_applicable(state, moved) {
                 subgoal = moved;
@@ -52,18 +52,17 @@ impl Task {
     }
 }
 
-/// The move that gives the room on the two sides its planned proportions.
-fn shift(planned: &Leeway, now: &Leeway) -> f64 {
+/// `value`, moved so that the room on its two sides has the planned proportions.
+fn shifted(value: f64, planned: &Leeway, now: &Leeway) -> f64 {
     let least = planned.room[0].min(planned.room[1]);
     if least <= 1e-9 * planned.range || least >= MEANT_GAP * planned.range {
-        return 0.0;
+        return value;
     }
     let [below, above] = [0, 1].map(|side| {
         let change = now.room[side] - planned.room[side];
         if change.abs() < SAME_GAP * planned.range { change } else { 0.0 }
     });
     let shift = (below + above) * planned.room[0] / (planned.room[0] + planned.room[1]) - below;
-    // Rounding keeps an unchanged scene from moving anything.
-    let step = 10_f64.powf(planned.range.log10().floor() - 5.0);
-    (shift / step).round() * step
+    let scale = 10_f64.powf(5.0 - planned.range.log10().floor());
+    if (shift * scale).abs() < 1.0 { value } else { ((value + shift) * scale).round() / scale }
 }

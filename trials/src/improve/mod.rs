@@ -1,5 +1,6 @@
 //! Improving a model on its own play. A round plays episodes with the present model, adds them to the log, and trains on
-//! from the present weights. The new model is kept only if it is no worse in held-out worlds.
+//! from the present weights. The new model is kept only if it is no worse in held-out worlds, on which it is
+//! also calibrated.
 
 mod folder;
 
@@ -63,8 +64,9 @@ pub struct Assignment {
     pub explore: f64,
 }
 
-/// Plays an assignment, here or on other machines, and gives its episodes in order.
-pub type Player<'a> = &'a dyn Fn(&Assignment) -> Result<Vec<Episode>, subgoal_policies::Error>;
+/// Plays an assignment, here or on other machines, and gives its episodes in order. Each comes with the value that
+/// its first search predicted.
+pub type Player<'a> = &'a dyn Fn(&Assignment) -> Result<Vec<(Episode, f64)>, subgoal_policies::Error>;
 
 /// How a round went. Round 0 stands for the first model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -143,16 +145,20 @@ impl Improving {
                     (None, Some(first)) if round == 0 => first.clone(),
                     (None, _) => self.train(skills, &log, round, best.as_ref(), &folder, progress)?,
                 };
+                let model = model.uncalibrated()?;
                 model.save(&folder.of_round(round))?;
                 let tested = self.play_held_out(&model, play, progress)?;
+                let held_out_successes = tested.iter().filter(|outcome| outcome.1).count();
+                let model = model.calibrated(&tested)?;
+                model.save(&folder.of_round(round))?;
                 let to_beat = folder.rounds().iter().map(|it| it.held_out_successes).max().unwrap_or(0);
                 let summary = Round {
                     round,
                     episodes: log.len() - logged_before,
-                    successes: successes(&log[logged_before..]),
+                    successes: log[logged_before..].iter().filter(|episode| episode.end == End::Goal).count(),
                     held_out: tested.len(),
-                    held_out_successes: successes(&tested),
-                    kept: successes(&tested) >= to_beat,
+                    held_out_successes,
+                    kept: held_out_successes >= to_beat,
                     model: model.fingerprint(),
                 };
                 folder.add(summary, &model)?;
@@ -191,7 +197,10 @@ impl Improving {
                 episodes,
                 explore,
             };
-            log.extend(folder.episodes(round, start, || play(&assignment))?);
+            log.extend(
+                folder
+                    .episodes(round, start, || Ok(play(&assignment)?.into_iter().map(|it| it.0).collect()))?,
+            );
             progress(Progress::new("playing", end, self.episodes));
         }
         Ok(())
@@ -219,19 +228,17 @@ impl Improving {
         Ok(train(skills, log, &training, progress)?.0)
     }
 
+    /// What was predicted in each held-out world, and whether the goal was reached.
     fn play_held_out(
         &self,
         model: &Model,
         play: Player,
         progress: &(dyn Fn(Progress) + Sync),
-    ) -> Result<Vec<Episode>, ImproveError> {
+    ) -> Result<Vec<(f64, bool)>, ImproveError> {
         let count = (self.episodes / 4).clamp(20, 400);
         progress(Progress::new("testing", 0, count));
         let (model, purpose) = (Some(model.clone()), Purpose::Calibration);
-        Ok(play(&Assignment { model, purpose, seed: self.seed, episodes: 0..count, explore: 0.0 })?)
+        let played = play(&Assignment { model, purpose, seed: self.seed, episodes: 0..count, explore: 0.0 })?;
+        Ok(played.into_iter().map(|(episode, predicted)| (predicted, episode.end == End::Goal)).collect())
     }
-}
-
-fn successes(episodes: &[Episode]) -> usize {
-    episodes.iter().filter(|episode| episode.end == End::Goal).count()
 }

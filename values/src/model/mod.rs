@@ -1,5 +1,6 @@
 //! A trained value network: stored, loaded, and set up for a task.
 
+mod caution;
 mod doubts;
 mod evaluator;
 mod prediction;
@@ -39,6 +40,9 @@ pub(crate) struct Manifest {
     /// A manifest with none is of format 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub geometry: Option<Geometry>,
+    /// What calibration multiplies every hazard by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caution: Option<f32>,
 }
 
 impl Manifest {
@@ -63,6 +67,8 @@ impl Manifest {
             Err(format!("a size is 0 or past the limit of {MOST_SIZE}"))
         } else if columns.any(|column| column.deviation <= 0.0) || units.any(|unit| unit <= 0.0) {
             Err("an attribute's deviation is not above 0, or a measure's unit is not".to_owned())
+        } else if self.caution.is_some_and(|factor| !(factor > 0.0 && factor.is_finite())) {
+            Err("`caution` is not a number above 0".to_owned())
         } else if self.geometry.is_some() && geometry.controls.len() != domain.skills.len() {
             Err("it must list the controls of each skill".to_owned())
         } else {

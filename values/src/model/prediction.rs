@@ -37,6 +37,16 @@ impl Model {
         self.predict_from(&self.read(&batch)?, candidates)
     }
 
+    /// The value of each state, and nothing else.
+    pub(crate) fn values(&self, states: States) -> Result<Vec<f32>, Error> {
+        let batch = StateBatch::new(states, self.layout(), self.device())?;
+        let heads = self.read(&batch)?[0].states()?.to_vec2::<f32>()?;
+        let mean = |heads: &Vec<f32>| {
+            heads.iter().step_by(2).map(|it| (-it).exp()).sum::<f32>() / (heads.len() / 2) as f32
+        };
+        Ok(heads.iter().map(mean).collect())
+    }
+
     /// Runs each trunk.
     pub(super) fn read<'a>(&'a self, batch: &'a StateBatch) -> Result<Vec<Reading<'a>>, Error> {
         Ok(self.0.bodies.iter().map(|body| body.read(batch)).collect::<Result<_, _>>()?)

@@ -161,9 +161,10 @@ pub fn train(
     }
 
     let (manifest, weights) = match from {
-        Some(model) => {
-            (Manifest { learned_risk, ..model.manifest().clone() }, model.weights().thawed(&device)?)
-        }
+        Some(model) => (
+            Manifest { learned_risk, caution: None, ..model.manifest().clone() },
+            model.weights().thawed(&device)?,
+        ),
         None => (fresh_manifest(skills, &replay, learned_risk)?, Weights::fresh(training.seed, &device)),
     };
     let job = (skills.fingerprint(), episodes, training.seed, budget, learned_risk, training.expectile);
@@ -176,7 +177,7 @@ pub fn train(
 
     let steps = training.steps.unwrap_or(replay.nodes.len().clamp(500, 8_000));
     let mut course = Course { fit, replay, logged, earlier, expectile: training.expectile, progress };
-    if budget == 0 {
+    if budget == 0 || course.replay.cannot_draw {
         course.learn_log("training", steps)?;
     } else if skills.has_controls() {
         course.learn_by_rehearsal(skills, steps, budget)?;
@@ -205,5 +206,12 @@ fn usual_budget(skills: &Skills, learned_risk: bool, states: usize) -> u64 {
 fn fresh_manifest(skills: &Skills, replay: &Replay, learned_risk: bool) -> Result<Manifest, Error> {
     let (attributes, geometry) = scales::read(skills, replay)?;
     let size = if skills.has_controls() { SIZE_WITH_CONTROLS } else { SIZE };
-    Ok(Manifest { domain: skills.signature(), attributes, size, learned_risk, geometry: Some(geometry) })
+    Ok(Manifest {
+        domain: skills.signature(),
+        attributes,
+        size,
+        learned_risk,
+        geometry: Some(geometry),
+        caution: None,
+    })
 }

@@ -15,6 +15,7 @@ use subgoal_graph::{Loading, Scene, SceneSearch, Skills, State, SubgoalId, Task}
 
 use super::lesson::Lesson;
 use super::targets::{CandidateTargets, Target, Targets};
+use crate::network::Frame;
 use crate::{Error, Model, Progress, scorer};
 
 /// The width, the batch and the budget of each decision.
@@ -33,6 +34,9 @@ const STRAYS: f64 = 0.1;
 
 /// How much of a state's target comes from what followed, and not from its own search: λ in TD(λ).
 const TRACE: f32 = 0.6;
+
+/// What a target from one step of looking ahead counts, beside one from the search.
+const LOOK_AHEAD_WEIGHT: f32 = 0.5;
 
 pub(super) type Rehearsed = Vec<(Lesson, Targets)>;
 
@@ -55,7 +59,7 @@ pub(super) fn rehearse(
                 decisions.iter().map(|it| it.answer.stats.expansions as usize).sum::<usize>().max(1);
             let done = spent.fetch_add(expansions, Ordering::Relaxed) + expansions;
             progress(Progress::new("rehearsing", done.min(budget as usize), budget as usize));
-            Ok(lessons(model, &task, &decisions))
+            lessons(model, &task, &decisions)
         };
         all.extend(seeds.into_par_iter().map(one).collect::<Result<Vec<_>, Error>>()?.into_iter().flatten());
     }
@@ -113,7 +117,27 @@ fn survival(candidate: &Candidate<SubgoalId>) -> f32 {
     candidate.survival.map_or(1.0, |it| it.achieved / (it.achieved + it.failed).max(f32::MIN_POSITIVE))
 }
 
-fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Rehearsed {
+/// The model's value of what the skills say a subgoal leads to.
+fn one_step_on(
+    model: &Model,
+    task: &Task,
+    frame: &Frame,
+    state: &State,
+    subgoal: SubgoalId,
+) -> Result<f32, Error> {
+    let mut expected = 0.0;
+    for (after, probability) in task.successors(state, subgoal)? {
+        let value = match task.status(&after) {
+            Status::Goal => 1.0,
+            Status::Open => model.values(model.layout().encode_state(task, frame, &after).rows)?[0],
+            Status::Failed | Status::DeadEnd => 0.0,
+        };
+        expected += probability as f32 * value;
+    }
+    Ok(expected.min(1.0))
+}
+
+fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Result<Rehearsed, Error> {
     let (layout, mut lessons) = (model.layout(), Vec::new());
     let frame = layout.encode_task(task);
     // The next decision's target, and its steps to the goal.
@@ -134,14 +158,17 @@ fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Rehearsed {
             continue;
         }
 
-        // A candidate that the search never looked into has only the model's own guess.
-        let target = |it: &Candidate<_>| CandidateTargets {
-            value: Target::of(
-                (it.visits > 0 || it.lower > 0.0 || it.upper == 0.0).then_some(it.value as f32),
-            ),
-            ..CandidateTargets::default()
-        };
-        let mut candidates: Vec<_> = answer.candidates.iter().map(target).collect();
+        let mut candidates = Vec::new();
+        for candidate in &answer.candidates {
+            // One that the search never looked into has only the model's own guess.
+            let value = if candidate.visits > 0 || candidate.lower > 0.0 || candidate.upper == 0.0 {
+                Target::of(Some(candidate.value as f32))
+            } else {
+                let onward = one_step_on(model, task, &frame, state, candidate.subgoal)?;
+                Target { mean: survival(candidate) * onward, weight: LOOK_AHEAD_WEIGHT }
+            };
+            candidates.push(CandidateTargets { value, ..CandidateTargets::default() });
+        }
         let subgoals: Vec<_> = answer.candidates.iter().map(|it| it.subgoal).collect();
         let mut lesson = Lesson::new(layout, task, &frame, state, &subgoals);
         if let Some(chosen) = answer.subgoal.filter(|_| answer.value > 0.0) {
@@ -154,5 +181,5 @@ fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Rehearsed {
         lessons
             .push((lesson, Targets { value: Target::of(Some(value)), steps: Target::of(steps), candidates }));
     }
-    lessons
+    Ok(lessons)
 }

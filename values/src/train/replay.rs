@@ -86,6 +86,8 @@ pub(super) struct Replay {
     /// How many of the first nodes come from the log. The rest come from practice.
     pub logged_nodes: usize,
     pub episodes: Vec<Vec<Move>>,
+    /// Whether a control has no bounds and no sampler, and so only the values in the log.
+    pub cannot_draw: bool,
     task_numbers: FxHashMap<u64, usize>,
     node_numbers: FxHashMap<(usize, State), usize>,
 }
@@ -147,10 +149,10 @@ impl Replay {
             return Next::Lost;
         }
         if self.tasks[task].skills().has_controls() {
-            // A control with no bounds has only the values in the log.
-            subgoals.extend(
-                self.tasks[task].draw_loosely(state, DRAWS, self.nodes.len() as u64).unwrap_or_default(),
-            );
+            match self.tasks[task].draw_loosely(state, DRAWS, self.nodes.len() as u64) {
+                Ok(drawn) => subgoals.extend(drawn),
+                Err(_) => self.cannot_draw = true,
+            }
         }
         let known_subgoals = vec![Known::NOTHING; subgoals.len()];
         self.node_numbers.insert((task, state.clone()), self.nodes.len());

@@ -1,0 +1,114 @@
+"""Improving a value network on its own play."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypedDict, Unpack
+
+from . import _native
+from ._agent import Agent, _episode
+from ._networks import Model
+from ._parts import Policy
+from ._planning import settings
+from ._scenario import Case, Purpose, Scenario, ScenarioHooks
+from ._tasks import FilePath, to_json
+
+# How each search plays, unless the agent's options say otherwise.
+SEARCH: dict[str, Any] = {"width": 16, "batch": 4, "budget": 128}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    """The episodes numbered from `start` to before `stop` in a series. A share `explore` of the tries is random."""
+
+    purpose: Purpose
+    seed: int
+    start: int
+    stop: int
+    explore: float
+
+
+# Plays an assignment with a model, or with the heuristic, and gives each episode's line of the log, and its prediction.
+Player: TypeAlias = Callable[[Model | None, Assignment], list[tuple[str, float]]]
+
+
+class Improving(TypedDict, total=False):
+    """The options of `improve`.
+
+    Attributes:
+        model: The model to start from. Default: one that is trained on `episodes` exploring episodes.
+        agent: Keyword arguments of the `Agent` that plays. Default: width 16, batch 4 and budget 128.
+        seed, steps, budget, device: As for `train_value`, in each round.
+        progress: It is called with each round's figures as the round ends.
+    """
+
+    model: Model | FilePath | None
+    agent: Mapping[str, Any]
+    seed: int
+    steps: int | None
+    budget: int | None
+    device: str
+    progress: Callable[[dict[str, Any]], object]
+
+
+def play(
+    scenario: Scenario, policy: Policy, options: Mapping[str, Any], model: Model | None, assignment: Assignment
+) -> list[tuple[str, float]]:
+    """Plays `assignment` in this process."""
+    agent = Agent(scenario.skills, policy, model=model, **(SEARCH | dict(options)))
+    lines = []
+    for episode in range(assignment.start, assignment.stop):
+        for_world, for_agent = _native.case_seeds(assignment.purpose, assignment.seed, episode)
+        world = scenario.world(Case(seed=for_world))
+        run = agent._play(world, for_agent, agent.thresholds, logs=True, explore=assignment.explore)
+        lines.append((to_json(_episode(run)), json.loads(run.json())["predicted"]))
+    return lines
+
+
+def improve_by(
+    player: Player, scenario: Scenario, rounds: int, episodes: int, out: FilePath, options: Improving
+) -> Model:
+    """Runs the rounds, whose episodes `player` plays."""
+    if unknown := options.keys() - Improving.__annotations__.keys():
+        raise TypeError(f"improve got an unexpected keyword argument {min(unknown)!r}")
+    if rounds < 1 or episodes < 1:
+        raise _native.InputError("`rounds` and `episodes` must be 1 or more")
+    hooks, first = ScenarioHooks(scenario), options.get("model")
+    if first is not None and not isinstance(first, Model):
+        first = Model.load(first)
+    given = settings(
+        rounds=rounds,
+        episodes=episodes,
+        out=out,
+        setting=f"{hooks.name} {hooks.version}",
+        seed=options.get("seed", 0),
+        steps=options.get("steps"),
+        budget=options.get("budget"),
+        device=options.get("device", "cpu"),
+    )
+    progress = options.get("progress", lambda _: None)
+    model, all_rounds = _native.improve(
+        hooks.skills(),
+        None if first is None else first._native,
+        given,
+        lambda model, text: player(None if model is None else Model(model), Assignment(**json.loads(text))),
+        lambda text: progress(json.loads(text)),
+    )
+    return Model(model, {"rounds": json.loads(all_rounds)})
+
+
+def improve(
+    scenario: Scenario, policy: Policy, *, rounds: int, episodes: int, out: FilePath, **options: Unpack[Improving]
+) -> Model:
+    """What `subgoal improve` does: each round plays `episodes` with the best model so far, and trains on from it.
+
+    A new model is kept only if it is no worse in held-out worlds. The folder `out` always holds the best one, and the
+    same call goes on from where it was stopped. The result's `report["rounds"]` has each round's figures.
+    """
+
+    def player(model: Model | None, assignment: Assignment) -> list[tuple[str, float]]:
+        return play(scenario, policy, options.get("agent", {}), model, assignment)
+
+    return improve_by(player, scenario, rounds, episodes, out, options)
