@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use clap::{Args, value_parser};
 use subgoal_engine::{Cancel, Limits, Options, Ranking, Stop, Width};
 use subgoal_fixtures::WorldKind;
-use subgoal_fixtures::WorldKind;
 use subgoal_graph::{Loading, Scene, Skills};
 use subgoal_values::language::Proposer;
 use subgoal_values::{Decision, Device, Error, Model, Planner};

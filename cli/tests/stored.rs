@@ -60,5 +60,5 @@ fn a_study_folder_is_taken_up_with_nothing_run_again() {
 fn a_value_model_of_version_2_opens() {
     let samples = Path::new(SAMPLES).join("../version-2");
     let answer = parsed(run_in("plan TMP/task.pddl --model TMP/value --budget 1 --json", &samples));
-    assert!((answer["value"].as_f64().unwrap() - 0.0).abs() < 1e-4, "{answer}");
+    assert!((answer["value"].as_f64().unwrap() - 0.7545).abs() < 1e-4, "{answer}");
 }

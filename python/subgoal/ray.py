@@ -159,7 +159,9 @@ def improve(
         def player(model: Model | None, whole: Assignment) -> list[tuple[str, float]]:
             files = ray.put(None if model is None else _files(model))
             starts = range(whole.start, whole.stop, EPISODES_PER_TASK)
-            shares = [dataclasses.replace(whole, start=it, stop=min(it + EPISODES_PER_TASK, whole.stop)) for it in starts]
+            shares = [
+                dataclasses.replace(whole, start=it, stop=min(it + EPISODES_PER_TASK, whole.stop)) for it in starts
+            ]
             tasks = [remote.remote(parts, files, share) for share in shares]
             try:
                 return [line for task in tasks for line in ray.get(task)]

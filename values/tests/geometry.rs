@@ -78,23 +78,32 @@ static TRAINED: LazyLock<(Model, Report)> = LazyLock::new(|| {
     train(&skills(), &log(2500), &Training::default().steps(900).budget(30_000), &|_| {}).unwrap()
 });
 
-fn decide(model: &Model, girths: &[f64], width: usize) -> Answer<String> {
+fn planner(model: &Model, girths: &[f64], width: usize) -> Planner {
     let options = Options::default().width(Width::Fixed(width)).batch(4);
-    let mut planner =
-        Planner::new(skills(), &scene(girths), Some(model.clone()), options, &Loading::default()).unwrap();
-    planner.plan(&Limits::unlimited().budget(150)).unwrap().answer
+    Planner::new(skills(), &scene(girths), Some(model.clone()), options, &Loading::default()).unwrap()
 }
 
-/// The true chance that a plan gets every jar onto the shelf.
-fn truth(girths: &[f64], answer: &Answer<String>) -> f64 {
-    let (mut standing, mut chance) = (Vec::new(), f64::from(u8::from(answer.plan_complete)));
-    for step in &answer.plan {
-        let arguments = Fact::parse(step, "plan").unwrap().arguments;
-        let jar = [arguments[1].parse().unwrap(), girths[arguments[0][1..].parse::<usize>().unwrap()]];
+fn decide(planner: &mut Planner) -> Answer<String> {
+    planner.plan(&Limits::unlimited().budget(60)).unwrap().answer
+}
+
+/// The true chance that a robot which asks before each jar gets them all onto the shelf, and the first answer's value.
+fn play(model: &Model, girths: &[f64], width: usize) -> (f64, f64) {
+    let (mut planner, mut scene) = (planner(model, girths, width), scene(girths));
+    let (mut standing, mut chance, mut predicted) = (Vec::new(), 1.0, None);
+    while standing.len() < girths.len() {
+        let answer = decide(&mut planner);
+        let predicted = *predicted.get_or_insert(answer.value);
+        let Some(subgoal) = answer.subgoal else { return (0.0, predicted) };
+        let [name, at] = &Fact::parse(&subgoal, "plan").unwrap().arguments[..] else { panic!("{subgoal}") };
+        let jar = [at.parse().unwrap(), girths[name[1..].parse::<usize>().unwrap()]];
         chance *= survival(&standing, jar);
         standing.push(jar);
+        scene = scene.with_numbers([(Fact::new("middle", [&**name]), jar[0])]);
+        scene.add_fact(Fact::new("stands", [&**name]));
+        planner.observe_scene(scene.clone(), &Loading::default()).unwrap();
     }
-    chance
+    (chance, predicted.unwrap())
 }
 
 #[test]
@@ -107,17 +116,10 @@ fn width_pays_on_fuller_shelves_than_any_in_the_log_and_the_value_is_true() {
     let shelves: Vec<Vec<f64>> =
         (0..40).map(|_| (0..6).map(|_| rng.random_range(10.5..14.5)).collect()).collect();
     let [narrow, wide] = [1, 16].map(|width| {
-        let both = |girths: &Vec<f64>| {
-            let answer = decide(model, girths, width);
-            (truth(girths, &answer) / 40.0, answer.value / 40.0)
-        };
-        shelves
-            .par_iter()
-            .map(both)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1))
+        let played: Vec<_> = shelves.par_iter().map(|girths| play(model, girths, width)).collect();
+        played.into_iter().fold((0.0, 0.0), |mean, one| (mean.0 + one.0 / 40.0, mean.1 + one.1 / 40.0))
     });
+    println!("truth and prediction: {narrow:?} and {wide:?}");
     assert!(
         wide.0 > 0.75 && wide.0 > narrow.0 + 0.05 && (wide.0 - wide.1).abs() < 0.12,
         "{narrow:?} and {wide:?}"
@@ -129,7 +131,7 @@ fn a_model_with_geometry_is_stored_whole_and_refuses_other_controls() {
     let (model, folder) = (&TRAINED.0, tempfile::tempdir().unwrap());
     model.save(folder.path()).unwrap();
     let loaded = Model::load(folder.path(), Device::Cpu).unwrap();
-    let [before, after] = [model, &loaded].map(|model| decide(model, &[12.0; 5], 8));
+    let [before, after] = [model, &loaded].map(|model| decide(&mut planner(model, &[12.0; 5], 8)));
     assert_eq!((before.value, before.plan), (after.value, after.plan));
 
     let other =

@@ -277,7 +277,8 @@ fn the_report_scores_nothing_that_training_made_up_or_the_model_settled() {
     let mut scene = parts(&[1.0; 20]);
     scene.set_goal("(and (fitted p0) (fitted p1))").unwrap();
     let episodes = collect(&stated(), &[scene], &Collecting::new(20).explore(0.0), &|_| {}).unwrap();
-    let (_, report) = train(&stated(), &episodes, &Training::default().steps(5), &|_| {}).unwrap();
+    let (_, report) =
+        train(&stated(), &episodes, &Training::default().steps(5).budget(90_000), &|_| {}).unwrap();
     assert!(report.states > 200 && !report.held_out_scenes && report.value.is_none(), "{report:?}");
 }
 

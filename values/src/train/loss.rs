@@ -25,9 +25,10 @@ pub(super) fn surprise_within(logits: &Tensor, to_members: &Sparse, of_group: &S
     to_members.multiply(&(of_group.multiply(&logits.exp()?)? + 1e-30)?.log()?)? - logits
 }
 
-/// Whether a head learns from a state. Each sees its own two thirds of them, so that they differ where data is scarce.
-fn is_shown(digest: u64, head: usize) -> bool {
-    !(digest >> (8 * (head % 8)) & 0xff).is_multiple_of(3)
+/// How much a head learns from a state, which is 1 on average. Each slights its own third of them, so that they differ
+/// where data is scarce.
+fn attention(digest: u64, head: usize) -> f32 {
+    if (digest >> (8 * (head % 8)) & 0xff).is_multiple_of(3) { 0.3 } else { 1.35 }
 }
 
 /// The sum over the states. `states` and `outputs` are the heads' for them and their candidates, and each of `digests`
@@ -47,7 +48,7 @@ pub(super) fn loss(
     let visits = |state: &Targets| state.candidates.iter().map(|it| it.chosen).sum::<f32>().max(1.0);
     let by_head = |entry: &dyn Fn(&Targets, f32) -> f32| {
         let row = |(state, &digest): (&&Targets, &u64)| {
-            let weight = |head| f32::from(is_shown(digest, head)) * 1.5 / heads as f32;
+            let weight = |head| attention(digest, head) / heads as f32;
             (0..heads).map(|head| entry(state, weight(head))).collect::<Vec<_>>()
         };
         Part::Rows(targets.len() * heads, targets.iter().zip(digests).flat_map(row).collect())

@@ -160,6 +160,8 @@ pub fn train(
         replay.add_practice(skills, &practised)?;
     }
 
+    // A model of stated risk is blind to the attributes that any further risk may depend on.
+    let from = from.filter(|model| model.learned_risk() || !learned_risk);
     let (manifest, weights) = match from {
         Some(model) => (
             Manifest { learned_risk, caution: None, ..model.manifest().clone() },
@@ -204,7 +206,7 @@ fn usual_budget(skills: &Skills, learned_risk: bool, states: usize) -> u64 {
 }
 
 fn fresh_manifest(skills: &Skills, replay: &Replay, learned_risk: bool) -> Result<Manifest, Error> {
-    let (attributes, geometry) = scales::read(skills, replay)?;
+    let (attributes, geometry) = scales::read(skills, replay, learned_risk)?;
     let size = if skills.has_controls() { SIZE_WITH_CONTROLS } else { SIZE };
     Ok(Manifest {
         domain: skills.signature(),

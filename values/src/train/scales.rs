@@ -24,8 +24,18 @@ const REACH: f64 = 1.0;
 const REACH_OF_A_PLACE: f64 = 4.0;
 
 /// The columns of the objects' rows, and the geometry.
-pub(super) fn read(skills: &Skills, replay: &Replay) -> Result<(Vec<Column>, Geometry), Error> {
+pub(super) fn read(
+    skills: &Skills,
+    replay: &Replay,
+    learned_risk: bool,
+) -> Result<(Vec<Column>, Geometry), Error> {
     let (mut columns, mut relations) = names(skills, replay)?;
+    // Where the skills state all the risk, an attribute that they have no name for cannot bear on the value.
+    if !learned_risk && !skills.is_simulated() {
+        let named = skills.functions().filter_map(|(function, _)| column_of(&columns, function));
+        let named: BTreeSet<String> = named.map(|place| columns[place].attribute.clone()).collect();
+        columns.retain(|column| named.contains(&column.attribute));
+    }
     let starts: Vec<Table> = replay.tasks.iter().map(|task| Table::new(task, &columns, &relations)).collect();
     let mut tables = Vec::new();
     for node in replay.nodes.iter().filter(|node| replay.tasks[node.task].has_numbers()) {
