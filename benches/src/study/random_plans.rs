@@ -18,9 +18,6 @@ use super::baseline::Allowed;
 /// A plan ends after this many subgoals, and the evaluator's value stands for the rest.
 const LONGEST: usize = 60;
 
-/// The most plans in one search. It ends one whose plans spend no budget.
-const MOST_PLANS: usize = 1 << 20;
-
 pub(super) struct RandomPlans {
     scorer: Arc<dyn Scorer>,
     budget: u64,
@@ -37,11 +34,12 @@ impl RandomPlans {
     /// Each evaluation of a state counts as an expansion.
     pub fn search(&mut self, task: &Arc<Task>, allowed: Allowed) -> Result<Plan<SubgoalId, State>, BoxError> {
         let (started, advisor) = (Instant::now(), self.scorer.advisor(task));
-        let (mut evaluator, mut spent) = (self.scorer.evaluator(Arc::clone(task))?, 0);
+        let (mut evaluator, mut spent) = (self.scorer.evaluator(Arc::clone(task))?, 0_u64);
         let mut best = Plan::new(0.0, Vec::new());
-        for number in 0..MOST_PLANS {
+        for number in 0_u64.. {
             let (mut state, mut steps, mut survival, mut onward) =
                 (task.start().clone(), Vec::new(), 1.0, 1.0);
+            let spent_before = spent;
             let mut carried = self.last.iter().filter(|_| number == 0);
             while task.status(&state) == Status::Open && steps.len() < LONGEST && survival > best.value {
                 let subgoals = match carried.find_map(|call| task.mend(&state, call)) {
@@ -83,7 +81,9 @@ impl RandomPlans {
             if value > best.value || best.value == 0.0 && steps.len() > best.steps.len() {
                 best = Plan::new(value, steps);
             }
-            if spent >= self.budget || started.elapsed() >= self.time || spent == 0 || best.value >= 1.0 {
+            // A plan with no first step counts too, or a dead end would never use the budget up.
+            spent = spent.max(spent_before + 1);
+            if spent >= self.budget || started.elapsed() >= self.time || best.value >= 1.0 {
                 break;
             }
         }
