@@ -88,7 +88,7 @@ def improve_by(
         budget=options.get("budget"),
         device=options.get("device", "cpu"),
     )
-    progress = options.get("progress", lambda _: None)
+    progress: Callable[[dict[str, Any]], object] = options.get("progress", lambda _: None)
     model, all_rounds = _native.improve(
         hooks.skills(),
         None if first is None else first._native,

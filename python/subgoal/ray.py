@@ -165,8 +165,9 @@ def improve(
             tasks = [remote.remote(parts, files, share) for share in shares]
             try:
                 return [line for task in tasks for line in ray.get(task)]
-            finally:
+            except BaseException:
                 for task in tasks:
-                    ray.cancel(task)
+                    ray.cancel(task, force=True)
+                raise
 
         return improve_by(player, scenario, rounds, episodes, out, options)
