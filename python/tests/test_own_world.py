@@ -151,7 +151,9 @@ def test_improving_goes_on_after_a_stop_and_ray_gives_the_same_model(page, tmp_p
     from subgoal.ray import improve as improve_on_ray
 
     def improve(how, out, **more):
-        return how(page["crossing"], page["policy"], rounds=2, episodes=30, steps=24, budget=2000, out=tmp_path / out, **more)
+        return how(
+            page["crossing"], page["policy"], rounds=2, episodes=30, steps=24, budget=2000, out=tmp_path / out, **more
+        )
 
     def stop(figures):
         if figures["round"] == 1:
