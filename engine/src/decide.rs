@@ -52,13 +52,14 @@ impl<D: Domain> Graph<D> {
     }
 
     /// The answer at an expanded root whose policy is up to date. `way` starts at the root, and gets the plan. The
-    /// last `guesses` steps each passed over an explored policy.
+    /// last `guesses` steps each passed over an explored policy. Of what is only guessed, the share `faith` counts.
     pub fn decide(
         &self,
         root: NodeId,
         stop: Stop,
         tolerance: f64,
         guesses: u32,
+        faith: f64,
         way: &mut Way,
     ) -> Answer<D::Subgoal> {
         let mut answer = Answer::unknown(stop);
@@ -82,7 +83,7 @@ impl<D: Domain> Graph<D> {
             chosen = Some(untried);
         } else if let Some(favourite) = favourite.filter(|_| answer.upper > 0.0) {
             let trust = if self.basis.scored { TRUST_IN_SCORE } else { TRUST_IN_PROBABILITY };
-            let trust = trust * TRUST_IN_PROBABILITY.powf(guesses.into());
+            let trust = faith * trust * TRUST_IN_PROBABILITY.powf(guesses.into());
             let explored =
                 self.policy(root).map(|choice| self.action_value(root, choice)).filter(|explored| {
                     bounds.gap() <= PROOF
@@ -96,6 +97,7 @@ impl<D: Domain> Graph<D> {
                 None => self.reported(action.values)[Lane::Lower].min(bounds[Lane::Lower]),
             };
             answer.value = action.estimate().clamp(answer.lower, answer.upper);
+            answer.value -= (1.0 - faith) * (answer.value - answer.lower);
             let follow = |node| match explored.and(self.policy(node)) {
                 None if self[node].kind == Kind::Expanded => {
                     self.favourite(node, tolerance).map(|it| it.choice)

@@ -14,6 +14,9 @@ use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Simulated, 
 /// How many outcomes a sampled subgoal draws when it opens.
 pub(crate) const FIRST_DRAWS: usize = 4;
 
+/// What `auto` asks for at a time in a search by layers, where few nodes are visited often enough to ask again.
+const PROPOSALS_IN_LAYERS: usize = 16;
+
 /// What each earlier expansion in its cell adds to the steps of a state's subgoals.
 const STEPS_PER_NEIGHBOUR: f32 = 0.25;
 
@@ -79,8 +82,11 @@ impl<D: Domain> Expander<'_, D> {
         let state = self.graph.state(node);
         let stored = &self.graph.choices[self.graph[node].stored_choices()];
         let known: Vec<_> = stored.iter().map(|choice| choice.subgoal.clone()).collect();
-        let ask =
-            Ask { count: self.options.width.initial(), known: &known, seed: self.seed(node, known.len()) };
+        let count = match self.options.width {
+            Width::Auto if self.graph.basis.is_searched_by_layers() => PROPOSALS_IN_LAYERS,
+            width => width.initial(),
+        };
+        let ask = Ask { count, known: &known, seed: self.seed(node, known.len()) };
         let (mut subgoals, proposed) = match self.domain.subgoals(state, ask).map_err(Error::Domain)? {
             Subgoals::All(subgoals) => (subgoals, false),
             Subgoals::Proposed(subgoals) => (subgoals, true),

@@ -125,6 +125,15 @@ pub(crate) struct Basis {
     pub scored: bool,
     /// Some node has two ways in, so backups along the descents can miss changes.
     pub merged: bool,
+    /// Some subgoals are proposals, and not all that there are.
+    pub proposed: bool,
+}
+
+impl Basis {
+    /// Whether passes through the layers do most of the selecting, and not descents.
+    pub fn is_searched_by_layers(self) -> bool {
+        self.proposed && self.learned && !self.sampled
+    }
 }
 
 pub(crate) struct Graph<D: Domain> {

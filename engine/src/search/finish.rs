@@ -93,7 +93,8 @@ impl<D: Domain> Search<D> {
             return ended(self.domain.status(self.graph.state(run.root)));
         }
         let stop = self.verdict(run.root).or(run.stop).unwrap_or(Stop::Cancelled);
-        self.graph.decide(run.root, stop, self.options.tolerance, run.carried.guesses, &mut self.way)
+        let faith = run.layers.faith_in_guesses();
+        self.graph.decide(run.root, stop, self.options.tolerance, run.carried.guesses, faith, &mut self.way)
     }
 
     fn final_stats(&self, run: &Run<D>) -> Stats {

@@ -2,6 +2,7 @@
 
 mod carry;
 mod finish;
+mod layers;
 mod open;
 mod round;
 mod schedule;
@@ -18,6 +19,7 @@ use crate::{
     Answer, Cache, Domain, Error, Evaluation, Evaluator, Explored, Limits, Odds, Options, Stats, Stop,
 };
 pub use carry::Carried;
+use layers::Layers;
 use round::Round;
 
 /// What an expansion counts as, in nodes and edges read.
@@ -72,6 +74,7 @@ pub struct Search<D: Domain> {
 struct Run<D: Domain> {
     root: NodeId,
     carried: Carried<D::State, D::Subgoal>,
+    layers: Layers,
     limits: Limits,
     clock: Clock,
     stats: Stats,
@@ -204,6 +207,7 @@ impl<D: Domain> Search<D> {
         self.run = Some(Run {
             root,
             carried: self.carried.take().unwrap_or_else(|| Carried::new([])),
+            layers: Layers::new(),
             limits: limits.clone(),
             clock,
             stats,

@@ -94,7 +94,7 @@ impl<D: Domain> Search<D> {
         self.round.start(self.graph.bytes());
         self.selector.start_round();
         let is_carrying = self.select_carried(run, batch)?;
-        let has_widened = !is_carrying && self.descend(run, batch)?;
+        let has_widened = !is_carrying && (self.select_layer(run, batch)? || self.descend(run, batch)?);
         run.stats.phases.select += self.round.stopwatch.lap();
         if self.selector.jobs.is_empty() && !has_widened {
             self.back_up();
@@ -255,6 +255,7 @@ impl<D: Domain> Search<D> {
             let stored_before = self.graph[*node].stored;
             run.opened += self.graph.grow(&self.domain, *node, growth, targets) as u64;
             run.stored += u64::from(self.graph[*node].stored - stored_before);
+            self.graph.basis.proposed |= matches!(work, Work::Expand { proposed: true, .. });
             match work {
                 Work::Expand { source: Source::Miss(miss), .. } => {
                     self.graph.basis.scored |= !evaluations[*miss].calibrated;

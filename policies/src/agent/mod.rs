@@ -203,6 +203,11 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         }
         let occasion = self.take_note(episode, tried, trigger);
         episode.trace.note(Happening::Fired(trigger));
+        // A search does not know what it costs to drop a subgoal half done, so the policy draws anew and goes on.
+        let is_half_done = matches!(trigger, Trigger::Disagreement { .. }) && !tried.is_idle;
+        if is_half_done && !episode.has_explored && self.mend(episode)? {
+            return Ok(None);
+        }
         let is_same_replan = trigger == Trigger::Unverified && occasion == Occasion::Retry;
         if episode.allowance.is_spent(self.acting()) && !is_same_replan {
             let is_retry = tried.is_idle && occasion != Occasion::Obstacle;
