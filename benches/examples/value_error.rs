@@ -21,8 +21,19 @@ const RANDOM_MOVES: f64 = 0.2;
 
 type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
-/// The proved value of each state, then its value after one expansion with the model and without.
-fn measure(task: &Task, model: &Model, rng: &mut Pcg64Mcg) -> Fallible<Vec<[f64; 3]>> {
+/// A state's proved value, its value after one expansion with the model and without, and the model's spread.
+struct Row {
+    truth: f64,
+    with: f64,
+    without: f64,
+    spread: f64,
+}
+
+fn mean_error(rows: &[Row], guess: impl Fn(&Row) -> f64) -> f64 {
+    rows.iter().map(|row| (guess(row) - row.truth).abs()).sum::<f64>() / rows.len() as f64
+}
+
+fn measure(task: &Task, model: &Model, rng: &mut Pcg64Mcg) -> Fallible<Vec<Row>> {
     let mut prover = Search::new(task, Options::default().keep_unreachable(true))?;
     let (mut rows, mut seen, one) = (Vec::new(), HashSet::new(), Limits::unlimited().budget(1));
     for _ in 0..EPISODES {
@@ -35,7 +46,12 @@ fn measure(task: &Task, model: &Model, rng: &mut Pcg64Mcg) -> Fallible<Vec<[f64;
             let without =
                 Search::new(task, Options::default())?.run(&state, &mut Heuristic::new(task), &one)?;
             if with.stop != Stop::Proved && without.stop != Stop::Proved && seen.insert(state.clone()) {
-                rows.push([truth.value, with.value, without.value]);
+                rows.push(Row {
+                    truth: truth.value,
+                    with: with.value,
+                    without: without.value,
+                    spread: with.spread,
+                });
             }
             if rng.random_bool(RANDOM_MOVES) {
                 subgoal = task.applicable(&state).choose(rng).copied().unwrap_or(subgoal);
@@ -60,15 +76,21 @@ fn main() -> Fallible<()> {
             &mut rng,
         )?);
     }
-    rows.sort_by(|a, b| a[0].total_cmp(&b[0]));
-    let median = rows.get(rows.len() / 2).ok_or("no state qualifies")?[0];
-    let error = |guess: &dyn Fn(&[f64; 3]) -> f64| {
-        rows.iter().map(|row| (guess(row) - row[0]).abs()).sum::<f64>() / rows.len() as f64
-    };
-    let [constant, with, without] = [error(&|_| median), error(&|row| row[1]), error(&|row| row[2])];
+    rows.sort_by(|a, b| a.truth.total_cmp(&b.truth));
+    let median = rows.get(rows.len() / 2).ok_or("no state qualifies")?.truth;
+    let constant = mean_error(&rows, |_| median);
+    let with = mean_error(&rows, |row| row.with);
+    let without = mean_error(&rows, |row| row.without);
     println!("{} states; mean absolute error:", rows.len());
     println!("  best constant {constant:.4}");
     println!("  no model      {without:.4} ({:.2} of the constant's)", without / constant);
     println!("  the model     {with:.4} ({:.2} of the constant's)", with / constant);
+
+    rows.sort_by(|a, b| a.spread.total_cmp(&b.spread));
+    let quarters = rows.chunks(rows.len().div_ceil(4)).map(|quarter| mean_error(quarter, |row| row.with));
+    println!(
+        "  the model, by quarters from the least spread to the most: {:.4?}",
+        quarters.collect::<Vec<_>>()
+    );
     Ok(())
 }

@@ -79,7 +79,7 @@ fn chance(plan: &[u32]) -> f64 {
 #[test]
 fn a_plan_is_finished_nearly_the_safest_and_worth_what_is_said() {
     for width in [Width::Fixed(8), Width::Fixed(32), Width::Auto] {
-        for (batch, seed) in [(1, 0), (4, 1), (8, 2)] {
+        for (batch, seed) in [(1, 0), (4, 1), (256, 2)] {
             let answer = search(TIGHT, Options::default().width(width).batch(batch).seed(seed), 300);
             assert!(answer.plan_complete && !answer.certified && answer.upper > answer.lower, "{answer:?}");
             assert!(chance(&answer.plan) > 0.85 * chance(&[10; 10]), "{answer:?}");

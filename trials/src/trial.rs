@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
-use subgoal_engine::{Limits, Options, Status};
+use subgoal_engine::{Limits, Options, Status, Width};
 use subgoal_graph::{Scene, Skills};
 use subgoal_policies::{
     Acting, Agent, AnyPolicy, Bans, Calibrated, Case, Contrastive, Error, Executor, FlowMonitor, Plan,
@@ -24,6 +24,11 @@ pub const FALSE_ALARMS: f64 = 0.05;
 /// The episodes that thresholds are calibrated on, and the expansions of each of their searches.
 const CALIBRATION_EPISODES: usize = 48;
 const CALIBRATION_BUDGET: u64 = 200;
+
+/// With controls, the first of each cycle of exploring episodes are searched at these widths. A wide search avoids tight
+/// places, so only a narrow one shows where the risk begins.
+const NARROW_WIDTHS: [usize; 3] = [1, 2, 2];
+const WIDTH_CYCLE: usize = 5;
 
 /// The whole system, set up for one scenario. Episodes with the same seed and number meet the same world whatever
 /// else differs, so comparisons are paired.
@@ -275,8 +280,15 @@ impl Trial {
     pub fn play(&self, assignment: &Assignment) -> Result<Vec<(Episode, f64)>, Error> {
         let mut trial = Self { model: assignment.model.clone(), ..self.clone() };
         trial.acting.explore = if trial.acting.replan { assignment.explore } else { 0.0 };
-        let case = |episode| Case::new(assignment.purpose, assignment.seed, episode);
-        assignment.episodes.clone().into_par_iter().map(|episode| trial.record_case(&case(episode))).collect()
+        let varies_width = assignment.explore > 0.0 && self.skills.has_controls();
+        let play = |episode: usize| {
+            let mut trial = trial.clone();
+            if let Some(&width) = NARROW_WIDTHS.get(episode % WIDTH_CYCLE).filter(|_| varies_width) {
+                trial.options = trial.options.width(Width::Fixed(width));
+            }
+            trial.record_case(&Case::new(assignment.purpose, assignment.seed, episode))
+        };
+        assignment.episodes.clone().into_par_iter().map(play).collect()
     }
 
     /// [Improves](Improving::run) its model on episodes that it plays itself.

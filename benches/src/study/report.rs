@@ -236,15 +236,21 @@ pub(super) fn findings(results: &Results) -> Vec<String> {
     all_sections(results).flat_map(named).collect()
 }
 
-/// Success against the width, or else what is swept, on every task, under the first limit.
+/// Success against the width, or else what is swept, on every task, under the first limit. A lone task has success against
+/// latency beside it.
 pub(super) fn overview(results: &Results) -> Result<String, Error> {
-    let firsts = (0..results.spec.tasks.len()).filter_map(|task| sections(results, task).into_iter().next());
-    let plot = |section: Section| {
-        let title = format!("{} ({})", section.task, section.limit);
-        let swept = section.only_sweep().and_then(|sweep| sweep.all_plots().into_iter().next());
-        swept.map_or_else(|| section.success(&title), |plot| plot.titled(&section.task))
-    };
-    figure(&firsts.map(plot).collect::<Vec<_>>(), 2)
+    let (tasks, mut plots) = (results.spec.tasks.len(), Vec::new());
+    for section in (0..tasks).filter_map(|task| sections(results, task).into_iter().next()) {
+        if let Some(swept) = section.only_sweep().and_then(|sweep| sweep.all_plots().into_iter().next()) {
+            plots.push(swept.titled(&section.task));
+            continue;
+        }
+        plots.push(section.success(&format!("{} ({})", section.task, section.limit)));
+        if tasks == 1 {
+            plots.push(section.cost("Success against latency"));
+        }
+    }
+    figure(&plots, 2)
 }
 
 /// `caveats` say what its figures cannot show.

@@ -18,6 +18,9 @@ use crate::{Domain, Error};
 /// their errors, so a round spreads over many parents.
 const RANK_POWER: f64 = -0.3;
 
+/// The most leaves in a round of the first pass. It doubles with each one, so a plan comes early whatever the batch.
+const FIRST_BATCH: usize = 4;
+
 /// The depth at which a pass ends. It doubles whenever a pass gets there and no plan is known.
 const FIRST_DEPTH_LIMIT: usize = 16;
 
@@ -162,6 +165,7 @@ impl<D: Domain> Search<D> {
             run.layers.pause -= 1;
             return Ok(false);
         }
+        let batch = batch.min(FIRST_BATCH << run.layers.finished.min(16));
         let mut picks = Vec::new();
         while picks.is_empty() {
             if !run.layers.go_down(&self.graph, run.root) {

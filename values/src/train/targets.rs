@@ -17,7 +17,7 @@ const NEAR_BEST: f32 = 0.05;
 const TRIED: f32 = 0.1;
 
 /// Beside one logged try, this is what an earlier model's view of all the untried subgoals of a state counts.
-const REMINDER: f32 = 0.5;
+const REMINDER: f32 = 0.25;
 
 /// A number to fit, and how much it counts. A weight of 0 means no target.
 #[derive(Clone, Copy, Debug, Default)]
