@@ -97,7 +97,11 @@ impl<D: Domain> Graph<D> {
                 None => self.reported(action.values)[Lane::Lower].min(bounds[Lane::Lower]),
             };
             answer.value = action.estimate().clamp(answer.lower, answer.upper);
-            answer.value -= (1.0 - faith) * (answer.value - answer.lower);
+            if faith < 1.0 {
+                let guesses = self[root].stored_choices().map(|choice| f64::from(self.choices[choice].value));
+                let promised = guesses.fold(answer.value, f64::max).min(answer.upper);
+                answer.value = answer.lower + faith * (promised - answer.lower);
+            }
             let follow = |node| match explored.and(self.policy(node)) {
                 None if self[node].kind == Kind::Expanded => {
                     self.favourite(node, tolerance).map(|it| it.choice)

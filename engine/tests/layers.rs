@@ -103,6 +103,13 @@ fn a_guess_stands_until_a_pass_has_tested_it() {
 }
 
 #[test]
+fn running_out_of_proposals_leaves_a_little_hope() {
+    let answer = search(Shelf { boxes: 10, room: 60 }, Options::default().width(Width::Fixed(1)), 300);
+    assert!(answer.stop == Stop::Exhausted && answer.lower == 0.0, "{answer:?}");
+    assert!(answer.value > 0.02 && answer.value < 0.12, "{answer:?}");
+}
+
+#[test]
 fn the_answer_is_the_same_on_any_number_of_threads() {
     let [one, four] = [1, 4].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

@@ -93,7 +93,8 @@ impl<D: Domain> Search<D> {
             return ended(self.domain.status(self.graph.state(run.root)));
         }
         let stop = self.verdict(run.root).or(run.stop).unwrap_or(Stop::Cancelled);
-        let faith = run.layers.faith_in_guesses();
+        let is_exhausted = stop == Stop::Exhausted && self.graph.basis.is_searched_by_layers();
+        let faith = run.layers.faith_in_guesses(is_exhausted);
         self.graph.decide(run.root, stop, self.options.tolerance, run.carried.guesses, faith, &mut self.way)
     }
 

@@ -28,6 +28,9 @@ const FIRST_DEPTH_LIMIT: usize = 16;
 /// expansion constant.
 const NODES_PER_ROUND: usize = 2048;
 
+/// Finding nothing left within the width weighs as much as this many passes. It is no proof, as a later search draws anew.
+const EXHAUSTION_IN_PASSES: u32 = 2;
+
 /// An expanded node, and the way that the pass came to it.
 struct Reached {
     node: NodeId,
@@ -73,8 +76,9 @@ impl Layers {
 
     /// The share that still counts of what the guesses promise beyond the explored plan. Each pass that did not make
     /// them good is evidence against them.
-    pub fn faith_in_guesses(&self) -> f64 {
-        (1.0 + f64::from(self.finished)).powi(-2)
+    pub fn faith_in_guesses(&self, is_exhausted: bool) -> f64 {
+        let passes = self.finished + if is_exhausted { EXHAUSTION_IN_PASSES } else { 0 };
+        (1.0 + f64::from(passes)).powi(-2)
     }
 
     /// Moves to the next layer. Returns false if the pass has ended instead.
