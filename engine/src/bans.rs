@@ -101,6 +101,10 @@ impl<D: Domain> Domain for Without<D> {
         self.domain.cell(state)
     }
 
+    fn family(&self, subgoal: &D::Subgoal) -> Option<u64> {
+        self.domain.family(subgoal)
+    }
+
     fn proposal_bytes(&self) -> usize {
         self.domain.proposal_bytes()
     }

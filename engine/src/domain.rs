@@ -136,6 +136,12 @@ pub trait Domain: Sync {
         None
     }
 
+    /// A key that proposed subgoals share if they are variations of one, such as places for the same box. A search
+    /// with learned risk tries the best of each family before it tries many of one.
+    fn family(&self, _subgoal: &Self::Subgoal) -> Option<u64> {
+        None
+    }
+
     /// The heap bytes that the domain keeps for each subgoal that it proposes, for the memory cap.
     fn proposal_bytes(&self) -> usize {
         0
@@ -190,6 +196,10 @@ macro_rules! forward_domain {
 
             fn cell(&self, state: &D::State) -> Option<u64> {
                 Deref::deref(self).cell(state)
+            }
+
+            fn family(&self, subgoal: &D::Subgoal) -> Option<u64> {
+                Deref::deref(self).family(subgoal)
             }
 
             fn proposal_bytes(&self) -> usize {

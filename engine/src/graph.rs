@@ -255,6 +255,15 @@ impl<D: Domain> Graph<D> {
         true
     }
 
+    /// Counts a visit to a node's choice, and returns how many that has had.
+    #[inline]
+    pub fn count_visit(&mut self, node: NodeId, choice: usize) -> u32 {
+        self[node].visits = self[node].visits.saturating_add(1);
+        let visits = &mut self.choices[choice].visits;
+        *visits = visits.saturating_add(1);
+        *visits
+    }
+
     /// How many draws a sampled choice has had.
     pub fn draws(&self, choice: usize) -> u64 {
         self.outcomes(choice).iter().map(|outcome| outcome.weight).sum::<f64>().round() as u64

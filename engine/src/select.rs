@@ -226,11 +226,9 @@ impl Selector {
 
     #[inline]
     fn count_visit<D: Domain>(&mut self, graph: &mut Graph<D>, node: NodeId, offer: usize) {
-        graph[node].visits = graph[node].visits.saturating_add(1);
-        let (offer, choice) = (&mut self.offers[offer], &mut graph.choices);
-        let choice = &mut choice[offer.choice as usize];
-        choice.visits = choice.visits.saturating_add(1);
-        offer.exploration = offer.prior / (1.0 + choice.visits as f32);
+        let offer = &mut self.offers[offer];
+        let visits = graph.count_visit(node, offer.choice as usize);
+        offer.exploration = offer.prior / (1.0 + visits as f32);
     }
 
     /// Offers the choices that can still beat the node's lower bound, by their value and then their steps to go.

@@ -118,3 +118,53 @@ fn the_answer_is_the_same_on_any_number_of_threads() {
     });
     assert_eq!(one, four);
 }
+
+/// Of 32 ways, all but the last look best and end in the same gamble. A state is the way taken, and then the goal.
+struct Fork {
+    has_families: bool,
+}
+
+const SAFE_WAY: u32 = 32;
+const END: u32 = 33;
+
+impl Domain for Fork {
+    type State = u32;
+    type Subgoal = u32;
+
+    fn status(&self, &state: &u32) -> Status {
+        if state == END { Status::Goal } else { Status::Open }
+    }
+
+    fn subgoals(&self, &state: &u32, _: Ask<u32>) -> Result<Subgoals<u32>, BoxError> {
+        Ok(Subgoals::Proposed(if state == 0 { (1..=SAFE_WAY).collect() } else { vec![END] }))
+    }
+
+    fn outcomes(&self, _: &u32, &subgoal: &u32, _: u64) -> Result<Outcomes<u32>, BoxError> {
+        Ok(Outcomes::Certain(subgoal))
+    }
+
+    fn family(&self, &subgoal: &u32) -> Option<u64> {
+        self.has_families.then_some(u64::from(subgoal == SAFE_WAY))
+    }
+}
+
+#[test]
+fn another_family_is_tried_before_many_copies_of_the_best_guess() {
+    let evaluate = |leaf: &Leaf<u32, u32>| {
+        let failed = if (1..SAFE_WAY).contains(&leaf.state) { 0.5 } else { 0.0 };
+        let guess = |&subgoal: &u32| if subgoal == SAFE_WAY { 0.6 } else { 0.9 * (1.0 - failed) };
+        let survival = Survival { achieved: 1.0 - failed, unchanged: 0.0, failed };
+        Evaluation::probability(0.9 * (1.0 - failed))
+            .with_subgoal_values(leaf.subgoals.iter().map(guess).collect())
+            .with_survival(vec![survival; leaf.subgoals.len()])
+    };
+    let [with, without] = [true, false].map(|has_families| {
+        let mut evaluator = |leaves: &[Leaf<u32, u32>]| -> Result<Vec<Evaluation>, BoxError> {
+            Ok(leaves.iter().map(evaluate).collect())
+        };
+        let options = Options::default().width(Width::Fixed(32)).batch(4);
+        let mut search = Search::new(Fork { has_families }, options).unwrap();
+        search.run(&0, &mut evaluator, &Limits::unlimited().budget(12)).unwrap().lower
+    });
+    assert!(with > 0.99 && without < 0.51, "{with} {without}");
+}

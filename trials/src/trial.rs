@@ -282,11 +282,14 @@ impl Trial {
         trial.acting.explore = if trial.acting.replan { assignment.explore } else { 0.0 };
         let varies_width = assignment.explore > 0.0 && self.skills.has_controls();
         let play = |episode: usize| {
-            let mut trial = trial.clone();
-            if let Some(&width) = NARROW_WIDTHS.get(episode % WIDTH_CYCLE).filter(|_| varies_width) {
-                trial.options = trial.options.width(Width::Fixed(width));
+            let case = Case::new(assignment.purpose, assignment.seed, episode);
+            match NARROW_WIDTHS.get(episode % WIDTH_CYCLE).filter(|_| varies_width) {
+                Some(&width) => {
+                    let options = trial.options.clone().width(Width::Fixed(width));
+                    Self { options, ..trial.clone() }.record_case(&case)
+                }
+                None => trial.record_case(&case),
             }
-            trial.record_case(&Case::new(assignment.purpose, assignment.seed, episode))
         };
         assignment.episodes.clone().into_par_iter().map(play).collect()
     }

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Run, Search};
 use crate::backup::Lane;
@@ -41,9 +41,9 @@ struct Reached {
 }
 
 /// A choice of the present layer that leads to no expanded node yet.
-struct Pick {
+struct Pick<Subgoal> {
     parent: usize,
-    choice: usize,
+    subgoal: Subgoal,
     score: f64,
 }
 
@@ -118,20 +118,27 @@ impl Layers {
     }
 
     /// The `batch` best of the layer's choices that may still lead to a safer plan than the explored one.
-    fn best<D: Domain>(&self, graph: &Graph<D>, root: NodeId, batch: usize) -> Vec<Pick> {
+    fn best<D: Domain>(
+        &self,
+        domain: &D,
+        graph: &Graph<D>,
+        root: NodeId,
+        batch: usize,
+    ) -> Vec<Pick<D::Subgoal>> {
         let (to_beat, mut picks) = (graph[root].values[Lane::Lower], Vec::new());
         for parent in self.layer.clone() {
             let Reached { node, survival, .. } = self.reached[parent];
-            let is_new = |&(choice, _): &(usize, u32)| {
+            let is_new = |choice: usize| {
                 let risk = graph.choices[choice].survival().map_or(0.0, |it| f64::from(it.failed));
                 let leads_to_leaf =
                     || graph.onward(node, choice).is_some_and(|to| graph[to.0].kind == Kind::Leaf);
                 survival * (1.0 - risk) > to_beat
                     && (!graph[node].open_choices().contains(&choice) || leads_to_leaf())
             };
-            for (choice, rank) in graph[node].stored_choices().zip(1..).filter(is_new).take(batch) {
-                let guess = survival * f64::from(graph.choices[choice].value);
-                picks.push(Pick { parent, choice, score: guess * f64::from(rank).powf(RANK_POWER) });
+            let ranked = graph.varied_guesses(domain, node).into_iter().zip(1_u32..);
+            for ((choice, guess), rank) in ranked.filter(|&((choice, _), _)| is_new(choice)).take(batch) {
+                let score = survival * guess * f64::from(rank).powf(RANK_POWER);
+                picks.push(Pick { parent, subgoal: graph.choices[choice].subgoal.clone(), score });
             }
         }
         picks.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -139,9 +146,9 @@ impl Layers {
         picks
     }
 
-    /// The nodes and choices from the root to a pick.
-    fn way_to(&self, pick: &Pick) -> Vec<(NodeId, usize)> {
-        let steps = std::iter::successors(Some((pick.parent, pick.choice)), |step| self.reached[step.0].from);
+    /// The nodes and choices from the root to a choice of `parent`.
+    fn way_to(&self, parent: usize, choice: usize) -> Vec<(NodeId, usize)> {
+        let steps = std::iter::successors(Some((parent, choice)), |step| self.reached[step.0].from);
         let mut way: Vec<_> = steps.map(|(place, choice)| (self.reached[place].node, choice)).collect();
         way.reverse();
         way
@@ -149,6 +156,23 @@ impl Layers {
 }
 
 impl<D: Domain> Graph<D> {
+    /// A node's choices, best first, with the guess at the `n`th of a family divided by `n`. The wider a search, the more
+    /// of its best guesses are all but the same subgoal.
+    fn varied_guesses(&self, domain: &D, node: NodeId) -> Vec<(usize, f64)> {
+        let (mut members, mut guesses) = (FxHashMap::<u64, u32>::default(), Vec::new());
+        for choice in self[node].stored_choices() {
+            let mut guess = f64::from(self.choices[choice].value);
+            if let Some(family) = domain.family(&self.choices[choice].subgoal) {
+                let members = members.entry(family).or_default();
+                *members += 1;
+                guess /= f64::from(*members);
+            }
+            guesses.push((choice, guess));
+        }
+        guesses.sort_by(|a, b| b.1.total_cmp(&a.1));
+        guesses
+    }
+
     /// The likeliest outcome of an open choice that moves on, and the probability that the choice is not lost.
     fn onward(&self, node: NodeId, choice: usize) -> Option<(NodeId, f64)> {
         let moves = || self.outcomes(choice).iter().filter(|outcome| outcome.target() != node);
@@ -175,21 +199,28 @@ impl<D: Domain> Search<D> {
             if !run.layers.go_down(&self.graph, run.root) {
                 return Ok(false);
             }
-            picks = run.layers.best(&self.graph, run.root, batch);
+            picks = run.layers.best(&self.domain, &self.graph, run.root, batch);
         }
         self.selector.depth = self.selector.depth.max(run.layers.depth);
 
-        // A node opens its choices in order, so its last pick says how many more.
-        picks.sort_by_key(|pick| (pick.parent, pick.choice));
         let mut counts = Vec::new();
-        for last in picks.chunk_by(|a, b| a.parent == b.parent).filter_map(<[Pick]>::last) {
-            let node = run.layers.reached[last.parent].node;
-            if let Some(more) = last.choice.checked_sub(self.graph[node].open_choices().end) {
-                counts.push((node, more + 1));
+        picks.sort_by_key(|pick| pick.parent);
+        for siblings in picks.chunk_by(|a, b| a.parent == b.parent) {
+            let (node, mut count) = (run.layers.reached[siblings[0].parent].node, 0);
+            for pick in siblings.iter().rev() {
+                count += usize::from(self.graph.put_next_in_reserve(node, &pick.subgoal));
+            }
+            if count > 0 {
+                counts.push((node, count));
             }
         }
         self.open(run, &counts)?;
-        picks.iter().for_each(|pick| self.enter_way(&run.layers.way_to(pick)));
+        for pick in picks {
+            let mut open = self.graph[run.layers.reached[pick.parent].node].open_choices();
+            if let Some(choice) = open.find(|&choice| self.graph.choices[choice].subgoal == pick.subgoal) {
+                self.enter_way(&run.layers.way_to(pick.parent, choice));
+            }
+        }
         Ok(true)
     }
 
@@ -198,8 +229,7 @@ impl<D: Domain> Search<D> {
         let Self { graph, selector, .. } = self;
         for &(node, choice) in way {
             selector.enter(graph, node);
-            graph[node].visits = graph[node].visits.saturating_add(1);
-            graph.choices[choice].visits = graph.choices[choice].visits.saturating_add(1);
+            graph.count_visit(node, choice);
         }
         if let Some((leaf, _)) = way.last().and_then(|&(node, choice)| graph.onward(node, choice))
             && graph[leaf].kind == Kind::Leaf

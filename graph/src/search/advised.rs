@@ -44,6 +44,10 @@ impl Domain for Advised {
         self.task.cell(state)
     }
 
+    fn family(&self, subgoal: &SubgoalId) -> Option<u64> {
+        self.task.family(subgoal)
+    }
+
     fn proposal_bytes(&self) -> usize {
         self.task.proposal_bytes()
     }

@@ -432,6 +432,10 @@ impl Domain for Task {
         self.cells.as_ref().map(|cells| cells.of(state))
     }
 
+    fn family(&self, subgoal: &SubgoalId) -> Option<u64> {
+        Some(self.without_control(*subgoal).0.into())
+    }
+
     fn proposal_bytes(&self) -> usize {
         Draws::BYTES
     }
