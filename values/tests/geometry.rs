@@ -157,3 +157,13 @@ fn a_control_with_no_bounds_is_learned_from_the_log_alone() {
         train(&skills, &log(800), &Training::default().steps(200), &|_| {}).unwrap().1.failure.unwrap();
     assert!(failure.error < 0.8 * failure.constant_error, "{failure:?}");
 }
+
+#[test]
+fn a_step_that_lacks_a_number_is_refused_with_that_number_named() {
+    let mut lacking = scene(&[10.0]);
+    lacking.add_object(Object::new("j1", "jar").with("middle", [-100.0]));
+    let step = Step::to_facts(Fact::new("shelve", ["j1", "50"]), Vec::new());
+    let log = [Episode::new("shelf", lacking, vec![step], End::Failure)];
+    let error = train(&skills(), &log, &Training::default().steps(1), &|_| {}).unwrap_err().to_string();
+    assert!(error.contains("is not applicable") && error.contains("(girth j1) has no value"), "{error}");
+}

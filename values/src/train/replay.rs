@@ -195,9 +195,11 @@ impl Replay {
             // What a logger records after the goal, a failure or a dead end teaches nothing.
             let Next::At(node) = self.add_state(task, &state) else { break };
             let before = Arc::clone(&self.tasks[task]);
-            let candidate = self
-                .candidate(node, &step.subgoal)
-                .ok_or_else(|| invalid(format!("step {number}: {} is not applicable", step.subgoal)))?;
+            let Some(candidate) = self.candidate(node, &step.subgoal) else {
+                // The warnings name any number that the scene lacks.
+                let warnings: String = before.warnings().iter().map(|it| format!("\n  {it}")).collect();
+                return Err(invalid(format!("step {number}: {} is not applicable{warnings}", step.subgoal)));
+            };
             let ending = (number == episode.steps.len()).then_some(episode.end);
             let facts: Vec<Fact> = match (&step.scene, &step.facts) {
                 (Some(scene), _) => {
