@@ -1,5 +1,5 @@
 use clap::Args;
-use subgoal_graph::{Loading, Summary, Task, read_lone_skills};
+use subgoal_graph::{Error, Loading, Summary, Task, read_lone_skills};
 
 use crate::console;
 use crate::search::TaskFiles;
@@ -36,7 +36,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         }?);
     }
     let (skills, scene) = arguments.task.read(&Loading::default())?;
-    let summary = Summary::of(&Task::new(skills, &scene)?);
+    let task = match Task::new(skills.clone(), &scene) {
+        Err(Error::TooLarge { .. }) => Task::load(skills, &scene, &Loading::default().focus(true))?,
+        task => task?,
+    };
+    let summary = Summary::of(&task);
     console::warn(&summary.warnings);
     Ok(if arguments.json { console::print_json(&summary) } else { console::print(describe(&summary)) }?)
 }
@@ -76,6 +80,11 @@ fn describe(summary: &Summary) -> String {
         format!("Goal         {}", summary.goal),
         format!("Failure set  {failure}"),
     ];
+    if let Some(objects) = summary.in_focus {
+        lines.push(format!(
+            "Focus        {objects} objects; the scene is too large to count the subgoals of the others"
+        ));
+    }
     if summary.numbers > 0 {
         lines.push(format!("Numbers      {} in each state", summary.numbers));
     }

@@ -19,8 +19,8 @@ pub struct Arguments {
     /// plug-insertion, drawer-packing or tote-packing
     world: WorldKind,
 
-    /// Rounds of playing and training
-    #[arg(long, value_name = "R", value_parser = value_parser!(u32).range(1..))]
+    /// Rounds of playing and training; with 0 the first model is only calibrated
+    #[arg(long, value_name = "R")]
     rounds: u32,
 
     /// Episodes that each round plays

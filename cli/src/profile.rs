@@ -59,7 +59,10 @@ fn load(arguments: &Arguments) -> anyhow::Result<(Vec<Arc<Task>>, Option<Model>)
     let (search, model) = (&arguments.search, arguments.search.model()?);
     let Some(world) = arguments.task.world() else {
         let (skills, scene) = arguments.task.read(&Loading::default())?;
-        return Ok((vec![load_task(skills, &scene, model.as_ref(), &Loading::default())?], model));
+        return Ok((
+            vec![load_task(skills, &scene, model.as_ref(), &Loading::default().focus(true))?],
+            model,
+        ));
     };
     let model = match model {
         Some(model) => model,

@@ -77,6 +77,22 @@ impl<Subgoal> Answer<Subgoal> {
         }
     }
 
+    /// The same answer, with the counts and the phases of an `earlier` run for the same decision added to its own.
+    pub fn after(mut self, earlier: &Stats) -> Self {
+        let Stats { expansions, simulations, rounds, collisions, cache_hits, phases, .. } = &mut self.stats;
+        *expansions += earlier.expansions;
+        *simulations += earlier.simulations;
+        *rounds += earlier.rounds;
+        *collisions += earlier.collisions;
+        *cache_hits += earlier.cache_hits;
+        phases.select += earlier.phases.select;
+        phases.expand += earlier.phases.expand;
+        phases.features += earlier.phases.features;
+        phases.evaluate += earlier.phases.evaluate;
+        phases.backup += earlier.phases.backup;
+        self
+    }
+
     /// The same answer with each subgoal converted, to its name for example.
     pub fn map<T>(self, mut convert: impl FnMut(Subgoal) -> T) -> Answer<T> {
         Answer {

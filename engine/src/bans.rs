@@ -68,7 +68,7 @@ impl<D: Domain> Domain for Without<D> {
     fn subgoals(&self, state: &D::State, ask: Ask<D::Subgoal>) -> Result<Subgoals<D::Subgoal>, BoxError> {
         let mut subgoals = self.domain.subgoals(state, ask)?;
         if !self.bans.is_empty() {
-            let (Subgoals::All(list) | Subgoals::Proposed(list)) = &mut subgoals;
+            let (Subgoals::All(list) | Subgoals::Proposed(list) | Subgoals::Partial(list)) = &mut subgoals;
             let is_start = *state == self.start;
             list.retain(|subgoal| self.bans.at(is_start).all(|banned| banned != subgoal));
         }

@@ -41,6 +41,8 @@ pub enum Subgoals<Subgoal> {
     All(Vec<Subgoal>),
     /// Some of them. The rest keep the upper bound at 1. Proposing nothing new ends the asking.
     Proposed(Vec<Subgoal>),
+    /// All that the search is to try, though there are more. The others count as cut by the width.
+    Partial(Vec<Subgoal>),
 }
 
 /// What may come of a subgoal.

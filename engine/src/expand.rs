@@ -22,6 +22,14 @@ const STEPS_PER_NEIGHBOUR: f32 = 0.25;
 
 pub(crate) type LeafOf<D> = Leaf<<D as Domain>::State, <D as Domain>::Subgoal>;
 
+/// Which kind of [`Subgoals`] a leaf has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Listing {
+    All,
+    Proposed,
+    Partial,
+}
+
 /// An outcome's state, looked up ahead of the serial part.
 pub(crate) enum Successor<State> {
     Known(NodeId),
@@ -77,8 +85,8 @@ impl<D: Domain> Expander<'_, D> {
         self.carried.iter().find(|step| step.0 == node).map(|step| &step.1)
     }
 
-    /// The subgoals to evaluate at `node`, and whether they are only proposals.
-    pub fn list(&self, node: NodeId) -> Result<(LeafOf<D>, bool), Error> {
+    /// The subgoals to evaluate at `node`.
+    pub fn list(&self, node: NodeId) -> Result<(LeafOf<D>, Listing), Error> {
         let state = self.graph.state(node);
         let stored = &self.graph.choices[self.graph[node].stored_choices()];
         let known: Vec<_> = stored.iter().map(|choice| choice.subgoal.clone()).collect();
@@ -87,10 +95,12 @@ impl<D: Domain> Expander<'_, D> {
             width => width.initial(),
         };
         let ask = Ask { count, known: &known, seed: self.seed(node, known.len()) };
-        let (mut subgoals, proposed) = match self.domain.subgoals(state, ask).map_err(Error::Domain)? {
-            Subgoals::All(subgoals) => (subgoals, false),
-            Subgoals::Proposed(subgoals) => (subgoals, true),
+        let (mut subgoals, listing) = match self.domain.subgoals(state, ask).map_err(Error::Domain)? {
+            Subgoals::All(subgoals) => (subgoals, Listing::All),
+            Subgoals::Proposed(subgoals) => (subgoals, Listing::Proposed),
+            Subgoals::Partial(subgoals) => (subgoals, Listing::Partial),
         };
+        let proposed = listing == Listing::Proposed;
         if let Some(carried) = self.carried_at(node).filter(|it| proposed && self.domain.allows(state, it)) {
             subgoals.push(carried.clone());
         }
@@ -98,21 +108,21 @@ impl<D: Domain> Expander<'_, D> {
             let mut seen: rustc_hash::FxHashSet<_> = known.into_iter().collect();
             subgoals.retain(|subgoal| seen.insert(subgoal.clone()));
         }
-        Ok((Leaf { state: state.clone(), subgoals, width: self.options.width }, proposed))
+        Ok((Leaf { state: state.clone(), subgoals, width: self.options.width }, listing))
     }
 
     pub fn expand(
         &self,
         node: NodeId,
         subgoals: &[D::Subgoal],
-        proposed: bool,
+        listing: Listing,
         evaluation: &Evaluation,
     ) -> Result<Growth<D>, Error> {
         let carried = self.carried_at(node).and_then(|carried| subgoals.iter().position(|it| it == carried));
         let choices = rank(subgoals, evaluation, self.options, carried, || self.seed(node, "rank"));
-        let rest = match proposed {
-            true if self.options.width == Width::Auto && !choices.is_empty() => Rest::Proposable,
-            false if choices.len() == subgoals.len() => Rest::Nothing,
+        let rest = match listing {
+            Listing::Proposed if self.options.width == Width::Auto && !choices.is_empty() => Rest::Proposable,
+            Listing::All if choices.len() == subgoals.len() => Rest::Nothing,
             _ => Rest::Cut,
         };
 
@@ -331,7 +341,10 @@ impl<D: Domain> Graph<D> {
                 Kind::Lost => {}
                 Kind::Leaf | Kind::Expanded => {
                     open += weight;
-                    self.basis.merged |= target.index() < first_new;
+                    if target.index() < first_new {
+                        self.tangle_parents(target);
+                        self.tangle(node);
+                    }
                 }
             }
         }

@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::{Index, IndexMut, Range};
 
 use hashbrown::HashTable;
+use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, Edge, EdgeIndex, NodeIndex};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -64,6 +65,9 @@ pub(crate) struct Node {
     pub rest: Rest,
     /// How often the domain has been asked for its subgoals.
     pub asks: u16,
+    /// Whether it leads to an open node with two ways in, so that backups along the descents can miss changes. Below
+    /// any other node lies a tree, which is always up to date.
+    pub is_tangled: bool,
 }
 
 impl Node {
@@ -89,6 +93,7 @@ impl Node {
             kind,
             rest: Rest::Nothing,
             asks: 0,
+            is_tangled: false,
         }
     }
 
@@ -123,8 +128,6 @@ pub(crate) struct Basis {
     pub learned: bool,
     /// Some estimates are scores and not probabilities.
     pub scored: bool,
-    /// Some node has two ways in, so backups along the descents can miss changes.
-    pub merged: bool,
     /// Some subgoals are proposals, and not all that there are.
     pub proposed: bool,
 }
@@ -243,6 +246,26 @@ impl<D: Domain> Graph<D> {
         self.choices[choice].set_edges(first..first + outcomes.len());
         for &(target, weight) in outcomes {
             self.links.add_edge(node, target, weight);
+        }
+    }
+
+    /// Marks `node` as tangled, and all that lead to it.
+    pub fn tangle(&mut self, node: NodeId) {
+        if self[node].is_tangled {
+            return;
+        }
+        let mut stack = vec![node];
+        while let Some(node) = stack.pop() {
+            if !std::mem::replace(&mut self[node].is_tangled, true) {
+                stack.extend(self.links.neighbors_directed(node, Incoming));
+            }
+        }
+    }
+
+    /// Notes that `node` has another way in. If it had several before, its parents are tangled already.
+    pub fn tangle_parents(&mut self, node: NodeId) {
+        if let Some(parent) = self.links.neighbors_directed(node, Incoming).next() {
+            self.tangle(parent);
         }
     }
 

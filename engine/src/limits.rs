@@ -111,6 +111,18 @@ impl Limits {
         self.clone().budget(self.budget.saturating_sub(expansions)).since(self.since.unwrap_or(started))
     }
 
+    /// The same limits, but for no more than `expansions`.
+    pub fn within(self, expansions: u64) -> Self {
+        Self { budget: self.budget.min(expansions), ..self }
+    }
+
+    /// Whether they leave no room for an expansion.
+    pub fn are_spent(&self) -> bool {
+        self.budget == 0
+            || self.cancel.is_cancelled()
+            || self.deadline().is_some_and(|it| it <= Instant::now())
+    }
+
     /// Half of the budget and of the time.
     pub fn half(self) -> Self {
         Self { budget: self.budget / 2, time: self.time / 2, ..self }

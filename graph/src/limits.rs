@@ -2,6 +2,7 @@ use std::time::Instant;
 
 use subgoal_engine::Cancel;
 
+use crate::ground::Scope;
 use crate::pddl::folded;
 use crate::{Error, Place};
 
@@ -26,6 +27,11 @@ pub(crate) const BDDL_THINGS: Limit =
     Limit { most: 2000, what: "objects, fixtures and regions in a BDDL task" };
 pub(crate) const OUTCOMES: Limit = Limit { most: 65_536, what: "outcomes of one subgoal" };
 
+/// A scene with more ground subgoals is searched in a focus, if one is found within the next two limits.
+pub(crate) const SMALL_SCENE: Limit = Limit { most: 8192, ..SUBGOALS };
+pub(crate) const REGRESSION_WAYS: Limit = Limit { most: 200_000, what: "ways to the goal" };
+pub(crate) const REGRESSION_STEPS: Limit = Limit { most: 20_000_000, what: "steps back from the goal" };
+
 impl Limit {
     pub fn check(self, count: usize, place: &Place) -> Result<(), Error> {
         if count > self.most {
@@ -42,6 +48,7 @@ pub struct Loading {
     cancel: Cancel,
     pub(crate) problem: Option<String>,
     pub(crate) keep_all_facts: bool,
+    pub(crate) scope: Scope,
 }
 
 impl Loading {
@@ -65,6 +72,16 @@ impl Loading {
     /// merges states, but learned risk may depend on any fact. Default: off.
     pub fn keep_all_facts(self, keep_all_facts: bool) -> Self {
         Self { keep_all_facts, ..self }
+    }
+
+    /// Grounds a large scene only for the objects that the goal can need. A [`SceneSearch`](crate::SceneSearch) widens
+    /// that focus when it must. Tasks with controls or a simulator are always grounded whole. Default: off.
+    pub fn focus(self, focus: bool) -> Self {
+        self.scope(if focus { Scope::Needed } else { Scope::Whole })
+    }
+
+    pub(crate) fn scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
     }
 
     /// The same, which keeps all facts also if `is_needed`.

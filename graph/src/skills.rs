@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::error::unknown;
-use crate::pddl::{self, Effect, Expr, Formula, Located, Variable};
+use crate::pddl::{self, Effect, Expr, Formula, Located, Term, Variable};
 use crate::{Error, Loading, Place, Sampler, Simulator, Warning};
 
 /// The type that every object has.
@@ -153,6 +153,8 @@ pub(crate) struct Parts {
     pub constraints: Vec<Located>,
     /// For each predicate, whether some skill changes it or some rule derives it.
     pub fluent: Vec<bool>,
+    /// For each predicate, whether a subgoal changes its facts only about its own arguments and the constants.
+    pub local: Vec<bool>,
     /// For each function, whether some skill changes it.
     pub updated: Vec<bool>,
     pub warnings: Vec<Warning>,
@@ -169,9 +171,15 @@ impl Parts {
     pub fn finish(mut self, source: &[Expr]) -> Skills {
         self.fluent = vec![false; self.vocabulary.arities.len()];
         self.updated = vec![false; self.vocabulary.function_arities.len()];
+        self.local = (0..self.fluent.len() as u32).map(|it| !self.vocabulary.is_derived(it)).collect();
         for skill in self.skills.iter().chain(&self.rules) {
+            let is_quantified =
+                |term: &Term| matches!(*term, Term::Variable(slot) if slot >= skill.parameters.len());
             skill.effect.visit(&mut |effect| match effect {
-                Effect::Set { atom, .. } => self.fluent[atom.symbol as usize] = true,
+                Effect::Set { atom, .. } => {
+                    self.fluent[atom.symbol as usize] = true;
+                    self.local[atom.symbol as usize] &= !atom.terms.iter().any(is_quantified);
+                }
                 Effect::Update(update, _) => self.updated[update.target.symbol as usize] = true,
                 _ => {}
             });

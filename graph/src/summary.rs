@@ -17,6 +17,9 @@ pub struct Summary {
     pub domain: String,
     /// The scene's objects, by type.
     pub objects: BTreeMap<String, Vec<String>>,
+    /// In a [focused](Task::is_focused) task, how many objects are in focus. All counts are then of those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_focus: Option<usize>,
     /// Each skill, with the subgoals that it gives.
     pub skills: Vec<(String, usize)>,
     /// The subgoals in all.
@@ -54,6 +57,7 @@ impl Summary {
         let mut summary = Self {
             domain: parts.name.clone(),
             objects,
+            in_focus: task.is_focused().then(|| task.object_count()),
             skills,
             subgoals: task.ground.subgoals.len(),
             applicable: task.enabled(task.start()).len(),
@@ -93,11 +97,17 @@ impl Summary {
         );
         let mut can_fail = self.status == Status::Failed;
         task.ground.always.visit(&mut |_| can_fail = true);
-        if !self.always.is_empty() && !can_fail {
+        if !self.always.is_empty() && !can_fail && !task.is_focused() {
             messages.push("no skill can bring about the failure set".to_owned());
         }
         let goal = scene.goal.as_ref().map_or(scene.place.clone(), |goal| goal.place.at(goal.expr.line));
-        let idle = task.skills().parts.skills.iter().zip(&self.skills).filter(|(_, counted)| counted.1 == 0);
+        let idle = task
+            .skills()
+            .parts
+            .skills
+            .iter()
+            .zip(&self.skills)
+            .filter(|(_, counted)| counted.1 == 0 && !task.is_focused());
         let idle = idle.map(|(skill, _)| {
             skill.place.warning(format!("the skill `{}` can never be used in this scene", skill.name))
         });
@@ -128,7 +138,7 @@ fn out_of_reach(task: &Task, goal: &Formula) -> Vec<String> {
     if task.ground.facts.get(&fact).or(task.frame.fixed.get(&fact)).is_some() {
         return Vec::new();
     }
-    let fact = task.frame.describe(task.skills().parts.vocabulary.predicates.name(fact[0]), &fact[1..]);
+    let fact = task.frame.describe_fact(&fact);
     let reason = if task.frame.is_fluent(atom.symbol) {
         "no subgoal within reach brings it about"
     } else {

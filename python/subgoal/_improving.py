@@ -73,8 +73,8 @@ def improve_by(
     """Runs the rounds, whose episodes `player` plays."""
     if unknown := options.keys() - Improving.__annotations__.keys():
         raise TypeError(f"improve got an unexpected keyword argument {min(unknown)!r}")
-    if rounds < 1 or episodes < 1:
-        raise _native.InputError("`rounds` and `episodes` must be 1 or more")
+    if rounds < 0 or episodes < 1:
+        raise _native.InputError("`rounds` must be 0 or more, and `episodes` 1 or more")
     hooks, first = ScenarioHooks(scenario), options.get("model")
     if first is not None and not isinstance(first, Model):
         first = Model.load(first)

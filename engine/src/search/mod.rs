@@ -199,6 +199,8 @@ impl<D: Domain> Search<D> {
         let root = kept.unwrap_or_else(|| {
             self.graph.insert(&self.domain, key, state.clone(), Node::new(self.domain.status(state), left))
         });
+        // Descents from here back up nothing above the root, where a later run may start.
+        self.graph.tangle_parents(root);
         // The new root may have missed changes that reached its children by other ways.
         self.graph.back_up(root, self.options.tolerance, &mut self.actions);
         self.selector.collisions = 0;

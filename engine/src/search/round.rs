@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::open::Order;
 use super::{Run, Search, WORK_PER_EXPANSION};
 use crate::error::require_length;
-use crate::expand::LeafOf;
+use crate::expand::{LeafOf, Listing};
 use crate::graph::{NodeId, digest};
 use crate::pace::{Rate, Stopwatch, map_jobs};
 use crate::select::Job;
@@ -28,7 +28,7 @@ enum Source<D: Domain> {
 }
 
 enum Work<D: Domain> {
-    Expand { source: Source<D>, proposed: bool },
+    Expand { source: Source<D>, listing: Listing },
     Draw { choice: usize, counts: bool },
 }
 
@@ -167,7 +167,7 @@ impl<D: Domain> Search<D> {
         for (&job, listed) in self.selector.jobs.iter().zip(listed) {
             let work = match (job, listed) {
                 (Job::Draw(node, choice), _) => (node, Work::Draw { choice, counts: true }),
-                (Job::Expand(node), Some((leaf, proposed))) => {
+                (Job::Expand(node), Some((leaf, listing))) => {
                     let source = if leaf.subgoals.is_empty() {
                         Source::Empty
                     } else if let Some(hit) = self.cached(&leaf) {
@@ -176,7 +176,7 @@ impl<D: Domain> Search<D> {
                         self.round.misses.push(leaf);
                         Source::Miss(self.round.misses.len() - 1)
                     };
-                    (node, Work::Expand { source, proposed })
+                    (node, Work::Expand { source, listing })
                 }
                 (Job::Expand(_), None) => continue,
             };
@@ -234,14 +234,14 @@ impl<D: Domain> Search<D> {
         let expander = run.expander(&self.domain, &self.graph, &self.options);
         let work_list = &work[..];
         let growths = map_jobs(work_list, expand_rate, &self.options, |index, (node, work)| match work {
-            Work::Expand { source: Source::Miss(miss), proposed } => {
-                expander.expand(*node, &misses[*miss].subgoals, *proposed, &evaluations[*miss])
+            Work::Expand { source: Source::Miss(miss), listing } => {
+                expander.expand(*node, &misses[*miss].subgoals, *listing, &evaluations[*miss])
             }
-            Work::Expand { source: Source::Hit(leaf, hit), proposed } => {
-                expander.expand(*node, &leaf.subgoals, *proposed, hit)
+            Work::Expand { source: Source::Hit(leaf, hit), listing } => {
+                expander.expand(*node, &leaf.subgoals, *listing, hit)
             }
-            Work::Expand { source: Source::Empty, proposed } => {
-                expander.expand(*node, &[], *proposed, &Evaluation::score(0.0))
+            Work::Expand { source: Source::Empty, listing } => {
+                expander.expand(*node, &[], *listing, &Evaluation::score(0.0))
             }
             Work::Draw { choice, .. } => {
                 let is_alike =
@@ -255,7 +255,7 @@ impl<D: Domain> Search<D> {
             let stored_before = self.graph[*node].stored;
             run.opened += self.graph.grow(&self.domain, *node, growth, targets) as u64;
             run.stored += u64::from(self.graph[*node].stored - stored_before);
-            self.graph.basis.proposed |= matches!(work, Work::Expand { proposed: true, .. });
+            self.graph.basis.proposed |= matches!(work, Work::Expand { listing: Listing::Proposed, .. });
             match work {
                 Work::Expand { source: Source::Miss(miss), .. } => {
                     self.graph.basis.scored |= !evaluations[*miss].calibrated;

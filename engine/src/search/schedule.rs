@@ -99,7 +99,7 @@ impl<D: Domain> Search<D> {
     /// Solves the cycles if there can be any and the deadline allows. Returns whether they converged.
     pub(super) fn solve(&mut self, run: &mut Run<D>, effort: u32) -> bool {
         let size = self.graph.size();
-        if !self.graph.basis.merged || self.graph[run.root].kind != Kind::Expanded {
+        if !self.graph[run.root].is_tangled {
             return true;
         }
         if self.solve_rate.seconds_for(size) > run.clock.seconds_left() && run.stalls == 0 {

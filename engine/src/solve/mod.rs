@@ -1,4 +1,4 @@
-//! Passes over the whole open graph, for what backups along descents cannot do: collapse loops that
+//! Passes over the tangled part of the graph, for what backups along descents cannot do: collapse loops that
 //! can run for ever, converge on the other cycles, and find a policy that makes progress.
 
 mod components;
@@ -31,7 +31,7 @@ impl<D: Domain> Graph<D> {
     /// whether it was idle, as where nodes seldom have two ways in and the descents' own backups do the job.
     pub fn solve(&mut self, root: NodeId, tolerance: f64, effort: u32, clock: &Clock) -> (Solved, bool) {
         let (nodes, model) = Model::snapshot(self, root);
-        let mut solved = Solved { work: 8 * model.size(), converged: false };
+        let mut solved = Solved { work: 8 * model.size() + self.len(), converged: false };
         let Some(order) = components::collapse(&model, clock) else { return (solved, false) };
         let before: Vec<_> = nodes.iter().map(|&node| (self[node].values, self[node].steps)).collect();
         let mut quotient = model.quotient(&order.class, order.classes);

@@ -1,9 +1,9 @@
-//! A packed copy of the open part of the graph, as a Markov decision process.
+//! A packed copy of the tangled part of the graph, as a Markov decision process.
 
 use super::lists::Lists;
 use crate::Domain;
 use crate::backup::{Lane, NOISE, Values};
-use crate::graph::{Graph, Kind, NONE, NodeId};
+use crate::graph::{Graph, NONE, NodeId};
 
 /// Gives the nodes of the graph dense numbers in the order that a pass meets them.
 pub(super) struct Numbering {
@@ -49,7 +49,7 @@ impl Model {
         Self { values: Vec::new(), floors: Vec::new(), choices: Lists::new(), links: Lists::new() }
     }
 
-    /// Copies the unsettled nodes that `root` reaches by choices that may still be best.
+    /// Copies the tangled and unsettled nodes that `root` reaches by choices that may still be best.
     pub fn snapshot<D: Domain>(graph: &Graph<D>, root: NodeId) -> (Vec<NodeId>, Self) {
         let (mut model, mut numbering, mut links) = (Self::new(), Numbering::new(graph.len()), Vec::new());
         numbering.number(root);
@@ -68,7 +68,7 @@ impl Model {
                 let mut exit = Exit::default();
                 for outcome in graph.outcomes(choice).iter().filter(|outcome| outcome.target() != id) {
                     let child = &graph[outcome.target()];
-                    if child.kind == Kind::Expanded && !child.values.is_settled() {
+                    if child.is_tangled && !child.values.is_settled() {
                         links.push((numbering.number(outcome.target()), outcome.weight));
                     } else {
                         exit.probability += outcome.weight;

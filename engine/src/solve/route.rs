@@ -116,7 +116,8 @@ impl Routes {
                     for outcome in onward() {
                         let child = &graph[outcome.target()];
                         let weight = outcome.weight / moved * (child.values[lane] / action.values[lane]);
-                        if child.kind != Kind::Expanded || lane != Lane::Lower && child.values.is_settled() {
+                        let has_right_steps = child.values.is_settled() || !child.is_tangled;
+                        if child.kind != Kind::Expanded || lane != Lane::Lower && has_right_steps {
                             exit += weight;
                             exit_steps += weight * f64::from(child.steps);
                         } else if weight > 0.0 {

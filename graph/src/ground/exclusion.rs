@@ -260,8 +260,8 @@ mod tests {
             );
             let (skills, scene) =
                 (Skills::from_pddl(&text, "").unwrap(), Scene::from_pddl(&text, "").unwrap());
-            let ((frame, initial), loading) = (Frame::new(skills, &scene).unwrap(), Loading::default());
-            let (ground, start, _) = ground(&frame, &initial, &loading).unwrap();
+            let ((frame, initial), loading) = (Frame::new(skills, &scene, None).unwrap(), Loading::default());
+            let (ground, start, _) = ground(&frame, &initial, crate::limits::SUBGOALS, &loading).unwrap();
             refute_goal(&ground, &start, frame.objects.len(), &loading).unwrap().is_some()
         };
         assert!(refuted("c", "(is c mug) (held c)"));
@@ -271,9 +271,9 @@ mod tests {
     #[test]
     fn pruning_keeps_all_that_is_ever_applicable_and_knows_the_states_that_it_does_not_cover() {
         let (skills, scene) = (Skills::from_pddl(TEXT, "").unwrap(), Scene::from_pddl(TEXT, "").unwrap());
-        let ((frame, initial), loading) = (Frame::new(skills, &scene).unwrap(), Loading::default());
+        let ((frame, initial), loading) = (Frame::new(skills, &scene, None).unwrap(), Loading::default());
         let [(whole, mut bits, _), (mut pruned, ..)] =
-            [(); 2].map(|()| ground(&frame, &initial, &loading).unwrap());
+            [(); 2].map(|()| ground(&frame, &initial, crate::limits::SUBGOALS, &loading).unwrap());
         let reasons = prune(&mut pruned, &bits, frame.objects.len(), &loading).unwrap();
         // Of the 18 ways to take a cup, 7 are left: one for each cup and bin, and one from where `d` starts. Of the
         // 6 ways to lift one, only that from where `c` starts is.

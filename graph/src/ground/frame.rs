@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use super::functions::{self, Role};
-use super::{Facts, Tuple};
+use super::{Facts, Focus, Tuple};
 use crate::error::unknown;
 use crate::expression::Real;
 use crate::pddl::{Compiler, Formula, Located};
@@ -25,13 +25,17 @@ pub(crate) struct Start {
 
 pub(crate) struct Frame {
     pub skills: Skills,
+    /// The constants, then the objects in focus, and then the others.
     pub objects: Names,
+    pub focus: Option<Focus>,
+    /// How many objects are in focus. With no focus, all are.
+    pub in_focus: usize,
     /// For each object, all its types in order. A constant that nothing declares has none.
     pub types: Vec<Vec<u32>>,
     /// For each type, its objects.
     pub members: Vec<Vec<u32>>,
     pub attributes: Vec<BTreeMap<String, Vec<f64>>>,
-    /// The facts of predicates that no skill changes, in sorted order.
+    /// The facts that no subgoal can change, in sorted order.
     pub fixed: Facts,
     roles: Vec<Role>,
     /// The values of the functions that are read and never changed.
@@ -48,9 +52,11 @@ pub(crate) struct Frame {
 
 impl Frame {
     /// The frame of `scene`, and what can change in it.
-    pub fn new(skills: Skills, scene: &Scene) -> Result<(Self, Start), Error> {
+    pub fn new(skills: Skills, scene: &Scene, focus: Option<Focus>) -> Result<(Self, Start), Error> {
         let mut frame = Self {
             objects: skills.parts.constants.clone(),
+            focus,
+            in_focus: 0,
             types: Vec::new(),
             members: vec![Vec::new(); skills.parts.vocabulary.types.len()],
             attributes: Vec::new(),
@@ -77,13 +83,20 @@ impl Frame {
         frame.add_formulas(scene)?;
         frame.roles = functions::roles(&frame.skills, [&frame.goal, &frame.always]);
         frame.add_numbers(scene, &mut start)?;
-        frame.add_digests(scene);
+        frame.add_digests(scene, &start);
         Ok((frame, start))
     }
 
-    fn add_digests(&mut self, scene: &Scene) {
+    fn add_digests(&mut self, scene: &Scene, start: &Start) {
         let mut hasher = FxHasher::default();
-        (self.skills.parts.digest, &self.types, &self.fixed.list, scene.goal(), scene.always())
+        (
+            self.skills.parts.digest,
+            self.in_focus,
+            &self.types,
+            &self.fixed.list,
+            scene.goal(),
+            scene.always(),
+        )
             .hash(&mut hasher);
         self.objects.iter().for_each(|name| name.hash(&mut hasher));
         self.fixed_numbers.iter().for_each(|entry| entry.hash(&mut hasher));
@@ -100,6 +113,9 @@ impl Frame {
                 }
             }
         }
+        // States may lack these numbers, and a wider focus needs their latest values.
+        let outside = start.numbers.iter().filter(|(term, _)| !self.is_about_focus(term));
+        outside.collect::<BTreeMap<_, _>>().hash(&mut hasher);
         self.digest = hasher.finish();
     }
 
@@ -107,7 +123,14 @@ impl Frame {
         let (parts, vocabulary) = (&self.skills.parts, &self.skills.parts.vocabulary);
         let mut sorted: Vec<_> = scene.objects.iter().collect();
         sorted.sort_by_key(|object| &object.name);
+        if let Some(focus) = &self.focus {
+            for object in sorted.iter().filter(|object| focus.contains(&object.name)) {
+                self.objects.add(&object.name);
+            }
+        }
+        let first_outside = self.objects.len();
         let numbers: Vec<u32> = sorted.iter().map(|object| self.objects.add(&object.name)).collect();
+        self.in_focus = if self.focus.is_some() { first_outside } else { self.objects.len() };
         self.types = vec![Vec::new(); self.objects.len()];
         self.attributes = vec![BTreeMap::new(); self.objects.len()];
         for &(constant, kind) in &parts.constant_types {
@@ -163,10 +186,10 @@ impl Frame {
             let tuple = self.resolve(fact, &place)?;
             if self.skills.parts.vocabulary.is_derived(tuple[0]) {
                 start.claims.push((tuple, *line));
-            } else if self.is_fluent(tuple[0]) {
-                start.facts.push(tuple);
-            } else {
+            } else if self.is_fixed(tuple[0], tuple[1..].iter().copied()) {
                 fixed.push(tuple);
+            } else {
+                start.facts.push(tuple);
             }
         }
         fixed.sort_unstable();
@@ -262,12 +285,39 @@ impl Frame {
         Fact::new(name, arguments.iter().map(|&object| self.objects.name(object)))
     }
 
+    pub fn describe_fact(&self, fact: &[u32]) -> Fact {
+        self.describe(self.skills.parts.vocabulary.predicates.name(fact[0]), &fact[1..])
+    }
+
     pub fn describe_number(&self, term: &[u32]) -> Fact {
         self.describe(self.skills.parts.vocabulary.functions.name(term[0]), &term[1..])
     }
 
     pub fn is_fluent(&self, predicate: u32) -> bool {
         self.skills.is_fluent(predicate)
+    }
+
+    /// Whether no subgoal can change the fact of `predicate` about `objects`.
+    pub fn is_fixed(&self, predicate: u32, mut objects: impl Iterator<Item = u32>) -> bool {
+        !self.is_fluent(predicate)
+            || self.focus.is_some()
+                && self.skills.parts.local[predicate as usize]
+                && objects.any(|object| !self.is_in_focus(object))
+    }
+
+    pub fn is_in_focus(&self, object: u32) -> bool {
+        (object as usize) < self.in_focus
+    }
+
+    /// Whether all arguments of a fact or a number are in focus.
+    pub fn is_about_focus(&self, tuple: &Tuple) -> bool {
+        self.focus.is_none() || tuple[1..].iter().all(|&object| self.is_in_focus(object))
+    }
+
+    /// The facts that hold, and are fixed only because they are out of focus.
+    pub fn frozen(&self) -> impl Iterator<Item = &Tuple> {
+        let fixed = if self.focus.is_some() { &self.fixed.list[..] } else { &[] };
+        fixed.iter().filter(|fact| self.is_fluent(fact[0]))
     }
 
     /// Whether states hold the numbers of `function`.

@@ -1,6 +1,7 @@
 //! Turns a formula or effect into its ground form under one binding, settling all that is fixed.
 
 use super::numeric::Numberer;
+use super::query::Effort;
 use super::{Facts, Frame, Start, Tuple};
 use crate::condition::{Condition, Literal};
 use crate::effect::Effect;
@@ -14,10 +15,9 @@ pub(super) struct Instantiator<'a> {
     frame: &'a Frame,
     /// The facts that can come to hold. While they are still being found, any may.
     facts: Option<&'a Facts>,
-    loading: &'a Loading,
+    effort: Effort<'a>,
     binding: Vec<u32>,
     blame: &'a Place,
-    steps: usize,
     literals: usize,
     /// How many comparisons so far may be of an undefined number.
     doubts: usize,
@@ -32,10 +32,9 @@ impl<'a> Instantiator<'a> {
         Self {
             frame,
             facts,
-            loading,
+            effort: Effort::new(BINDINGS, loading),
             binding: Vec::new(),
             blame: &frame.place,
-            steps: 0,
             literals: 0,
             doubts: 0,
             added: Vec::new(),
@@ -49,16 +48,9 @@ impl<'a> Instantiator<'a> {
         self.blame = blame;
     }
 
-    /// Counts a step of work against the limit and the deadline.
-    pub fn step(&mut self, blame: &Place) -> Result<(), Error> {
-        self.steps += 1;
-        self.loading.poll(self.steps)?;
-        BINDINGS.check(self.steps, blame)
-    }
-
     fn count_literal(&mut self) -> Result<(), Error> {
         self.literals += 1;
-        self.step(self.blame)?;
+        self.effort.step(self.blame)?;
         LITERALS.check(self.literals, self.blame)
     }
 
@@ -70,7 +62,7 @@ impl<'a> Instantiator<'a> {
     ) -> Result<bool, Error> {
         let Some((variable, rest)) = variables.split_first() else { return body(self) };
         for object in self.frame.range(variable) {
-            self.step(self.blame)?;
+            self.effort.step(self.blame)?;
             self.binding.push(object);
             let go_on = self.each(rest, body)?;
             self.binding.pop();
@@ -94,7 +86,9 @@ impl<'a> Instantiator<'a> {
             Formula::Equal { terms: [left, right], positive } => {
                 return Ok((left.bound(&self.binding) == right.bound(&self.binding)) == *positive);
             }
-            Formula::Atom { atom, positive } if !self.frame.is_fluent(atom.symbol) => {
+            Formula::Atom { atom, positive }
+                if self.frame.is_fixed(atom.symbol, atom.terms.iter().map(|it| it.bound(&self.binding))) =>
+            {
                 return Ok(self.frame.fixed.get(&atom.bound(&self.binding)).is_some() == *positive);
             }
             Formula::Atom { atom, positive } => {

@@ -1,16 +1,19 @@
 //! Grounding: from skills and a scene to numbered facts and subgoals.
 
 mod exclusion;
+mod focus;
 mod frame;
 mod functions;
 mod instantiate;
 mod join;
 mod numeric;
+mod query;
 mod rules;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub(crate) use focus::{Focus, Scope, choose_focus};
 pub(crate) use frame::{Frame, Start};
 use instantiate::Instantiator;
 use numeric::Numeric;
@@ -20,6 +23,7 @@ use rules::Rules;
 use crate::condition::{Condition, Setting};
 use crate::effect::Effect;
 use crate::expression::Real;
+use crate::limits::Limit;
 use crate::state::Bits;
 use crate::{Error, Loading, Warning};
 
@@ -128,11 +132,13 @@ impl Ground {
 pub(crate) fn ground(
     frame: &Frame,
     start: &Start,
+    most_subgoals: Limit,
     loading: &Loading,
 ) -> Result<(Ground, Bits, Vec<Real>), Error> {
-    let mut ground = instantiate_all(frame, start, loading)?;
+    let mut ground = instantiate_all(frame, start, most_subgoals, loading)?;
     let (bits, numbers) = ground.read(start).expect("a grounding covers the start that it was made for");
-    if ground.subgoals.len() >= WORTH_PRUNING && !ground.is_simulated {
+    // A focus that cannot serve is widened at once if that is proved here, and otherwise only after a long search.
+    if (ground.subgoals.len() >= WORTH_PRUNING || frame.focus.is_some()) && !ground.is_simulated {
         ground.exclusions = exclusion::prune(&mut ground, &bits, frame.objects.len(), loading)?;
         if let Some(reason) = exclusion::refute_goal(&ground, &bits, frame.objects.len(), loading)? {
             ground.goal = Condition::never();
@@ -142,8 +148,13 @@ pub(crate) fn ground(
     Ok((ground, bits, numbers))
 }
 
-fn instantiate_all(frame: &Frame, start: &Start, loading: &Loading) -> Result<Ground, Error> {
-    let mut reachable = join::reachable(frame, start, loading)?;
+fn instantiate_all(
+    frame: &Frame,
+    start: &Start,
+    most_subgoals: Limit,
+    loading: &Loading,
+) -> Result<Ground, Error> {
+    let mut reachable = join::reachable(frame, start, most_subgoals, loading)?;
     // Sorted, the numbering does not depend on the order in which the scene lists its facts.
     reachable.facts.sort_unstable();
     reachable.calls.sort_unstable();

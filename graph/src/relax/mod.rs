@@ -69,6 +69,10 @@ pub(crate) struct Relaxation {
     free: Vec<u32>,
     /// For each proposition, the operators that need it.
     readers: Packed,
+    /// The first so many operators can be on a way to the goal. A relaxed plan reads no others.
+    useful: usize,
+    /// For each proposition, those of them that need it.
+    useful_readers: Packed,
     goal: u32,
     /// The facts whose negation some condition reads.
     negated: Bits,
@@ -98,6 +102,12 @@ impl Relaxation {
             operator.gives.iter().any(|&given| needed.get(given))
                 || operator.needs.iter().any(|&need| need < 2 * facts as u32)
         });
+        // Balancing a number may call for an operator that the goal does not need.
+        let useful = if builder.motions.is_empty() {
+            put_useful_first(&mut operators, builder.propositions as usize, goal)
+        } else {
+            operators.len()
+        };
         let mut readers = vec![Vec::new(); builder.propositions as usize];
         for (operator, number) in operators.iter().zip(0..) {
             operator.needs.iter().for_each(|&need| readers[need as usize].push(number));
@@ -122,9 +132,13 @@ impl Relaxation {
         let droppable = if loading.keep_all_facts { Bits::new(facts) } else { expendable.clone() };
         let counts: Vec<u32> = operators.iter().map(|operator| operator.needs.len() as u32).collect();
         let free = (0..counts.len() as u32).filter(|&operator| counts[operator as usize] == 0).collect();
+        let is_useful = |operator: &u32| (*operator as usize) < useful;
+        let useful_readers = readers.iter().map(|own| own.iter().copied().take_while(is_useful)).collect();
         let (costs, readers) =
             (operators.iter().map(|operator| operator.cost).collect(), readers.into_iter().collect());
         Ok(Self {
+            useful,
+            useful_readers,
             ground: Arc::clone(ground),
             motions: builder.motions,
             movers,
@@ -142,9 +156,9 @@ impl Relaxation {
         })
     }
 
-    /// The number of operators, which the time of one exploration follows.
+    /// The number of operators that the time of a relaxed plan follows.
     pub fn size(&self) -> usize {
-        self.operators.len()
+        self.useful
     }
 
     /// The propositions that hold in `bits`.
@@ -154,6 +168,27 @@ impl Relaxation {
             .map(|fact| Literal::new(fact, true).0)
             .chain(absent.map(|fact| Literal::new(fact, false).0))
     }
+}
+
+/// Moves the operators that can be on a way to `goal` to the front, in their order, and counts them.
+fn put_useful_first(operators: &mut Vec<Operator>, propositions: usize, goal: u32) -> usize {
+    let mut givers = vec![Vec::new(); propositions];
+    for (number, operator) in operators.iter().enumerate() {
+        operator.gives.iter().for_each(|&given| givers[given as usize].push(number as u32));
+    }
+    let (mut is_useful, mut wanted) = (vec![false; operators.len()], vec![goal]);
+    while let Some(proposition) = wanted.pop() {
+        for giver in std::mem::take(&mut givers[proposition as usize]) {
+            if !std::mem::replace(&mut is_useful[giver as usize], true) {
+                wanted.extend(&operators[giver as usize].needs);
+            }
+        }
+    }
+    let mut is_useful = is_useful.into_iter();
+    let others: Vec<_> = operators.extract_if(.., |_| is_useful.next() == Some(false)).collect();
+    let useful = operators.len();
+    operators.extend(others);
+    useful
 }
 
 fn fatal_literals(ground: &Ground) -> Bits {

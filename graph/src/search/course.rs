@@ -15,6 +15,7 @@ const MOST_STALLS: u32 = 6;
 
 type Steps = Vec<(State, SubgoalId)>;
 
+#[derive(Clone)]
 struct Plan {
     task: Arc<Task>,
     subgoals: Vec<SubgoalId>,
@@ -22,7 +23,7 @@ struct Plan {
     states: Vec<State>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Course {
     /// The last plan that reached the goal. It outlasts answers that had no time to take it in.
     whole: Option<Plan>,
@@ -38,6 +39,7 @@ pub(super) struct Course {
     wasted_guesses: u32,
 }
 
+#[derive(Clone)]
 struct Guess {
     state: State,
     passed_over_a_way: bool,

@@ -66,7 +66,7 @@ pub(super) fn load(
     loading: &Loading,
     pending: &mut Option<Grounding>,
 ) -> Result<Task, Error> {
-    let shape = Frame::new(skills.clone(), &scene)?.0.shape;
+    let shape = Frame::new(skills.clone(), &scene, None)?.0.shape;
     let mut ready = None;
     if let Some(grounding) = pending.as_mut().filter(|grounding| grounding.shape == shape) {
         grounding.scene = scene.clone();

@@ -6,6 +6,7 @@ mod course;
 mod decision;
 mod grounding;
 mod guide;
+mod widen;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,7 +16,7 @@ use subgoal_engine::{Answer, Bans, Cache, Evaluator, Limits, Odds, Options, Sear
 pub use background::{Background, Latest};
 pub use decision::Decision;
 
-use crate::ground::Frame;
+use crate::ground::Scope;
 use crate::task::Located;
 use crate::{
     Error, Fact, Loading, Numbers, Place, Scene, Scorer, SearchError, SearchView, Skills, State, SubgoalId,
@@ -25,6 +26,7 @@ use advised::Advised;
 use course::Course;
 use grounding::Grounding;
 use guide::{Found, Guide};
+use widen::Progress;
 
 /// What a deadline keeps back for each candidate, to name it and to say what it changes.
 const TIME_TO_DESCRIBE: Duration = Duration::from_micros(8);
@@ -59,10 +61,14 @@ pub struct SceneSearch {
     guide: Option<Guide>,
     /// A scene whose grounding was interrupted. It is the present one, though the task is not yet its own.
     pending: Option<Grounding>,
+    /// Whether a large scene is grounded only in part.
+    may_focus: bool,
+    progress: Progress,
 }
 
 impl SceneSearch {
-    /// Grounds `skills` in `scene` as `scorer` needs it.
+    /// Grounds `skills` in `scene` as `scorer` needs it, and a large scene [in a focus](Loading::focus). A search may
+    /// widen that, which gives it another [`task`](Self::task).
     pub fn new(
         skills: Skills,
         scene: &Scene,
@@ -70,11 +76,11 @@ impl SceneSearch {
         options: Options,
         loading: &Loading,
     ) -> Result<Self, SearchError> {
-        let task = Self::load(skills, scene, &*scorer, loading)?;
-        Self::of_task(Arc::new(task), scorer, options)
+        let task = Self::load(skills, scene, &*scorer, &loading.clone().focus(true))?;
+        Ok(Self { may_focus: true, ..Self::of_task(Arc::new(task), scorer, options)? })
     }
 
-    /// The task that [`new`](Self::new) would ground, for several searches to share.
+    /// A task as `scorer` needs it, for several searches to share.
     pub fn load(
         skills: Skills,
         scene: &Scene,
@@ -85,7 +91,7 @@ impl SceneSearch {
         Ok(Task::load(skills, scene, &loading.keeping_all_facts_if(scorer.needs_all_facts()))?)
     }
 
-    /// A search at the start of a task from [`load`](Self::load).
+    /// A search at the start of a task from [`load`](Self::load). Unless that is focused, later scenes are grounded whole.
     pub fn of_task(task: Arc<Task>, scorer: Arc<dyn Scorer>, options: Options) -> Result<Self, SearchError> {
         if scorer.needs_all_facts() && !task.keeps_all_facts() {
             return Err(SearchError::Scorer("the scorer needs a task loaded with `keep_all_facts`".into()));
@@ -94,6 +100,8 @@ impl SceneSearch {
             evaluator: scorer.evaluator(Arc::clone(&task)).map_err(SearchError::Scorer)?,
             search: Search::new(unrestricted(&task, &*scorer), options.clone())?,
             state: task.start().clone(),
+            may_focus: task.is_focused(),
+            progress: Progress::default(),
             task,
             scorer,
             options,
@@ -118,8 +126,9 @@ impl SceneSearch {
         scorer.check(self.task.skills()).map_err(SearchError::Scorer)?;
         self.scorer = scorer;
         if self.scorer.needs_all_facts() && !self.task.keeps_all_facts() {
-            let loading = Loading::default().keep_all_facts(true);
-            let task = Task::load(self.task.skills().clone(), &self.scene(), &loading)?;
+            let scene = self.scene();
+            let loading = Loading::default().keep_all_facts(true).scope(self.scope_for(&scene));
+            let task = Task::load(self.task.skills().clone(), &scene, &loading)?;
             self.start_afresh(Arc::new(task))?;
         } else {
             let state = self.state.clone();
@@ -153,7 +162,7 @@ impl SceneSearch {
     /// The same task, with the present state as its start. It needs no grounding.
     pub fn task_from_here(&self) -> Result<Task, Error> {
         let scene = self.scene();
-        let (frame, _) = Frame::new(self.task.skills().clone(), &scene)?;
+        let (frame, _) = self.task.frame_of(&scene)?;
         Ok(self.task.reframed(frame, scene, self.state.clone()))
     }
 
@@ -235,8 +244,17 @@ impl SceneSearch {
         Ok(())
     }
 
+    /// While the goal stays, so do the objects that are in focus.
+    fn scope_for(&self, scene: &Scene) -> Scope {
+        match &self.task.frame.focus {
+            _ if !self.may_focus => Scope::Whole,
+            Some(focus) if scene.goal() == self.task.start_scene().goal() => Scope::Around(Arc::clone(focus)),
+            _ => Scope::Needed,
+        }
+    }
+
     fn ground(&mut self, scene: Scene, loading: &Loading) -> Result<(), SearchError> {
-        let loading = loading.keeping_all_facts_if(self.task.keeps_all_facts());
+        let loading = loading.keeping_all_facts_if(self.task.keeps_all_facts()).scope(self.scope_for(&scene));
         let task = grounding::load(self.task.skills(), scene, &loading, &mut self.pending)?;
         self.start_afresh(Arc::new(task))
     }
@@ -250,6 +268,9 @@ impl SceneSearch {
             None => search,
         };
         self.restricted = None;
+        if task.frame.focus != self.task.frame.focus {
+            self.progress = Progress::default();
+        }
         self.state = task.start().clone();
         self.task = task;
         Ok(())
@@ -288,11 +309,11 @@ impl SceneSearch {
 
     /// Searches from where it is, without the subgoals that `bans` name. The answer's are the task's own numbers.
     pub fn search(&mut self, limits: &Limits, bans: &Bans<Fact>) -> Result<Answer<SubgoalId>, SearchError> {
-        self.run(None, limits, bans)
+        self.run_widening(limits, bans)
     }
 
     /// The same in an empty graph, with `evaluator` in place of the scorer's. It serves an evaluator that is only
-    /// borrowed, or is bound to its thread.
+    /// borrowed, or is bound to its thread. That evaluator is for one task, so no focus is widened.
     pub fn search_with(
         &mut self,
         evaluator: &mut dyn Evaluator<State, SubgoalId>,
@@ -344,6 +365,8 @@ impl SceneSearch {
             None => search.run(&self.state, &mut *self.evaluator, &limits)?,
         };
         answer.stats.expansions += spent;
+        // Learned risk may come from an object that the network was not shown.
+        answer.calibrated &= answer.certified || !self.task.is_focused();
         // With a ban on this scene alone, the answer is one of several that the caller chooses among.
         if bans.here.is_empty() {
             self.course.set(&self.task, &self.state, &answer, search);

@@ -28,8 +28,20 @@ impl Task {
         if self.has_numbers() || self.ground.is_simulated {
             return self.state_of(&self.scene_with(facts, &self.numbers(&self.start), place)?);
         }
-        let start = Start { facts: self.changeable(facts, place)?, ..Start::default() };
-        Ok(self.state_from(&start, &self.scene))
+        let is_frozen = |fact: &Tuple| self.frame.is_fixed(fact[0], fact[1..].iter().copied());
+        let (mut frozen, facts): (Vec<_>, _) =
+            self.changeable(facts, place)?.into_iter().partition(is_frozen);
+        frozen.sort_unstable();
+        frozen.dedup();
+        if !self.frame.frozen().eq(&frozen) {
+            return Ok(None);
+        }
+        Ok(self.state_from(&Start { facts, ..Start::default() }, &self.scene))
+    }
+
+    /// The frame of `scene` under this task's focus.
+    pub(crate) fn frame_of(&self, scene: &Scene) -> Result<(Frame, Start), Error> {
+        Frame::new(self.skills().clone(), scene, self.frame.focus.clone())
     }
 
     fn changeable(&self, facts: &[Fact], place: &Place) -> Result<Vec<Tuple>, Error> {
@@ -67,18 +79,19 @@ impl Task {
     /// The state of `scene`, or `None` if it needs a new task: its objects, attributes, fixed facts, goal or
     /// failure set differ, or its facts are out of reach from the start.
     pub fn state_of(&self, scene: &Scene) -> Result<Option<State>, Error> {
-        let (frame, start) = Frame::new(self.skills().clone(), scene)?;
+        let (frame, start) = self.frame_of(scene)?;
         Ok((frame.digest == self.frame.digest).then(|| self.state_from(&start, scene)).flatten())
     }
 
     /// The state of `scene`, whose changeable part is `start`.
     pub(super) fn state_from(&self, start: &Start, scene: &Scene) -> Option<State> {
         let (bits, numbers) = self.ground.read(start)?;
-        Some(self.keep_if_simulated(self.settle(bits, numbers, None), scene))
+        let state = self.settle(bits, numbers, None);
+        (!self.is_beyond_focus(&state)).then(|| self.keep_if_simulated(state, scene))
     }
 
     pub(crate) fn locate(&self, scene: &Scene) -> Result<Located, Error> {
-        let (frame, start) = Frame::new(self.skills().clone(), scene)?;
+        let (frame, start) = self.frame_of(scene)?;
         if frame.shape != self.frame.shape {
             return Ok(Located::Outside);
         }
@@ -126,12 +139,14 @@ impl Task {
         Arc::ptr_eq(&self.ground, &other.ground) && Arc::ptr_eq(&self.draws, &other.draws)
     }
 
-    /// The names of the attributes in which an object differs from itself in `other`, which shares the grounding.
+    /// The names of the attributes in which an object in focus differs from itself in `other`, which shares the grounding.
     pub(crate) fn attributes_that_differ<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
-        self.frame.attributes.iter().zip(&other.frame.attributes).flat_map(|(own, other)| {
-            let names = own.keys().chain(other.keys());
-            names.filter(|&name| own.get(name) != other.get(name)).map(String::as_str)
-        })
+        self.frame.attributes.iter().zip(&other.frame.attributes).take(self.frame.in_focus).flat_map(
+            |(own, other)| {
+                let names = own.keys().chain(other.keys());
+                names.filter(|&name| own.get(name) != other.get(name)).map(String::as_str)
+            },
+        )
     }
 
     /// Those facts of a state of `other` that this task has too.

@@ -1,5 +1,6 @@
 mod change;
 mod likeness;
+mod load;
 mod locate;
 mod mend;
 mod offer;
@@ -21,10 +22,10 @@ pub(crate) use locate::Located;
 use crate::condition::{Literal, Setting};
 use crate::controls::{Cells, Draws};
 use crate::expression::Real;
-use crate::ground::{self, Frame, Ground, Start, Subgoal, Tuple};
+use crate::ground::{Frame, Ground, Subgoal, Tuple};
 use crate::relax::Relaxation;
 use crate::state::Bits;
-use crate::{Error, Fact, Loading, Numbers, Place, RelaxedPlan, Scene, Skills, State, Warning};
+use crate::{Error, Fact, Numbers, Place, RelaxedPlan, Scene, Skills, State, Warning};
 
 /// A skill with its arguments and any control values. It means something only to the task that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,38 +71,6 @@ impl fmt::Debug for Task {
 }
 
 impl Task {
-    /// Grounds `skills` in `scene`.
-    pub fn new(skills: Skills, scene: &Scene) -> Result<Self, Error> {
-        Self::load(skills, scene, &Loading::default())
-    }
-
-    /// Grounds `skills` in `scene`, with a deadline or other settings.
-    pub fn load(skills: Skills, scene: &Scene, loading: &Loading) -> Result<Self, Error> {
-        let (mut frame, start) = Frame::new(skills, scene)?;
-        let (ground, bits, numbers) = ground::ground(&frame, &start, loading)?;
-        let ground = Arc::new(ground);
-        frame.warnings.extend(ground.warnings.iter().cloned());
-        frame.warnings.extend(false_claim(&frame, &start, &ground, &bits));
-
-        let ground_digest =
-            (&ground.facts.list, &ground.numeric.is_given, &ground.exclusions, loading.keep_all_facts);
-        let mut task = Self {
-            relaxation: Arc::new(Relaxation::new(&ground, &ground.setting(&bits, &numbers, &[]), loading)?),
-            triggers: triggers(&ground, &bits, frame.skills.parts.fluent.len()).into(),
-            draws: Arc::default(),
-            cells: None,
-            scene: scene.clone(),
-            start: State::new(Bits::new(0), Vec::new(), Status::Open),
-            keeps_all_facts: loading.keep_all_facts,
-            ground_digest: FxBuildHasher.hash_one(ground_digest),
-            frame,
-            ground,
-        };
-        task.start = task.keep_if_simulated(task.settle(bits, numbers, None), scene);
-        task.cells = task.skills().has_controls().then(|| Arc::new(Cells::new(&task.ground, &task.start)));
-        Ok(task)
-    }
-
     /// The skills.
     pub fn skills(&self) -> &Skills {
         &self.frame.skills
@@ -112,9 +81,20 @@ impl Task {
         &self.frame.warnings
     }
 
-    /// Whether the task was loaded with [`Loading::keep_all_facts`].
+    /// Whether the task was loaded with [`Loading::keep_all_facts`](crate::Loading::keep_all_facts).
     pub fn keeps_all_facts(&self) -> bool {
         self.keeps_all_facts
+    }
+
+    /// Whether its subgoals take only some of the scene's objects, by [`Loading::focus`](crate::Loading::focus). Its
+    /// objects, atoms and attributes are then those in focus. Its scenes and facts are still whole.
+    pub fn is_focused(&self) -> bool {
+        self.frame.focus.is_some()
+    }
+
+    /// Whether no subgoal in focus leads on from `state`, though others may.
+    fn is_beyond_focus(&self, state: &State) -> bool {
+        state.status() == Status::DeadEnd && self.is_focused()
     }
 
     /// The scene that the task was grounded in.
@@ -157,7 +137,8 @@ impl Task {
     /// `state` less the facts that no skill, goal or constraint can read again. Unless the task keeps all facts, its
     /// states are like this already.
     pub fn essentials(&self, state: &State) -> State {
-        if !self.keeps_all_facts || state.status() != Status::Open || self.ground.is_simulated {
+        let has_all = self.keeps_all_facts || self.is_focused();
+        if !has_all || state.status() != Status::Open || self.ground.is_simulated {
             return state.clone();
         }
         let mut bits = state.bits().clone();
@@ -166,8 +147,7 @@ impl Task {
     }
 
     fn fact(&self, number: u32) -> Fact {
-        let tuple = &self.ground.facts.list[number as usize];
-        self.frame.describe(self.skills().parts.vocabulary.predicates.name(tuple[0]), &tuple[1..])
+        self.frame.describe_fact(&self.ground.facts.list[number as usize])
     }
 
     /// The facts that hold in `state`, derived ones included.
@@ -180,7 +160,8 @@ impl Task {
         if let Some(scene) = state.kept_scene() {
             return scene.facts().filter(|fact| self.skills().changes(&fact.predicate)).cloned().collect();
         }
-        self.holding(state).filter(|&fact| self.ground.is_basic(fact)).map(|fact| self.fact(fact)).collect()
+        let own = self.holding(state).filter(|&fact| self.ground.is_basic(fact)).map(|fact| self.fact(fact));
+        own.chain(self.frame.frozen().map(|fact| self.frame.describe_fact(fact))).collect()
     }
 
     /// The facts that rules derive in `state`.
@@ -309,7 +290,7 @@ impl Task {
 
     /// How many objects there are, the domain's constants included.
     pub fn object_count(&self) -> usize {
-        self.frame.objects.len()
+        self.frame.in_focus
     }
 
     /// All the types of an object, as places in the [`Signature`](crate::Signature).
@@ -324,12 +305,13 @@ impl Task {
 
     /// The facts that no skill changes.
     pub fn fixed_atoms(&self) -> impl Iterator<Item = Atom<'_>> {
-        self.frame.fixed.list.iter().map(Atom::new)
+        self.frame.fixed.list.iter().filter(|fact| self.frame.is_about_focus(fact)).map(Atom::new)
     }
 
     /// The changeable and the derived facts that hold in `state`.
     pub fn atoms(&self, state: &State) -> impl Iterator<Item = Atom<'_>> {
-        state.bits().ones().map_while(|fact| self.ground.facts.list.get(fact as usize).map(Atom::new))
+        let facts = state.bits().ones().map_while(|fact| self.ground.facts.list.get(fact as usize));
+        facts.filter(|fact| self.frame.is_about_focus(fact)).map(Atom::new)
     }
 
     /// The facts that the goal or the failure set mentions: each with whether it is wanted true, and
@@ -339,7 +321,8 @@ impl Task {
         for condition in [&self.ground.goal, &self.ground.always] {
             condition.visit(&mut |literal| literals.push(literal));
         }
-        literals.retain(|literal| literal.fact() < self.ground.numeric.first_bit);
+        let fact = |literal: &Literal| self.ground.facts.list.get(literal.fact() as usize);
+        literals.retain(|literal| fact(literal).is_some_and(|fact| self.frame.is_about_focus(fact)));
         let wish = |literal: Literal| {
             let atom = Atom::new(&self.ground.facts.list[literal.fact() as usize]);
             (atom, literal.is_positive(), state.bits().get(literal.fact()) == literal.is_positive())
@@ -353,48 +336,12 @@ impl Task {
     }
 }
 
-/// A warning for the first derived fact that the scene lists and the rules deny.
-fn false_claim(frame: &Frame, start: &Start, ground: &Ground, bits: &Bits) -> Option<Warning> {
-    let (fact, line) =
-        start.claims.iter().find(|(fact, _)| !ground.facts.get(fact).is_some_and(|it| bits.get(it)))?;
-    let fact = frame.describe(frame.skills.parts.vocabulary.predicates.name(fact[0]), &fact[1..]);
-    Some(
-        frame
-            .place
-            .at(*line)
-            .warning(format!("the scene lists {fact}, but its rules do not derive it, so it is false")),
-    )
-}
-
-/// Files each subgoal under the precondition whose predicate holds least often, judged by the start.
-fn triggers(ground: &Ground, start: &Bits, predicates: usize) -> Vec<Vec<u32>> {
-    let facts = &ground.facts.list;
-    let mut tallies = vec![(1.0_f64, 1.0_f64); predicates];
-    for (fact, number) in facts.iter().zip(0..) {
-        let (holding, all) = &mut tallies[fact[0] as usize];
-        (*holding, *all) = (*holding + f64::from(u8::from(start.get(number))), *all + 1.0);
-    }
-    let frequency = |fact: u32| {
-        let (holding, all) = tallies[facts[fact as usize][0] as usize];
-        holding / all
-    };
-    let mut triggers = vec![Vec::new(); facts.len() + 1];
-    for (subgoal, number) in ground.subgoals.iter().zip(0..) {
-        let needed = subgoal.precondition.literals.iter().filter(|literal| literal.is_positive());
-        let needed = needed.filter(|literal| literal.fact() < ground.numeric.first_bit);
-        let rarest =
-            needed.map(|literal| literal.fact()).min_by(|&a, &b| frequency(a).total_cmp(&frequency(b)));
-        triggers[rarest.map_or(facts.len(), |fact| fact as usize)].push(number);
-    }
-    triggers
-}
-
 impl Domain for Task {
     type State = State;
     type Subgoal = SubgoalId;
 
     fn status(&self, state: &State) -> Status {
-        state.status()
+        if self.is_beyond_focus(state) { Status::Open } else { state.status() }
     }
 
     fn subgoals(&self, state: &State, ask: Ask<SubgoalId>) -> Result<Subgoals<SubgoalId>, BoxError> {

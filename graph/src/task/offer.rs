@@ -98,7 +98,13 @@ impl Task {
         seed: u64,
         advisor: Option<&dyn Advisor>,
     ) -> Result<Subgoals<SubgoalId>, Error> {
+        if self.is_beyond_focus(state) {
+            return Ok(Subgoals::Partial(Vec::new()));
+        }
         let mut plain = self.enabled(state);
+        if self.is_focused() {
+            return Ok(Subgoals::Partial(plain));
+        }
         if !self.skills().has_controls() {
             return Ok(Subgoals::All(plain));
         }

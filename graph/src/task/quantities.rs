@@ -13,12 +13,17 @@ impl Task {
             .list
             .iter()
             .zip(state.numbers())
+            .filter(|(term, _)| self.frame.is_about_focus(term))
             .map(|(term, it)| (Atom::new(term), it.get()))
     }
 
     /// The numbers that something reads and no skill changes.
     pub fn fixed_number_atoms(&self) -> impl Iterator<Item = (Atom<'_>, f64)> {
-        self.frame.fixed_numbers.iter().map(|(term, it)| (Atom::new(term), it.get()))
+        self.frame
+            .fixed_numbers
+            .iter()
+            .filter(|(term, _)| self.frame.is_about_focus(term))
+            .map(|(term, it)| (Atom::new(term), it.get()))
     }
 
     /// The numbers that a subgoal changes, with their new values, in its likeliest outcome that changes any.
@@ -30,7 +35,7 @@ impl Task {
         let mut after = branches.iter().map(|branch| branch.apply(&setting).1);
         let Some(after) = after.find(|after| after != state.numbers()) else { return Vec::new() };
         let all = self.ground.numeric.numbers.list.iter().zip(state.numbers()).zip(after);
-        all.filter(|((_, old), new)| *old != new)
+        all.filter(|((term, old), new)| *old != new && self.frame.is_about_focus(term))
             .map(|((term, _), new)| (Atom::new(term), new.get()))
             .collect()
     }

@@ -3,7 +3,6 @@
 use subgoal_engine::{Attempt, BoxError, Outcomes};
 
 use super::{SubgoalId, Task};
-use crate::ground::Frame;
 use crate::{Error, Place, Scene, Simulation, State};
 
 impl Task {
@@ -64,7 +63,7 @@ impl Task {
         if let Some(lost) = self.numbers(before).into_keys().find(|term| scene.number(term).is_none()) {
             return Err(format!("its scene has no number for {lost}").into());
         }
-        let (frame, start) = Frame::new(self.skills().clone(), &scene)?;
+        let (frame, start) = self.frame_of(&scene)?;
         let state = self.state_from(&start, &scene).filter(|_| frame.shape == self.frame.shape);
         Ok(state
             .ok_or("its scene must have the same objects as the one that it was given, of the same types")?)

@@ -155,7 +155,14 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> ScenePlanner<F> {
             }
             empty => {
                 let (skills, scorer) = (self.skills.clone(), Arc::clone(&self.scorer));
-                let search = SceneSearch::new(skills, scene, scorer, self.options.clone(), &loading);
+                let options = self.options.clone();
+                // A lent evaluator could not follow a focus that widens.
+                let search = if self.lender.is_some() {
+                    let task = SceneSearch::load(skills, scene, &*scorer, &loading);
+                    task.and_then(|task| SceneSearch::of_task(Arc::new(task), scorer, options))
+                } else {
+                    SceneSearch::new(skills, scene, scorer, options, &loading)
+                };
                 Ok(empty.insert(search.map_err(search_cause)?))
             }
         }

@@ -1,0 +1,109 @@
+//! Widening the focus of a search in a large scene.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use subgoal_engine::{Answer, Bans, Limits, Stop, Width};
+
+use super::SceneSearch;
+use crate::ground::Scope;
+use crate::{Error, Fact, Loading, SearchError, SubgoalId, Task};
+
+/// A focus is widened once it has had this many expansions for each of its objects, and has given no whole plan.
+const PATIENCE: u64 = 256;
+
+/// Lower bounds this close are equal.
+const ROUNDING: f64 = 1e-9;
+
+/// How the search has fared in its present focus.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress {
+    /// The expansions since its last whole plan.
+    fruitless: u64,
+    /// A wider focus is past the limits on grounding.
+    is_widest: bool,
+}
+
+impl SceneSearch {
+    /// Searches in the present focus, and in wider ones while that fails or is exhausted and the limits last.
+    pub(super) fn run_widening(
+        &mut self,
+        limits: &Limits,
+        bans: &Bans<Fact>,
+    ) -> Result<Answer<SubgoalId>, SearchError> {
+        let started = Instant::now();
+        let mut answer = self.run_in_focus(limits, bans)?;
+        loop {
+            let left = limits.after(answer.stats.expansions, started);
+            if !self.wants_wider(&answer) || left.are_spent() {
+                return Ok(answer);
+            }
+            let mut wider = match self.widened(&left) {
+                Err(SearchError::Input(Error::Interrupted)) => {
+                    answer.stop = if left.switch().is_cancelled() { Stop::Cancelled } else { Stop::Deadline };
+                    return Ok(answer);
+                }
+                Err(SearchError::Input(Error::TooLarge { .. })) => {
+                    self.progress.is_widest = true;
+                    return Ok(self.run(None, &left, bans)?.after(&answer.stats));
+                }
+                wider => wider?,
+            };
+            let mut other = wider.run_in_focus(&left, bans)?.after(&answer.stats);
+            if other.lower + ROUNDING < answer.lower || answer.plan_complete && !other.plan_complete {
+                // The limits ended before the wider search had caught up.
+                answer.stop = other.stop;
+                answer.stats = std::mem::take(&mut other.stats);
+                return Ok(answer);
+            }
+            *self = wider;
+            answer = other;
+        }
+    }
+
+    fn may_widen(&self) -> bool {
+        self.task.is_focused() && !self.progress.is_widest
+    }
+
+    fn patience_left(&self) -> u64 {
+        (PATIENCE * self.task.object_count() as u64).saturating_sub(self.progress.fruitless)
+    }
+
+    /// A fixed width cuts the search short itself, so a plan that it has found is left at that.
+    fn wants_wider(&self, answer: &Answer<SubgoalId>) -> bool {
+        let may_improve = !answer.plan_complete || self.options.most_kept() == Width::Auto.most();
+        let has_failed = !answer.plan_complete && self.patience_left() == 0;
+        self.may_widen() && (answer.stop == Stop::Exhausted && may_improve || has_failed)
+    }
+
+    /// A search that ends early if the focus has had its chance.
+    fn run_in_focus(&mut self, limits: &Limits, bans: &Bans<Fact>) -> Result<Answer<SubgoalId>, SearchError> {
+        if !self.may_widen() {
+            return self.run(None, limits, bans);
+        }
+        let started = Instant::now();
+        let answer = self.run(None, &limits.clone().within(self.patience_left().max(1)), bans)?;
+        if !answer.plan_complete {
+            self.progress.fruitless += answer.stats.expansions;
+            return Ok(answer);
+        }
+        self.progress.fruitless = 0;
+        let left = limits.after(answer.stats.expansions, started);
+        if answer.stop != Stop::Budget || left.are_spent() {
+            return Ok(answer);
+        }
+        Ok(self.run(None, &left, bans)?.after(&answer.stats))
+    }
+
+    /// A search from the same scene and plan, with twice as many objects in focus.
+    fn widened(&self, limits: &Limits) -> Result<Self, SearchError> {
+        let loading = Loading::default().deadline(limits.deadline()).cancel(limits.switch());
+        let scope = self.task.frame.focus.clone().map_or(Scope::Whole, Scope::Wider);
+        let loading = loading.keep_all_facts(self.task.keeps_all_facts()).scope(scope);
+        let task = Task::load(self.task.skills().clone(), &self.scene(), &loading)?;
+        let mut wider = Self::of_task(Arc::new(task), Arc::clone(&self.scorer), self.options.clone())?;
+        wider.may_focus = true;
+        wider.course = self.course.clone();
+        Ok(self.cache.clone().into_iter().fold(wider, Self::with_cache))
+    }
+}

@@ -1,0 +1,112 @@
+//! Making a task from skills and a scene.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
+use subgoal_engine::Status;
+
+use super::Task;
+use crate::controls::Cells;
+use crate::expression::Real;
+use crate::ground::{self, Frame, Ground, Scope, Start, choose_focus};
+use crate::limits::{SMALL_SCENE, SUBGOALS};
+use crate::relax::Relaxation;
+use crate::state::Bits;
+use crate::{Error, Loading, Scene, Skills, State, Warning};
+
+impl Task {
+    /// Grounds `skills` in `scene`.
+    pub fn new(skills: Skills, scene: &Scene) -> Result<Self, Error> {
+        Self::load(skills, scene, &Loading::default())
+    }
+
+    /// Grounds `skills` in `scene`, with a deadline or other settings.
+    pub fn load(skills: Skills, scene: &Scene, loading: &Loading) -> Result<Self, Error> {
+        // Any object may be in the way of a control, and a simulator may change any.
+        let may_focus = !skills.has_controls() && !skills.is_simulated();
+        let mut scope = if may_focus { loading.scope.clone() } else { Scope::Whole };
+        let (frame, start) = Frame::new(skills, scene, None)?;
+        if matches!(scope, Scope::Needed) {
+            match ground::ground(&frame, &start, SMALL_SCENE, loading) {
+                Err(Error::TooLarge { .. }) => {}
+                grounded => return Self::assemble(frame, &start, grounded?, scene, loading),
+            }
+        }
+        while let Some(focus) = choose_focus(&frame, &start, &scope, loading)? {
+            let (frame, start) = Frame::new(frame.skills.clone(), scene, Some(Arc::clone(&focus)))?;
+            let grounded = ground::ground(&frame, &start, SUBGOALS, loading)?;
+            let task = Self::assemble(frame, &start, grounded, scene, loading)?;
+            if !task.is_beyond_focus(&task.start) {
+                return Ok(task);
+            }
+            scope = Scope::Wider(focus);
+        }
+        let grounded = ground::ground(&frame, &start, SUBGOALS, loading)?;
+        Self::assemble(frame, &start, grounded, scene, loading)
+    }
+
+    fn assemble(
+        mut frame: Frame,
+        start: &Start,
+        (ground, bits, numbers): (Ground, Bits, Vec<Real>),
+        scene: &Scene,
+        loading: &Loading,
+    ) -> Result<Self, Error> {
+        let ground = Arc::new(ground);
+        frame.warnings.extend(ground.warnings.iter().cloned());
+        frame.warnings.extend(false_claim(&frame, start, &ground, &bits));
+
+        let ground_digest =
+            (&ground.facts.list, &ground.numeric.is_given, &ground.exclusions, loading.keep_all_facts);
+        // A fact that nothing in focus reads may matter in a wider one.
+        let relaxing = loading.keeping_all_facts_if(frame.focus.is_some());
+        let mut task = Self {
+            relaxation: Arc::new(Relaxation::new(&ground, &ground.setting(&bits, &numbers, &[]), &relaxing)?),
+            triggers: triggers(&ground, &bits, frame.skills.parts.fluent.len()).into(),
+            draws: Arc::default(),
+            cells: None,
+            scene: scene.clone(),
+            start: State::new(Bits::new(0), Vec::new(), Status::Open),
+            keeps_all_facts: loading.keep_all_facts,
+            ground_digest: FxBuildHasher.hash_one(ground_digest),
+            frame,
+            ground,
+        };
+        task.start = task.keep_if_simulated(task.settle(bits, numbers, None), scene);
+        task.cells = task.skills().has_controls().then(|| Arc::new(Cells::new(&task.ground, &task.start)));
+        Ok(task)
+    }
+}
+
+/// A warning for the first derived fact that the scene lists and the rules deny.
+fn false_claim(frame: &Frame, start: &Start, ground: &Ground, bits: &Bits) -> Option<Warning> {
+    let (fact, line) =
+        start.claims.iter().find(|(fact, _)| !ground.facts.get(fact).is_some_and(|it| bits.get(it)))?;
+    let fact = frame.describe_fact(fact);
+    let message = format!("the scene lists {fact}, but its rules do not derive it, so it is false");
+    Some(frame.place.at(*line).warning(message))
+}
+
+/// Files each subgoal under the precondition whose predicate holds least often, judged by the start.
+fn triggers(ground: &Ground, start: &Bits, predicates: usize) -> Vec<Vec<u32>> {
+    let facts = &ground.facts.list;
+    let mut tallies = vec![(1.0_f64, 1.0_f64); predicates];
+    for (fact, number) in facts.iter().zip(0..) {
+        let (holding, all) = &mut tallies[fact[0] as usize];
+        (*holding, *all) = (*holding + f64::from(u8::from(start.get(number))), *all + 1.0);
+    }
+    let frequency = |fact: u32| {
+        let (holding, all) = tallies[facts[fact as usize][0] as usize];
+        holding / all
+    };
+    let mut triggers = vec![Vec::new(); facts.len() + 1];
+    for (subgoal, number) in ground.subgoals.iter().zip(0..) {
+        let needed = subgoal.precondition.literals.iter().filter(|literal| literal.is_positive());
+        let needed = needed.filter(|literal| literal.fact() < ground.numeric.first_bit);
+        let rarest =
+            needed.map(|literal| literal.fact()).min_by(|&a, &b| frequency(a).total_cmp(&frequency(b)));
+        triggers[rarest.map_or(facts.len(), |fact| fact as usize)].push(number);
+    }
+    triggers
+}
