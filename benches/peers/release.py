@@ -78,9 +78,10 @@ def main() -> None:
     parser.add_argument("--models", type=Path, nargs=2, required=True, help="the network that each has trained")
     parser.add_argument("--scenes", type=Path, help="a folder with domain.pddl and scenes of rising size, as JSON")
     options = parser.parse_args()
-    compare_networks(options.binaries, options.models, options.task)
+    binaries = [binary.resolve() for binary in options.binaries]
+    compare_networks(binaries, options.models, options.task)
     if options.scenes:
-        compare_scenes(options.binaries, options.scenes)
+        compare_scenes(binaries, options.scenes)
 
 
 if __name__ == "__main__":

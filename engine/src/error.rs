@@ -39,18 +39,22 @@ pub enum Error {
 /// How far single-precision rounding may push a probability, or a sum of them, past its range.
 pub(crate) const ROUNDING: f64 = 1e-4;
 
+#[inline]
 pub(crate) fn require(ok: bool, what: &'static str, expected: &'static str, got: f64) -> Result<(), Error> {
     if ok { Ok(()) } else { Err(Error::BadNumber { what, expected, got }) }
 }
 
+#[inline]
 pub(crate) fn require_probability(what: &'static str, got: f64) -> Result<(), Error> {
     require((0.0..=1.0 + ROUNDING).contains(&got), what, "a probability from 0 to 1", got)
 }
 
+#[inline]
 pub(crate) fn require_size(what: &'static str, got: f64) -> Result<(), Error> {
     require(got.is_finite() && got >= 0.0, what, "a finite number, 0 or more", got)
 }
 
+#[inline]
 pub(crate) fn require_length(what: &'static str, expected: usize, got: usize) -> Result<(), Error> {
     if expected == got { Ok(()) } else { Err(Error::WrongLength { what, expected, got }) }
 }

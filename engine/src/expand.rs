@@ -263,8 +263,10 @@ impl<D: Domain> Graph<D> {
                 self[node].kind = Kind::Expanded;
                 self[node].rest = rest;
                 self[node].spread = spread;
-                self.basis.learned |= choices.iter().any(|choice| choice.survival().is_some());
-                self.choices.extend_from_within(earlier);
+                self.basis.learned |= choices.first().is_some_and(|choice| choice.survival().is_some());
+                if !earlier.is_empty() {
+                    self.choices.extend_from_within(earlier);
+                }
                 if rest != Rest::Nothing {
                     self.heap_bytes += choices.len() * domain.proposal_bytes();
                 }

@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::backup::{ActionValue, GREED, Lane, NOISE, best_of};
-use crate::graph::{Graph, Kind, NodeId, Rest};
+use crate::graph::{Graph, Kind, NONE, Node, NodeId, Rest};
 use crate::{Domain, Options};
 
 /// The most that extra steps can take off a subgoal's score, where the best value is 1.
@@ -43,17 +43,27 @@ struct Entry {
     spent: bool,
     /// A descent already waits here, or has asked for proposals.
     claimed: bool,
+    /// The domain may be asked for more proposals.
+    may_propose: bool,
     /// Its offers, once its choices are weighed.
     offers: Option<Range<u32>>,
+    /// The weight of exploration among them, which grows with the node's visits.
+    weight: f32,
 }
 
 impl Entry {
+    #[inline]
     fn new(node: NodeId) -> Self {
-        Self { node, descent: 0, spent: false, claimed: false, offers: None }
+        Self { node, descent: 0, spent: false, claimed: false, may_propose: false, offers: None, weight: 0.0 }
+    }
+
+    #[inline]
+    fn admits(&self, descent: u32) -> bool {
+        !self.spent && self.descent != descent
     }
 }
 
-/// A choice's PUCT score is `exploitation`, plus `exploration` times a weight that grows with the node's visits.
+/// A choice's PUCT score is `exploitation`, plus `exploration` times its entry's weight.
 struct Offer {
     choice: u32,
     /// Minus infinity once it has nothing left for this round.
@@ -61,10 +71,12 @@ struct Offer {
     /// `prior / (1 + visits)`
     exploration: f32,
     prior: f32,
+    /// The entry of its only outcome, once a descent has gone there. Later ones then need not read the graph.
+    below: u32,
 }
 
 enum Move {
-    Down { offer: usize, child: NodeId },
+    Down { offer: usize, entry: usize },
     Draw { offer: usize },
     Propose,
     Wait,
@@ -172,27 +184,36 @@ impl Selector {
     }
 
     /// A depth-first walk on from the path, best move first. It never enters a node twice, so cycles cannot trap it.
-    fn descend<D: Domain>(&mut self, graph: &mut Graph<D>, mut node: NodeId, options: &Options) {
+    fn descend<D: Domain>(&mut self, graph: &mut Graph<D>, start: NodeId, options: &Options) {
         self.descent = self.descent.wrapping_add(1);
         self.path.iter().for_each(|&entry| self.entries[entry as usize].descent = self.descent);
         self.taken.clear();
+        let mut at = self.enter(graph, start);
         loop {
-            let at = self.enter(graph, node);
-            self.entries[at].descent = self.descent;
-            if graph[node].kind == Kind::Leaf {
-                self.entries[at].spent = true;
-                self.jobs.push(Job::Expand(node));
-                break;
+            let entry = &mut self.entries[at];
+            let node = entry.node;
+            entry.descent = self.descent;
+            if entry.offers.is_none() {
+                if graph[node].kind == Kind::Leaf {
+                    entry.spent = true;
+                    self.jobs.push(Job::Expand(node));
+                    if let Some(&offer) = self.taken.last().filter(|&&offer| self.offers[offer].below != NONE)
+                    {
+                        self.offers[offer].exploitation = f32::NEG_INFINITY;
+                    }
+                    break;
+                }
+                self.weigh(graph, at, options);
             }
-            match self.choose(graph, at, options) {
-                Some(Move::Down { offer, child }) => {
+            match self.choose(graph, at) {
+                Some(Move::Down { offer, entry }) => {
                     self.path.push(at as u32);
                     self.taken.push(offer);
-                    node = child;
+                    at = entry;
                     continue;
                 }
                 Some(Move::Draw { offer }) => {
-                    self.count_visit(graph, node, offer);
+                    self.count_visit(graph, at, offer, options);
                     self.jobs.push(Job::Draw(node, self.offers[offer].choice as usize));
                 }
                 Some(Move::Propose) => self.jobs.push(Job::Expand(node)),
@@ -204,7 +225,7 @@ impl Selector {
                 None => {
                     self.entries[at].spent = true;
                     let Some(parent) = self.taken.pop().and_then(|_| self.path.pop()) else { return };
-                    node = self.entries[parent as usize].node;
+                    at = parent as usize;
                     self.collisions += 1;
                     continue;
                 }
@@ -215,24 +236,27 @@ impl Selector {
         self.work += self.taken.len();
         // These are virtual visits until the round ends: they steer the next descent, and leave values alone.
         while let Some((offer, entry)) = self.taken.pop().zip(self.path.pop()) {
-            let (node, choice) = (self.entries[entry as usize].node, self.offers[offer].choice as usize);
-            self.count_visit(graph, node, offer);
+            self.count_visit(graph, entry as usize, offer, options);
+            let choice = self.offers[offer].choice as usize;
             let taken = &graph.choices[choice];
             if taken.is_sampled() && u64::from(taken.count()).pow(2) <= 4 * u64::from(taken.visits) {
-                self.passing_draws.push((node, choice));
+                self.passing_draws.push((self.entries[entry as usize].node, choice));
             }
         }
     }
 
-    #[inline]
-    fn count_visit<D: Domain>(&mut self, graph: &mut Graph<D>, node: NodeId, offer: usize) {
-        let offer = &mut self.offers[offer];
-        let visits = graph.count_visit(node, offer.choice as usize);
+    #[inline(always)]
+    fn count_visit<D: Domain>(&mut self, graph: &mut Graph<D>, at: usize, offer: usize, options: &Options) {
+        let (entry, offer) = (&mut self.entries[at], &mut self.offers[offer]);
+        let visits = graph.count_visit(entry.node, offer.choice as usize);
         offer.exploration = offer.prior / (1.0 + visits as f32);
+        entry.weight = exploration_weight(graph[entry.node].visits, options);
     }
 
     /// Offers the choices that can still beat the node's lower bound, by their value and then their steps to go.
-    fn weigh<D: Domain>(&mut self, graph: &Graph<D>, id: NodeId, options: &Options) -> Range<u32> {
+    #[inline(never)]
+    fn weigh<D: Domain>(&mut self, graph: &Graph<D>, at: usize, options: &Options) {
+        let id = self.entries[at].node;
         let node = &graph[id];
         let to_beat = node.values[Lane::Lower] + NOISE;
         self.actions.clear();
@@ -267,48 +291,59 @@ impl Selector {
                     choice: action.choice as u32,
                     exploitation: share as f32 - STEP_WEIGHT * detour / (detour + GREED),
                     exploration: prior / (1.0 + visits as f32),
+                    below: NONE,
                 }
             }));
         }
-        start..self.offers.len() as u32
+        let entry = &mut self.entries[at];
+        entry.offers = Some(start..self.offers.len() as u32);
+        entry.weight = exploration_weight(node.visits, options);
+        entry.may_propose = node.rest == Rest::Proposable && to_beat < 1.0;
     }
 
-    /// The best offer that still has something to give.
-    fn choose<D: Domain>(&mut self, graph: &Graph<D>, at: usize, options: &Options) -> Option<Move> {
-        let (id, node) = (self.entries[at].node, &graph[self.entries[at].node]);
-        let offers = self.entries[at].offers.clone().unwrap_or_else(|| self.weigh(graph, id, options));
-        self.entries[at].offers = Some(offers.clone());
-        let may_propose = node.rest == Rest::Proposable && node.values[Lane::Lower] + NOISE < 1.0;
-        if may_propose
-            && u64::from(node.visits) >= (VISITS_PER_ASK * u64::from(node.asks)).pow(2)
-            && self.claim(at)
-        {
+    /// The best offer of a weighed entry that still has something to give.
+    #[inline(always)]
+    fn choose<D: Domain>(&mut self, graph: &mut Graph<D>, at: usize) -> Option<Move> {
+        let Entry { node, may_propose, .. } = self.entries[at];
+        let is_due = |node: &Node| u64::from(node.visits) >= (VISITS_PER_ASK * u64::from(node.asks)).pow(2);
+        if may_propose && is_due(&graph[node]) && self.claim(at) {
             return Some(Move::Propose);
         }
-        let weight = options.exploration as f32 * (node.visits as f32).sqrt();
-        loop {
-            let mut best = (f32::NEG_INFINITY, None);
-            for (offer, index) in
-                self.offers[offers.start as usize..offers.end as usize].iter().zip(offers.clone())
-            {
-                let score = offer.exploitation + weight * offer.exploration;
-                if score > best.0 {
-                    best = (score, Some(index as usize));
+        while let Some(offer) = self.best_offer(at) {
+            let (choice, below) = (self.offers[offer].choice as usize, self.offers[offer].below as usize);
+            if let Some(entry) = self.entries.get(below) {
+                if entry.admits(self.descent) {
+                    return Some(Move::Down { offer, entry: below });
                 }
-            }
-            let Some(offer) = best.1 else { return (may_propose && self.claim(at)).then_some(Move::Propose) };
-            let choice = self.offers[offer].choice as usize;
-            if Some(choice) == node.reserve() {
+            } else if Some(choice) == graph[node].reserve() {
                 if self.claim(at) {
                     return Some(Move::Wait);
                 }
             } else if let Some(child) = self.choose_outcome(graph, choice) {
-                return Some(Move::Down { offer, child });
+                let entry = self.enter(graph, child);
+                if graph.choices[choice].count() == 1 && !graph.choices[choice].is_sampled() {
+                    self.offers[offer].below = entry as u32;
+                }
+                return Some(Move::Down { offer, entry });
             } else if graph.choices[choice].is_sampled() {
                 return Some(Move::Draw { offer });
             }
             self.offers[offer].exploitation = f32::NEG_INFINITY;
         }
+        (may_propose && self.claim(at)).then_some(Move::Propose)
+    }
+
+    #[inline(always)]
+    fn best_offer(&self, at: usize) -> Option<usize> {
+        let entry = &self.entries[at];
+        let Range { start, end } = entry.offers.clone()?;
+        let (mut top, mut best) = (f32::NEG_INFINITY, 0);
+        for (place, offer) in self.offers[start as usize..end as usize].iter().enumerate() {
+            let score = offer.exploitation + entry.weight * offer.exploration;
+            best = std::hint::select_unpredictable(score > top, place, best);
+            top = if score > top { score } else { top };
+        }
+        (top > f32::NEG_INFINITY).then_some(start as usize + best)
     }
 
     /// Returns whether the node was still unclaimed.
@@ -352,8 +387,13 @@ impl Selector {
     #[inline(always)]
     fn may_enter<D: Domain>(&self, graph: &Graph<D>, node: NodeId) -> bool {
         graph[node].values.gap() > NOISE
-            && self.entry_of(graph, node).is_none_or(|entry| !entry.spent && entry.descent != self.descent)
+            && self.entry_of(graph, node).is_none_or(|entry| entry.admits(self.descent))
     }
+}
+
+#[inline]
+fn exploration_weight(visits: u32, options: &Options) -> f32 {
+    options.exploration as f32 * (visits as f32).sqrt()
 }
 
 /// The entry with the highest score. The first wins a tie, since choices are stored best ranked first.

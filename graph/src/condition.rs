@@ -52,6 +52,7 @@ pub(crate) struct Setting<'a> {
 }
 
 impl Setting<'_> {
+    #[inline(always)]
     fn holds(&self, literal: Literal) -> bool {
         match literal.as_drawn() {
             Some(drawn) => self.drawn.get(drawn).is_some_and(|it| it.holds(self.numbers, self.controls)),
@@ -77,14 +78,26 @@ impl Condition {
     }
 
     /// Whether a condition that reads no control holds.
+    #[inline]
     pub fn holds(&self, bits: &Bits) -> bool {
-        self.literals.iter().all(|literal| bits.get(literal.fact()) == literal.is_positive())
-            && self.alternatives.iter().all(|group| group.iter().any(|member| member.holds(bits)))
+        self.holds_by(&|literal| bits.get(literal.fact()) == literal.is_positive())
     }
 
+    #[inline]
     pub fn holds_in(&self, setting: &Setting) -> bool {
-        self.literals.iter().all(|&literal| setting.holds(literal))
-            && self.alternatives.iter().all(|group| group.iter().any(|member| member.holds_in(setting)))
+        self.holds_by(&|literal| setting.holds(literal))
+    }
+
+    /// Most conditions and most members of a group are only literals, and cost no call.
+    #[inline(always)]
+    fn holds_by(&self, holds: &impl Fn(Literal) -> bool) -> bool {
+        self.literals.iter().all(|&literal| holds(literal))
+            && (self.alternatives.is_empty() || self.alternatives_hold(holds))
+    }
+
+    #[inline(never)]
+    fn alternatives_hold(&self, holds: &impl Fn(Literal) -> bool) -> bool {
+        self.alternatives.iter().all(|group| group.iter().any(|member| member.holds_by(holds)))
     }
 
     pub fn has_control(&self) -> bool {

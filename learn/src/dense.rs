@@ -161,9 +161,16 @@ mod tests {
 
     #[test]
     fn the_fused_layer_matches_the_plain_one_and_so_do_its_gradients() -> Result<()> {
-        for (rows, inputs, outputs) in
-            [(1, 1, 1), (1, 9, 155), (8, 6, 40), (3, 5, 7), (9, 20, 107), (66, 33, 64)]
-        {
+        for (rows, inputs, outputs) in [
+            (1, 1, 1),
+            (1, 9, 155),
+            (8, 6, 40),
+            (3, 5, 7),
+            (9, 20, 107),
+            (1, 7, 96),
+            (13, 5, 48),
+            (66, 33, 64),
+        ] {
             let mut weights = Weights::fresh(1, &Device::Cpu);
             let layer = weights.dense("layer", inputs, outputs, 1.0).unwrap();
             let input = weights.dense("input", rows, inputs, 1.0).unwrap().weight;

@@ -22,7 +22,11 @@ pub(crate) fn multiply_add(left: Left, right: &[f32], out: &mut [f32], columns: 
     {
         #[target_feature(enable = "avx512f,fma")]
         fn avx512(left: Left, right: &[f32], out: &mut [f32], columns: usize) {
-            tiled::<true, 32>(left, right, out, columns);
+            if columns.is_multiple_of(48) {
+                tiled::<true, 48>(left, right, out, columns);
+            } else {
+                tiled::<true, 32>(left, right, out, columns);
+            }
         }
 
         #[target_feature(enable = "avx2,fma")]
@@ -42,12 +46,12 @@ pub(crate) fn multiply_add(left: Left, right: &[f32], out: &mut [f32], columns: 
     tiled::<{ cfg!(target_arch = "aarch64") }, 8>(left, right, out, columns);
 }
 
-/// Covers the columns with the widest strips that fit. `WIDE` is two vector registers.
+/// Covers the columns with the widest strips that fit. `WIDE` is two or three vector registers.
 #[inline(always)]
 fn tiled<const FUSED: bool, const WIDE: usize>(left: Left, right: &[f32], out: &mut [f32], columns: usize) {
     let mut done = 0;
     // One row needs a wider strip to keep the multipliers busy.
-    while left.rows == 1 && done + 64 <= columns {
+    while left.rows == 1 && WIDE != 48 && done + 64 <= columns {
         tile::<FUSED, 1, 64>(left, right, out, columns, [0, done]);
         done += 64;
     }

@@ -30,9 +30,10 @@ thread_local! {
 
 impl Exploration {
     fn reach(&mut self, proposition: u32) {
-        let mark = std::mem::replace(&mut self.marks[proposition as usize], Mark::Reached);
-        if mark != Mark::Reached {
-            self.wanted -= usize::from(mark == Mark::Wanted);
+        let mark = &mut self.marks[proposition as usize];
+        if *mark != Mark::Reached {
+            self.wanted -= usize::from(*mark == Mark::Wanted);
+            *mark = Mark::Reached;
             self.queue.push(proposition);
         }
     }
@@ -42,8 +43,9 @@ impl Exploration {
         let Some(&proposition) = self.queue.get(self.next) else { return false };
         self.next += 1;
         for &operator in &relaxation.readers[proposition as usize] {
-            self.unmet[operator as usize] -= 1;
-            if self.unmet[operator as usize] == 0 {
+            let unmet = &mut self.unmet[operator as usize];
+            *unmet -= 1;
+            if *unmet == 0 {
                 relaxation.gives[operator as usize].iter().for_each(|&given| self.reach(given));
             }
         }

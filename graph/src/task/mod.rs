@@ -42,6 +42,7 @@ pub struct Atom<'a> {
 }
 
 impl<'a> Atom<'a> {
+    #[inline]
     fn new(tuple: &'a Tuple) -> Self {
         Self { symbol: tuple[0] as usize, arguments: &tuple[1..] }
     }
@@ -331,6 +332,7 @@ impl Task {
     }
 
     /// The subgoal's skill and arguments by number.
+    #[inline]
     pub fn subgoal_atom(&self, subgoal: SubgoalId) -> Atom<'_> {
         Atom::new(&self.subgoal(subgoal).call)
     }

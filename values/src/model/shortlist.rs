@@ -40,16 +40,25 @@ impl Model {
         terms: &[f32],
     ) -> Shortlist {
         let width = Terms::of(self.layout()).width();
-        let key = |(place, &subgoal): (usize, &SubgoalId)| {
-            let is_sure = !task.control(subgoal).is_empty() || frame.plan.binary_search(&subgoal).is_ok();
+        let (mut sure, mut others) = (Vec::new(), Vec::with_capacity(leaf.subgoals.len()));
+        for (&subgoal, place) in leaf.subgoals.iter().zip(0_u32..) {
             let score: f32 =
                 self.layout().terms(task.subgoal_atom(subgoal)).map(|row| terms[row * width]).sum();
-            (is_sure, score, place)
-        };
-        let mut keys: Vec<_> = leaf.subgoals.iter().enumerate().map(key).collect();
-        keys.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)).then(a.2.cmp(&b.2)));
-        Shortlist { order: keys.into_iter().map(|key| key.2).collect(), length: self.shortlist_length(leaf) }
+            let is_sure = !task.control(subgoal).is_empty() || frame.plan.binary_search(&subgoal).is_ok();
+            if is_sure { &mut sure } else { &mut others }.push(best_first(score, place));
+        }
+        sure.sort_unstable();
+        others.sort_unstable();
+        let order = sure.iter().chain(&others).map(|&key| key as u32 as usize).collect();
+        Shortlist { order, length: self.shortlist_length(leaf) }
     }
+}
+
+/// A key that sorts by falling score and then by place, which is its lower half. Integers sort several times as fast as
+/// pairs.
+fn best_first(score: f32, place: u32) -> u64 {
+    let falling = if score.is_sign_negative() { score.to_bits() } else { !score.to_bits() & !(1 << 31) };
+    u64::from(falling) << 32 | u64::from(place)
 }
 
 impl Shortlist {
@@ -79,5 +88,19 @@ impl Shortlist {
             }
         }
         all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_sort_by_falling_score_and_then_by_place() {
+        let scores = [-2.0, 0.5, f32::INFINITY, -0.25, 0.5, 0.0, 3.0];
+        let mut keys: Vec<u64> =
+            scores.into_iter().zip(0..).map(|(score, place)| best_first(score, place)).collect();
+        keys.sort_unstable();
+        assert_eq!(keys.iter().map(|&key| key as u32).collect::<Vec<_>>(), [2, 6, 1, 4, 5, 3, 0]);
     }
 }

@@ -94,12 +94,14 @@ impl Layout {
         Candidates { rows, ..all }
     }
 
+    #[inline]
     fn padded<'a>(&self, atom: Atom<'a>) -> impl Iterator<Item = u32> + use<'a> {
         let first = atom.arguments.first().copied().unwrap_or(0);
         (0..self.arguments).map(move |position| atom.arguments.get(position).copied().unwrap_or(first))
     }
 
     /// The rows of a state's cheap terms that a subgoal sums.
+    #[inline]
     pub fn terms<'a>(&self, atom: Atom<'a>) -> impl Iterator<Item = usize> + use<'a> {
         let (slots, first) = (self.slots(), atom.symbol * self.arguments);
         self.padded(atom).zip(first..).map(move |(object, slot)| object as usize * slots + slot)

@@ -36,6 +36,10 @@ const SIZE: Size = Size { members: 4, rounds: 4, width: 48 };
 /// With controls an expansion runs the trunk twice, and neighbours make long chains of facts needless.
 const SIZE_WITH_CONTROLS: Size = Size { rounds: 3, ..SIZE };
 
+/// With stated risk and fewer states than this, a narrower network is as true, and has less than half the products.
+const FEW_STATES: usize = 2000;
+const SIZE_FOR_FEW_STATES: Size = Size { width: 32, ..SIZE };
+
 /// Where the probabilities of outcomes come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -207,7 +211,13 @@ fn usual_budget(skills: &Skills, learned_risk: bool, states: usize) -> u64 {
 
 fn fresh_manifest(skills: &Skills, replay: &Replay, learned_risk: bool) -> Result<Manifest, Error> {
     let (attributes, geometry) = scales::read(skills, replay, learned_risk)?;
-    let size = if skills.has_controls() { SIZE_WITH_CONTROLS } else { SIZE };
+    let size = if skills.has_controls() {
+        SIZE_WITH_CONTROLS
+    } else if !learned_risk && replay.nodes.len() < FEW_STATES {
+        SIZE_FOR_FEW_STATES
+    } else {
+        SIZE
+    };
     Ok(Manifest {
         domain: skills.signature(),
         attributes,
