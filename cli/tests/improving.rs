@@ -3,6 +3,7 @@
 mod common;
 
 use std::fs;
+use std::path::Path;
 
 use common::*;
 
@@ -37,6 +38,19 @@ fn an_improvement_that_was_stopped_ends_with_the_model_of_an_unbroken_one() {
         parsed(run_in(&format!("{train} --from TMP/whole --out TMP/on"), scratch.path()))["learned_risk"],
         true
     );
+}
+
+#[test]
+fn no_rounds_calibrate_a_model_and_leave_its_weights_alone() {
+    let (scratch, first) = (tempfile::tempdir().unwrap(), "models/drawer-packing/value");
+    let command =
+        format!("improve drawer-packing --from ../{first} --rounds 0 --episodes 12 --out TMP/model --json");
+    assert_eq!(parsed(run_in(&command, scratch.path()))["rounds"].as_array().unwrap().len(), 1);
+    let folders =
+        [Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures").join(first), scratch.path().join("model")];
+    let read = |name: &str| folders.each_ref().map(|folder| fs::read(folder.join(name)).unwrap());
+    let ([weights, kept], [manifest, calibrated]) = (read("weights.safetensors"), read("manifest.json"));
+    assert!(weights == kept && manifest != calibrated);
 }
 
 #[test]
