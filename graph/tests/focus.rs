@@ -68,7 +68,8 @@ fn is_valid(scene: &Scene, plan: &[String]) -> bool {
 #[test]
 fn a_scene_that_is_too_large_to_ground_gets_a_plan_and_an_upper_bound_that_allows_for_the_rest() {
     let mut search = search(STORE, &store(4000, &[]), Options::default());
-    assert!(search.task().is_focused() && search.task().object_count() < 20);
+    // The aisles, two crates with four racks, and 32 racks that other ways use.
+    assert_eq!(search.task().object_count(), AISLES + 6 + 32);
     let answer = plan(&mut search, 100);
     assert!(answer.plan_complete && (answer.lower - 0.9).abs() < 1e-9, "{answer:?}");
     assert_eq!((answer.upper, answer.stop), (1.0, Stop::Budget));

@@ -192,14 +192,20 @@ impl Replay {
         let (first, mut moves, mut imagined) = (task, Vec::new(), Vec::new());
         let mut imagining = true;
         for (step, number) in episode.steps.iter().zip(1..) {
-            // What a logger records after the goal, a failure or a dead end teaches nothing.
-            let Next::At(node) = self.add_state(task, &state) else { break };
             let before = Arc::clone(&self.tasks[task]);
-            let Some(candidate) = self.candidate(node, &step.subgoal) else {
+            let not_applicable = || {
                 // The warnings name any number that the scene lacks.
                 let warnings: String = before.warnings().iter().map(|it| format!("\n  {it}")).collect();
-                return Err(invalid(format!("step {number}: {} is not applicable{warnings}", step.subgoal)));
+                invalid(format!("step {number}: {} is not applicable{warnings}", step.subgoal))
             };
+            // Such a lack can make the start look like a dead end.
+            let starts_dead = number == 1 && before.has_numbers() && before.status(&state) == Status::DeadEnd;
+            if starts_dead && before.applicable_named(&state, &step.subgoal).is_none() {
+                return Err(not_applicable());
+            }
+            // What a logger records after the goal, a failure or a dead end teaches nothing.
+            let Next::At(node) = self.add_state(task, &state) else { break };
+            let candidate = self.candidate(node, &step.subgoal).ok_or_else(not_applicable)?;
             let ending = (number == episode.steps.len()).then_some(episode.end);
             let facts: Vec<Fact> = match (&step.scene, &step.facts) {
                 (Some(scene), _) => {
