@@ -36,7 +36,7 @@ const SIZE: Size = Size { members: 4, rounds: 4, width: 48 };
 /// With controls an expansion runs the trunk twice, and neighbours make long chains of facts needless.
 const SIZE_WITH_CONTROLS: Size = Size { rounds: 3, ..SIZE };
 
-/// With stated risk and fewer states than this, a narrower network is as true, and has less than half the products.
+/// With stated risk and fewer states than this, a narrower network fits them all, with less than half the products.
 const FEW_STATES: usize = 2000;
 const SIZE_FOR_FEW_STATES: Size = Size { width: 32, ..SIZE };
 
@@ -84,7 +84,7 @@ impl Default for Training {
 }
 
 impl Training {
-    /// The gradient steps. Default: one for each state, from 500 to 8,000.
+    /// The gradient steps. Default: one for each state, up to 8,000, and at least 1,000, or 500 with learned risk.
     pub fn steps(self, steps: usize) -> Self {
         Self { steps: Some(steps), ..self }
     }
@@ -181,7 +181,9 @@ pub fn train(
     let logged = Logged::new(&replay, &fit.layout, &mut fit.rng);
     let earlier = from.map(|model| logged.predict(model)).transpose()?;
 
-    let steps = training.steps.unwrap_or(replay.nodes.len().clamp(500, 8_000));
+    // Stated risk gives targets with no luck in them, so a small log bears more steps.
+    let fewest_steps = if learned_risk { 500 } else { 1000 };
+    let steps = training.steps.unwrap_or(replay.nodes.len().clamp(fewest_steps, 8_000));
     let mut course = Course { fit, replay, logged, earlier, expectile: training.expectile, progress };
     if budget == 0 || course.replay.cannot_draw {
         course.learn_log("training", steps)?;
