@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use subgoal_engine::{
-    Ask, BoxError, Domain, Limits, Options, Outcomes, Search, Status, Subgoals, Uninformed,
+    Ask, Bans, BoxError, Domain, Limits, Options, Outcomes, Search, Status, Subgoals, Uninformed,
 };
 use subgoal_graph::{Fact, HeuristicScorer, Loading, Object, Scene, Skills, Task};
 use subgoal_policies::*;
@@ -312,4 +312,57 @@ fn options_are_refused_by_name() {
         let error = acting.and_then(|acting| Executor::with_acting(Once, acting, None).check()).unwrap_err();
         assert!(error.is_bad_input() && error.to_string().contains(cause), "{error}");
     }
+}
+
+/// It always has a new place to try, and the world stays as it is.
+struct Redrawing(u32);
+
+impl Planner for Redrawing {
+    type Scene = ();
+    type Subgoal = u32;
+
+    fn plan(&mut self, _: &(), _: &Bans<u32>) -> Result<Plan<u32, ()>, BoxError> {
+        self.0 += 1;
+        assert!(self.0 < 1000, "the episode does not end");
+        Ok(Plan::new(1.0, vec![(self.0, None)]))
+    }
+
+    fn appraise(&mut self, _: &()) -> Result<Appraisal, BoxError> {
+        Ok(Appraisal::new(1.0, 0.0))
+    }
+
+    fn status(&mut self, _: &()) -> Result<Status, BoxError> {
+        Ok(Status::Open)
+    }
+
+    fn same(&self, _: &(), _: &()) -> bool {
+        true
+    }
+}
+
+struct Jammed;
+
+impl World for Jammed {
+    type Scene = ();
+    type Subgoal = u32;
+
+    fn scene(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    fn observe(&mut self, _: &u32) -> Result<Observation, BoxError> {
+        Ok(Observation::new("any", Vec::new()))
+    }
+
+    fn act(&mut self, _: &[f32]) -> Result<Status, BoxError> {
+        Ok(Status::Open)
+    }
+}
+
+#[test]
+fn an_episode_ends_though_every_idle_try_is_at_a_new_subgoal() {
+    let executor = Executor::with_acting(Once, Acting::default(), None).thresholds(Thresholds::OFF);
+    let run = Agent::new(Redrawing(0), executor).run(&mut Jammed, 0).unwrap();
+    // Three tries and eight other ways are let off, and then the limit of 20 counts.
+    assert_eq!((run.stop, run.replans), (Stop::ReplanLimit, 3 + 8 + 20));
 }

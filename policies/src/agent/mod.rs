@@ -245,7 +245,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         if episode.has_explored {
             Occasion::Exploring
         } else if !episode.has_moved && !tried.is_achieved {
-            Occasion::Retry
+            let step = &episode.plan[0];
+            let is_casting_about = episode.patience.is_casting_about(&step.subgoal, step.odds, self.acting());
+            if is_casting_about { Occasion::Obstacle } else { Occasion::Retry }
         } else {
             let is_new =
                 episode.journal.earlier_scenes().all(|earlier| !self.planner.same(earlier, episode.scene()));

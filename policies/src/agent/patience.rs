@@ -19,6 +19,10 @@ const MOST_TRIES: usize = 1000;
 /// The verifier's refusals take no step, so those of this many subgoals in one scene count as one replan.
 const REFUSALS_AS_ONE: usize = 8;
 
+/// In one scene this many subgoals may prove idle, beyond the tries that one gets, before going on to another counts as a
+/// replan. With controls there is always another, and none of them ever runs out of tries.
+const OTHER_WAYS: usize = 8;
+
 /// The tries after which a mishap of probability `chance`, in every one of them, is no longer bad luck.
 fn tries_to_outlast(chance: f64) -> usize {
     if chance >= 1.0 { MOST_TRIES } else { ((BAD_LUCK.ln() / chance.ln()).ceil() as usize).min(MOST_TRIES) }
@@ -49,6 +53,8 @@ pub(super) struct Patience<Subgoal> {
     bans: Bans<Subgoal>,
     /// The subgoal of each try that changed nothing.
     idle: Vec<Subgoal>,
+    /// How many different subgoals those are.
+    idle_ways: usize,
     /// How often the refused subgoals have had another chance.
     pardons: usize,
     /// Whether the verifier found a harmless chunk for one of them.
@@ -62,6 +68,7 @@ impl<Subgoal: Clone + PartialEq> Patience<Subgoal> {
         Self {
             bans: Bans::default(),
             idle: Vec::new(),
+            idle_ways: 0,
             pardons: 0,
             has_harmless_refusal: false,
             has_doubted: false,
@@ -81,6 +88,7 @@ impl<Subgoal: Clone + PartialEq> Patience<Subgoal> {
     /// Notes a try that changed nothing, and returns whether the subgoal may have another. It is not given up while
     /// that `is_in_doubt`, because what the try was to change is out of sight.
     pub fn may_retry(&mut self, subgoal: &Subgoal, odds: Odds, is_in_doubt: bool, acting: &Acting) -> bool {
+        self.idle_ways += usize::from(!self.idle.contains(subgoal));
         self.idle.push(subgoal.clone());
         self.idle_tries(subgoal) < if is_in_doubt { MOST_TRIES } else { tries(acting, odds) }
     }
@@ -91,6 +99,11 @@ impl<Subgoal: Clone + PartialEq> Patience<Subgoal> {
         let idle_tries = self.idle_tries(subgoal);
         let is_half_spent = acting.retries.is_none() && 2 * idle_tries >= tries(acting, odds);
         idle_tries > 0 && (odds.idle < EXPECTED_IDLE || is_half_spent)
+    }
+
+    /// Whether `subgoal` has just been idle for the first time, after too many others.
+    pub fn is_casting_about(&self, subgoal: &Subgoal, odds: Odds, acting: &Acting) -> bool {
+        self.idle_tries(subgoal) == 1 && self.idle_ways > tries(acting, odds).saturating_add(OTHER_WAYS)
     }
 
     fn idle_tries(&self, subgoal: &Subgoal) -> usize {
@@ -148,7 +161,7 @@ impl<Subgoal: Clone + PartialEq> Patience<Subgoal> {
 pub(super) enum Occasion {
     /// It is about to try again in the same scene. [`Patience`] bounds these.
     Retry,
-    /// A subgoal was given up or refused.
+    /// A subgoal was given up or refused, or is one of many that changed nothing.
     Obstacle,
     /// It took a random subgoal.
     Exploring,
