@@ -23,7 +23,7 @@ pub struct Arguments {
     #[arg(long, value_name = "R")]
     rounds: u32,
 
-    /// Episodes that each round plays
+    /// Episodes that each round plays, or with no rounds those to calibrate on
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     episodes: u32,
 

@@ -45,7 +45,8 @@ fn no_rounds_calibrate_a_model_and_leave_its_weights_alone() {
     let (scratch, first) = (tempfile::tempdir().unwrap(), "models/drawer-packing/value");
     let command =
         format!("improve drawer-packing --from ../{first} --rounds 0 --episodes 12 --out TMP/model --json");
-    assert_eq!(parsed(run_in(&command, scratch.path()))["rounds"].as_array().unwrap().len(), 1);
+    let answer = parsed(run_in(&command, scratch.path()));
+    assert!(answer["rounds"][0]["held_out"] == 12 && answer["rounds"][1].is_null(), "{answer}");
     let folders =
         [Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures").join(first), scratch.path().join("model")];
     let read = |name: &str| folders.each_ref().map(|folder| fs::read(folder.join(name)).unwrap());

@@ -99,7 +99,7 @@ pub struct Improving {
 }
 
 impl Improving {
-    /// So many `rounds`, each of which plays so many `episodes`.
+    /// So many `rounds`, each of which plays so many `episodes`. With no rounds, as many calibrate the first model.
     pub fn new(rounds: usize, episodes: usize) -> Self {
         Self { rounds, episodes, seed: 0, training: Training::default(), setting: String::new() }
     }
@@ -147,7 +147,7 @@ impl Improving {
                 };
                 let model = model.uncalibrated()?;
                 model.save(&folder.of_round(round))?;
-                let tested = self.play_held_out(&model, play, progress)?;
+                let tested = self.play_held_out(&model, &folder, play, progress)?;
                 let held_out_successes = tested.iter().filter(|outcome| outcome.1).count();
                 let model = model.calibrated(&tested)?;
                 model.save(&folder.of_round(round))?;
@@ -232,10 +232,15 @@ impl Improving {
     fn play_held_out(
         &self,
         model: &Model,
+        folder: &Folder,
         play: Player,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Vec<(f64, bool)>, ImproveError> {
-        let count = (self.episodes / 4).clamp(20, 400);
+        let count = match folder.rounds().first() {
+            Some(first) => first.held_out,
+            None if self.rounds == 0 => self.episodes,
+            None => (self.episodes / 4).clamp(20, 400),
+        };
         progress(Progress::new("testing", 0, count));
         let (model, purpose) = (Some(model.clone()), Purpose::Calibration);
         let played = play(&Assignment { model, purpose, seed: self.seed, episodes: 0..count, explore: 0.0 })?;
