@@ -54,7 +54,7 @@ def compare_networks(binaries: list[Path], models: list[Path], task: list[Path])
             assert cost, f"{binary} refused the task"
             own.append(1e6 * cost.search_seconds / cost.expansions)
     ours, theirs = map(statistics.median, times)
-    print(f"An expansion with the network: {ours:.0f} µs, and {theirs:.0f} µs in the release: {theirs / ours:.2f} times")
+    print(f"An expansion with the network: {ours:.0f} µs; the release takes {theirs / ours:.2f} times as long")
 
 
 def compare_scenes(binaries: list[Path], folder: Path) -> None:
