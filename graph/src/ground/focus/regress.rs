@@ -247,10 +247,11 @@ impl<'a> Regression<'a> {
             if change == Change::Becomes(false) && self.is_derived(subject[0]) {
                 self.deny(demand, &subject)?;
             }
-            for achiever in
-                self.achievers.iter().filter(|it| it.change == change && it.atom.symbol == subject[0])
-            {
-                self.achieve(demand, &subject, achiever)?;
+            for achiever in self.achievers {
+                self.effort.step(&self.frame.place)?;
+                if achiever.change == change && achiever.atom.symbol == subject[0] {
+                    self.achieve(demand, &subject, achiever)?;
+                }
             }
         }
         Ok(())
