@@ -73,4 +73,5 @@ pub use evaluator::{Evaluation, Evaluator, Leaf, Survival, Uninformed};
 pub use explored::{Explored, ExploredNode, ExploredOutcome, ExploredSubgoal};
 pub use limits::{Cancel, Limits};
 pub use options::{Options, Ranking, Width};
+pub use rank::ordered_bits;
 pub use search::{Carried, Search, appraise};

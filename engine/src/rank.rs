@@ -87,8 +87,9 @@ impl<'a> Guesses<'a> {
 }
 
 /// An integer that is ordered as [`f32::total_cmp`] orders the number.
+#[doc(hidden)]
 #[inline]
-fn ordered_bits(number: f32) -> u32 {
+pub fn ordered_bits(number: f32) -> u32 {
     let bits = number.to_bits();
     if number.is_sign_negative() { !bits } else { bits | 1 << 31 }
 }

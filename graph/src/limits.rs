@@ -32,6 +32,9 @@ pub(crate) const SMALL_SCENE: Limit = Limit { most: 8192, ..SUBGOALS };
 pub(crate) const REGRESSION_WAYS: Limit = Limit { most: 200_000, what: "ways to the goal" };
 pub(crate) const REGRESSION_STEPS: Limit = Limit { most: 20_000_000, what: "steps back from the goal" };
 
+/// A scene with no more ground subgoals is searched whole once a focus has had its chance.
+pub(crate) const MODERATE_SCENE: Limit = Limit { most: 4 * SMALL_SCENE.most, ..SUBGOALS };
+
 impl Limit {
     pub fn check(self, count: usize, place: &Place) -> Result<(), Error> {
         if count > self.most {

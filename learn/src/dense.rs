@@ -1,6 +1,6 @@
 use candle_core::{CpuStorage, CustomOp3, Layout, Result, Shape, Tensor};
 
-use crate::kernel::{Left, multiply_add};
+use crate::kernel::{Left, multiply_add, vectorised};
 
 /// A fully connected layer, from `[rows, inputs]` to `[rows, outputs]`.
 #[derive(Clone, Debug)]
@@ -92,7 +92,12 @@ impl CustomOp3 for Fused {
         multiply_add(left, floats(weight, weight_layout)?, &mut out, columns);
         if self.relu {
             // Unlike `max`, this lets a NaN through to be reported.
-            out.iter_mut().for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x });
+            vectorised(
+                #[inline(always)]
+                || {
+                    out.iter_mut().for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x });
+                },
+            );
         }
         Ok((CpuStorage::F32(out), (rows, columns).into()))
     }

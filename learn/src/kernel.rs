@@ -1,4 +1,4 @@
-//! A matrix product for the small layers used here, on the calling thread.
+//! A matrix product for the small layers used here, on the calling thread, with the processor's widest vectors.
 //!
 //! candle's own product is built for large matrices and starts its own threads. This one adds the terms
 //! of every entry in the same order, so a row's result does not depend on the batch around it.
@@ -12,38 +12,65 @@ pub(crate) struct Left<'a> {
     pub transposed: bool,
 }
 
-/// Adds `left` times `right` to `out`. Both `right` and `out` are row-major with `columns` columns.
+/// The vector instructions that some code is being compiled for.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+enum Vectors {
+    Avx512,
+    Avx2,
+    Baseline,
+}
+
+/// Runs a copy of `work` that is compiled for this processor. Mark the closure `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    dispatch(
+        #[inline(always)]
+        |_| work(),
+    )
+}
+
 #[allow(
     unsafe_code,
     reason = "wider vector instructions are chosen at run time, so one binary runs anywhere"
 )]
-pub(crate) fn multiply_add(left: Left, right: &[f32], out: &mut [f32], columns: usize) {
+#[inline(always)]
+fn dispatch<R>(work: impl FnOnce(Vectors) -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
         #[target_feature(enable = "avx512f,fma")]
-        fn avx512(left: Left, right: &[f32], out: &mut [f32], columns: usize) {
-            if columns.is_multiple_of(48) {
-                tiled::<true, 48>(left, right, out, columns);
-            } else {
-                tiled::<true, 32>(left, right, out, columns);
-            }
+        fn avx512<R>(work: impl FnOnce(Vectors) -> R) -> R {
+            work(Vectors::Avx512)
         }
 
         #[target_feature(enable = "avx2,fma")]
-        fn avx2(left: Left, right: &[f32], out: &mut [f32], columns: usize) {
-            tiled::<true, 16>(left, right, out, columns);
+        fn avx2<R>(work: impl FnOnce(Vectors) -> R) -> R {
+            work(Vectors::Avx2)
         }
 
         if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("fma") {
             // SAFETY: the processor has the features that the function is compiled for.
-            return unsafe { avx512(left, right, out, columns) };
+            return unsafe { avx512(work) };
         }
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
             // SAFETY: as above.
-            return unsafe { avx2(left, right, out, columns) };
+            return unsafe { avx2(work) };
         }
     }
-    tiled::<{ cfg!(target_arch = "aarch64") }, 8>(left, right, out, columns);
+    work(Vectors::Baseline)
+}
+
+/// Adds `left` times `right` to `out`. Both `right` and `out` are row-major with `columns` columns.
+pub(crate) fn multiply_add(left: Left, right: &[f32], out: &mut [f32], columns: usize) {
+    dispatch(
+        #[inline(always)]
+        |vectors| match vectors {
+            Vectors::Avx512 if columns.is_multiple_of(48) => tiled::<true, 48>(left, right, out, columns),
+            Vectors::Avx512 => tiled::<true, 32>(left, right, out, columns),
+            Vectors::Avx2 => tiled::<true, 16>(left, right, out, columns),
+            Vectors::Baseline => tiled::<{ cfg!(target_arch = "aarch64") }, 8>(left, right, out, columns),
+        },
+    );
 }
 
 /// Covers the columns with the widest strips that fit. `WIDE` is two or three vector registers.

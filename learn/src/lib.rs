@@ -35,6 +35,7 @@ pub use checkpoint::Checkpoints;
 pub use dense::{Dense, floats, softplus};
 pub use device::Device;
 pub use error::Error;
+pub use kernel::vectorised;
 pub use sparse::{Pattern, Sparse};
 pub use trainer::{Progress, Trainer};
 pub use transfer::{Part, download, upload};

@@ -15,7 +15,7 @@ pub(super) struct Instantiator<'a> {
     frame: &'a Frame,
     /// The facts that can come to hold. While they are still being found, any may.
     facts: Option<&'a Facts>,
-    effort: Effort<'a>,
+    pub effort: Effort<'a>,
     binding: Vec<u32>,
     blame: &'a Place,
     literals: usize,

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::instantiate::Instantiator;
 use super::query::{Binding, Effort, Index, Query, required_atoms};
 use super::{Facts, Frame, Start, Tuple};
-use crate::limits::{BINDINGS, FACTS, Limit};
+use crate::limits::{FACTS, Limit};
 use crate::pddl::Atom;
 use crate::skills::Skill;
 use crate::{Error, Loading, Warning};
@@ -45,9 +45,10 @@ pub(super) fn reachable(
     loading: &Loading,
 ) -> Result<Reachable, Error> {
     let mut index = Index::new(frame);
+    let instantiator = Instantiator::new(frame, start, None, loading);
     let mut joiner = Joiner {
-        instantiator: Instantiator::new(frame, start, None, loading),
-        effort: Effort::new(BINDINGS, loading),
+        effort: instantiator.effort.clone(),
+        instantiator,
         most_calls,
         reached: Facts::default(),
         calls: FxHashSet::default(),
@@ -97,7 +98,7 @@ impl<'a> Joiner<'a> {
     /// Records the calls that complete `binding`, and the facts that they can add.
     fn join(&mut self, index: &Index, schema: &Schema<'a>, binding: &Binding) -> Result<(), Error> {
         let skill = schema.skill;
-        schema.query.join(index, &schema.atoms, binding, &mut self.effort, &mut |binding| {
+        schema.query.join(index, &schema.atoms, binding, &self.effort, &mut |binding| {
             self.instantiator.bind(binding, &skill.place);
             if self.instantiator.precondition(skill)?.is_some()
                 && self.calls.insert(std::iter::once(schema.number).chain(binding.iter().copied()).collect())

@@ -1,5 +1,8 @@
 //! Joins: the bindings under which some atoms are all facts.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -57,22 +60,24 @@ impl Index {
     }
 }
 
-/// Steps of work, counted against a limit and the deadline.
+/// Steps of work, counted against a limit and the deadline. Clones share the count.
+#[derive(Clone)]
 pub(super) struct Effort<'a> {
-    steps: usize,
+    steps: Rc<Cell<usize>>,
     limit: Limit,
     loading: &'a Loading,
 }
 
 impl<'a> Effort<'a> {
     pub fn new(limit: Limit, loading: &'a Loading) -> Self {
-        Self { steps: 0, limit, loading }
+        Self { steps: Rc::default(), limit, loading }
     }
 
-    pub fn step(&mut self, blame: &Place) -> Result<(), Error> {
-        self.steps += 1;
-        self.loading.poll(self.steps)?;
-        self.limit.check(self.steps, blame)
+    pub fn step(&self, blame: &Place) -> Result<(), Error> {
+        let steps = self.steps.get() + 1;
+        self.steps.set(steps);
+        self.loading.poll(steps)?;
+        self.limit.check(steps, blame)
     }
 }
 
@@ -130,7 +135,7 @@ impl Query<'_> {
         index: &Index,
         atoms: &[&Atom],
         binding: &Binding,
-        effort: &mut Effort,
+        effort: &Effort,
         found: &mut impl FnMut(&Binding) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut open = SmallVec::<[&Atom; 16]>::new();
@@ -161,7 +166,7 @@ impl Query<'_> {
     fn complete(
         &self,
         binding: &mut Binding,
-        effort: &mut Effort,
+        effort: &Effort,
         found: &mut impl FnMut(&Binding) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let Some(slot) = binding.iter().position(|&object| object == UNBOUND) else { return found(binding) };

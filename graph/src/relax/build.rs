@@ -90,6 +90,7 @@ impl<'a> Builder<'a> {
             tries: 0.0,
             cost: 0,
             reach: Reach::PLAIN,
+            is_definition: false,
         });
         &mut self.operators[number]
     }
@@ -98,8 +99,9 @@ impl<'a> Builder<'a> {
     fn define(&mut self, ways: Vec<Propositions>) -> u32 {
         let proposition = self.propositions;
         self.propositions += 1;
+        let is_only_way = ways.len() == 1;
         for needs in ways {
-            self.add(needs, one(proposition));
+            self.add(needs, one(proposition)).is_definition = is_only_way;
         }
         proposition
     }
@@ -139,9 +141,6 @@ impl<'a> Builder<'a> {
         probability: f64,
         reads: bool,
     ) {
-        if needs.len() > 1 && effect.conditional.len() + effect.chances.len() > 1 {
-            needs = one(self.define(vec![needs]));
-        }
         if reads || !effect.literals.is_empty() || !effect.updates.is_empty() {
             let mut gives: Propositions = effect.literals.iter().map(|literal| literal.0).collect();
             let mut reach = Reach::PLAIN;
@@ -158,6 +157,9 @@ impl<'a> Builder<'a> {
             operator.tries = tries as f32;
             operator.cost = (STEP * tries * (1.0 + owner.surcharge)) as u32;
             operator.reach = reach;
+        }
+        if needs.len() > 1 && effect.conditional.len() + effect.chances.len() > 1 {
+            needs = one(self.define(vec![needs]));
         }
         for (condition, inner) in &effect.conditional {
             let both = needs.iter().copied().chain(self.needs(condition)).collect();

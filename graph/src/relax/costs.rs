@@ -89,7 +89,7 @@ impl Costs {
     }
 
     fn settle(&mut self, relaxation: &Relaxation, state: &State, proposition: u32, cost: u32) {
-        for &number in &relaxation.useful_readers[proposition as usize] {
+        for &number in &relaxation.readers[proposition as usize] {
             let (unmet, sum) = &mut self.operators[number as usize];
             *unmet -= 1;
             *sum = sum.saturating_add(cost);
@@ -103,7 +103,7 @@ impl Costs {
     /// Finds the cheapest achievers from `state` until the goal has one. Returns nothing at a dead end.
     pub fn explore(&mut self, relaxation: &Relaxation, state: &State) -> Option<()> {
         self.operators.clear();
-        self.operators.extend(relaxation.counts[..relaxation.useful].iter().map(|&count| (count, 0)));
+        self.operators.extend(relaxation.counts.iter().map(|&count| (count, 0)));
         self.propositions.clear();
         self.propositions.resize(relaxation.readers.len(), (NONE, NONE));
         self.repeats.clear();
@@ -113,8 +113,7 @@ impl Costs {
         self.queue.clear();
         let holding = || relaxation.holding(state.bits());
         holding().for_each(|proposition| self.propositions[proposition as usize].0 = 0);
-        let free = relaxation.free.iter().take_while(|&&operator| (operator as usize) < relaxation.useful);
-        free.for_each(|&operator| self.fire(relaxation, state, operator, 0));
+        relaxation.free.iter().for_each(|&operator| self.fire(relaxation, state, operator, 0));
         holding().for_each(|proposition| self.settle(relaxation, state, proposition, 0));
         while self.propositions[relaxation.goal as usize].0 == NONE {
             self.advance(relaxation, state)?;

@@ -24,6 +24,7 @@ use crate::{Error, Loading};
 use build::Builder;
 use distance::Motion;
 use packed::Packed;
+use reach::Reachability;
 
 /// The subgoal of an operator that only defines a proposition.
 const NO_SUBGOAL: u32 = u32::MAX;
@@ -43,6 +44,8 @@ struct Operator {
     tries: f32,
     cost: u32,
     reach: Reach,
+    /// Whether it gives one proposition, which nothing else does and no state has.
+    is_definition: bool,
 }
 
 /// How an operator bears on comparisons: the place of its motion, or one of two marks.
@@ -60,19 +63,17 @@ pub(crate) struct Relaxation {
     motions: Vec<Motion>,
     /// For each number, the operators that change it.
     movers: Vec<Vec<u32>>,
+    reachability: Reachability,
+    /// The operators that can be on a way to the goal. A relaxed plan reads no others.
     operators: Vec<Operator>,
-    /// For each operator: how many propositions it needs, its cost, and what it gives that something reads.
+    /// For each of them: how many propositions it needs, its cost, and what it gives that something reads.
     counts: Vec<u32>,
     costs: Vec<u32>,
     gives: Packed,
-    /// The operators that need nothing.
+    /// Those that need nothing.
     free: Vec<u32>,
-    /// For each proposition, the operators that need it.
+    /// For each proposition, those that need it.
     readers: Packed,
-    /// The first so many operators can be on a way to the goal. A relaxed plan reads no others.
-    useful: usize,
-    /// For each proposition, those of them that need it.
-    useful_readers: Packed,
     goal: u32,
     /// The facts whose negation some condition reads.
     negated: Bits,
@@ -102,16 +103,14 @@ impl Relaxation {
             operator.gives.iter().any(|&given| needed.get(given))
                 || operator.needs.iter().any(|&need| need < 2 * facts as u32)
         });
+        let propositions = builder.propositions as usize;
+        let reachability = Reachability::new(&operators, propositions, goal);
         // Balancing a number may call for an operator that the goal does not need.
-        let useful = if builder.motions.is_empty() {
-            put_useful_first(&mut operators, builder.propositions as usize, goal)
-        } else {
-            operators.len()
-        };
-        let mut readers = vec![Vec::new(); builder.propositions as usize];
-        for (operator, number) in operators.iter().zip(0..) {
-            operator.needs.iter().for_each(|&need| readers[need as usize].push(number));
+        if builder.motions.is_empty() {
+            keep_useful(&mut operators, propositions, goal);
         }
+        let needs: Packed = operators.iter().map(|operator| operator.needs.iter().copied()).collect();
+        let readers = needs.transposed(propositions);
         let mut movers = vec![Vec::new(); ground.numeric.readers.len()];
         for (operator, number) in operators.iter().zip(0..) {
             let updates = builder.motions.get(operator.reach.0 as usize).map_or(&[][..], |it| &it.updates);
@@ -122,7 +121,7 @@ impl Relaxation {
         // Dropping a fact makes its negation true, so only facts that are read positively alone may go.
         let (mut negated, mut expendable) = (Bits::new(facts), Bits::new(facts));
         for fact in 0..facts as u32 {
-            negated.set(fact, !readers[Literal::new(fact, false).0 as usize].is_empty());
+            negated.set(fact, needed.get(Literal::new(fact, false).0));
             expendable.set(fact, !negated.get(fact) && ground.is_basic(fact) && !ground.is_simulated);
         }
         let bodies = ground.rules.list.iter().map(|rule| &rule.body);
@@ -132,13 +131,9 @@ impl Relaxation {
         let droppable = if loading.keep_all_facts { Bits::new(facts) } else { expendable.clone() };
         let counts: Vec<u32> = operators.iter().map(|operator| operator.needs.len() as u32).collect();
         let free = (0..counts.len() as u32).filter(|&operator| counts[operator as usize] == 0).collect();
-        let is_useful = |operator: &u32| (*operator as usize) < useful;
-        let useful_readers = readers.iter().map(|own| own.iter().copied().take_while(is_useful)).collect();
-        let (costs, readers) =
-            (operators.iter().map(|operator| operator.cost).collect(), readers.into_iter().collect());
+        let costs = operators.iter().map(|operator| operator.cost).collect();
         Ok(Self {
-            useful,
-            useful_readers,
+            reachability,
             ground: Arc::clone(ground),
             motions: builder.motions,
             movers,
@@ -158,7 +153,7 @@ impl Relaxation {
 
     /// The number of operators that the time of a relaxed plan follows.
     pub fn size(&self) -> usize {
-        self.useful
+        self.operators.len()
     }
 
     /// The propositions that hold in `bits`.
@@ -170,8 +165,8 @@ impl Relaxation {
     }
 }
 
-/// Moves the operators that can be on a way to `goal` to the front, in their order, and counts them.
-fn put_useful_first(operators: &mut Vec<Operator>, propositions: usize, goal: u32) -> usize {
+/// Keeps the operators that can be on a way to `goal`.
+fn keep_useful(operators: &mut Vec<Operator>, propositions: usize, goal: u32) {
     let mut givers = vec![Vec::new(); propositions];
     for (number, operator) in operators.iter().enumerate() {
         operator.gives.iter().for_each(|&given| givers[given as usize].push(number as u32));
@@ -185,10 +180,7 @@ fn put_useful_first(operators: &mut Vec<Operator>, propositions: usize, goal: u3
         }
     }
     let mut is_useful = is_useful.into_iter();
-    let others: Vec<_> = operators.extract_if(.., |_| is_useful.next() == Some(false)).collect();
-    let useful = operators.len();
-    operators.extend(others);
-    useful
+    operators.retain(|_| is_useful.next() == Some(true));
 }
 
 fn fatal_literals(ground: &Ground) -> Bits {

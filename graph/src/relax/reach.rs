@@ -1,27 +1,79 @@
 //! Relaxed reachability: dead ends, and facts that can no longer matter.
+//!
+//! Every outcome of every subgoal goes through this test, so it has operators of its own, with no costs. Each waits for
+//! one of its needs at a time, as a clause does in a SAT solver, and the exploration stops once the answer is known.
 
 use std::cell::RefCell;
 
-use super::Relaxation;
+use super::packed::Packed;
+use super::{Operator, Propositions, Relaxation};
 use crate::condition::Literal;
 use crate::state::Bits;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Mark {
-    Unreached,
-    /// Unreached, and true in the parent.
-    Wanted,
-    Reached,
+/// The end of a list of waiting operators, and what takes the place of the list once its proposition is reached.
+const END: u32 = u32::MAX;
+const REACHED: u32 = u32::MAX - 1;
+
+/// The relaxation's operators, with those that always apply together joined into one.
+pub(super) struct Reachability {
+    needs: Packed,
+    /// Only what something reads.
+    gives: Packed,
+    /// What the operators that need nothing give.
+    free: Vec<u32>,
+    /// For each proposition, the operators that need it, and those that wait for it first.
+    readers: Packed,
+    watchers: Packed,
+}
+
+impl Reachability {
+    pub fn new(operators: &[Operator], propositions: usize, goal: u32) -> Self {
+        let joined = join(operators, propositions);
+        let needs: Packed = joined.iter().map(|it| it.needs.iter().copied()).collect();
+        let readers = needs.transposed(propositions);
+        let is_read = |&given: &u32| given == goal || !readers[given as usize].is_empty();
+        let gives: Packed = joined.iter().map(|it| it.gives.iter().copied().filter(is_read)).collect();
+        let free = (0..needs.len()).filter(|&it| needs[it].is_empty()).flat_map(|it| &gives[it]).copied();
+        // The need that the fewest others share is the likeliest to stay unmet.
+        let rarest = |it: &Joined| it.needs.iter().copied().min_by_key(|&need| readers[need as usize].len());
+        let watchers = joined.iter().map(rarest).collect::<Packed>().transposed(propositions);
+        Self { free: free.collect(), needs, gives, readers, watchers }
+    }
+}
+
+struct Joined<'a> {
+    needs: &'a [u32],
+    gives: Propositions,
+}
+
+/// Joins neighbours with the same needs, and an operator whose only need has one giver with that giver. A subgoal's
+/// outcomes thus become one operator.
+fn join(operators: &[Operator], propositions: usize) -> Vec<Joined<'_>> {
+    let (mut joined, mut definers) = (Vec::<Joined>::new(), vec![None; propositions]);
+    for operator in operators {
+        let definer = if let [only] = operator.needs[..] { definers[only as usize] } else { None };
+        let neighbour = joined.len().checked_sub(1).filter(|&last| *joined[last].needs == *operator.needs);
+        let place = definer.or(neighbour).unwrap_or_else(|| {
+            joined.push(Joined { needs: &operator.needs, gives: Propositions::new() });
+            joined.len() - 1
+        });
+        joined[place].gives.extend_from_slice(&operator.gives);
+        if operator.is_definition {
+            definers[operator.gives[0] as usize] = Some(place);
+        }
+    }
+    joined
 }
 
 #[derive(Default)]
 struct Exploration {
-    /// For each operator, how many of its needs are still unmet.
-    unmet: Vec<u32>,
-    marks: Vec<Mark>,
-    queue: Vec<u32>,
+    /// For each proposition: `REACHED`, or the first operator that has come to wait for it.
+    waiting: Vec<u32>,
+    /// For each operator that waits, the next in its list.
+    later: Vec<u32>,
+    /// The reached propositions, each with the first operator that waited for it.
+    queue: Vec<(u32, u32)>,
     next: usize,
-    wanted: usize,
 }
 
 thread_local! {
@@ -29,33 +81,83 @@ thread_local! {
 }
 
 impl Exploration {
+    fn start(&mut self, operators: &Reachability, holding: impl Iterator<Item = u32>) {
+        self.waiting.clear();
+        self.waiting.resize(operators.readers.len(), END);
+        self.later.resize(self.later.len().max(operators.needs.len()), END);
+        self.queue.clear();
+        self.next = 0;
+        holding.for_each(|proposition| self.reach(proposition));
+        operators.free.iter().for_each(|&proposition| self.reach(proposition));
+    }
+
+    #[inline]
+    fn has_reached(&self, proposition: u32) -> bool {
+        self.waiting[proposition as usize] == REACHED
+    }
+
+    #[inline]
     fn reach(&mut self, proposition: u32) {
-        let mark = &mut self.marks[proposition as usize];
-        if *mark != Mark::Reached {
-            self.wanted -= usize::from(*mark == Mark::Wanted);
-            *mark = Mark::Reached;
-            self.queue.push(proposition);
+        let first = std::mem::replace(&mut self.waiting[proposition as usize], REACHED);
+        if first != REACHED {
+            self.queue.push((proposition, first));
         }
     }
 
-    /// Follows one proposition to the operators that it completes. Returns false once none is left.
-    fn advance(&mut self, relaxation: &Relaxation) -> bool {
-        let Some(&proposition) = self.queue.get(self.next) else { return false };
-        self.next += 1;
-        for &operator in &relaxation.readers[proposition as usize] {
-            let unmet = &mut self.unmet[operator as usize];
-            *unmet -= 1;
-            if *unmet == 0 {
-                relaxation.gives[operator as usize].iter().for_each(|&given| self.reach(given));
+    /// Applies `operator`, or has it wait for a need that is still unmet.
+    #[inline(always)]
+    fn wake(&mut self, operators: &Reachability, operator: u32) {
+        match operators.needs[operator as usize].iter().find(|&&need| !self.has_reached(need)) {
+            Some(&need) => {
+                self.later[operator as usize] = std::mem::replace(&mut self.waiting[need as usize], operator);
             }
+            None => operators.gives[operator as usize].iter().for_each(|&given| self.reach(given)),
+        }
+    }
+
+    /// Wakes the operators that wait for the next proposition. Returns false once none is left.
+    fn advance(&mut self, operators: &Reachability) -> bool {
+        let Some(&(proposition, mut operator)) = self.queue.get(self.next) else { return false };
+        self.next += 1;
+        for &watcher in &operators.watchers[proposition as usize] {
+            self.wake(operators, watcher);
+        }
+        while operator != END {
+            let later = self.later[operator as usize];
+            self.wake(operators, operator);
+            operator = later;
         }
         true
     }
 
-    fn is_read(&self, relaxation: &Relaxation, fact: u32) -> bool {
-        relaxation.readers[Literal::new(fact, true).0 as usize]
-            .iter()
-            .any(|&operator| self.unmet[operator as usize] == 0)
+    /// Explores until all of `wanted` are reached, or else `goal` is. Returns whether the first happened.
+    fn regains(
+        &mut self,
+        operators: &Reachability,
+        mut wanted: impl Iterator<Item = u32>,
+        goal: u32,
+    ) -> bool {
+        wanted.all(|proposition| {
+            while !self.has_reached(proposition) && !self.has_reached(goal) && self.advance(operators) {}
+            self.has_reached(proposition)
+        })
+    }
+
+    /// Explores until an operator that reads `fact` is reachable. Returns whether one is.
+    fn finds_reader(&mut self, operators: &Reachability, fact: u32) -> bool {
+        let readers = &operators.readers[Literal::new(fact, true).0 as usize];
+        loop {
+            let applies = |&it: &u32| operators.needs[it as usize].iter().all(|&need| self.has_reached(need));
+            if readers.iter().any(applies) {
+                return true;
+            }
+            if readers.is_empty() || self.next == self.queue.len() {
+                return false;
+            }
+            // Looking again only as the exploration doubles keeps the looking cheap.
+            let end = 2 * self.next + 1;
+            while self.next < end && self.advance(operators) {}
+        }
     }
 }
 
@@ -74,49 +176,24 @@ impl Relaxation {
     }
 
     fn explore(&self, bits: &mut Bits, parent: Option<&Bits>, droppable: &Bits) -> bool {
+        let operators = &self.reachability;
         EXPLORATION.with_borrow_mut(|exploration| {
-            exploration.unmet.clone_from(&self.counts);
-            exploration.marks.clear();
-            exploration.marks.resize(self.readers.len(), Mark::Unreached);
-            exploration.queue.clear();
-            (exploration.next, exploration.wanted) = (0, 0);
-            self.holding(bits).for_each(|proposition| exploration.reach(proposition));
-            let given = self.free.iter().flat_map(|&operator| &self.gives[operator as usize]);
-            given.for_each(|&proposition| exploration.reach(proposition));
-
-            if let Some(parent) = parent {
-                let changed = || bits.ones_where(parent, |now, before| now ^ before);
-                for lost in changed().map(|fact| Literal::new(fact, parent.get(fact)).0 as usize) {
-                    if !self.readers[lost].is_empty() && exploration.marks[lost] == Mark::Unreached {
-                        exploration.marks[lost] = Mark::Wanted;
-                        exploration.wanted += 1;
-                    }
-                }
-                while exploration.wanted > 0 && exploration.advance(self) {}
-                if exploration.wanted == 0 {
-                    let mut unread = Vec::new();
-                    for fact in changed().filter(|&fact| bits.get(fact) && droppable.get(fact)) {
-                        let has_readers = !self.readers[Literal::new(fact, true).0 as usize].is_empty();
-                        // Looking again only as the exploration doubles keeps the looking cheap.
-                        while has_readers && !exploration.is_read(self, fact) && exploration.advance(self) {
-                            for _ in 0..exploration.next {
-                                exploration.advance(self);
-                            }
-                        }
-                        unread.extend((!exploration.is_read(self, fact)).then_some(fact));
-                    }
-                    unread.into_iter().for_each(|fact| bits.set(fact, false));
-                    return true;
-                }
+            exploration.start(operators, self.holding(bits));
+            let equal_parent = parent.filter(|parent| {
+                let changed = bits.ones_where(parent, |now, before| now ^ before);
+                let lost = changed.map(|fact| Literal::new(fact, parent.get(fact)).0);
+                let read = lost.filter(|&lost| !operators.readers[lost as usize].is_empty());
+                exploration.regains(operators, read, self.goal)
+            });
+            if equal_parent.is_none() && !exploration.regains(operators, [self.goal].into_iter(), self.goal) {
+                return false;
             }
-            while exploration.advance(self) {}
-            let alive = exploration.marks[self.goal as usize] == Mark::Reached;
-            if alive {
-                let candidates = bits.ones_where(droppable, |present, droppable| present & droppable);
-                let unread: Vec<u32> = candidates.filter(|&fact| !exploration.is_read(self, fact)).collect();
-                unread.into_iter().for_each(|fact| bits.set(fact, false));
-            }
-            alive
+            let present = bits.ones_where(droppable, |present, droppable| present & droppable);
+            let doubtful = present.filter(|&fact| equal_parent.is_none_or(|parent| !parent.get(fact)));
+            let unread: Propositions =
+                doubtful.filter(|&fact| !exploration.finds_reader(operators, fact)).collect();
+            unread.into_iter().for_each(|fact| bits.set(fact, false));
+            true
         })
     }
 }

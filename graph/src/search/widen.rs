@@ -9,7 +9,7 @@ use super::SceneSearch;
 use crate::ground::Scope;
 use crate::{Error, Fact, Loading, SearchError, SubgoalId, Task};
 
-/// A focus is widened once it has had this many expansions for each of its objects, and has given no whole plan.
+/// A focus has had its chance after this many expansions for each of its objects.
 const PATIENCE: u64 = 256;
 
 /// Lower bounds this close are equal.
@@ -22,6 +22,8 @@ pub(super) struct Progress {
     fruitless: u64,
     /// A wider focus is past the limits on grounding.
     is_widest: bool,
+    /// The whole scene is known to be of more than moderate size.
+    is_large: bool,
 }
 
 impl SceneSearch {
@@ -35,10 +37,16 @@ impl SceneSearch {
         let mut answer = self.run_in_focus(limits, bans)?;
         loop {
             let left = limits.after(answer.stats.expansions, started);
-            if !self.wants_wider(&answer) || left.are_spent() {
+            if !self.may_widen() || left.are_spent() {
                 return Ok(answer);
             }
-            let mut wider = match self.widened(&left) {
+            let mut wider = match self.wider_search(&answer, &left) {
+                Ok(Some(wider)) => wider,
+                Ok(None) if answer.stop != Stop::Budget => return Ok(answer),
+                Ok(None) => {
+                    answer = self.run(None, &left, bans)?.after(&answer.stats);
+                    continue;
+                }
                 Err(SearchError::Input(Error::Interrupted)) => {
                     answer.stop = if left.switch().is_cancelled() { Stop::Cancelled } else { Stop::Deadline };
                     return Ok(answer);
@@ -47,7 +55,7 @@ impl SceneSearch {
                     self.progress.is_widest = true;
                     return Ok(self.run(None, &left, bans)?.after(&answer.stats));
                 }
-                wider => wider?,
+                Err(error) => return Err(error),
             };
             let mut other = wider.run_in_focus(&left, bans)?.after(&answer.stats);
             if other.lower + ROUNDING < answer.lower || answer.plan_complete && !other.plan_complete {
@@ -73,7 +81,7 @@ impl SceneSearch {
     fn wants_wider(&self, answer: &Answer<SubgoalId>) -> bool {
         let may_improve = !answer.plan_complete || self.options.most_kept() == Width::Auto.most();
         let has_failed = !answer.plan_complete && self.patience_left() == 0;
-        self.may_widen() && (answer.stop == Stop::Exhausted && may_improve || has_failed)
+        answer.stop == Stop::Exhausted && may_improve || has_failed
     }
 
     /// A search that ends early if the focus has had its chance.
@@ -81,28 +89,37 @@ impl SceneSearch {
         if !self.may_widen() {
             return self.run(None, limits, bans);
         }
-        let started = Instant::now();
         let answer = self.run(None, &limits.clone().within(self.patience_left().max(1)), bans)?;
-        if !answer.plan_complete {
-            self.progress.fruitless += answer.stats.expansions;
-            return Ok(answer);
-        }
-        self.progress.fruitless = 0;
-        let left = limits.after(answer.stats.expansions, started);
-        if answer.stop != Stop::Budget || left.are_spent() {
-            return Ok(answer);
-        }
-        Ok(self.run(None, &left, bans)?.after(&answer.stats))
+        self.progress.fruitless =
+            if answer.plan_complete { 0 } else { self.progress.fruitless + answer.stats.expansions };
+        Ok(answer)
     }
 
-    /// A search from the same scene and plan, with twice as many objects in focus.
-    fn widened(&self, limits: &Limits) -> Result<Self, SearchError> {
-        let loading = Loading::default().deadline(limits.deadline()).cancel(limits.switch());
+    /// The search that is to follow the one which gave `answer` and left `limits`, if any is.
+    fn wider_search(
+        &mut self,
+        answer: &Answer<SubgoalId>,
+        limits: &Limits,
+    ) -> Result<Option<Self>, SearchError> {
+        // Only a whole scene can prove a value below 1, or merge the states that differ in facts which cannot matter.
+        if answer.stop == Stop::Budget && !self.progress.is_large {
+            match self.regrounded(Scope::Moderate, limits) {
+                Err(SearchError::Input(Error::TooLarge { .. })) => self.progress.is_large = true,
+                whole => return whole.map(Some),
+            }
+        }
         let scope = self.task.frame.focus.clone().map_or(Scope::Whole, Scope::Wider);
+        self.wants_wider(answer).then(|| self.regrounded(scope, limits)).transpose()
+    }
+
+    /// A search from the same scene and plan, in another scope.
+    fn regrounded(&self, scope: Scope, limits: &Limits) -> Result<Self, SearchError> {
+        let loading = Loading::default().deadline(limits.deadline()).cancel(limits.switch());
         let loading = loading.keep_all_facts(self.task.keeps_all_facts()).scope(scope);
         let task = Task::load(self.task.skills().clone(), &self.scene(), &loading)?;
         let mut wider = Self::of_task(Arc::new(task), Arc::clone(&self.scorer), self.options.clone())?;
         wider.may_focus = true;
+        wider.progress.is_large = self.progress.is_large;
         wider.course = self.course.clone();
         Ok(self.cache.clone().into_iter().fold(wider, Self::with_cache))
     }

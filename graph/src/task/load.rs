@@ -10,7 +10,7 @@ use super::Task;
 use crate::controls::Cells;
 use crate::expression::Real;
 use crate::ground::{self, Frame, Ground, Scope, Start, choose_focus};
-use crate::limits::{SMALL_SCENE, SUBGOALS};
+use crate::limits::{MODERATE_SCENE, SMALL_SCENE, SUBGOALS};
 use crate::relax::Relaxation;
 use crate::state::Bits;
 use crate::{Error, Loading, Scene, Skills, State, Warning};
@@ -42,7 +42,8 @@ impl Task {
             }
             scope = Scope::Wider(focus);
         }
-        let grounded = ground::ground(&frame, &start, SUBGOALS, loading)?;
+        let most = if matches!(scope, Scope::Moderate) { MODERATE_SCENE } else { SUBGOALS };
+        let grounded = ground::ground(&frame, &start, most, loading)?;
         Self::assemble(frame, &start, grounded, scene, loading)
     }
 

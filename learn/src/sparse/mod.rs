@@ -13,7 +13,7 @@ use candle_core::{CpuStorage, CustomOp1, DType, Layout, Result, Shape, Tensor};
 
 pub use pattern::Pattern;
 
-use crate::{floats, upload};
+use crate::{floats, upload, vectorised};
 
 /// A [`Pattern`] on a device. Clones share one copy.
 #[derive(Clone, Debug)]
@@ -85,12 +85,17 @@ impl CustomOp1 for Sparse {
         let (dense, (_, width)) = (floats(dense, layout)?, layout.shape().dims2()?);
         let rows = self.pattern().row_count();
         let mut out = vec![0.0; rows * width];
-        for (sums, columns) in out.chunks_exact_mut(width.max(1)).zip(self.pattern().rows()) {
-            for &column in columns {
-                let terms = &dense[column as usize * width..][..width];
-                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
-            }
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for (sums, columns) in out.chunks_exact_mut(width.max(1)).zip(self.pattern().rows()) {
+                    for &column in columns {
+                        let terms = &dense[column as usize * width..][..width];
+                        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+                    }
+                }
+            },
+        );
         Ok((CpuStorage::F32(out), (rows, width).into()))
     }
 

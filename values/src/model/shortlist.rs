@@ -1,6 +1,6 @@
 //! The first of the two stages: a cheap score picks the subgoals that the full head reads.
 
-use subgoal_engine::{Leaf, Width};
+use subgoal_engine::{Leaf, Width, ordered_bits};
 use subgoal_graph::{State, SubgoalId, Task};
 
 use super::Model;
@@ -11,10 +11,12 @@ use crate::network::{Frame, Terms};
 const FEWEST: usize = 32;
 const UNDER_AUTO: usize = 64;
 
-/// The places of some of a leaf's subgoals, and then of the others, each with the best first.
+/// The subgoals of a leaf that the full head reads.
 pub(super) struct Shortlist {
-    order: Vec<usize>,
-    length: usize,
+    /// Their places among the leaf's, the best first.
+    places: Vec<usize>,
+    /// The cheap score of each of the leaf's subgoals.
+    scores: Vec<f32>,
 }
 
 impl Model {
@@ -40,30 +42,34 @@ impl Model {
         terms: &[f32],
     ) -> Shortlist {
         let width = Terms::of(self.layout()).width();
-        let (mut sure, mut others) = (Vec::new(), Vec::with_capacity(leaf.subgoals.len()));
-        for (&subgoal, place) in leaf.subgoals.iter().zip(0_u32..) {
-            let score: f32 =
-                self.layout().terms(task.subgoal_atom(subgoal)).map(|row| terms[row * width]).sum();
-            let is_sure = !task.control(subgoal).is_empty() || frame.plan.binary_search(&subgoal).is_ok();
-            if is_sure { &mut sure } else { &mut others }.push(best_first(score, place));
-        }
-        sure.sort_unstable();
-        others.sort_unstable();
-        let order = sure.iter().chain(&others).map(|&key| key as u32 as usize).collect();
-        Shortlist { order, length: self.shortlist_length(leaf) }
+        let score = |&subgoal: &SubgoalId| -> f32 {
+            self.layout().terms(task.subgoal_atom(subgoal)).map(|row| terms[row * width]).sum()
+        };
+        let scores: Vec<f32> = leaf.subgoals.iter().map(score).collect();
+        let is_sure =
+            |subgoal| !task.control(subgoal).is_empty() || frame.plan.binary_search(&subgoal).is_ok();
+        let mut keys: Vec<u64> = (0..scores.len())
+            .map(|place| best_first(is_sure(leaf.subgoals[place]), scores[place], place))
+            .collect();
+        let length = self.shortlist_length(leaf);
+        keys.select_nth_unstable(length - 1);
+        keys[..length].sort_unstable();
+        Shortlist { places: keys[..length].iter().map(|&key| (key & PLACE) as usize).collect(), scores }
     }
 }
 
-/// A key that sorts by falling score and then by place, which is its lower half. Integers sort several times as fast as
-/// pairs.
-fn best_first(score: f32, place: u32) -> u64 {
-    let falling = if score.is_sign_negative() { score.to_bits() } else { !score.to_bits() & !(1 << 31) };
-    u64::from(falling) << 32 | u64::from(place)
+/// The bits of a key that hold the place.
+const PLACE: u64 = (1 << 31) - 1;
+
+/// A key that sorts the sure subgoals first, then by falling score, and then by place. Integers compare several times as
+/// fast as tuples.
+fn best_first(is_sure: bool, score: f32, place: usize) -> u64 {
+    u64::from(!is_sure) << 63 | u64::from(!ordered_bits(score)) << 31 | place as u64
 }
 
 impl Shortlist {
     pub fn subgoals(&self, leaf: &Leaf<State, SubgoalId>) -> Vec<SubgoalId> {
-        self.order[..self.length].iter().map(|&place| leaf.subgoals[place]).collect()
+        self.places.iter().map(|&place| leaf.subgoals[place]).collect()
     }
 
     /// Predictions for all the leaf's subgoals, from those for the listed ones. The others rank below the worst of
@@ -76,16 +82,14 @@ impl Shortlist {
             survival: if a.survival[2] > b.survival[2] { a.survival } else { b.survival },
         };
         let worst = listed.iter().copied().reduce(worse).unwrap_or_default();
-        let mut all = vec![worst; self.order.len()];
-        for (rank, &place) in self.order.iter().enumerate() {
-            match listed.get(rank) {
-                Some(&own) => all[place] = own,
-                None => {
-                    let share = self.length as f32 / (rank + 1) as f32;
-                    all[place].prior *= share;
-                    all[place].detour += 1.0 - share;
-                }
-            }
+        let top = self.scores.iter().copied().fold(f32::MIN, f32::max);
+        let unlisted = |&score: &f32| {
+            let share = 1.0 / (2.0 + top - score);
+            CandidatePrediction { prior: worst.prior * share, detour: worst.detour + 1.0 - share, ..worst }
+        };
+        let mut all: Vec<_> = self.scores.iter().map(unlisted).collect();
+        for (&place, &own) in self.places.iter().zip(listed) {
+            all[place] = own;
         }
         all
     }
@@ -96,11 +100,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn keys_sort_by_falling_score_and_then_by_place() {
+    fn keys_sort_the_sure_first_then_by_falling_score_and_then_by_place() {
         let scores = [-2.0, 0.5, f32::INFINITY, -0.25, 0.5, 0.0, 3.0];
         let mut keys: Vec<u64> =
-            scores.into_iter().zip(0..).map(|(score, place)| best_first(score, place)).collect();
+            (0..scores.len()).map(|place| best_first(place == 3, scores[place], place)).collect();
         keys.sort_unstable();
-        assert_eq!(keys.iter().map(|&key| key as u32).collect::<Vec<_>>(), [2, 6, 1, 4, 5, 3, 0]);
+        assert_eq!(keys.iter().map(|&key| key & PLACE).collect::<Vec<_>>(), [3, 2, 6, 1, 4, 5, 0]);
     }
 }

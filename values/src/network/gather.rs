@@ -2,7 +2,7 @@
 //! of that layer is computed once, and a candidate only adds up the shares of its arguments.
 
 use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
-use subgoal_learn::{Pattern, Sparse, floats};
+use subgoal_learn::{Pattern, Sparse, floats, vectorised};
 
 use super::Candidates;
 
@@ -48,12 +48,19 @@ impl CustomOp2 for Gather {
     ) -> Result<(CpuStorage, Shape)> {
         let (table, width) = (floats(table, table_layout)?, own_layout.shape().dims2()?.1);
         let mut out = floats(own, own_layout)?.to_vec();
-        for (sums, rows) in out.chunks_exact_mut(width).zip(self.0.pattern().rows()) {
-            for &row in rows {
-                sums.iter_mut().zip(&table[row as usize * width..]).for_each(|(sum, share)| *sum += share);
-            }
-            sums.iter_mut().for_each(|sum| *sum = if *sum < 0.0 { 0.0 } else { *sum });
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for (sums, rows) in out.chunks_exact_mut(width).zip(self.0.pattern().rows()) {
+                    for &row in rows {
+                        sums.iter_mut()
+                            .zip(&table[row as usize * width..])
+                            .for_each(|(sum, share)| *sum += share);
+                    }
+                    sums.iter_mut().for_each(|sum| *sum = if *sum < 0.0 { 0.0 } else { *sum });
+                }
+            },
+        );
         Ok((CpuStorage::F32(out), own_layout.shape().clone()))
     }
 

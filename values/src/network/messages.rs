@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
-use subgoal_learn::{Part, Pattern, Sparse, floats};
+use subgoal_learn::{Part, Pattern, Sparse, floats, vectorised};
 
 /// Who sends to whom, before it is on the device.
 pub(super) struct Links {
@@ -117,14 +117,19 @@ impl CustomOp2 for Fused {
     ) -> Result<(CpuStorage, Shape)> {
         let width = pair_layout.shape().dims2()?.1;
         let mut out = vec![0.0; self.scales.len() * width];
-        for ([_, to], sums) in self.sums(floats(objects, object_layout)?, floats(pairs, pair_layout)?, width)
-        {
-            let scale = self.scales[to];
-            out[to * width..][..width]
-                .iter_mut()
-                .zip(sums)
-                .for_each(|(out, sum)| *out += scale * if sum < 0.0 { 0.0 } else { sum });
-        }
+        let (objects, pairs) = (floats(objects, object_layout)?, floats(pairs, pair_layout)?);
+        vectorised(
+            #[inline(always)]
+            || {
+                for ([_, to], sums) in self.sums(objects, pairs, width) {
+                    let scale = self.scales[to];
+                    out[to * width..][..width]
+                        .iter_mut()
+                        .zip(sums)
+                        .for_each(|(out, sum)| *out += scale * if sum < 0.0 { 0.0 } else { sum });
+                }
+            },
+        );
         Ok((CpuStorage::F32(out), (self.scales.len(), width).into()))
     }
 

@@ -1,6 +1,9 @@
 //! The effects of skills and rules, listed by what they can bring about.
 
-use crate::pddl::{Atom, Effect, Formula, Variable};
+use rustc_hash::FxHashMap;
+
+use crate::ground::Tuple;
+use crate::pddl::{Atom, Effect, Formula, Term, Variable};
 use crate::skills::{Parts, Skill};
 
 /// What can be asked of a fact or a number.
@@ -27,13 +30,31 @@ pub(super) struct Achiever<'a> {
     pub context: Context<'a>,
 }
 
-pub(super) fn achievers(parts: &Parts) -> Vec<Achiever<'_>> {
-    let mut all = Vec::new();
-    for skill in parts.skills.iter().chain(&parts.rules) {
-        let conditions = vec![(&skill.precondition, skill.parameters.len())];
-        add(&skill.effect, &Context { skill, variables: skill.parameters.clone(), conditions }, &mut all);
+/// The achievers by their change, their symbol, and their first argument if that is a constant.
+pub(super) struct Achievers<'a>(FxHashMap<(Change, u32, Option<u32>), Vec<Achiever<'a>>>);
+
+impl<'a> Achievers<'a> {
+    pub fn new(parts: &'a Parts) -> Self {
+        let mut all = Vec::new();
+        for skill in parts.skills.iter().chain(&parts.rules) {
+            let conditions = vec![(&skill.precondition, skill.parameters.len())];
+            add(&skill.effect, &Context { skill, variables: skill.parameters.clone(), conditions }, &mut all);
+        }
+        let mut lists = FxHashMap::<_, Vec<_>>::default();
+        for achiever in all {
+            let first =
+                if let Some(&Term::Object(first)) = achiever.atom.terms.first() { Some(first) } else { None };
+            lists.entry((achiever.change, achiever.atom.symbol, first)).or_default().push(achiever);
+        }
+        Self(lists)
     }
-    all
+
+    /// Those that may bring about `change` in the fact or number `subject`.
+    pub fn of(&self, change: Change, subject: &Tuple) -> impl Iterator<Item = &Achiever<'a>> + use<'_, 'a> {
+        let general = self.0.get(&(change, subject[0], None));
+        let particular = subject.get(1).and_then(|&first| self.0.get(&(change, subject[0], Some(first))));
+        general.into_iter().chain(particular).flatten()
+    }
 }
 
 fn add<'a>(effect: &'a Effect, context: &Context<'a>, all: &mut Vec<Achiever<'a>>) {

@@ -24,6 +24,8 @@ pub(crate) type Focus = Arc<BTreeSet<String>>;
 pub(crate) enum Scope {
     #[default]
     Whole,
+    /// The whole of a scene of moderate size. A larger one is refused.
+    Moderate,
     /// The whole of a small scene, and of a large one what the goal can need.
     Needed,
     /// What the goal can need, and an earlier focus.
@@ -40,7 +42,7 @@ pub(crate) fn choose_focus(
     loading: &Loading,
 ) -> Result<Option<Focus>, Error> {
     let (earlier, fewest) = match scope {
-        Scope::Whole => return Ok(None),
+        Scope::Whole | Scope::Moderate => return Ok(None),
         Scope::Needed => (None, 0),
         Scope::Around(focus) => (Some(focus), 0),
         Scope::Wider(focus) => (Some(focus), 2 * focus.len() + 1),

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::achievers::{Achiever, Change, achievers};
+use super::achievers::{Achiever, Achievers, Change};
 use super::support::{Support, Way};
 use crate::expression::Input;
 use crate::ground::query::{Binding, Effort, Index, Query, UNBOUND, required_atoms};
@@ -34,7 +34,7 @@ struct Regression<'a> {
     frame: &'a Frame,
     /// All facts of the scene.
     index: &'a Index,
-    achievers: &'a [Achiever<'a>],
+    achievers: &'a Achievers<'a>,
     effort: Effort<'a>,
     /// The demands for facts and numbers. Others stand for disjunctions.
     named: FxHashMap<(Change, Tuple), usize>,
@@ -52,7 +52,7 @@ pub(super) fn needs(frame: &Frame, start: &Start, loading: &Loading) -> Result<N
     let mut regression = Regression {
         frame,
         index: &index,
-        achievers: &achievers(&frame.skills.parts),
+        achievers: &Achievers::new(&frame.skills.parts),
         effort: Effort::new(REGRESSION_STEPS, loading),
         named: FxHashMap::default(),
         demands: 0,
@@ -232,7 +232,7 @@ impl<'a> Regression<'a> {
             let members = changeable.iter().enumerate().filter(|(place, _)| subset >> place & 1 == 1);
             let matched: Vec<&Atom> = members.map(|member| *member.1).chain(fixed.iter().copied()).collect();
             let before = bindings.len();
-            query.join(self.index, &matched, binding, &mut self.effort, &mut |binding| {
+            query.join(self.index, &matched, binding, &self.effort, &mut |binding| {
                 bindings.push(binding.clone());
                 REGRESSION_WAYS.check(bindings.len(), query.blame)
             })?;
@@ -247,11 +247,9 @@ impl<'a> Regression<'a> {
             if change == Change::Becomes(false) && self.is_derived(subject[0]) {
                 self.deny(demand, &subject)?;
             }
-            for achiever in self.achievers {
+            for achiever in self.achievers.of(change, &subject) {
                 self.effort.step(&self.frame.place)?;
-                if achiever.change == change && achiever.atom.symbol == subject[0] {
-                    self.achieve(demand, &subject, achiever)?;
-                }
+                self.achieve(demand, &subject, achiever)?;
             }
         }
         Ok(())
@@ -277,9 +275,7 @@ impl<'a> Regression<'a> {
     /// A derived fact fails once the bodies of all its rules do.
     fn deny(&mut self, gives: usize, fact: &Tuple) -> Result<(), Error> {
         let mut needs = Vec::new();
-        for rule in
-            self.achievers.iter().filter(|it| it.change == Change::Becomes(true) && it.atom.symbol == fact[0])
-        {
+        for rule in self.achievers.of(Change::Becomes(true), fact) {
             if !self.require(&rule.context.skill.precondition, false, &fact[1..], &mut needs)? {
                 return Ok(());
             }
