@@ -270,7 +270,7 @@ impl<D: Domain> Graph<D> {
                 if rest != Rest::Nothing {
                     self.heap_bytes += choices.len() * domain.proposal_bytes();
                 }
-                self.choices.extend(choices);
+                self.add_choices(choices);
                 self[node].asks = self[node].asks.saturating_add(1);
                 if self[node].asks > 1 {
                     self.rank_reserve(node);

@@ -217,6 +217,17 @@ impl<D: Domain> Graph<D> {
         id
     }
 
+    /// Adds a run of choices. They are most of a wide search's memory, and each move of them writes to fresh pages, so
+    /// their vector grows by more than the usual doubling while it is small. Pages that are never written cost nothing.
+    pub fn add_choices(&mut self, choices: Vec<Choice<D::Subgoal>>) {
+        const SMALL_BYTES: usize = 32 << 20;
+        let needed = self.choices.len() + choices.len();
+        if needed > self.choices.capacity() && size_of_val(&self.choices[..]) < SMALL_BYTES {
+            self.choices.reserve(7 * needed);
+        }
+        self.choices.extend(choices);
+    }
+
     pub fn failure(&mut self) -> NodeId {
         *self.failure.get_or_insert_with(|| {
             self.states.push(None);

@@ -1,8 +1,10 @@
 //! Timing: when to stop, how much fits before the deadline, and when threads pay for their waking.
 //! Without a deadline, nothing here can change an answer.
 
-use std::time::Instant;
+use std::cell::Cell;
+use std::time::{Duration, Instant};
 
+use rayon::Yield;
 use rayon::prelude::*;
 
 use crate::{Cancel, Error, Limits, Options, Stop};
@@ -80,6 +82,30 @@ impl Rate {
 /// Work below this many seconds is done sooner on the calling thread.
 const WORTH_WAKING: f64 = 40e-6;
 
+/// The seconds of work that a thread takes at a time.
+const PIECE: f64 = 4e-6;
+
+/// How long the other threads stay awake for more work. It covers the serial steps between the parallel ones of a round.
+const AWAKE: Duration = Duration::from_micros(400);
+
+/// Has the pool's other threads look for work until they get some, or a short while has passed. Rayon's own patience is far
+/// shorter, and waking a sleeping core can take as long as several expansions.
+fn keep_awake() {
+    thread_local! {
+        static IS_LOOKING: Cell<bool> = const { Cell::new(false) };
+    }
+    let (caller, until) = (rayon::current_thread_index(), Instant::now() + AWAKE);
+    rayon::spawn_broadcast(move |context| {
+        if caller == Some(context.index()) || IS_LOOKING.replace(true) {
+            return;
+        }
+        while Instant::now() < until && rayon::yield_now() == Some(Yield::Idle) {
+            std::thread::yield_now();
+        }
+        IS_LOOKING.set(false);
+    });
+}
+
 /// Maps `items` in order, on rayon's threads if `rate` says that they are worth waking.
 pub(crate) fn map_jobs<T: Sync, U: Send>(
     items: &[T],
@@ -92,8 +118,13 @@ pub(crate) fn map_jobs<T: Sync, U: Send>(
     let parallel = threads > 1 && rate.seconds_for(items.len()) > WORTH_WAKING;
     let mut results = Vec::with_capacity(items.len());
     if parallel {
-        results =
-            items.par_iter().enumerate().map(|(index, item)| job(index, item)).collect::<Result<_, _>>()?;
+        // By default rayon makes a few long pieces, and one thread then idles while another finishes the last.
+        let pieces = items.par_iter().enumerate().with_max_len(rate.units_in(PIECE).max(1));
+        let all: Vec<_> = pieces.map(|(index, item)| job(index, item)).collect();
+        for result in all {
+            results.push(result?);
+        }
+        keep_awake();
     } else {
         for (index, item) in items.iter().enumerate() {
             results.push(job(index, item)?);

@@ -160,7 +160,7 @@ impl<T: Deref<Target = Task>> Evaluator<State, SubgoalId> for Heuristic<T> {
         let is_slow =
             task.skills().has_controls() || leaves.len() * task.relaxation.size() > PARALLEL_OPERATORS;
         let evaluations: Result<_, Error> = if leaves.len() > 1 && is_slow {
-            leaves.par_iter().map(|leaf| guide.evaluate(task, leaf)).collect()
+            leaves.par_iter().with_max_len(1).map(|leaf| guide.evaluate(task, leaf)).collect()
         } else {
             leaves.iter().map(|leaf| guide.evaluate(task, leaf)).collect()
         };

@@ -71,8 +71,9 @@ pub fn logged(
     stop: Stop,
 ) -> Result<Episode, subgoal_values::Error> {
     let loading = Loading::default();
-    let task = Arc::new(SceneSearch::load(skills.clone(), &journal.start, &HeuristicScorer, &loading)?);
-    let mut replay = SceneSearch::of_task(task, Arc::new(HeuristicScorer), Options::default())?;
+    let scorer = Arc::new(HeuristicScorer);
+    let mut replay =
+        SceneSearch::unfocused(skills.clone(), &journal.start, scorer, Options::default(), &loading)?;
     let (tries, mut steps) = (journal.tries.len(), Vec::new());
     for (subgoal, scene) in journal.tries {
         if replay.task().applicable_named(replay.state(), &subgoal.call).is_none() {

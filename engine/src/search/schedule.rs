@@ -6,10 +6,18 @@ use super::{Run, SMALL, Search};
 use crate::backup::Lane;
 use crate::decide::PROOF;
 use crate::graph::{Kind, NodeId};
+use crate::solve::Gain;
 use crate::{Domain, Error, Stop};
 
-/// Descents do as much work as solving cycles does, or this many times as much after a solve that changed little.
-const WORK_PER_IDLE_SOLVE: usize = 32;
+/// The work that descents do before the next solve, after one that took `work`. Until then they follow bounds that may
+/// be stale, and on cycles that wastes more expansions than a solve costs.
+fn work_between_solves(work: usize, gain: Gain) -> usize {
+    match gain {
+        Gain::Little => 32 * work,
+        Gain::Updates => work,
+        Gain::Cycles => work / 2,
+    }
+}
 
 /// The effort at which the solver gives up on a cycle.
 const MOST_EFFORT: u32 = 8;
@@ -106,11 +114,11 @@ impl<D: Domain> Search<D> {
             return false;
         }
         let started = Instant::now();
-        let (solved, was_idle) = self.graph.solve(run.root, self.options.tolerance, effort, &run.clock);
+        let (solved, gain) = self.graph.solve(run.root, self.options.tolerance, effort, &run.clock);
         let seconds = started.elapsed().as_secs_f64();
         self.solve_rate.record(seconds, size.max(SMALL));
         run.stats.phases.backup += seconds;
-        self.solve_work = solved.work * if was_idle { WORK_PER_IDLE_SOLVE } else { 1 };
+        self.solve_work = work_between_solves(solved.work, gain);
         self.selector.work = 0;
         solved.converged
     }

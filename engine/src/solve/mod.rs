@@ -22,17 +22,28 @@ pub(crate) struct Solved {
     pub converged: bool,
 }
 
-/// A pass is idle if it moves fewer than one node in this many.
+/// How much a pass did that the descents' own backups would not have.
+#[derive(Clone, Copy)]
+pub(crate) enum Gain {
+    /// It moved hardly a node, as where nodes seldom have two ways in.
+    Little,
+    /// It brought nodes up to date that had missed a change below them.
+    Updates,
+    /// It did that on cycles, where no backup can lower an upper bound.
+    Cycles,
+}
+
+/// A pass gains little if it moves fewer than one node in this many.
 const IDLE: usize = 100;
 
 impl<D: Domain> Graph<D> {
     /// Brings every open node that `root` reaches up to date. Each unit of `effort` allows four times
-    /// as much work on cycles that converge slowly. An interrupted pass leaves the bounds sound. It also returns
-    /// whether it was idle, as where nodes seldom have two ways in and the descents' own backups do the job.
-    pub fn solve(&mut self, root: NodeId, tolerance: f64, effort: u32, clock: &Clock) -> (Solved, bool) {
+    /// as much work on cycles that converge slowly. An interrupted pass leaves the bounds sound.
+    pub fn solve(&mut self, root: NodeId, tolerance: f64, effort: u32, clock: &Clock) -> (Solved, Gain) {
         let (nodes, model) = Model::snapshot(self, root);
         let mut solved = Solved { work: 8 * model.size() + self.len(), converged: false };
-        let Some(order) = components::collapse(&model, clock) else { return (solved, false) };
+        let Some(order) = components::collapse(&model, clock) else { return (solved, Gain::Updates) };
+        let has_cycles = order.components.len() < nodes.len();
         let before: Vec<_> = nodes.iter().map(|&node| (self[node].values, self[node].steps)).collect();
         let mut quotient = model.quotient(&order.class, order.classes);
         drop(model);
@@ -53,7 +64,14 @@ impl<D: Domain> Graph<D> {
         let has_moved = |&(&node, (values, steps)): &(&NodeId, (Values, f32))| {
             self[node].values.distance(values) > NOISE || (self[node].steps - steps).abs() > 1.0
         };
-        (solved, nodes.iter().zip(before).filter(has_moved).count() < nodes.len() / IDLE)
+        let gain = if nodes.iter().zip(before).filter(has_moved).count() < nodes.len() / IDLE {
+            Gain::Little
+        } else if has_cycles {
+            Gain::Cycles
+        } else {
+            Gain::Updates
+        };
+        (solved, gain)
     }
 
     /// The choice that achieves the node's lower bound, if [`route`](Self::route) has found one.

@@ -80,6 +80,17 @@ impl SceneSearch {
         Ok(Self { may_focus: true, ..Self::of_task(Arc::new(task), scorer, options)? })
     }
 
+    /// The same with no focus, however large the scene is. Any subgoal that is applicable in it can then be named.
+    pub fn unfocused(
+        skills: Skills,
+        scene: &Scene,
+        scorer: Arc<dyn Scorer>,
+        options: Options,
+        loading: &Loading,
+    ) -> Result<Self, SearchError> {
+        Self::of_task(Arc::new(Self::load(skills, scene, &*scorer, loading)?), scorer, options)
+    }
+
     /// A task as `scorer` needs it, for several searches to share.
     pub fn load(
         skills: Skills,

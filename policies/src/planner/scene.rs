@@ -158,8 +158,7 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> ScenePlanner<F> {
                 let options = self.options.clone();
                 // A lent evaluator could not follow a focus that widens.
                 let search = if self.lender.is_some() {
-                    let task = SceneSearch::load(skills, scene, &*scorer, &loading);
-                    task.and_then(|task| SceneSearch::of_task(Arc::new(task), scorer, options))
+                    SceneSearch::unfocused(skills, scene, scorer, options, &loading)
                 } else {
                     SceneSearch::new(skills, scene, scorer, options, &loading)
                 };

@@ -137,7 +137,7 @@ impl<T: Deref<Target = Task>> Evaluator<State, SubgoalId> for Network<T> {
         };
         let length = leaves.len().div_ceil(count.max(1)).max(1);
         let pieces: Vec<_> = if leaves.len() > length {
-            leaves.par_chunks(length).map(timed).collect::<Result<_, Error>>()?
+            leaves.par_chunks(length).with_max_len(1).map(timed).collect::<Result<_, Error>>()?
         } else {
             leaves.chunks(length).map(timed).collect::<Result<_, Error>>()?
         };
