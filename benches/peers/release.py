@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-ROUNDS = 7
+ROUNDS = 15
 # The earlier release may take a minute for a large scene, so it gets one run.
 RELEASE_ROUNDS = 1
 

@@ -97,7 +97,23 @@ impl Condition {
 
     #[inline(never)]
     fn alternatives_hold(&self, holds: &impl Fn(Literal) -> bool) -> bool {
-        self.alternatives.iter().all(|group| group.iter().any(|member| member.holds_by(holds)))
+        for group in &self.alternatives {
+            let mut is_met = false;
+            for member in group {
+                // An `exists` makes long groups of single literals.
+                is_met = match (&member.literals[..], &member.alternatives[..]) {
+                    (&[only], []) => holds(only),
+                    _ => member.holds_by(holds),
+                };
+                if is_met {
+                    break;
+                }
+            }
+            if !is_met {
+                return false;
+            }
+        }
+        true
     }
 
     pub fn has_control(&self) -> bool {

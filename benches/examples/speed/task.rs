@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use rayon::ThreadPool;
 use subgoal_benches::quantile;
 use subgoal_engine::{BoxError, Evaluator, Leaf, Limits, Options, Search, Stats, Width};
 use subgoal_graph::{Loading, State, SubgoalId, read_task};
@@ -10,6 +11,7 @@ use subgoal_values::{Device, Model, Planner};
 
 use crate::race;
 
+const ROUNDS: usize = 21;
 const DEADLINE: Duration = Duration::from_millis(10);
 const DEADLINE_RUNS: usize = 400;
 
@@ -33,9 +35,9 @@ pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxEr
     let model = Model::load(model, Device::Cpu)?;
     let task = subgoal_values::load_task(skills.clone(), &scene, Some(&model), &Loading::default())?;
     let pool = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-    let pools = [pool(1)?, pool(2)?];
-    let searches = |width: Width, batch: usize, threads: usize, budget: u64| {
-        let (task, model, pool) = (&*task, &model, &pools[threads - 1]);
+    let [one_thread, another_thread, two_threads] = &*Box::leak(Box::new([pool(1)?, pool(1)?, pool(2)?]));
+    let searches = |width: Width, batch: usize, pool: &'static ThreadPool, budget: u64| {
+        let (task, model) = (&*task, &model);
         move || {
             pool.install(|| {
                 let mut search = Search::new(task, Options::default().width(width).batch(batch))?;
@@ -52,9 +54,17 @@ pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxEr
     };
     let each = |(seconds, (stats, _)): &(f64, (Stats, usize))| seconds / stats.expansions as f64;
 
-    let [mut single, mut batched, mut threaded] =
-        [(1, 1), (64, 1), (64, 2)].map(|(batch, threads)| searches(Width::Auto, batch, threads, budget));
-    let results = race(7, &mut [&mut single, &mut batched, &mut threaded])?;
+    let [mut single, mut batched, mut threaded] = [(1, one_thread), (64, one_thread), (64, two_threads)]
+        .map(|(batch, pool)| searches(Width::Auto, batch, pool, budget));
+    // Two searches that share nothing show what the machine's second core is worth.
+    let [first, second] = [one_thread, another_thread].map(|pool| searches(Width::Auto, 64, pool, budget));
+    let mut side_by_side = || {
+        std::thread::scope(|scope| {
+            scope.spawn(second);
+            first()
+        })
+    };
+    let results = race(ROUNDS, &mut [&mut single, &mut batched, &mut threaded, &mut side_by_side])?;
     for (name, result) in ["batch 1", "batch 64", "batch 64, two threads"].iter().zip(&results) {
         let stats = &result.1.0;
         let outside = 1.0 - (stats.phases.features + stats.phases.evaluate) / stats.seconds;
@@ -66,9 +76,11 @@ pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxEr
     }
     println!("Batch 64 against 1: {:.2}", each(&results[0]) / each(&results[1]));
     println!("Two threads against one: {:.2}", each(&results[1]) / each(&results[2]));
+    println!("Two separate searches against one: {:.2}", 2.0 * each(&results[1]) / each(&results[3]));
 
-    let [mut one, mut five, mut many] = [1, 5, 32].map(|width| searches(Width::Fixed(width), 32, 1, budget));
-    let results = race(7, &mut [&mut one, &mut five, &mut many])?;
+    let [mut one, mut five, mut many] =
+        [1, 5, 32].map(|width| searches(Width::Fixed(width), 32, one_thread, budget));
+    let results = race(ROUNDS, &mut [&mut one, &mut five, &mut many])?;
     for (width, result) in [1, 5, 32].iter().zip(&results) {
         let (micros, ratio, (Stats { expansions, kept, depth, .. }, scored)) =
             (1e6 * each(result), each(result) / each(&results[0]), &result.1);
@@ -78,7 +90,7 @@ pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxEr
         );
     }
     tenfold(budget / 2, 5, |budget| {
-        let search = searches(Width::Auto, 32, 1, budget);
+        let search = searches(Width::Auto, 32, one_thread, budget);
         move || Ok(search()?.0)
     })?;
 

@@ -128,20 +128,21 @@ pub(super) fn softmax(logits: impl Iterator<Item = f32> + Clone) -> Vec<f32> {
 }
 
 impl Prediction {
+    fn column(&self, entry: impl Fn(&CandidatePrediction) -> f32) -> Vec<f32> {
+        self.candidates.iter().map(entry).collect()
+    }
+
     /// The best of many noisy guesses is too high, so the candidates only rank each other: they are scaled so that the
     /// best is worth what the value head says. If they are only `drawn`, the best may be missing, and none is scaled up.
     pub(super) fn evaluation(&self, learned_risk: bool, drawn: bool) -> Evaluation {
-        let column = |entry: &dyn Fn(&CandidatePrediction) -> f32| {
-            self.candidates.iter().map(entry).collect::<Vec<_>>()
-        };
         let least = if drawn { self.value } else { 0.0 }.max(f32::MIN_POSITIVE);
         let best = self.candidates.iter().map(|candidate| candidate.value).fold(least, f32::max);
         let mut evaluation = Evaluation::probability(self.value)
             .with_steps(self.steps)
             .with_spread(self.spread)
-            .with_priors(column(&|candidate| candidate.prior))
-            .with_subgoal_values(column(&|candidate| candidate.value / best * self.value))
-            .with_subgoal_steps(column(&|candidate| (self.steps + candidate.detour).max(1.0)));
+            .with_priors(self.column(|candidate| candidate.prior))
+            .with_subgoal_values(self.column(|candidate| candidate.value / best * self.value))
+            .with_subgoal_steps(self.column(|candidate| (self.steps + candidate.detour).max(1.0)));
         evaluation.survival = learned_risk.then(|| {
             let parts = self.candidates.iter().map(|candidate| candidate.survival);
             parts.map(|[achieved, unchanged, failed]| Survival { achieved, unchanged, failed }).collect()

@@ -34,7 +34,9 @@ pub(crate) struct States {
 
 impl States {
     pub fn joined<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
-        let mut all = Self::default();
+        let (mut all, parts) = (Self::default(), Vec::from_iter(parts));
+        all.objects.reserve(parts.iter().map(|part| part.objects.len()).sum());
+        all.pairs.reserve(parts.iter().map(|part| part.pairs.len()).sum());
         for part in parts {
             let (objects, states) = (all.owners.len() as u32, all.count as u32);
             all.objects.extend(&part.objects);
