@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
+use serde_json::{Map, Value};
 use subgoal_values::language::{LanguageModel, Source};
 use subgoal_values::{Device, Error};
 
@@ -24,6 +25,10 @@ pub struct LanguageFlags {
     #[arg(long, value_name = "VARIABLE", default_value = "OPENAI_API_KEY")]
     lm_key_env: String,
 
+    /// Fields to set in each request's body; null removes one, as in '{"max_tokens": null}'
+    #[arg(long, value_name = "JSON", requires = "lm", value_parser = object)]
+    lm_body: Option<Map<String, Value>>,
+
     /// The most time for one request to the server
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     lm_timeout: Duration,
@@ -33,6 +38,10 @@ pub struct LanguageFlags {
     lm_retries: u32,
 }
 
+fn object(text: &str) -> Result<Map<String, Value>, serde_json::Error> {
+    serde_json::from_str(text)
+}
+
 impl LanguageFlags {
     pub fn open(&self, device: Device) -> Result<Option<Arc<dyn LanguageModel>>, Error> {
         let open = |location| {
@@ -40,6 +49,7 @@ impl LanguageFlags {
             self.lm_name
                 .iter()
                 .fold(source, Source::served_name)
+                .body_fields(self.lm_body.clone().unwrap_or_default())
                 .timeout(self.lm_timeout)
                 .retries(self.lm_retries)
                 .open()

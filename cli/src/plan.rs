@@ -9,7 +9,7 @@ use subgoal_values::Decision;
 use crate::console;
 use crate::language::Proposing;
 use crate::output::Exports;
-use crate::search::{Flags, TaskFiles, or_unknown};
+use crate::search::{Aim, Flags, TaskFiles, or_unknown};
 
 /// The candidates that the readable output lists.
 const SHOWN: usize = 5;
@@ -29,6 +29,9 @@ pub struct Arguments {
     search: Flags,
 
     #[command(flatten)]
+    aim: Aim,
+
+    #[command(flatten)]
     proposing: Proposing,
 
     #[command(flatten)]
@@ -44,7 +47,7 @@ pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
         arguments.task.planner(&arguments.search, &arguments.proposing, loading).and_then(|planner| {
             // Freeing a large graph state by state would overrun the deadline, and the process is about to end.
             let mut planner = std::mem::ManuallyDrop::new(planner);
-            let decision = planner.plan(&limits)?;
+            let decision = planner.plan(&arguments.aim.applied_to(limits))?;
             view = arguments.exports.nodes().map(|nodes| planner.view(nodes));
             Ok(decision)
         });
@@ -70,7 +73,9 @@ impl fmt::Display for Readable<'_> {
             Status::Goal => "none: the goal already holds",
             Status::Failed => "none: the scene is in the failure set",
             Status::DeadEnd => "none: there is no way to the goal",
-            Status::Open if answer.stop == Stop::Exhausted => "none: no control values were found that pass",
+            Status::Open if answer.stop == Stop::Exhausted => {
+                "none: no subgoal was found, which proves nothing here"
+            }
             Status::Open => "none: stopped before the task was loaded",
         };
         writeln!(out, "Next subgoal  {}", answer.subgoal.as_deref().unwrap_or(absent))?;
@@ -79,6 +84,7 @@ impl fmt::Display for Readable<'_> {
         let basis = match (answer.stop, answer.certified, answer.calibrated) {
             (Stop::Proved, ..) => "proved".to_owned(),
             (_, false, _) => format!("under learned risk, {bounds}"),
+            (Stop::Reached, ..) => format!("the cheapest policy found that is safe enough, {bounds}"),
             (Stop::Exhausted, ..) => {
                 format!("the best within the width; a wider search may find more, {bounds}")
             }
@@ -86,6 +92,12 @@ impl fmt::Display for Readable<'_> {
             (_, _, false) => format!("a heuristic's, not a probability; {bounds}"),
         };
         writeln!(out, "{label:13} {:.4} ({basis})", answer.value)?;
+        if let Some(cost) = answer.cost {
+            writeln!(out, "Cost          {}", (cost * 1e4).round() / 1e4)?;
+        }
+        if answer.reached == Some(false) {
+            writeln!(out, "No policy was found with the probability asked for.")?;
+        }
 
         if !answer.plan.is_empty() {
             writeln!(out, "\nPlan{}", if answer.plan_complete { "" } else { " (as far as explored)" })?;
@@ -111,6 +123,7 @@ impl fmt::Display for Readable<'_> {
         let stop = match answer.stop {
             Stop::Proved => "Proved",
             Stop::Exhausted => "Explored all that the width allows",
+            Stop::Reached => "Reached the probability asked for",
             Stop::Budget => "Stopped at the budget",
             Stop::Deadline => "Stopped at the deadline",
             Stop::Memory => "Stopped at the memory cap",

@@ -101,6 +101,30 @@ pub struct Flags {
     pub device: Device,
 }
 
+/// What an answer is to be the best of.
+#[derive(Args)]
+#[command(next_help_heading = "Cost")]
+pub struct Aim {
+    /// Take the cheapest policy found whose probability of the goal is at least P, and not the safest
+    #[arg(long, value_name = "P", value_parser = probability)]
+    at_least: Option<f64>,
+
+    /// Stop at the proof of the value, and spend nothing more on a cheaper policy
+    #[arg(long)]
+    first_proof: bool,
+}
+
+impl Aim {
+    pub fn applied_to(&self, limits: Limits) -> Limits {
+        let limits = self.at_least.into_iter().fold(limits, Limits::at_least);
+        if self.first_proof { limits.economise(false) } else { limits }
+    }
+}
+
+fn probability(text: &str) -> Result<f64, &'static str> {
+    not_negative(text).ok().filter(|&number| number <= 1.0).ok_or("expected a probability from 0 to 1")
+}
+
 pub fn not_negative(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()

@@ -1,3 +1,4 @@
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -5,6 +6,7 @@ use std::time::Instant;
 
 use clap::Args;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use subgoal_engine::{Cache, Cancel};
 use subgoal_graph::{Error as InputError, Fact, Loading, Numbers, Place, Scene, Warning};
@@ -12,7 +14,7 @@ use subgoal_values::{Decision, Error, Planner};
 
 use crate::console;
 use crate::language::Proposing;
-use crate::search::{Flags, TaskFiles, or_unknown};
+use crate::search::{Aim, Flags, TaskFiles, or_unknown};
 
 const MOST_LINE_BYTES: usize = 16 << 20;
 const CACHE_BYTES: usize = 32 << 20;
@@ -34,6 +36,9 @@ pub struct Arguments {
     search: Flags,
 
     #[command(flatten)]
+    aim: Aim,
+
+    #[command(flatten)]
     proposing: Proposing,
 }
 
@@ -50,6 +55,33 @@ struct Request<'a> {
     scene: Option<&'a RawValue>,
 }
 
+const KEYS: [&str; 4] = ["facts", "numbers", "horizon", "scene"];
+
+/// The keys that would change the answer, if they were where they belong.
+const GRAPH_KEYS: [&str; 4] = ["goal", "always", "constraints", "metric"];
+
+/// Refuses a key that is misplaced or misspelt. Any other, such as a client's own `id`, gets one warning.
+fn check_keys(line: &[u8], place: &Place, warned: &mut BTreeSet<String>) -> Result<(), InputError> {
+    let keys: BTreeMap<String, IgnoredAny> = serde_json::from_slice(line).unwrap_or_default();
+    for key in keys.keys().filter(|key| !KEYS.contains(&key.as_str())) {
+        let is_like = |known: &str| strsim::osa_distance(&key.to_lowercase(), known) <= known.len() / 3;
+        let cause = if let Some(meant) = GRAPH_KEYS.into_iter().find(|known| is_like(known)) {
+            format!("`{key}` is no key of a request; give a `scene` with `{meant}` in its `graph`")
+        } else if let Some(meant) =
+            KEYS.into_iter().find(|&known| is_like(known) && !keys.contains_key(known))
+        {
+            format!("unknown key `{key}` (did you mean `{meant}`?)")
+        } else {
+            if warned.insert(key.clone()) {
+                console::warn([format!("{place}: unknown key `{key}`; it is ignored")]);
+            }
+            continue;
+        };
+        return Err(InputError::Invalid { place: place.clone(), cause });
+    }
+    Ok(())
+}
+
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let busy = Arc::new(AtomicBool::new(false));
     let watched = Arc::clone(&busy);
@@ -58,7 +90,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     if arguments.search.has_model() {
         planner = planner.with_cache(Arc::new(Cache::new(CACHE_BYTES)));
     }
-    let mut warned = planner.warnings();
+    let (mut warned, mut unknown_keys) = (planner.warnings(), BTreeSet::new());
     let (mut input, mut line) = (io::stdin().lock(), Vec::new());
     for number in (1..=u32::MAX).cycle() {
         line.clear();
@@ -74,7 +106,14 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             continue;
         }
         busy.store(true, Ordering::Relaxed);
-        match answer(&mut planner, &line, &Place::new("request", number), &arguments.search, &cancel) {
+        match answer(
+            &mut planner,
+            &line,
+            &Place::new("request", number),
+            arguments,
+            &mut unknown_keys,
+            &cancel,
+        ) {
             Ok(decision) => console::print_json(&decision)?,
             Err(error) => console::print_json(&serde_json::json!({"error": error.to_string()}))?,
         }
@@ -92,7 +131,8 @@ fn answer(
     planner: &mut Planner,
     line: &[u8],
     place: &Place,
-    search: &Flags,
+    arguments: &Arguments,
+    unknown_keys: &mut BTreeSet<String>,
     cancel: &Cancel,
 ) -> Result<Decision, Error> {
     let started = Instant::now();
@@ -107,7 +147,9 @@ fn answer(
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
     let request: Request =
         serde_json::from_slice(line).map_err(|error| InputError::from_json(&error, place))?;
-    let (mut limits, loading) = search.limits_since(started, cancel);
+    check_keys(line, place, unknown_keys)?;
+    let (limits, loading) = arguments.search.limits_since(started, cancel);
+    let mut limits = arguments.aim.applied_to(limits);
     if let Some(horizon) = request.horizon {
         limits = limits.horizon(horizon);
     }

@@ -45,7 +45,14 @@ fn judge(answers: Vec<(u16, Value)>, flags: &str) -> (Output, Requests) {
     std::fs::write(&file, question).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_subgoal"));
     command.arg("judge").arg(file.path()).args(["--lm", &url, "--json"]).args(flags.split_whitespace());
-    let output = command.env("OPENAI_API_KEY", KEY).env("NO_PROXY", "127.0.0.1").output().unwrap();
+    // A proxy that is not there must not stand between the command and its own machine.
+    let output = command
+        .env("OPENAI_API_KEY", KEY)
+        .env("HTTPS_PROXY", "http://127.0.0.1:1")
+        .env_remove("NO_PROXY")
+        .env_remove("no_proxy")
+        .output()
+        .unwrap();
     assert!(!format!("{output:?}").contains(KEY), "{output:?}");
     (output, requests.lock().unwrap().clone())
 }
@@ -151,4 +158,19 @@ fn a_refused_key_is_not_retried_or_printed() {
     let (output, requests) = judge(vec![(401, json!({"error": {"message": format!("{KEY} is wrong")}}))], "");
     fails_with(&output, "status 401: [the key] is wrong");
     assert_eq!(requests.len(), 1);
+}
+
+#[test]
+fn fields_of_the_body_can_be_added_replaced_and_removed() {
+    let fields = r#"--lm-body {"max_tokens":null,"max_completion_tokens":8,"top_logprobs":5}"#;
+    let body = &judge(vec![sure_of("A")], fields).1[0].1;
+    assert_eq!([&body["max_completion_tokens"], &body["top_logprobs"]], [8, 5]);
+    assert!(body.get("max_tokens").is_none() && body["logprobs"] == true);
+}
+
+#[test]
+fn tokens_of_reasoning_beside_empty_content_are_no_grade() {
+    let (status, mut reply) = sure_of("A");
+    reply["choices"][0]["message"] = json!({"content": "", "reasoning": "A"});
+    fails_with(&judge(vec![(status, reply)], "").0, "still reasoning");
 }

@@ -21,6 +21,8 @@ pub enum Stop {
     Cancelled,
     /// The simulator's calls ran out.
     Simulations,
+    /// A policy has the probability that [`Limits::at_least`](crate::Limits::at_least) asks for.
+    Reached,
 }
 
 /// The result of a run.
@@ -49,6 +51,13 @@ pub struct Answer<Subgoal> {
     pub plan: Vec<Subgoal>,
     /// Whether `plan` ends at the goal.
     pub plan_complete: bool,
+    /// Where the domain has [costs](crate::Domain::cost): what the explored policy is expected to cost until the episode
+    /// ends. If `subgoal` is only a guess, it is the cost of `plan`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    /// Under [`Limits::at_least`](crate::Limits::at_least): whether `lower` is as high as was asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reached: Option<bool>,
     /// The root's subgoals: the chosen one, then the rest by value.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<Candidate<Subgoal>>,
@@ -72,6 +81,8 @@ impl<Subgoal> Answer<Subgoal> {
             subgoal: None,
             plan: Vec::new(),
             plan_complete: false,
+            cost: None,
+            reached: None,
             candidates: Vec::new(),
             stats: Stats::default(),
         }
@@ -107,6 +118,8 @@ impl<Subgoal> Answer<Subgoal> {
             subgoal: self.subgoal.map(&mut convert),
             plan: self.plan.into_iter().map(&mut convert).collect(),
             plan_complete: self.plan_complete,
+            cost: self.cost,
+            reached: self.reached,
             candidates: self.candidates.into_iter().map(|candidate| candidate.map(&mut convert)).collect(),
             stats: self.stats,
         }

@@ -1,6 +1,6 @@
 //! Searching without some subgoals.
 
-use crate::{Ask, Attempt, BoxError, Domain, Outcomes, Simulated, Status, Subgoals};
+use crate::{Ask, Attempt, BoxError, Domain, Limits, Outcomes, Simulated, Status, Steps, Subgoals};
 
 /// The subgoals that a plan must do without.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,6 +82,21 @@ impl<D: Domain> Domain for Without<D> {
         seed: u64,
     ) -> Result<Outcomes<D::State>, BoxError> {
         self.domain.outcomes(state, subgoal, seed)
+    }
+
+    fn cost(&self, state: &D::State, subgoal: &D::Subgoal) -> Option<f64> {
+        self.domain.cost(state, subgoal)
+    }
+
+    /// A banned subgoal in the result is never opened, so the way just ends there.
+    fn shorten(
+        &self,
+        state: &D::State,
+        plan: &[D::Subgoal],
+        expansions: u64,
+        limits: &Limits,
+    ) -> Result<Option<Steps<D>>, BoxError> {
+        self.domain.shorten(state, plan, expansions, limits)
     }
 
     fn simulated(&self) -> Simulated {

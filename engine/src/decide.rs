@@ -141,7 +141,7 @@ impl<D: Domain> Graph<D> {
         if self.basis.sampled { Values::guess(values[Lane::Estimate]) } else { values }
     }
 
-    fn candidates(&self, root: NodeId, chosen: Option<usize>) -> Vec<Candidate<D::Subgoal>> {
+    pub fn candidates(&self, root: NodeId, chosen: Option<usize>) -> Vec<Candidate<D::Subgoal>> {
         let mut all: Vec<_> = self[root]
             .stored_choices()
             .map(|choice| (Some(choice) == chosen, self.candidate(root, choice)))
@@ -168,8 +168,14 @@ impl<D: Domain> Graph<D> {
         }
     }
 
+    /// The subgoals along the routed policy's most probable way to the goal.
+    pub fn explored_plan(&self, root: NodeId) -> Vec<D::Subgoal> {
+        let way = self.likeliest_way(root, |node| self.policy(node), &mut Vec::new()).unwrap_or_default();
+        way.into_iter().map(|choice| self.choices[choice].subgoal.clone()).collect()
+    }
+
     /// The choices along the most probable path to the goal under `policy`, by Dijkstra's algorithm.
-    fn likeliest_way(
+    pub fn likeliest_way(
         &self,
         root: NodeId,
         policy: impl Fn(NodeId) -> Option<usize>,

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::BoxError;
+use crate::{BoxError, Limits};
+
+/// A way through a domain: each state, with the subgoal to take in it.
+pub type Steps<D> = Vec<(<D as Domain>::State, <D as Domain>::Subgoal)>;
 
 /// Whether a state ends an episode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -113,6 +116,24 @@ pub trait Domain: Sync {
         seed: u64,
     ) -> Result<Outcomes<Self::State>, BoxError>;
 
+    /// The expected cost of one try of `subgoal`, 0 or more. Among equally safe policies the search takes the cheapest.
+    /// Give one for all subgoals or for none; with none, it takes the one with the fewest steps.
+    fn cost(&self, _state: &Self::State, _subgoal: &Self::Subgoal) -> Option<f64> {
+        None
+    }
+
+    /// A cheaper way from `state` to the goal than `plan`, if the domain can find one before `limits` are spent. It is only a
+    /// suggestion, which the search judges like any other way. `expansions` says how much work the plan was worth.
+    fn shorten(
+        &self,
+        _state: &Self::State,
+        _plan: &[Self::Subgoal],
+        _expansions: u64,
+        _limits: &Limits,
+    ) -> Result<Option<Steps<Self>>, BoxError> {
+        Ok(None)
+    }
+
     /// If it is simulated, the search takes outcomes from [`simulate`](Self::simulate) alone, only for the subgoals
     /// that a descent picks, and counts them against [`Limits::simulations`](crate::Limits::simulations).
     fn simulated(&self) -> Simulated {
@@ -182,6 +203,20 @@ macro_rules! forward_domain {
                 seed: u64,
             ) -> Result<Outcomes<D::State>, BoxError> {
                 Deref::deref(self).outcomes(state, subgoal, seed)
+            }
+
+            fn cost(&self, state: &D::State, subgoal: &D::Subgoal) -> Option<f64> {
+                Deref::deref(self).cost(state, subgoal)
+            }
+
+            fn shorten(
+                &self,
+                state: &D::State,
+                plan: &[D::Subgoal],
+                expansions: u64,
+                limits: &Limits,
+            ) -> Result<Option<Steps<D>>, BoxError> {
+                Deref::deref(self).shorten(state, plan, expansions, limits)
             }
 
             fn simulated(&self) -> Simulated {

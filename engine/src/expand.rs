@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::backup::{Lane, Values, steps_after};
 use crate::choice::Choice;
-use crate::error::{ROUNDING, require, require_probability};
+use crate::error::{ROUNDING, require, require_probability, require_size};
 use crate::graph::{Graph, Kind, Node, NodeId, Rest, digest};
 use crate::pace::Clock;
 use crate::rank::rank;
@@ -199,6 +199,9 @@ impl<D: Domain> Expander<'_, D> {
         opened: &mut Opened<D::State>,
     ) -> Result<(), Error> {
         let (state, left) = (self.graph.state(node), self.graph[node].left_after_step());
+        if let Some(cost) = self.domain.cost(state, &choice.subgoal) {
+            require_size("a subgoal's cost", cost)?;
+        }
         let [unchanged, mut failed] =
             choice.survival().map_or([0.0_f64; 2], |it| [it.unchanged.into(), it.failed.into()]);
         let achieved = (1.0 - unchanged - failed).max(0.0);

@@ -67,7 +67,7 @@ mod solve;
 pub use answer::{Answer, Candidate, Odds, Phases, Stats, Stop};
 pub use bans::{Bans, Without};
 pub use cache::Cache;
-pub use domain::{Ask, Attempt, Domain, Outcomes, Simulated, Status, Subgoals};
+pub use domain::{Ask, Attempt, Domain, Outcomes, Simulated, Status, Steps, Subgoals};
 pub use error::{BoxError, Error};
 pub use evaluator::{Evaluation, Evaluator, Leaf, Survival, Uninformed};
 pub use explored::{Explored, ExploredNode, ExploredOutcome, ExploredSubgoal};

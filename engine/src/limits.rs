@@ -23,6 +23,9 @@ impl Cancel {
     }
 }
 
+/// Enough to find the cheapest policy among a few thousand states.
+const ECONOMY_FLOOR: u64 = 30_000;
+
 /// When one run stops. The default is 10 seconds, 1,000,000 expansions and 2 GiB.
 #[derive(Clone, Debug)]
 pub struct Limits {
@@ -34,6 +37,9 @@ pub struct Limits {
     pub(crate) cancel: Cancel,
     pub(crate) since: Option<Instant>,
     pub(crate) reserve: Duration,
+    pub(crate) at_least: Option<f64>,
+    pub(crate) economise: Option<bool>,
+    pub(crate) economy_floor: u64,
 }
 
 impl Default for Limits {
@@ -54,6 +60,9 @@ impl Limits {
             cancel: Cancel::new(),
             since: None,
             reserve: Duration::ZERO,
+            at_least: None,
+            economise: None,
+            economy_floor: ECONOMY_FLOOR,
         }
     }
 
@@ -99,6 +108,29 @@ impl Limits {
     /// The most steps to the goal. Running out of them is a failure.
     pub fn horizon(self, horizon: u32) -> Self {
         Self { horizon: Some(horizon), ..self }
+    }
+
+    /// Asks for the cheapest policy whose probability of the goal is at least `probability`, and not for the safest.
+    /// [`Answer::reached`](crate::Answer::reached) says whether one was found.
+    pub fn at_least(self, probability: f64) -> Self {
+        Self { at_least: Some(probability), ..self }
+    }
+
+    /// Whether the run goes on after its proof, for a bounded share more, to find a cheaper policy that is as safe.
+    /// Default: it does if the domain has [costs](crate::Domain::cost), or under [`at_least`](Self::at_least).
+    pub fn economise(self, economise: bool) -> Self {
+        Self { economise: Some(economise), ..self }
+    }
+
+    /// For a front that knows its domain: economises unless that has been turned off. However short the proof was, it may
+    /// open `floor` subgoals, with an expansion counted as four. The default floor is 30,000.
+    pub fn economise_by_default(self, floor: u64) -> Self {
+        Self { economise: self.economise.or(Some(true)), economy_floor: floor, ..self }
+    }
+
+    /// The probability that [`at_least`](Self::at_least) asks for.
+    pub fn asked_probability(&self) -> Option<f64> {
+        self.at_least
     }
 
     /// A switch that stops the run.

@@ -135,12 +135,20 @@ impl serde::Serialize for Warning {
     }
 }
 
-/// "unknown KIND `name`", with the nearest known name if one is near.
-pub(crate) fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+/// The one of the `known` names that `name` is most likely a slip for, if any is near enough.
+pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let near = |other: &&str| name.len().max(other.len()) <= 100;
     let distances = known.into_iter().filter(near).map(|other| (strsim::osa_distance(name, other), other));
-    match distances.min().filter(|&(distance, _)| distance <= name.chars().count().div_ceil(3)) {
-        Some((_, nearest)) => format!("unknown {kind} `{name}` (did you mean `{nearest}`?)"),
+    distances
+        .min()
+        .filter(|&(distance, _)| distance <= name.chars().count().div_ceil(3))
+        .map(|(_, other)| other)
+}
+
+/// "unknown KIND `name`", with the nearest known name if one is near.
+pub(crate) fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    match nearest(name, known) {
+        Some(nearest) => format!("unknown {kind} `{name}` (did you mean `{nearest}`?)"),
         None => format!("unknown {kind} `{name}`"),
     }
 }

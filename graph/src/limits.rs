@@ -25,6 +25,7 @@ pub(crate) const CONTROLS: Limit = Limit { most: 16, what: "controls of one skil
 pub(crate) const DRAWS: Limit = Limit { most: 65_536, what: "subgoals drawn at once" };
 pub(crate) const BDDL_THINGS: Limit =
     Limit { most: 2000, what: "objects, fixtures and regions in a BDDL task" };
+pub(crate) const REWRITING: Limit = Limit { most: 1_000_000, what: "terms in a rewritten durative action" };
 pub(crate) const OUTCOMES: Limit = Limit { most: 65_536, what: "outcomes of one subgoal" };
 
 /// A scene with more ground subgoals is searched in a focus, if one is found within the next two limits.

@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::error::unknown;
-use crate::pddl::{self, Effect, Expr, Formula, Located, Term, Variable};
+use crate::pddl::{self, Effect, Expr, Formula, Located, Onset, Term, Typed, Variable};
 use crate::{Error, Loading, Place, Sampler, Simulator, Warning};
 
 /// The type that every object has.
@@ -53,6 +53,8 @@ pub(crate) struct Vocabulary {
     pub parents: Vec<Vec<u32>>,
     pub predicates: Names,
     pub arities: Vec<usize>,
+    /// For each predicate, the types that it declares for its arguments.
+    pub parameters: Vec<Vec<Variable>>,
     pub functions: Names,
     pub function_arities: Vec<usize>,
     /// For each predicate that rules derive, its stratum. A rule negates only predicates of lower strata.
@@ -96,12 +98,24 @@ impl Vocabulary {
         resolve(("function", &self.functions, &self.function_arities), name, arguments, place)
     }
 
-    /// Declares a predicate. It may be declared again with as many arguments.
-    pub fn add_predicate(&mut self, name: &str, arity: usize, place: &Place) -> Result<u32, Error> {
+    /// Declares a predicate. It may be declared again with as many arguments. An unknown type in it stands for any.
+    pub fn add_predicate(&mut self, name: &str, parameters: &[Typed], place: &Place) -> Result<u32, Error> {
         if self.predicates.add(name) as usize == self.arities.len() {
-            self.arities.push(arity);
+            self.arities.push(parameters.len());
+            let types = |typed: &Typed| self.resolve_types(&typed.types, place).unwrap_or(vec![OBJECT]);
+            let types = parameters.iter().map(types).collect();
+            self.parameters.push(types);
         }
-        self.resolve_predicate(name, arity, place)
+        self.resolve_predicate(name, parameters.len(), place)
+    }
+
+    /// Whether one of `some` types descends from one of `others`, or the other way round.
+    pub fn overlap(&self, some: &[u32], others: &[u32]) -> bool {
+        [(some, others), (others, some)].into_iter().any(|(below, above)| {
+            let mut lineage = Vec::new();
+            below.iter().for_each(|&kind| self.add_lineage(kind, &mut lineage));
+            above.iter().any(|kind| lineage.contains(kind))
+        })
     }
 
     /// Declares a function, unless it is declared.
@@ -136,6 +150,8 @@ pub(crate) struct Skill {
     pub controls: Vec<String>,
     pub precondition: Formula,
     pub effect: Effect,
+    /// If it is durative, its place among [`Parts::onsets`].
+    pub onset: Option<usize>,
     pub place: Place,
 }
 
@@ -150,6 +166,8 @@ pub(crate) struct Parts {
     pub undeclared: Vec<(u32, Place)>,
     pub skills: Vec<Skill>,
     pub rules: Vec<Skill>,
+    /// What each durative skill does at its start.
+    pub onsets: Vec<Onset>,
     pub constraints: Vec<Located>,
     /// For each predicate, whether some skill changes it or some rule derives it.
     pub fluent: Vec<bool>,

@@ -159,15 +159,14 @@ fn only_the_whole_scene_proves_that_there_is_no_way() {
     assert_eq!(plan(&mut search, 100).status, Status::DeadEnd);
 }
 
-#[test]
-fn a_focus_that_looks_enough_and_gives_no_plan_is_widened() {
-    // Each of 40 gates takes a token, and a relaxed plan spends the same one on all.
+/// Each of 40 gates takes a token, and a relaxed plan spends the same one on all.
+fn tolls(tokens: usize) -> SceneSearch {
     let domain = "(define (domain tolls) (:types gate token)
       (:predicates (at ?g - gate) (next ?g ?h - gate) (has ?t - token))
       (:action pay :parameters (?g ?h - gate ?t - token) :precondition (and (at ?g) (next ?g ?h) (has ?t))
         :effect (and (at ?h) (not (at ?g)) (not (has ?t)))))";
     let mut scene = Scene::default();
-    for number in 0..400 {
+    for number in 0..tokens {
         scene.add_object(Object::new(&format!("t{number}"), "token"));
         scene.add_fact(fact(&format!("(has t{number})")));
     }
@@ -176,9 +175,22 @@ fn a_focus_that_looks_enough_and_gives_no_plan_is_widened() {
     scene.add_fact(fact("(at g0)"));
     scene.set_goal("(at g40)").unwrap();
 
-    let mut search = search(domain, &scene, Options::default());
+    search(domain, &scene, Options::default())
+}
+
+#[test]
+fn a_focus_that_looks_enough_and_gives_no_plan_is_widened() {
+    let mut search = tolls(1000);
     assert!(search.task().object_count() < 41 + 40);
     let answers: Vec<_> = (0..5).map(|_| plan(&mut search, 5000)).collect();
     assert!(answers.iter().all(|answer| answer.upper == 1.0 && answer.subgoal.is_some()));
     assert!(!answers[0].plan_complete && answers[4].plan.len() == 40 && search.task().is_focused());
+}
+
+#[test]
+fn a_scene_of_moderate_size_is_searched_whole_once_its_focus_has_had_its_chance() {
+    let mut search = tolls(400);
+    assert!(search.task().is_focused());
+    assert_eq!(plan(&mut search, 25_000).plan.len(), 40);
+    assert!(!search.task().is_focused());
 }

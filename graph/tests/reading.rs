@@ -84,11 +84,7 @@ fn an_error_names_the_file_the_line_and_the_cause() {
         (once("", "(probabilistic nan (won))"), goal.clone(), "domain.pddl:3: expected a probability"),
         (once("", "(decrease (fuel) 1)"), goal.clone(), "domain.pddl:3: unknown function `fuel`"),
         (once("(> (fuel) 1)", ""), goal.clone(), "domain.pddl:3: unknown function `fuel`"),
-        (
-            fine.replace(":action", ":durative-action"),
-            goal.clone(),
-            "domain.pddl:2: `:durative-action` is not supported",
-        ),
+        (fine.replace(":action", ":process"), goal.clone(), "domain.pddl:2: `:process` is not supported"),
         (
             fine.replace(":effect", ":efect"),
             goal.clone(),

@@ -166,6 +166,9 @@ impl Acting {
                 return refuse(format!("`{name}` needs `verify`"));
             }
         }
+        if self.timeout == 0 {
+            return refuse("`timeout` is 0, expected 1 control step or more".into());
+        }
         if self.switching.is_some() && self.delay.is_none() {
             return refuse("`switching` needs `delay`".into());
         }

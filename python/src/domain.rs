@@ -86,6 +86,7 @@ pub struct Rules {
     outcomes: Py<PyAny>,
     /// Whether `outcomes` is a simulator.
     samples: bool,
+    cost: Option<Py<PyAny>>,
     evaluator: Option<Py<PyAny>>,
 }
 
@@ -138,13 +139,23 @@ impl Domain for Rules {
                 let (next, probability) = pair?.extract()?;
                 Ok((self.state(next)?, probability))
             };
-            outcomes
-                .call1((state, subgoal))?
-                .try_iter()?
-                .map(outcome)
-                .collect::<PyResult<_>>()
-                .map(Outcomes::Listed)
+            let listed = outcomes.call1((state, subgoal))?;
+            let listed: Vec<_> = if listed.is_none() {
+                Vec::new()
+            } else {
+                listed.try_iter()?.map(outcome).collect::<PyResult<_>>()?
+            };
+            if listed.is_empty() {
+                let cause = "`outcomes` returned nothing; for a certain failure, give a state whose status is 'failed'";
+                return Err(InputError::new_err(cause));
+            }
+            Ok(Outcomes::Listed(listed))
         })
+    }
+
+    fn cost(&self, state: &State, subgoal: &Item) -> Option<f64> {
+        let cost = self.cost.as_ref()?;
+        deferring(|py| cost.bind(py).call1((&*state.item.object, &*subgoal.object))?.extract())
     }
 
     fn heap_bytes(&self, _: &State) -> usize {

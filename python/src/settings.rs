@@ -24,6 +24,8 @@ pub struct Settings {
     /// In MiB.
     memory: Option<usize>,
     horizon: Option<u32>,
+    at_least: Option<f64>,
+    first_proof: bool,
 }
 
 impl Settings {
@@ -42,6 +44,8 @@ impl Settings {
         let limits = Limits::given(self.budget, time).simulations(self.simulations.unwrap_or(u64::MAX));
         let limits =
             self.memory.iter().fold(limits, |limits, most| limits.memory(most.saturating_mul(1 << 20)));
+        let limits = self.at_least.into_iter().fold(limits, Limits::at_least);
+        let limits = if self.first_proof { limits.economise(false) } else { limits };
         self.horizon.into_iter().fold(limits, Limits::horizon)
     }
 }

@@ -40,13 +40,15 @@ class Decision(Generic[G]):
     """The fields of `subgoal plan --json`.
 
     Attributes:
-        stop: `proved`, `exhausted`, `budget`, `simulations`, `deadline`, `memory` or `cancelled`.
+        stop: `proved`, `exhausted`, `reached`, `budget`, `simulations`, `deadline`, `memory` or `cancelled`.
         status: What is known of the scene: `open`, `goal`, `failed` or `dead-end`.
         value: The estimated probability of the goal before a failure, from `lower` to `upper`.
         certified: Whether the bounds rest on stated probabilities alone.
         calibrated: Whether `value` is meant as a probability, and is not only a heuristic's score.
         subgoal: What to do next. It is None at the goal, and where there is no way to it.
         control: Its control values.
+        cost: What the policy is expected to cost, where the task has costs.
+        reached: Under `at_least`, whether the policy has that probability.
         simulations: The calls of the simulator.
         plan: The most likely way to the goal, as far as it was explored.
         candidates: The chosen subgoal, then the others by value.
@@ -70,6 +72,8 @@ class Decision(Generic[G]):
     stats: dict[str, Any] = field(repr=False)
     control: list[float] = field(default_factory=list)
     simulations: int = 0
+    cost: float | None = None
+    reached: bool | None = None
 
 
 def decode(text: str, subgoal: Callable[[Any], G]) -> Decision[G]:

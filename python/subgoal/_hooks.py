@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import unicodedata
+import warnings
 import zlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -55,6 +57,7 @@ def rules(domain: Any, evaluator: Evaluator | None, proposer: Proposer | None) -
         "proposes": proposer is not None,
         "outcomes": domain.sample if samples else domain.outcomes,
         "samples": samples,
+        "cost": domain.cost if callable(getattr(domain, "cost", None)) else None,
         "evaluator": scene_hook(evaluator, None, 0, 0),
     }
 
@@ -91,6 +94,12 @@ def seen(observation: Observation) -> _Seen:
     return observation.skill, features, origin, observation.prompt, observation
 
 
+def warn_of_extras(observation: Observation) -> None:
+    if observation.extras:
+        kept = "a demonstration keeps only `features` and `origin`, so a policy trained on it never sees the `extras`"
+        warnings.warn(f"{kept}: {', '.join(map(str, observation.extras))}", stacklevel=3)
+
+
 def observation(plain: _Seen) -> Observation:
     skill, features, origin, prompt, whole = plain
     return Observation(
@@ -102,6 +111,7 @@ def observation(plain: _Seen) -> Observation:
 class WorldHooks:
     world: Any
     has_scene_graphs: bool
+    _last_seen: Observation | None = None
 
     def scene(self) -> Any:
         scene = self.world.scene()
@@ -118,6 +128,7 @@ class WorldHooks:
         now = self.world.observe(subgoal)
         if not isinstance(now, Observation):
             raise TypeError(f"`observe` must return an Observation, not {type(now).__name__}")
+        self._last_seen = now
         prompt = now.prompt or (subgoal.words if self.has_scene_graphs else str(subgoal))
         return seen(dataclasses.replace(now, prompt=prompt))
 
@@ -128,6 +139,8 @@ class WorldHooks:
         return self.world.wait() or "open"
 
     def expert(self, plain: Any) -> tuple[list[float], bool]:
+        if self._last_seen is not None:
+            warn_of_extras(self._last_seen)
         action, is_complete = self.world.expert(self._subgoal(plain))
         if not np.isfinite(floats(action)).all():
             raise InputError(f"the expert's action is not finite: {action}")
@@ -171,8 +184,18 @@ class PolicyHooks:
         return chunks.tolist(), float(np.abs(chunks - chunks.mean(axis=0)).mean())
 
     def done(self, now: _Seen) -> float:
-        return float(self.policy.done(observation(now)))
+        return _number("the policy's `done`", self.policy.done(observation(now)))
 
 
 def monitor_hook(monitor: Callable[[Observation, Observation, Floats, int], float]) -> Callable[..., float]:
-    return lambda now, then, chunk, step: float(monitor(observation(now), observation(then), floats(chunk), step))
+    def hook(now: _Seen, then: _Seen, chunk: _Actions, step: int) -> float:
+        return _number("the `monitor`", monitor(observation(now), observation(then), floats(chunk), step))
+
+    return hook
+
+
+def _number(source: str, given: float) -> float:
+    """A NaN would be below every threshold, and so pass for an answer."""
+    if math.isnan(given):
+        raise InputError(f"{source} gave NaN")
+    return float(given)

@@ -18,7 +18,10 @@ Floats: TypeAlias = NDArray[np.float32]
 
 
 class Domain(Protocol[S, G]):
-    """The rules of a task. States and subgoals are any hashable objects; equal states share one node."""
+    """The rules of a task. States and subgoals are any hashable objects; equal states share one node.
+
+    With a method `cost(state, subgoal)`, the search takes the cheapest of equally safe policies.
+    """
 
     def status(self, state: S, /) -> Status:
         """Whether `state` ends an episode."""
@@ -109,7 +112,7 @@ class Observation:
         features: The robot's state and the subgoal's target. There are equally many for every skill.
         origin: The action that a flow policy measures its own from, such as the target's position.
         prompt: The subgoal in words. If it is empty, the agent fills it in.
-        extras: Anything else for a policy of your own, such as images.
+        extras: Anything else for a policy of your own, such as images. Demonstrations do not keep them.
     """
 
     skill: str

@@ -8,6 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from time import perf_counter
 from typing import Any, Generic, Literal, TypeAlias
 
@@ -24,16 +25,29 @@ Width: TypeAlias = int | Literal["auto"]
 # The subgoals that a proposer is asked for on a scene graph where the width is `auto`.
 AUTO_PROPOSALS = 4
 
-NOT_NEGATIVE = {"budget", "simulations", "time", "memory", "horizon", "seed", "threads", "batch", "episodes"}
+# The settings that are whole numbers, each with its least value.
+COUNTS = {
+    **dict.fromkeys(("budget", "simulations", "memory", "horizon", "seed", "threads", "batch", "episodes", "delay"), 0),
+    **dict.fromkeys(("steps", "chunk"), 1),
+}
+
+# Those that are any number from 0 on, each with its greatest value.
+AMOUNTS = {"time": math.inf, "temperature": sys.float_info.max, "at_least": 1.0}
 
 
 def settings(**given: Any) -> str:
-    """The settings that are given, as the native module takes them."""
+    """The settings that are given, as the native module takes them. An error names the argument."""
     for name, value in given.items():
-        if name in NOT_NEGATIVE and (value or 0) < 0:
-            raise _native.InputError(f"`{name}` is {value}, expected 0 or more")
-    if given.get("steps") is not None and given["steps"] < 1:
-        raise _native.InputError(f"`steps` is {given['steps']}, expected 1 or more")
+        if value is None or name not in COUNTS | AMOUNTS:
+            continue
+        if not isinstance(value, Real) or math.isnan(value):
+            raise _native.InputError(f"`{name}` is {value!r}, expected a number")
+        if name in COUNTS and not (isinstance(value, Integral) and int(value) < 2**64):
+            raise _native.InputError(f"`{name}` is {value!r}, expected a whole number, as an int")
+        if value < COUNTS.get(name, 0):
+            raise _native.InputError(f"`{name}` is {value}, expected {COUNTS.get(name, 0)} or more")
+        if float(value) > AMOUNTS.get(name, math.inf):
+            raise _native.InputError(f"`{name}` is {value}, expected at most {AMOUNTS[name]:g}")
     if given.get("time") == math.inf:
         given["time"] = sys.float_info.max
     return to_json({name: value for name, value in given.items() if value is not None})
@@ -110,11 +124,14 @@ class Planner:
         self._native = _native.Planner(native, Scene.of(scene)._native, network, hook, given, is_timed)
         self._turn = threading.RLock()
         self._switch = _native.Switch()
+        self._warnings: list[str] = []
         self._warn()
 
-    def _warn(self) -> None:
-        for warning in self._native.warnings():
-            warnings.warn(warning, stacklevel=3)
+    def _warn(self, only_new: bool = False) -> None:
+        known, self._warnings = self._warnings, self._native.warnings()
+        for warning in self._warnings:
+            if not (only_new and warning in known):
+                warnings.warn(warning, stacklevel=3)
 
     def observe(self, scene: SceneLike) -> None:
         """Moves to `scene`, which keeps the present goal if it has none. On bad input the planner stays put."""
@@ -129,6 +146,7 @@ class Planner:
         """
         with self._turn:
             self._native.observe_facts(list(facts), dict(numbers or {}))
+            self._warn(only_new=True)
 
     def plan(
         self,
@@ -138,6 +156,8 @@ class Planner:
         memory: int | None = None,
         horizon: int | None = None,
         simulations: int | None = None,
+        at_least: float | None = None,
+        first_proof: bool = False,
     ) -> Decision[str]:
         """Searches from where the planner is, until a proof or a limit.
 
@@ -147,8 +167,11 @@ class Planner:
             memory: The most MiB for the search graph. Default: 2,048.
             horizon: The most steps to the goal; running out of them is a failure.
             simulations: The most calls of the simulator.
+            at_least: Asks for the cheapest policy with this probability of the goal, and not for the safest.
+            first_proof: Stops at the proof of the value, and spends nothing more on a cheaper policy.
         """
-        given = settings(time=time, budget=budget, memory=memory, horizon=horizon, simulations=simulations)
+        limits = {"time": time, "budget": budget, "memory": memory, "horizon": horizon, "simulations": simulations}
+        given = settings(**limits, at_least=at_least, first_proof=bool(first_proof))
         with self._turn:
             self._switch = _native.Switch()
             return decode(self._native.plan(given, self._switch), str)
@@ -165,12 +188,15 @@ class Planner:
         memory: int | None = None,
         horizon: int | None = None,
         simulations: int | None = None,
+        at_least: float | None = None,
+        first_proof: bool = False,
     ) -> Background:
         """Searches in the background, and returns at once. The limits are those of `plan`, and hold for each scene.
 
         Until the result is closed, the planner itself cannot be used.
         """
-        given = settings(time=time, budget=budget, memory=memory, horizon=horizon, simulations=simulations)
+        limits = {"time": time, "budget": budget, "memory": memory, "horizon": horizon, "simulations": simulations}
+        given = settings(**limits, at_least=at_least, first_proof=bool(first_proof))
         with self._turn:
             native = self._native.start(given)
 
@@ -198,6 +224,8 @@ def plan(
     memory: int | None = None,
     horizon: int | None = None,
     simulations: int | None = None,
+    at_least: float | None = None,
+    first_proof: bool = False,
     **options: Any,
 ) -> Decision[str]:
     """What `subgoal plan` does: reads a task as `read_task` would, and searches once.
@@ -215,7 +243,7 @@ def plan(
         planner = Planner(*task, _loading_time=left(), **options)
     except TimeoutError:
         return dataclasses.replace(decode(_native.unknown_decision(), str), seconds=perf_counter() - started)
-    return planner.plan(time=left(), budget=budget, memory=memory, horizon=horizon, simulations=simulations)
+    return planner.plan(time=left(), budget=budget, memory=memory, horizon=horizon, simulations=simulations, at_least=at_least, first_proof=first_proof)
 
 
 class Search(Generic[S, G]):
@@ -254,9 +282,12 @@ class Search(Generic[S, G]):
         budget: int | None = None,
         memory: int | None = None,
         horizon: int | None = None,
+        at_least: float | None = None,
+        first_proof: bool = False,
     ) -> Decision[G]:
         """Searches from `state`, with the limits of `Planner.plan`. A state counts as 256 bytes of the memory."""
-        text, subgoals = self._native.plan(state, settings(time=time, budget=budget, memory=memory, horizon=horizon))
+        limits = {"time": time, "budget": budget, "memory": memory, "horizon": horizon}
+        text, subgoals = self._native.plan(state, settings(**limits, at_least=at_least, first_proof=bool(first_proof)))
         return decode(text, subgoals.__getitem__)
 
     def forget(self) -> None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._hooks import floats, seen
+from ._hooks import floats, seen, warn_of_extras
 from ._networks import Contrastive, FlowPolicy, Model
 from ._parts import Observation
 from ._planning import settings
@@ -38,6 +38,7 @@ class Demonstration:
 
         Record a few steps past the end, so that the done signal has examples.
         """
+        warn_of_extras(observation)
         self._steps.append(((*seen(observation)[:3], "", None), floats(action).ravel().tolist(), bool(done)))
 
     def __len__(self) -> int:
@@ -135,6 +136,7 @@ def train_policy(
         chunk: The actions in a chunk.
         delay: It learns to go on from up to this many actions that are already under way.
     """
+    settings(chunk=chunk)
     given = settings(
         horizon=chunk, delay=delay, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out
     )
@@ -153,6 +155,7 @@ def train_verifier(
     out: FilePath | None = None,
 ) -> Contrastive:
     """Learns a contrastive verifier, which reads the first `chunk` actions of a chunk."""
+    settings(chunk=chunk)
     given = settings(horizon=chunk, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out)
     verifier, report = _native.train_verifier([it._steps for it in demonstrations], given)
     return _kept(Contrastive(verifier, json.loads(report)), out)

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ._native import InputError
 from ._parts import Floats, Observation, Status
 
 __all__ = ["GymWorld"]
+
+SUCCESS_KEYS = ("success", "is_success")
 
 
 class GymWorld:
@@ -21,13 +24,12 @@ class GymWorld:
     Args:
         describe: From the environment's observation to a scene graph, or to a state of your own domain.
         observe: From that observation and a subgoal to what the policy sees.
-        success_key: The entry of `info` that tells of success.
+        success_key: The entry of `info` that tells of success. Default: `success` or `is_success`.
         idle: The action that holds the robot still, for acting under a delay.
         seed, options: For `env.reset`.
 
     Attributes:
         observation, info: The environment's latest.
-        success: Whether it has reported success.
     """
 
     def __init__(
@@ -36,15 +38,32 @@ class GymWorld:
         describe: Callable[[Any], Any],
         observe: Callable[[Any, Any], Observation],
         *,
-        success_key: str = "success",
+        success_key: str | None = None,
         idle: Any = None,
         seed: int | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
+        space = getattr(env, "action_space", None)
+        if not (hasattr(space, "low") and hasattr(space, "high")):
+            found = "none" if space is None else f"a {type(space).__name__}"
+            raise InputError(f"GymWorld needs a Gymnasium environment whose action space is a Box, but this has {found}")
         self.env, self._describe, self._observe = env, describe, observe
-        self._success_key, self._idle = success_key, idle
+        self._keys, self._idle = SUCCESS_KEYS if success_key is None else (success_key,), idle
         self.observation, self.info = env.reset(seed=seed, options=options)
-        self.success = False
+        # None if steps were taken and none has had the key.
+        self._success: bool | None = False
+        self._has_seen_key = False
+
+    @property
+    def success(self) -> bool:
+        """Whether the environment has reported success. It is an error if its steps have never said either way."""
+        if self._success is None:
+            raise KeyError(f"the environment's info has no {' or '.join(map(repr, self._keys))}, but {list(self.info)}")
+        return self._success
+
+    @success.setter
+    def success(self, success: bool) -> None:
+        self._success = success
 
     def scene(self) -> Any:
         """The scene now."""
@@ -59,10 +78,12 @@ class GymWorld:
         space = self.env.action_space
         action = np.clip(np.reshape(action, space.shape), space.low, space.high).astype(space.dtype)
         self.observation, _, terminated, truncated, self.info = self.env.step(action)
-        if (terminated or truncated) and self._success_key not in self.info:
-            raise KeyError(f"the environment's info has no {self._success_key!r}, but {list(self.info)}")
-        self.success = self.success or bool(self.info.get(self._success_key))
-        return "goal" if self.success else "failed" if terminated or truncated else "open"
+        flags = [self.info[key] for key in self._keys if key in self.info]
+        self._has_seen_key = self._has_seen_key or bool(flags)
+        self._success = (bool(self._success) or any(flags)) if self._has_seen_key else None
+        if terminated or truncated:
+            return "goal" if self.success else "failed"
+        return "goal" if self._success else "open"
 
     def wait(self) -> Status:
         """Takes one step with the `idle` action."""

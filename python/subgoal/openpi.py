@@ -47,7 +47,7 @@ def _default_inputs(observation: Observation) -> Mapping[str, Any]:
 
 
 class RemotePolicy:
-    """A `Policy` that sends each observation to a server, with the subgoal as its `prompt`.
+    """A `Policy` that sends each observation to a server, with the subgoal as `prompt` unless it has its own.
 
     After a `ServerError`, the next draw connects anew.
 
@@ -74,6 +74,8 @@ class RemotePolicy:
         api_key: str | None = None,
     ) -> None:
         self._url, self._inputs, self._timeout = url if "://" in url else f"ws://{url}", inputs, timeout
+        if not timeout > 0:
+            raise InputError(f"`timeout` is {timeout}, expected more than 0 seconds")
         api_key = api_key.strip() if api_key else None
         # The library's own complaint would quote the key.
         if api_key and not (api_key.isascii() and api_key.isprintable()):
@@ -142,7 +144,7 @@ class RemotePolicy:
 
     def draw(self, observation: Observation, count: int = 1, seed: int = 0) -> Floats:
         """Chunks as [count, steps, action], one request each. The protocol has no way to send `seed`."""
-        request = msgpack.packb({**self._inputs(observation), "prompt": observation.prompt}, default=_pack)
+        request = msgpack.packb({"prompt": observation.prompt, **self._inputs(observation)}, default=_pack)
         chunks = []
         for _ in range(count):
             actions = self._exchange(self._connect(), request).get("actions")

@@ -36,8 +36,10 @@ Files: TypeAlias = dict[str, bytes]
 def _connected(address: str | None, workers: int | None) -> Iterator[None]:
     """Connects to Ray unless this process is connected, and leaves it as it was."""
     is_ours = not ray.is_initialized()
-    if address is not None:
-        ray.init(address=address, num_cpus=workers)
+    if address is not None and not is_ours:
+        raise _native.InputError("this process is connected to a Ray already; leave `address` out to use that one")
+    if is_ours and (cluster := address or os.environ.get("RAY_ADDRESS", "local") or "local") != "local":
+        ray.init(address=cluster)
     elif is_ours:
         ray.init(address="local", num_cpus=workers, include_dashboard=False)
     try:
@@ -85,7 +87,8 @@ def run_study(
 
     Args:
         scenarios: As for `Study`. They are pickled, so the nodes must be able to import what they import.
-        address: A cluster's address. Default: the Ray that this process is connected to, or else a local one.
+        address: A cluster's address. Default: the Ray that this process is connected to, the one at `RAY_ADDRESS`, or
+            else a local one.
         workers: The cores of a local Ray that is started here. Default: all.
     """
     spec = Path(os.path.abspath(spec))

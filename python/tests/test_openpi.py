@@ -102,3 +102,13 @@ def test_no_error_shows_a_key_or_a_password():
     with serving(fail) as url, RemotePolicy(url.replace("//", "//me:secret@")) as policy:
         with pytest.raises(ServerError, match=f"at {url} failed"):
             policy.draw(NOW)
+
+
+def test_a_prompt_among_the_extras_is_kept():
+    def infer(request, _):
+        assert request["prompt"] == "put the can away"
+        return {"actions": np.ones((5, 2), "<f4")}
+
+    with serving(infer) as url, RemotePolicy(url) as policy:
+        now = subgoal.Observation("pick", prompt="pick can", extras={"prompt": "put the can away"})
+        assert policy.draw(now).shape == (1, 5, 2)

@@ -66,3 +66,21 @@ fn a_folder_that_holds_no_llama_is_refused_by_name() {
     assert!(refusal().contains("model.layers.0.self_attn.q_proj.weight"));
     assert!(Source::new("../no/such/folder").open().err().unwrap().to_string().contains("is no folder"));
 }
+
+#[test]
+fn settings_that_would_give_wrong_probabilities_are_refused_by_name() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, value) in [
+        ("quantization_config", r#"{"quant_method": "compressed-tensors"}"#),
+        ("hidden_act", r#""gelu""#),
+        ("head_dim", "16"),
+        ("rope_scaling", r#"{"type": "linear", "factor": 2}"#),
+    ] {
+        let config = format!(
+            r#"{{"model_type": "llama", "hidden_size": 8, "num_attention_heads": 2, "{name}": {value}}}"#
+        );
+        std::fs::write(folder.path().join("config.json"), config).unwrap();
+        let error = Source::new(folder.path().to_str().unwrap()).open().err().unwrap().to_string();
+        assert!(error.contains(&format!("its `{name}`")), "{error}");
+    }
+}

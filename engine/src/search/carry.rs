@@ -35,7 +35,11 @@ impl<State, Subgoal> Carried<State, Subgoal> {
         Self { guesses, ..self }
     }
 
-    fn is_in_graph(&self) -> bool {
+    pub(super) fn subgoals(&self) -> impl Iterator<Item = &Subgoal> {
+        self.ahead.iter().map(|step| &step.1)
+    }
+
+    pub(super) fn is_in_graph(&self) -> bool {
         self.ahead.is_empty() && self.opened == self.placed.len()
     }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{Run, SMALL, Search};
 use crate::backup::{ActionValue, Lane};
 use crate::decide::PROOF;
-use crate::graph::Kind;
+use crate::graph::{Kind, NodeId};
 use crate::{Answer, Domain, Error, Evaluation, Simulated, Stats, Status, Stop, Width};
 
 impl<D: Domain> Search<D> {
@@ -17,6 +17,7 @@ impl<D: Domain> Search<D> {
             self.expand_unevaluated(&mut run)?;
         }
         self.round.abandon();
+        self.end_economy(&mut run);
         let is_stale = self.selector.work > 0 && run.clock.interruption().is_none();
         if is_stale && (self.graph.size() <= SMALL || 8 * self.selector.work >= self.solve_work) {
             self.solve(&mut run, 0);
@@ -26,6 +27,7 @@ impl<D: Domain> Search<D> {
         self.open_favourite(&mut run)?;
         self.route(&run, started);
         let mut answer = self.answer(&run);
+        answer.reached = run.limits.at_least.map(|_| self.has_enough(&run));
         run.stats.phases.backup += started.elapsed().as_secs_f64();
 
         answer.stats = self.final_stats(&run);
@@ -82,7 +84,7 @@ impl<D: Domain> Search<D> {
             starts.extend(self.graph.outcomes(favourite.choice).iter().map(|outcome| outcome.target()));
         }
         starts.push(run.root);
-        if self.graph.route(starts, &run.clock) > 0 {
+        if self.graph.route(&self.domain, starts, &run.clock) > 0 {
             self.route_rate.record(started.elapsed().as_secs_f64(), self.graph.size().max(SMALL));
         }
     }
@@ -92,10 +94,28 @@ impl<D: Domain> Search<D> {
         if self.graph[run.root].kind != Kind::Expanded {
             return ended(self.domain.status(self.graph.state(run.root)));
         }
-        let stop = self.verdict(run.root).or(run.stop).unwrap_or(Stop::Cancelled);
+        if self.has_enough(run) {
+            return self.cheapest_answer(run);
+        }
+        let stop = self.verdict(run).or(run.stop).unwrap_or(Stop::Cancelled);
         let is_exhausted = stop == Stop::Exhausted && self.graph.basis.is_searched_by_layers();
         let faith = run.layers.faith_in_guesses(is_exhausted);
-        self.graph.decide(run.root, stop, self.options.tolerance, run.carried.guesses, faith, &mut self.way)
+        let tolerance = self.options.tolerance;
+        let mut answer =
+            self.graph.decide(run.root, stop, tolerance, run.carried.guesses, faith, &mut self.way);
+        answer.cost = self.graph.is_priced(&self.domain, run.root).then(|| self.cost_of_way(run.root));
+        answer
+    }
+
+    /// The explored policy's cost if the answer follows that, and otherwise the plan's.
+    fn cost_of_way(&self, root: NodeId) -> f64 {
+        let (graph, domain, way) = (&self.graph, &self.domain, &self.way);
+        if graph.policy(root) == way.choices.first().copied()
+            && let Some(&cost) = graph.policy_costs(domain, &[root]).get(&root)
+        {
+            return cost;
+        }
+        way.nodes.iter().zip(&way.choices).map(|(&node, &choice)| graph.cost(domain, node, choice)).sum()
     }
 
     fn final_stats(&self, run: &Run<D>) -> Stats {

@@ -1,6 +1,8 @@
 //! The search, from the start of a run to its answer. `round` has the four steps that it repeats.
 
 mod carry;
+mod economy;
+mod enough;
 mod finish;
 mod layers;
 mod open;
@@ -19,6 +21,8 @@ use crate::{
     Answer, Cache, Domain, Error, Evaluation, Evaluator, Explored, Limits, Odds, Options, Stats, Stop,
 };
 pub use carry::Carried;
+use economy::Economy;
+use enough::Promises;
 use layers::Layers;
 use round::Round;
 
@@ -60,6 +64,7 @@ pub struct Search<D: Domain> {
     actions: Vec<ActionValue>,
     /// The last answer's plan.
     way: Way,
+    promises: Promises,
     /// The graph's size after it was last compacted.
     compacted: usize,
     /// The work of the last solve, which descents must match before the next.
@@ -75,6 +80,9 @@ struct Run<D: Domain> {
     root: NodeId,
     carried: Carried<D::State, D::Subgoal>,
     layers: Layers,
+    economy: Economy<D::Subgoal>,
+    /// The probability that is enough, if one is.
+    need: Option<f64>,
     limits: Limits,
     clock: Clock,
     stats: Stats,
@@ -115,6 +123,7 @@ impl<D: Domain> Search<D> {
             round: Round::new(),
             actions: Vec::new(),
             way: Way::default(),
+            promises: Promises::default(),
             compacted: 0,
             solve_work: 0,
             job_rate: Rate::default(),
@@ -143,6 +152,7 @@ impl<D: Domain> Search<D> {
     pub fn clear(&mut self) {
         self.graph = Graph::new();
         self.way = Way::default();
+        self.promises = Promises::default();
         self.selector = Selector::new(self.options.seed);
         self.run = None;
         self.compacted = 0;
@@ -188,7 +198,9 @@ impl<D: Domain> Search<D> {
         self.way = Way::default();
         let left = limits.horizon.unwrap_or(ENDLESS);
         let key = Graph::<D>::key(state, left);
-        let kept = match self.graph.find(key, state, left) {
+        let known = self.graph.find(key, state, left);
+        let need = std::mem::take(&mut self.promises).need(known, limits.at_least);
+        let kept = match known {
             Some(root) => self.reuse(root, limits, &clock),
             None => None,
         };
@@ -206,9 +218,12 @@ impl<D: Domain> Search<D> {
         self.selector.collisions = 0;
         self.selector.depth = 0;
         self.round.abandon();
+        let carried = self.carried.take().unwrap_or_else(|| Carried::new([]));
         self.run = Some(Run {
             root,
-            carried: self.carried.take().unwrap_or_else(|| Carried::new([])),
+            economy: Economy::new(carried.subgoals().cloned().collect()),
+            need,
+            carried,
             layers: Layers::new(),
             limits: limits.clone(),
             clock,
@@ -236,7 +251,7 @@ impl<D: Domain> Search<D> {
         }
         root = self.graph.keep_reachable(&self.domain, root);
         if self.is_crowded(limits) {
-            self.graph.route(vec![root], clock);
+            self.graph.route(&self.domain, vec![root], clock);
             root = self.graph.keep_policy(&self.domain, root);
         }
         self.compacted = self.graph.size();
@@ -287,7 +302,7 @@ impl<D: Domain> Search<D> {
 
     /// The subgoal that the last answer's explored policy takes in `state`, with `left` steps left if there
     /// is a horizon. Following it achieves the answer's `lower`. It is `None` where that policy has not
-    /// found a way to the goal.
+    /// found a way to the goal. Under [`Limits::at_least`] it is the safest policy; run again from each state instead.
     pub fn policy(&self, state: &D::State, left: Option<u32>) -> Option<&D::Subgoal> {
         let left = left.unwrap_or(ENDLESS);
         let node = self.graph.find(Graph::<D>::key(state, left), state, left)?;

@@ -94,7 +94,12 @@ impl<D: Domain> Search<D> {
         self.round.start(self.graph.bytes());
         self.selector.start_round();
         let is_carrying = self.select_carried(run, batch)?;
-        let has_widened = !is_carrying && (self.select_layer(run, batch)? || self.descend(run, batch)?);
+        let mut has_widened = false;
+        if !is_carrying && run.economy.is_at_work() {
+            self.select_cheapest(run, batch)?;
+        } else if !is_carrying {
+            has_widened = self.select_layer(run, batch)? || self.descend(run, batch)?;
+        }
         run.stats.phases.select += self.round.stopwatch.lap();
         if self.selector.jobs.is_empty() && !has_widened {
             self.back_up();

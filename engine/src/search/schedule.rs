@@ -5,7 +5,8 @@ use std::time::Instant;
 use super::{Run, SMALL, Search};
 use crate::backup::Lane;
 use crate::decide::PROOF;
-use crate::graph::{Kind, NodeId};
+use crate::error::require;
+use crate::graph::Kind;
 use crate::solve::Gain;
 use crate::{Domain, Error, Stop};
 
@@ -26,10 +27,14 @@ impl<D: Domain> Search<D> {
     /// Runs rounds until one needs the evaluator, which returns true, or the run stops.
     pub(super) fn advance(&mut self, run: &mut Run<D>) -> Result<bool, Error> {
         self.round.abandon();
+        if let Some(asked) = run.limits.at_least {
+            require((0.0..=1.0).contains(&asked), "`at_least`", "a probability from 0 to 1", asked)?;
+        }
         while run.stop.is_none() {
-            if self.selector.work >= self.solve_work.max(16) {
+            if !run.economy.is_at_work() && self.selector.work >= self.solve_work.max(16) {
                 self.solve(run, 0);
             }
+            self.economise(run)?;
             let batch = match self.next_batch_size(run) {
                 Ok(batch) => batch,
                 Err(stop) => {
@@ -38,6 +43,9 @@ impl<D: Domain> Search<D> {
                 }
             };
             if !self.select(run, batch)? {
+                if run.economy.is_at_work() {
+                    continue;
+                }
                 // Nothing is left to explore, so what gap remains is a cycle's doing.
                 let converged = self.solve(run, run.stalls);
                 run.stalls += 1;
@@ -54,11 +62,13 @@ impl<D: Domain> Search<D> {
     }
 
     /// How the root's bounds end the run, if they do.
-    pub(super) fn verdict(&self, root: NodeId) -> Option<Stop> {
-        let (node, basis) = (&self.graph[root], self.graph.basis);
+    pub(super) fn verdict(&self, run: &Run<D>) -> Option<Stop> {
+        let (node, basis) = (&self.graph[run.root], self.graph.basis);
         let stated = node.kind != Kind::Expanded || !basis.sampled && !basis.learned;
         if stated && node.values[Lane::Upper] - node.values[Lane::Lower] <= PROOF {
             Some(Stop::Proved)
+        } else if self.has_enough(run) {
+            Some(Stop::Reached)
         } else {
             // Under a fixed width the last bit of the gap may still decide whether there is a proof.
             let least = if stated && node.values[Lane::Upper] - node.values[Lane::UpperWithinWidth] <= PROOF {
@@ -72,7 +82,8 @@ impl<D: Domain> Search<D> {
 
     /// How many jobs the limits allow the next round, or why they allow none.
     fn next_batch_size(&self, run: &Run<D>) -> Result<usize, Stop> {
-        if let Some(stop) = self.verdict(run.root).or_else(|| run.clock.interruption()) {
+        let verdict = self.verdict(run).filter(|_| !run.economy.is_at_work());
+        if let Some(stop) = verdict.or_else(|| run.clock.interruption()) {
             return Err(stop);
         }
         let budget = usize::try_from(run.limits.budget - run.stats.expansions).unwrap_or(usize::MAX);
@@ -114,7 +125,7 @@ impl<D: Domain> Search<D> {
             return false;
         }
         let started = Instant::now();
-        let (solved, gain) = self.graph.solve(run.root, self.options.tolerance, effort, &run.clock);
+        let (solved, gain) = self.graph.solve(&[run.root], self.options.tolerance, effort, &run.clock);
         let seconds = started.elapsed().as_secs_f64();
         self.solve_rate.record(seconds, size.max(SMALL));
         run.stats.phases.backup += seconds;

@@ -30,6 +30,10 @@ impl<T> Lists<T> {
         &self.items
     }
 
+    pub fn items_mut(&mut self) -> &mut [T] {
+        &mut self.items
+    }
+
     /// Where a list lies in [`items`](Self::items).
     pub fn span(&self, list: usize) -> Range<usize> {
         self.ends[list] as usize..self.ends[list + 1] as usize

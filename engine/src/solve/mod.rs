@@ -2,9 +2,11 @@
 //! can run for ever, converge on the other cycles, and find a policy that makes progress.
 
 mod components;
+mod costs;
 mod eliminate;
 mod lists;
 mod model;
+mod pareto;
 mod route;
 mod sweep;
 
@@ -13,6 +15,8 @@ use crate::backup::{Lane, NOISE, Values};
 use crate::graph::{Graph, NodeId};
 use crate::pace::Clock;
 use model::Model;
+pub(crate) use pareto::{Fronts, Point, ROUNDING};
+pub(crate) use route::EQUALLY_SAFE;
 
 /// What a pass did.
 pub(crate) struct Solved {
@@ -37,10 +41,10 @@ pub(crate) enum Gain {
 const IDLE: usize = 100;
 
 impl<D: Domain> Graph<D> {
-    /// Brings every open node that `root` reaches up to date. Each unit of `effort` allows four times
+    /// Brings every open node that `starts` reach up to date. Each unit of `effort` allows four times
     /// as much work on cycles that converge slowly. An interrupted pass leaves the bounds sound.
-    pub fn solve(&mut self, root: NodeId, tolerance: f64, effort: u32, clock: &Clock) -> (Solved, Gain) {
-        let (nodes, model) = Model::snapshot(self, root);
+    pub fn solve(&mut self, starts: &[NodeId], tolerance: f64, effort: u32, clock: &Clock) -> (Solved, Gain) {
+        let (nodes, model) = Model::snapshot(self, starts);
         let mut solved = Solved { work: 8 * model.size() + self.len(), converged: false };
         let Some(order) = components::collapse(&model, clock) else { return (solved, Gain::Updates) };
         let has_cycles = order.components.len() < nodes.len();

@@ -49,10 +49,12 @@ impl Model {
         Self { values: Vec::new(), floors: Vec::new(), choices: Lists::new(), links: Lists::new() }
     }
 
-    /// Copies the tangled and unsettled nodes that `root` reaches by choices that may still be best.
-    pub fn snapshot<D: Domain>(graph: &Graph<D>, root: NodeId) -> (Vec<NodeId>, Self) {
+    /// Copies the tangled and unsettled nodes that `starts` reach by choices that may still be best.
+    pub fn snapshot<D: Domain>(graph: &Graph<D>, starts: &[NodeId]) -> (Vec<NodeId>, Self) {
         let (mut model, mut numbering, mut links) = (Self::new(), Numbering::new(graph.len()), Vec::new());
-        numbering.number(root);
+        for &start in starts {
+            numbering.number(start);
+        }
         while let Some(&id) = numbering.nodes.get(model.values.len()) {
             let node = &graph[id];
             let mut floor = graph.rest_values(id);

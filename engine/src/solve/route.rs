@@ -1,6 +1,6 @@
-//! Fewest expected steps among the choices that are tied in value.
+//! Fewest expected steps, or the least expected cost, among the choices that are tied in value.
 //!
-//! Given success, the tied choices form a shortest-path problem. A policy that keeps the value at every
+//! The tied choices form a shortest-path problem. A policy that keeps the value at every
 //! step and can always still reach the goal achieves that value, so it neither loses nor dithers.
 
 use std::cmp::Reverse;
@@ -14,7 +14,10 @@ use crate::graph::{Graph, Kind, NONE, NodeId};
 use crate::pace::Clock;
 
 /// Lower bounds within this share of each other are equally safe.
-const EQUALLY_SAFE: f64 = 1e-10;
+pub(crate) const EQUALLY_SAFE: f64 = 1e-10;
+
+/// A free subgoal counts as this share of the cheapest other, so that a policy takes no more of them than it needs.
+const FREE: f32 = 1e-3;
 
 /// The sweeps that refine steps which only guide selection, and the most for the policy returned.
 const GUIDE_SWEEPS: usize = 2;
@@ -24,9 +27,9 @@ struct Way {
     node: u32,
     /// The choice, counted from its node's first.
     offset: u32,
-    /// The expected tries until something changes.
+    /// The expected tries until something changes, or their cost.
     tries: f32,
-    /// The probability, given success, of an outcome whose steps are fixed, and its mean steps.
+    /// The probability of an outcome whose steps are fixed, and its mean steps.
     exit: f32,
     exit_steps: f32,
 }
@@ -34,7 +37,8 @@ struct Way {
 struct Routes {
     nodes: Vec<NodeId>,
     ways: Lists<Way>,
-    /// For each way, its other outcomes with their probabilities given success.
+    /// For each way, its other outcomes with their probabilities. The steps that guide selection are those given
+    /// success, while a policy pays for its failures too.
     links: Lists<(u32, f32)>,
     /// For each node, the ways that can lead to it.
     incoming: Lists<u32>,
@@ -61,15 +65,16 @@ impl<D: Domain> Graph<D> {
     }
 
     /// Stores, from each of `starts` on, a policy that achieves the lower bounds. Returns the size of the work.
-    pub fn route(&mut self, mut starts: Vec<NodeId>, clock: &Clock) -> usize {
+    pub fn route(&mut self, domain: &D, mut starts: Vec<NodeId>, clock: &Clock) -> usize {
         starts.retain(|&node| self[node].kind == Kind::Expanded && self[node].values[Lane::Lower] > 0.0);
         if starts.iter().all(|&node| self.policy(node).is_some()) {
             return 0;
         }
-        let routes = Routes::new(self, starts, Lane::Lower, EQUALLY_SAFE);
+        let mut routes = Routes::new(self, starts, Lane::Lower, EQUALLY_SAFE);
+        let unit = routes.price(self, domain);
         let mut ladder = routes.ladder();
         for _ in 0..POLICY_SWEEPS {
-            if routes.sweep(&mut ladder) < 1e-4 || clock.interruption().is_some() {
+            if routes.sweep(&mut ladder) < 1e-4 * unit || clock.interruption().is_some() {
                 break;
             }
         }
@@ -115,7 +120,12 @@ impl Routes {
                     let (mut exit, mut exit_steps) = (0.0, 0.0);
                     for outcome in onward() {
                         let child = &graph[outcome.target()];
-                        let weight = outcome.weight / moved * (child.values[lane] / action.values[lane]);
+                        if child.values[lane] == 0.0 {
+                            continue;
+                        }
+                        let given_success =
+                            if lane == Lane::Lower { 1.0 } else { child.values[lane] / action.values[lane] };
+                        let weight = outcome.weight / moved * given_success;
                         let has_right_steps = child.values.is_settled() || !child.is_tangled;
                         if child.kind != Kind::Expanded || lane != Lane::Lower && has_right_steps {
                             exit += weight;
@@ -137,6 +147,23 @@ impl Routes {
         let pairs = (0..links.len()).flat_map(|way| links[way].iter().map(move |link| (link.0, way as u32)));
         let incoming = Lists::grouped(ways.len(), pairs);
         Self { nodes: numbering.nodes, ways, links, incoming }
+    }
+
+    /// Turns tries into costs, if the domain has any. Returns the least cost above 0.
+    fn price<D: Domain>(&mut self, graph: &Graph<D>, domain: &D) -> f32 {
+        if !self.nodes.first().is_some_and(|&node| graph.is_priced(domain, node)) {
+            return 1.0;
+        }
+        let cost = |way: &Way| {
+            let node = self.nodes[way.node as usize];
+            graph.cost(domain, node, (graph[node].first + way.offset) as usize).min(1e30) as f32
+        };
+        let costs: Vec<f32> = self.ways.items().iter().map(cost).collect();
+        let unit = costs.iter().copied().filter(|&cost| cost > 0.0).reduce(f32::min).unwrap_or(1.0);
+        for (way, cost) in self.ways.items_mut().iter_mut().zip(costs) {
+            way.tries = (way.tries * cost.max(FREE * unit)).min(1e30);
+        }
+        unit
     }
 
     /// Dijkstra's algorithm backwards from the exits, as if every try had its luckiest outcome.

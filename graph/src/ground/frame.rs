@@ -9,7 +9,7 @@ use super::functions::{self, Role};
 use super::{Facts, Focus, Tuple};
 use crate::error::unknown;
 use crate::expression::Real;
-use crate::pddl::{Compiler, Formula, Located};
+use crate::pddl::{Compiler, Formula, Located, Metric};
 use crate::skills::{Names, OBJECT};
 use crate::{Error, Fact, Place, Scene, Skills, Warning};
 
@@ -42,6 +42,10 @@ pub(crate) struct Frame {
     pub fixed_numbers: BTreeMap<Tuple, Real>,
     pub goal: Formula,
     pub always: Formula,
+    /// For each durative skill, what must hold before it for `always` to hold while it runs.
+    pub midway: Vec<Formula>,
+    /// It is empty if steps count.
+    pub metric: Metric,
     pub place: Place,
     pub warnings: Vec<Warning>,
     /// Equal for frames that mean the same, however their scenes order things.
@@ -53,6 +57,7 @@ pub(crate) struct Frame {
 impl Frame {
     /// The frame of `scene`, and what can change in it.
     pub fn new(skills: Skills, scene: &Scene, focus: Option<Focus>) -> Result<(Self, Start), Error> {
+        let scene = &*scene.read_flags(&skills)?;
         let mut frame = Self {
             objects: skills.parts.constants.clone(),
             focus,
@@ -65,6 +70,8 @@ impl Frame {
             fixed_numbers: BTreeMap::new(),
             goal: Formula::all(Vec::new()),
             always: Formula::all(Vec::new()),
+            midway: Vec::new(),
+            metric: Metric::new(),
             place: scene.place.clone(),
             warnings: [&skills.parts.warnings[..], &scene.warnings].concat(),
             digest: 0,
@@ -81,7 +88,9 @@ impl Frame {
         frame.add_objects(scene)?;
         let mut start = frame.add_facts(scene)?;
         frame.add_formulas(scene)?;
-        frame.roles = functions::roles(&frame.skills, [&frame.goal, &frame.always]);
+        frame.add_metric(scene);
+        frame.warn_of_slips(scene);
+        frame.roles = functions::roles(&frame.skills, [&frame.goal, &frame.always], &frame.metric);
         frame.add_numbers(scene, &mut start)?;
         frame.add_digests(scene, &start);
         Ok((frame, start))
@@ -96,6 +105,7 @@ impl Frame {
             &self.fixed.list,
             scene.goal(),
             scene.always(),
+            scene.metric().filter(|_| !self.metric.is_empty()),
         )
             .hash(&mut hasher);
         self.objects.iter().for_each(|name| name.hash(&mut hasher));
@@ -184,6 +194,8 @@ impl Frame {
                 continue;
             }
             let tuple = self.resolve(fact, &place)?;
+            let mistyped = self.mistyped_fact(&tuple, &place).filter(|_| warned.insert(&fact.predicate));
+            self.warnings.extend(mistyped);
             if self.skills.parts.vocabulary.is_derived(tuple[0]) {
                 start.claims.push((tuple, *line));
             } else if self.is_fixed(tuple[0], tuple[1..].iter().copied()) {
@@ -250,7 +262,36 @@ impl Frame {
             always.push(compiler.constraint(&constraint.expr)?);
         }
         self.always = Formula::all(always);
+        for onset in &self.skills.parts.onsets {
+            let mut midway = Vec::new();
+            for constraint in self.skills.parts.constraints.iter().chain(&scene.constraints) {
+                compiler.scope.clone_from(&onset.parameters);
+                if let Some(before) = onset.constraint(&constraint.expr)? {
+                    midway.push(compiler.constraint(&before)?);
+                }
+            }
+            self.midway.push(Formula::all(midway));
+        }
         Ok(())
+    }
+
+    fn warn_of_slips(&mut self, scene: &Scene) {
+        let mut warnings = Vec::new();
+        for remark in scene.remarks.iter().filter(|remark| remark.about.is_empty()) {
+            warnings.push(
+                scene.place.at(remark.line).warning(format!("unknown key `{}`; it is ignored", remark.key)),
+            );
+        }
+        for (formula, given) in [(&self.goal, scene.goal.as_ref()), (&self.always, scene.constraints.first())]
+        {
+            let place = given.map_or(scene.place.clone(), |given| given.place.clone());
+            warnings.extend(self.mistyped_atoms((formula, None), &[], &place));
+        }
+        for skill in self.skills.parts.skills.iter().chain(&self.skills.parts.rules) {
+            let parts = (&skill.precondition, Some(&skill.effect));
+            warnings.extend(self.mistyped_atoms(parts, &skill.parameters, &skill.place));
+        }
+        self.warnings.extend(warnings);
     }
 
     pub fn resolve(&self, fact: &Fact, place: &Place) -> Result<Tuple, Error> {

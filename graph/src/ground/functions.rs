@@ -2,12 +2,12 @@
 
 use crate::Skills;
 use crate::expression::{Expression, Input};
-use crate::pddl::{Atom, Effect, Formula, TALLIES};
+use crate::pddl::{Atom, Effect, Formula, Metric, TALLIES};
 
 /// What a function is to a task.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Role {
-    /// A condition reads it, or an update of a function that is read does.
+    /// A condition or a cost reads it, or an update of a function that is read does.
     pub is_read: bool,
     /// It is read and may change.
     pub is_tracked: bool,
@@ -16,7 +16,7 @@ pub(super) struct Role {
 }
 
 /// The role of each function. `wishes` are the goal and the failure set.
-pub(super) fn roles(skills: &Skills, wishes: [&Formula; 2]) -> Vec<Role> {
+pub(super) fn roles(skills: &Skills, wishes: [&Formula; 2], metric: &Metric) -> Vec<Role> {
     let functions = &skills.parts.vocabulary.functions;
     let mut roles = vec![Role { is_assigned: skills.is_simulated(), ..Role::default() }; functions.len()];
     let mut conditions = wishes.to_vec();
@@ -41,6 +41,9 @@ pub(super) fn roles(skills: &Skills, wishes: [&Formula; 2]) -> Vec<Role> {
     for update in &updates {
         let target = update.target.symbol;
         roles[target as usize].is_assigned |= update.operation.is_none();
+        if metric.iter().any(|(number, _)| number.symbol == target) {
+            read.extend(functions_in(&update.amount));
+        }
         // The user's sampler is shown the scene, and may read any number in it.
         if skills.has_sampler() && !TALLIES.contains(&functions.name(target)) {
             read.push(target);

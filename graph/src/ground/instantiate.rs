@@ -12,11 +12,11 @@ use crate::skills::Skill;
 use crate::{Error, Loading, Place};
 
 pub(super) struct Instantiator<'a> {
-    frame: &'a Frame,
+    pub frame: &'a Frame,
     /// The facts that can come to hold. While they are still being found, any may.
     facts: Option<&'a Facts>,
     pub effort: Effort<'a>,
-    binding: Vec<u32>,
+    pub binding: Vec<u32>,
     blame: &'a Place,
     literals: usize,
     /// How many comparisons so far may be of an undefined number.
@@ -55,7 +55,7 @@ impl<'a> Instantiator<'a> {
     }
 
     /// Calls `body` for each binding of `variables` while it returns true. Returns whether it always did.
-    fn each(
+    pub fn each(
         &mut self,
         variables: &[Variable],
         body: &mut dyn FnMut(&mut Self) -> Result<bool, Error>,
@@ -168,7 +168,9 @@ impl<'a> Instantiator<'a> {
     pub fn precondition(&mut self, skill: &Skill) -> Result<Option<Condition>, Error> {
         let mut condition = Condition::default();
         let needs_guards = self.frame.reads_numbers() && !self.frame.skills.is_simulated();
+        let midway = skill.onset.map(|onset| &self.frame.midway[onset]);
         let can_hold = self.require(&skill.precondition, &mut condition)?
+            && midway.map_or(Ok(true), |midway| self.require(midway, &mut condition))?
             && (!needs_guards || self.guard(&skill.effect, &mut condition)?);
         Ok(can_hold.then_some(condition))
     }

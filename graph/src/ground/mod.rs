@@ -1,5 +1,6 @@
 //! Grounding: from skills and a scene to numbered facts and subgoals.
 
+mod costs;
 mod exclusion;
 mod focus;
 mod frame;
@@ -9,10 +10,12 @@ mod join;
 mod numeric;
 mod query;
 mod rules;
+mod typing;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use costs::Cost;
 pub(crate) use focus::{Focus, Scope, choose_focus};
 pub(crate) use frame::{Frame, Start};
 use instantiate::Instantiator;
@@ -75,6 +78,8 @@ pub(crate) struct Ground {
     pub facts: Facts,
     /// In the sorted order of their calls.
     pub subgoals: Vec<Subgoal>,
+    /// The cost of each subgoal by its call. A task with no costs has none.
+    pub costs: FxHashMap<Tuple, Cost>,
     pub goal: Condition,
     pub always: Condition,
     pub numeric: Numeric,
@@ -164,7 +169,7 @@ fn instantiate_all(
     let parts = &frame.skills.parts;
     let mut instantiator = Instantiator::new(frame, start, Some(&facts), loading);
     let mut subgoals = Vec::with_capacity(reachable.calls.len());
-    let mut rules = Vec::new();
+    let (mut rules, mut costs) = (Vec::new(), FxHashMap::default());
     for call in reachable.calls {
         let rule = (call[0] as usize).checked_sub(parts.skills.len()).map(|rule| &parts.rules[rule]);
         let skill = rule.unwrap_or_else(|| &parts.skills[call[0] as usize]);
@@ -179,6 +184,9 @@ fn instantiate_all(
             let controls = skill.controls.len();
             let constraint = (controls > 0)
                 .then(|| Box::new(Constraint { controls, condition: precondition.split_off_controls() }));
+            if !frame.metric.is_empty() {
+                costs.insert(call.clone(), instantiator.cost(skill)?);
+            }
             subgoals.push(Subgoal { call, precondition, constraint, effect });
         }
     }
@@ -198,6 +206,7 @@ fn instantiate_all(
     Ok(Ground {
         facts,
         subgoals,
+        costs,
         goal,
         always,
         numeric,

@@ -170,6 +170,13 @@ impl<'a> Numberer<'a> {
         }
     }
 
+    /// Warns unless this line has had a warning.
+    pub fn warn_once(&mut self, place: &Place, message: &str) {
+        if self.warned.insert(place.to_string()) {
+            self.warnings.push(place.warning(message));
+        }
+    }
+
     /// Its value at the start, or the slip that leaves it with none. A control, and a number that a skill is yet to
     /// assign, are NaN and no slip.
     fn start_value(&self, lifted: &Expression<Atom>, binding: &[u32]) -> Result<f64, String> {

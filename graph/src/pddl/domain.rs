@@ -1,11 +1,11 @@
 use super::numeric::TALLIES;
 use super::rules::read_rules;
-use super::{Compiler, Definition, Effect, Expr, Formula, Located};
+use super::{Compiler, Definition, Effect, Expr, Formula, Located, durative};
 use crate::error::unknown;
 use crate::skills::{Parts, Skill};
 use crate::{Error, Place, Skills};
 
-const SECTIONS: [&str; 8] = [
+const SECTIONS: [&str; 9] = [
     ":requirements",
     ":types",
     ":constants",
@@ -14,8 +14,10 @@ const SECTIONS: [&str; 8] = [
     ":constraints",
     ":derived",
     ":action",
+    ":durative-action",
 ];
 const SKILL_KEYS: [&str; 4] = [":parameters", ":control", ":precondition", ":effect"];
+const DURATIVE_KEYS: [&str; 5] = [":parameters", ":control", ":condition", ":effect", ":duration"];
 
 /// Sections may come in any order. Requirements are ignored, since published files get them wrong.
 pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
@@ -23,7 +25,7 @@ pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
     for section in &definition.sections {
         let cause = match section.split().filter(|_| section.word().is_none()) {
             Some((name, _)) if SECTIONS.contains(&name) => continue,
-            Some((name @ (":durative-action" | ":process" | ":event"), _)) => {
+            Some((name @ (":process" | ":event"), _)) => {
                 format!("`{name}` is not supported")
             }
             Some((name, _)) => unknown("domain section", name, SECTIONS),
@@ -57,15 +59,16 @@ pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
         let place = file.at(declaration.line);
         let (name, parameters) =
             declaration.split().ok_or_else(|| place.error("expected `(NAME ?VARIABLE...)`"))?;
-        parts.vocabulary.add_predicate(name, Expr::typed_list(parameters, file)?.len(), &place)?;
+        parts.vocabulary.add_predicate(name, &Expr::typed_list(parameters, file)?, &place)?;
     }
     for (_, items) in sections(":functions") {
         declare_functions(&mut parts, items, file);
     }
     TALLIES.iter().for_each(|name| parts.vocabulary.add_function(name, 0));
     read_rules(&mut parts, sections(":derived"), file)?;
-    for (line, items) in sections(":action") {
-        let skill = read_skill(&mut parts, items, file.at(line))?;
+    for section in &definition.sections {
+        let Some((kind @ (":action" | ":durative-action"), items)) = section.split() else { continue };
+        let skill = read_skill(&mut parts, items, kind == ":durative-action", file.at(section.line))?;
         if parts.skills.iter().any(|earlier| earlier.name == skill.name) {
             parts.warnings.push(
                 skill.place.warning(format!("a second skill is named `{}`; both are kept", skill.name)),
@@ -73,9 +76,26 @@ pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
         }
         parts.skills.push(skill);
     }
+    warn_of_readings(&mut parts, definition);
     let constraints = sections(":constraints").flat_map(|(_, items)| items);
     parts.constraints = constraints.map(|expr| Located { expr: expr.clone(), place: file.clone() }).collect();
     Ok(parts.finish(&definition.sections))
+}
+
+/// Says, once each, how durations and `oneof` are read.
+fn warn_of_readings(parts: &mut Parts, definition: &Definition) {
+    let readings = [
+        (":durative-action", "durative actions are planned one at a time, so finding no plan proves nothing"),
+        (
+            "oneof",
+            "the outcomes of `oneof` are taken as equally likely; a value between 0 and 1 rests on that",
+        ),
+    ];
+    for (word, message) in readings {
+        if let Some(section) = definition.sections.iter().find(|section| section.mentions(word)) {
+            parts.warnings.push(definition.place.at(section.line).warning(message));
+        }
+    }
 }
 
 /// Declares each `(NAME ?VARIABLE...)` among `items`. One that is malformed is an error only where it is used.
@@ -87,22 +107,38 @@ fn declare_functions(parts: &mut Parts, items: &[Expr], file: &Place) {
     }
 }
 
-fn read_skill(parts: &mut Parts, items: &[Expr], place: Place) -> Result<Skill, Error> {
+fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place) -> Result<Skill, Error> {
     let name = items.first().and_then(Expr::word).filter(|name| !name.starts_with(':'));
     let name = name.ok_or_else(|| place.error("this action has no name"))?;
-    let mut given = [None; 4];
+    let keys = if is_durative { &DURATIVE_KEYS[..] } else { &SKILL_KEYS };
+    let mut given = [None; 5];
     for pair in items[1..].chunks(2) {
         let (key, at) = (pair[0].brief(), place.at(pair[0].line));
-        let Some(slot) = SKILL_KEYS.iter().position(|known| *known == key) else {
+        let Some(slot) = keys.iter().position(|known| *known == key) else {
             return Err(at.error(match key.starts_with(':') {
-                true => unknown("part of an action", &key, SKILL_KEYS),
-                false => format!("expected `:parameters`, `:precondition` or `:effect`, found `{key}`"),
+                true => unknown("part of an action", &key, keys.iter().copied()),
+                false => format!("expected `:parameters`, `{}` or `:effect`, found `{key}`", keys[2]),
             }));
         };
         let value = pair.get(1).ok_or_else(|| at.error(format!("nothing follows `{key}`")))?;
         if given[slot].replace(value).is_some() {
             return Err(at.error(format!("`{key}` is given twice")));
         }
+    }
+    let [parameters, controls, mut precondition, mut effect, duration] = given;
+    let compiled;
+    let mut onset = None;
+    if is_durative {
+        let duration = duration.ok_or_else(|| place.error("this durative action has no `:duration`"))?;
+        let names = parameters.map_or(&[][..], Expr::items).iter().filter_map(Expr::word);
+        let names = names.filter(|name| name.starts_with('?')).map(str::to_owned).collect();
+        let nothing = duration.form("and", []);
+        let given = [duration, precondition.unwrap_or(&nothing), effect.unwrap_or(&nothing)];
+        compiled = durative::compile(parts, names, given, &place)?;
+        precondition = Some(&compiled.precondition);
+        effect = Some(&compiled.effect);
+        onset = Some(parts.onsets.len());
+        parts.onsets.push(compiled.onset.clone());
     }
     let mut compiler = Compiler {
         vocabulary: &parts.vocabulary,
@@ -112,7 +148,6 @@ fn read_skill(parts: &mut Parts, items: &[Expr], place: Place) -> Result<Skill, 
         scope: Vec::new(),
         controls: Some(Vec::new()),
     };
-    let [parameters, controls, precondition, effect] = given;
     let parameters = parameters.map_or(Ok(Vec::new()), |list| compiler.declare(list))?;
     if let Some(list) = controls {
         compiler.declare_controls(list)?;
@@ -121,5 +156,5 @@ fn read_skill(parts: &mut Parts, items: &[Expr], place: Place) -> Result<Skill, 
         precondition.map_or(Ok(Formula::all(Vec::new())), |expr| compiler.formula(expr, true))?;
     let effect = effect.map_or(Ok(Effect::All(Vec::new())), |expr| compiler.effect(expr))?;
     let controls = compiler.controls.unwrap_or_default();
-    Ok(Skill { name: name.to_owned(), parameters, controls, precondition, effect, place })
+    Ok(Skill { name: name.to_owned(), parameters, controls, precondition, effect, onset, place })
 }

@@ -29,7 +29,7 @@ pub(crate) struct Located {
 impl Located {
     /// Reads a text that holds exactly one expression.
     pub fn parse(text: &str, place: &Place) -> Result<Self, Error> {
-        match <[Expr; 1]>::try_from(parse(text, place, &Loading::default())?) {
+        match <[Expr; 1]>::try_from(parse_as(Text::Formula, text, place, &Loading::default())?) {
             Ok([expr]) => Ok(Self { expr, place: place.clone() }),
             Err(_) => Err(place.error(format!("expected one bracketed formula, found `{}`", shorten(text)))),
         }
@@ -81,7 +81,29 @@ impl Expr {
 
     /// `(head rest...)`, on this expression's line.
     pub fn form(&self, head: &str, rest: impl IntoIterator<Item = Expr>) -> Self {
-        self.with_items([Self { line: self.line, form: Form::Word(head.into()) }].into_iter().chain(rest))
+        self.with_items([self.with_word(head)].into_iter().chain(rest))
+    }
+
+    /// `word`, on this expression's line.
+    pub fn with_word(&self, word: &str) -> Self {
+        Self { line: self.line, form: Form::Word(word.into()) }
+    }
+
+    /// The same, with each outermost part for which `replacement` gives something replaced by that.
+    pub fn replace(&self, replacement: &impl Fn(&Self) -> Option<Self>) -> Self {
+        replacement(self).unwrap_or_else(|| match &self.form {
+            Form::Word(_) => self.clone(),
+            Form::List(items) => self.with_items(items.iter().map(|item| item.replace(replacement))),
+        })
+    }
+
+    pub fn mentions(&self, word: &str) -> bool {
+        self.word() == Some(word) || self.items().iter().any(|item| item.mentions(word))
+    }
+
+    /// Its words and lists.
+    pub fn size(&self) -> usize {
+        1 + self.items().iter().map(Self::size).sum::<usize>()
     }
 
     pub fn is_empty_list(&self) -> bool {
@@ -160,8 +182,41 @@ pub(crate) fn is_separator(character: char) -> bool {
     character.is_whitespace() || matches!(character, '(' | ')' | ';' | '\u{feff}')
 }
 
-/// The expressions of `text`. The limit on nesting keeps every walk over them shallow.
+/// What a text is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Text {
+    /// PDDL, in which a comma or the `?` of a variable ends a name.
+    File,
+    /// A formula or a fact about a JSON scene, whose names may have either inside them.
+    Formula,
+}
+
+/// The word that `rest` starts with.
+fn first_word(kind: Text, rest: &str) -> &str {
+    let ends_word = |&(at, character): &(usize, char)| {
+        let starts_variable =
+            || at > 0 && character == '?' && rest[at + 1..].starts_with(char::is_alphanumeric);
+        is_separator(character) || kind == Text::File && (character == ',' || starts_variable())
+    };
+    rest[..rest.char_indices().find(ends_word).map_or(rest.len(), |(at, _)| at)].trim_end_matches(',')
+}
+
+/// The number such as `0,5` that `rest` starts with, if it does.
+fn decimal_comma(rest: &str) -> Option<&str> {
+    let whole =
+        &rest[..rest.find(|it: char| !it.is_ascii_digit() && !"-,".contains(it)).unwrap_or(rest.len())];
+    let (before, after) = whole.trim_start_matches('-').split_once(',')?;
+    let are_digits = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit());
+    (are_digits(before) && are_digits(after) && rest[whole.len()..].starts_with(is_separator))
+        .then_some(whole)
+}
+
+/// The expressions of a file. The limit on nesting keeps every walk over them shallow.
 pub(crate) fn parse(text: &str, start: &Place, loading: &Loading) -> Result<Vec<Expr>, Error> {
+    parse_as(Text::File, text, start, loading)
+}
+
+fn parse_as(kind: Text, text: &str, start: &Place, loading: &Loading) -> Result<Vec<Expr>, Error> {
     let (mut rest, mut line) = (text, start.line);
     let (mut items, mut open) = (Vec::new(), Vec::new());
     for count in 0.. {
@@ -184,9 +239,18 @@ pub(crate) fn parse(text: &str, start: &Place, loading: &Loading) -> Result<Vec<
                 let form = Form::List(items.drain(from..).collect());
                 items.push(Expr { line, form });
             }
-            _ if is_separator(next) => {}
+            _ if is_separator(next) || next == ',' => {}
             _ => {
-                length = rest.find(is_separator).unwrap_or(rest.len());
+                let is_after_comma = text[..text.len() - rest.len()].ends_with(',');
+                if kind == Text::File
+                    && !is_after_comma
+                    && let Some(number) = decimal_comma(rest)
+                {
+                    let cause =
+                        format!("`{number}` has a comma; write a point in a number, or a space between two");
+                    return Err(start.at(line).error(cause));
+                }
+                length = first_word(kind, rest).len();
                 items.push(Expr { line, form: Form::Word(folded(&rest[..length]).into()) });
             }
         }

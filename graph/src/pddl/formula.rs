@@ -297,15 +297,17 @@ impl Compiler<'_> {
             ("forall", _) => return Err(self.malformed(expr, "`(forall (VARIABLE...) EFFECT)`")),
             _ if self.vocabulary.predicates.get(head).is_some() => self.set(expr, true)?,
             ("increase" | "decrease" | "assign" | "scale-up" | "scale-down", _) => self.update(expr)?,
-            ("oneof", _) => {
-                return Err(self.error(expr, "`oneof` gives no probabilities; use `probabilistic`"));
+            ("oneof", []) => return Err(self.malformed(expr, "`(oneof EFFECT...)`")),
+            ("oneof", branches) => {
+                let branch = |it| Ok((1.0 / branches.len() as f64, self.effect(it)?));
+                Effect::Chance(branches.iter().map(branch).collect::<Result<_, Error>>()?)
             }
             _ => self.set(expr, true)?,
         })
     }
 
     fn chance(&mut self, expr: &Expr, items: &[Expr]) -> Result<Effect, Error> {
-        let (mut branches, mut total) = (Vec::new(), 0.0);
+        let (mut branches, mut impossible, mut total) = (Vec::new(), Vec::new(), 0.0);
         for pair in items.chunks(2) {
             let probability = pair[0]
                 .number()
@@ -319,7 +321,11 @@ impl Compiler<'_> {
                 pair.get(1).ok_or_else(|| self.error(&pair[0], "this probability has no effect after it"))?;
             let effect = self.effect(effect)?;
             total += probability;
-            branches.extend((probability > 0.0).then_some((probability, effect)));
+            if probability > 0.0 {
+                branches.push((probability, effect));
+            } else {
+                impossible.push(effect);
+            }
         }
         if total > 1.0 + ROUNDING {
             let total = (total * 1e9).round() / 1e9;
@@ -329,6 +335,12 @@ impl Compiler<'_> {
         if total < 1.0 - f64::EPSILON * items.len() as f64 {
             branches.push((1.0 - total, Effect::All(Vec::new())));
         }
-        Ok(Effect::Chance(branches))
+        if impossible.is_empty() {
+            return Ok(Effect::Chance(branches));
+        }
+        // What a branch of probability 0 mentions still counts as changeable, so that a scene may report it changed.
+        let [condition, otherwise] = [false, true].map(|all| Formula::Join { all, parts: Vec::new() });
+        let never = Effect::When { condition, otherwise, effect: Box::new(Effect::All(impossible)) };
+        Ok(Effect::All(vec![Effect::Chance(branches), never]))
     }
 }

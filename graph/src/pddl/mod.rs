@@ -2,17 +2,21 @@
 
 mod bddl;
 mod domain;
+mod durative;
 mod expr;
 mod formula;
+mod metric;
 mod numeric;
 mod problem;
 mod rules;
 
 pub(crate) use bddl::{is_bddl, read_bddl, tabletop_skills};
 pub(crate) use domain::read_domain;
-pub(crate) use expr::{Expr, Located, folded, is_separator, parse};
+pub(crate) use durative::Onset;
+pub(crate) use expr::{Expr, Located, Typed, folded, is_separator, parse};
 pub(crate) use formula::{Atom, Compiler, Effect, Formula, Term, Variable};
-pub(crate) use numeric::TALLIES;
+pub(crate) use metric::Metric;
+pub(crate) use numeric::{TALLIES, TOTAL_COST, TOTAL_TIME};
 pub(crate) use problem::read_problem;
 
 use crate::{Error, Place};

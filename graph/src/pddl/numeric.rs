@@ -5,8 +5,11 @@ use crate::Error;
 use crate::expression::{Comparison, Expression, Operation, Relation, Update};
 use crate::limits::CONTROLS;
 
+pub(crate) const TOTAL_COST: &str = "total-cost";
+pub(crate) const TOTAL_TIME: &str = "total-time";
+
 /// The functions that a domain may use without declaring them.
-pub(crate) const TALLIES: [&str; 2] = ["reward", "total-cost"];
+pub(crate) const TALLIES: [&str; 3] = ["reward", TOTAL_COST, TOTAL_TIME];
 
 impl Compiler<'_> {
     /// Brings a skill's `:control` list into scope.
@@ -98,7 +101,7 @@ impl Compiler<'_> {
         Ok(Atom { symbol, terms: arguments.iter().map(|term| self.term(term)).collect::<Result<_, _>>()? })
     }
 
-    fn expression(&mut self, expr: &Expr) -> Result<Expression<Atom>, Error> {
+    pub(super) fn expression(&mut self, expr: &Expr) -> Result<Expression<Atom>, Error> {
         if let Some(value) = expr.number() {
             return Ok(Expression::constant(value));
         }

@@ -31,6 +31,9 @@ pub(crate) fn read_problem(definition: &Definition) -> Result<Scene, Error> {
                 return Err(place.error("a problem has one goal; join several with `(and ...)`"));
             }
             Some((":constraints", items)) => scene.constraints.extend(items.iter().map(located)),
+            Some((":metric", items)) => {
+                scene.metric = Some(located(&section.with_items(items.iter().cloned())))
+            }
             Some((name, _)) if SECTIONS.contains(&name) => {}
             Some((name, _)) => return Err(place.error(unknown("problem section", name, SECTIONS))),
             None => {
@@ -56,7 +59,13 @@ fn read_initial(
         Some(("=", [function, value])) => {
             if let (Ok(term), Some(number)) = (Fact::from_expr(function, file), value.number()) {
                 numbers.push((term, number, item.line));
+            } else {
+                let message = format!("`{}` gives no number to a function, so it is ignored", item.brief());
+                scene.warnings.push(file.at(item.line).warning(message));
             }
+        }
+        Some(("at", [time, fact])) if time.number().is_some() && fact.word().is_none() => {
+            return Err(file.at(item.line).error("timed initial literals are not supported"));
         }
         Some(("not", [_])) => {}
         Some(("and", items)) => items.iter().try_for_each(|item| read_initial(item, file, scene, numbers))?,

@@ -20,8 +20,7 @@ pub(super) fn read_rules<'a>(
         let malformed = || place.error("expected `(:derived (NAME ?VARIABLE...) CONDITION)`");
         let [head, body] = items else { return Err(malformed()) };
         let (name, variables) = head.split().ok_or_else(malformed)?;
-        let arity = Expr::typed_list(variables, file)?.len();
-        let symbol = parts.vocabulary.add_predicate(name, arity, &place)?;
+        let symbol = parts.vocabulary.add_predicate(name, &Expr::typed_list(variables, file)?, &place)?;
         heads.push((name, symbol, head.with_items(variables.iter().cloned()), body, place));
     }
     let symbols: Vec<u32> = heads.iter().map(|head| head.1).collect();
@@ -38,7 +37,15 @@ pub(super) fn read_rules<'a>(
         let precondition = compiler.formula(body, true)?;
         let atom = Atom { symbol, terms: (0..parameters.len()).map(Term::Variable).collect() };
         let (name, effect) = (name.to_owned(), Effect::Set { atom, positive: true });
-        parts.rules.push(Skill { name, parameters, controls: Vec::new(), precondition, effect, place });
+        parts.rules.push(Skill {
+            name,
+            parameters,
+            controls: Vec::new(),
+            precondition,
+            effect,
+            onset: None,
+            place,
+        });
     }
     stratify(parts, &symbols)
 }

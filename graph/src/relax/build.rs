@@ -8,7 +8,7 @@ use super::{NO_SUBGOAL, Operator, Propositions, Reach, STEP};
 use crate::condition::{Condition, Literal, Setting};
 use crate::effect::Effect;
 use crate::expression::Trend;
-use crate::ground::{Ground, Rule};
+use crate::ground::{Ground, Rule, Subgoal};
 use crate::state::Bits;
 use crate::{Error, Loading};
 
@@ -17,6 +17,9 @@ const STEPS_PER_HAZARD: f64 = 30.0;
 
 /// And this many more to avoid undoing a part of the goal.
 const STEPS_PER_UNDOING: f64 = 100.0;
+
+/// The share of a step that follows its subgoal's cost, over the mean one.
+const COST_SHARE: f64 = 0.75;
 
 /// The steps for a fact that only a simulator may bring about.
 const UNDECLARED_STEPS: f32 = 20.0;
@@ -31,7 +34,7 @@ pub(super) struct Builder<'a> {
     pub propositions: u32,
 }
 
-/// The subgoal whose effect is being relaxed, and what its risk adds to each cost.
+/// The subgoal whose effect is being relaxed, and what its risk and price add to each cost.
 #[derive(Clone, Copy)]
 struct Owner {
     subgoal: u32,
@@ -56,10 +59,14 @@ impl<'a> Builder<'a> {
         let ground = self.ground;
         let mut wanted = Bits::new(2 * ground.bit_count());
         ground.goal.literals.iter().for_each(|literal| wanted.set(literal.0, true));
+        let cost =
+            |subgoal: &Subgoal| ground.costs.get(&subgoal.call).map_or(1.0, |cost| cost.in_setting(start));
+        let mean_cost = ground.subgoals.iter().map(cost).sum::<f64>() / ground.subgoals.len() as f64;
         for (subgoal, number) in ground.subgoals.iter().zip(0..) {
             loading.poll(number as usize)?;
             let undoes = subgoal.effect.literals.iter().any(|literal| wanted.get(literal.negated().0));
-            let surcharge = f64::from(undoes) * STEPS_PER_UNDOING
+            let dearness = if mean_cost > 0.0 { (cost(subgoal) / mean_cost).min(100.0) } else { 1.0 };
+            let surcharge = f64::from(undoes) * STEPS_PER_UNDOING + COST_SHARE * (dearness - 1.0)
                 - STEPS_PER_HAZARD * subgoal.effect.safety(start, fatal).max(1e-3).ln();
             let mut needs = self.needs(&subgoal.precondition);
             if let Some(constraint) = &subgoal.constraint {

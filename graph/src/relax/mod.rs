@@ -125,7 +125,8 @@ impl Relaxation {
             expendable.set(fact, !negated.get(fact) && ground.is_basic(fact) && !ground.is_simulated);
         }
         let bodies = ground.rules.list.iter().map(|rule| &rule.body);
-        for condition in [&ground.goal, &ground.always].into_iter().chain(bodies) {
+        let priced = ground.costs.values().flat_map(|cost| cost.conditions());
+        for condition in [&ground.goal, &ground.always].into_iter().chain(bodies).chain(priced) {
             condition.visit(&mut |literal| expendable.set(literal.fact(), false));
         }
         let droppable = if loading.keep_all_facts { Bits::new(facts) } else { expendable.clone() };

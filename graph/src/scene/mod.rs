@@ -1,5 +1,7 @@
+mod flags;
 mod numbers;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,6 +10,7 @@ use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub(crate) use flags::{Remark, is_believed};
 pub use numbers::Numbers;
 
 use crate::expression::Real;
@@ -122,6 +125,10 @@ pub struct Scene {
     pub(crate) goal: Option<Located>,
     /// `:constraints` entries, such as `(always ...)`.
     pub(crate) constraints: Vec<Located>,
+    /// `(minimize ...)` or `(maximize ...)`.
+    pub(crate) metric: Option<Located>,
+    /// What only the skills can make sense of.
+    pub(crate) remarks: Vec<Remark>,
     /// The name of the domain that the scene says it belongs to.
     pub(crate) domain: Option<Located>,
     /// Whether an unknown type or predicate is an error. Perception reports more than skills care about,
@@ -145,6 +152,8 @@ impl Scene {
             numbers: BTreeMap::new(),
             goal: None,
             constraints: Vec::new(),
+            metric: None,
+            remarks: Vec::new(),
             domain: None,
             strict: false,
             place,
@@ -176,6 +185,7 @@ impl Scene {
     /// Removes a fact, if it holds.
     pub fn remove_fact(&mut self, fact: &Fact) {
         self.facts.retain(|(own, _)| own != fact);
+        self.remove_flag(fact);
     }
 
     /// Sets the goal to a PDDL formula.
@@ -196,14 +206,27 @@ impl Scene {
         Ok(())
     }
 
-    /// If this scene has no goal, takes `other`'s, and its failure set too if this has none.
+    /// If this scene has no goal, takes `other`'s, and its failure set too if this has none. It takes the metric if it
+    /// has none.
     pub fn inherit_goal(&mut self, other: &Self) {
+        if self.metric.is_none() {
+            self.metric.clone_from(&other.metric);
+        }
         if self.goal.is_none() {
             self.goal.clone_from(&other.goal);
             if self.constraints.is_empty() {
                 self.constraints.clone_from(&other.constraints);
             }
+        } else if let Some(dropped) = other.always().filter(|_| self.constraints.is_empty()) {
+            let message = format!("this scene has a goal and no `always`, so {dropped} need no longer hold");
+            self.warnings.push(self.place.warning(message));
         }
+    }
+
+    /// What is to be minimised or maximised, such as `minimize (total-cost)`.
+    pub fn metric(&self) -> Option<String> {
+        let words = self.metric.as_ref()?.expr.items().iter().map(Expr::to_string);
+        Some(words.collect::<Vec<_>>().join(" "))
     }
 
     /// The objects.
@@ -243,7 +266,8 @@ impl Scene {
 
     /// The same scene, with `facts` in place of all those that `skills` can change or derive.
     pub fn with_facts(&self, skills: &Skills, facts: impl IntoIterator<Item = Fact>) -> Self {
-        let mut scene = self.clone();
+        // Grounding reports a flag that cannot be read.
+        let mut scene = self.read_flags(skills).map_or_else(|_| self.clone(), Cow::into_owned);
         scene.facts.retain(|(fact, _)| !skills.changes(&fact.predicate) && !skills.derives(&fact.predicate));
         scene.facts.extend(facts.into_iter().map(|fact| (fact, 0)));
         scene

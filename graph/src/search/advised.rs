@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use subgoal_engine::{Ask, Attempt, BoxError, Domain, Outcomes, Simulated, Status, Subgoals};
+use subgoal_engine::{Ask, Attempt, BoxError, Domain, Limits, Outcomes, Simulated, Status, Steps, Subgoals};
 
 use crate::{Advisor, State, SubgoalId, Task};
 
@@ -26,6 +26,20 @@ impl Domain for Advised {
 
     fn outcomes(&self, state: &State, subgoal: &SubgoalId, seed: u64) -> Result<Outcomes<State>, BoxError> {
         self.task.outcomes(state, subgoal, seed)
+    }
+
+    fn cost(&self, state: &State, subgoal: &SubgoalId) -> Option<f64> {
+        self.task.cost(state, subgoal)
+    }
+
+    fn shorten(
+        &self,
+        state: &State,
+        plan: &[SubgoalId],
+        expansions: u64,
+        limits: &Limits,
+    ) -> Result<Option<Steps<Self>>, BoxError> {
+        self.task.shorten(state, plan, expansions, limits)
     }
 
     fn simulated(&self) -> Simulated {

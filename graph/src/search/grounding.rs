@@ -72,7 +72,7 @@ pub(super) fn load(
         grounding.scene = scene.clone();
         if let Some(task) = grounding.wait(loading)? {
             ready = match task.locate(&scene)? {
-                Located::At(state) => Some(task.starting_at(scene.clone(), state)),
+                Located::At(state, _) => Some(task.starting_at(scene.clone(), state)),
                 Located::WithOtherAttributes(task) => Some(*task),
                 Located::Outside => None,
             };

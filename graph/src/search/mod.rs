@@ -11,7 +11,7 @@ mod widen;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use subgoal_engine::{Answer, Bans, Cache, Evaluator, Limits, Odds, Options, Search, Without};
+use subgoal_engine::{Answer, Bans, Cache, Evaluator, Limits, Odds, Options, Search, Status, Without};
 
 pub use background::{Background, Latest};
 pub use decision::Decision;
@@ -33,6 +33,10 @@ const TIME_TO_DESCRIBE: Duration = Duration::from_micros(8);
 
 /// Drawn subgoals outlast the graph, so a search that has this many bytes of them starts afresh with its plan alone.
 const MOST_DRAWN_BYTES: usize = 64 << 20;
+
+/// The subgoals that may be opened for a cheaper policy, however short the proof was. A network gets a tenth of them. A
+/// large task, or an evaluator that may be far slower, gets none unless costs are stated.
+const ECONOMY_FLOOR: u64 = 30_000;
 
 type TaskSearch = Search<Without<Advised>>;
 
@@ -64,6 +68,8 @@ pub struct SceneSearch {
     /// Whether a large scene is grounded only in part.
     may_focus: bool,
     progress: Progress,
+    /// The likely slips in the last scene, if that kept the task.
+    later_warnings: Vec<Warning>,
 }
 
 impl SceneSearch {
@@ -113,6 +119,7 @@ impl SceneSearch {
             state: task.start().clone(),
             may_focus: task.is_focused(),
             progress: Progress::default(),
+            later_warnings: Vec::new(),
             task,
             scorer,
             options,
@@ -157,7 +164,10 @@ impl SceneSearch {
     /// The likely slips in the skills and the scene, and the scorer's doubts about the scene.
     pub fn warnings(&self) -> Vec<Warning> {
         let doubts = self.scorer.doubts(&self.task).into_iter().map(|it| self.task.frame.place.warning(it));
-        self.task.warnings().iter().cloned().chain(doubts).collect()
+        let own = self.task.warnings();
+        let later =
+            self.later_warnings.iter().filter(|it| own.iter().all(|known| known.message != it.message));
+        own.iter().chain(later).cloned().chain(doubts).collect()
     }
 
     /// The state that it is at.
@@ -191,8 +201,13 @@ impl SceneSearch {
     /// in the background. A search, or a later scene with the same objects and goal, takes it up.
     pub fn observe_scene(&mut self, mut scene: Scene, loading: &Loading) -> Result<(), SearchError> {
         scene.inherit_goal(self.pending.as_ref().map_or(self.task.start_scene(), Grounding::scene));
+        let scene = scene.read_flags(self.task.skills())?.into_owned();
+        self.later_warnings.clear();
         match self.task.locate(&scene)? {
-            Located::At(state) => self.state = state,
+            Located::At(state, warnings) => {
+                self.state = state;
+                self.later_warnings = warnings;
+            }
             Located::WithOtherAttributes(task) => self.change_attributes(Arc::new(*task))?,
             Located::Outside => return self.ground(scene, loading),
         }
@@ -295,12 +310,16 @@ impl SceneSearch {
         self.guide = None;
     }
 
-    /// Searches from where it is, and names and describes the subgoals.
+    /// Searches from where it is, and names and describes the subgoals. Unless `limits` say otherwise, it
+    /// [economises](Limits::economise) even if the task has no costs, to save steps.
     pub fn plan(&mut self, limits: &Limits) -> Result<Decision, SearchError> {
         let deadline = limits.deadline();
         let candidates = deadline.map_or(0, |_| self.task.applicable(&self.state).len());
         let reserve = TIME_TO_DESCRIBE * candidates.min(self.options.most_kept()) as u32;
-        let answer = self.search(&limits.clone().reserve(reserve), &Bans::default())?;
+        let mut answer = self.search(&self.economising(limits).reserve(reserve), &Bans::default())?;
+        if self.task.has_costs() && answer.status == Status::Goal {
+            answer.cost = Some(0.0);
+        }
 
         let searched = Instant::now();
         let mut changes = Vec::with_capacity(answer.candidates.len());
@@ -316,6 +335,18 @@ impl SceneSearch {
         let mut answer = answer.map(|subgoal| self.task.name(subgoal));
         answer.stats.seconds += searched.elapsed().as_secs_f64();
         Ok(Decision { changes, answer, control })
+    }
+
+    fn economising(&self, limits: &Limits) -> Limits {
+        let is_asked = self.task.has_costs() || limits.asked_probability().is_some();
+        let floor = if is_asked || self.task.is_small() && self.scorer.is_heuristic() {
+            ECONOMY_FLOOR
+        } else if self.task.is_small() && !self.scorer.needs_all_facts() {
+            ECONOMY_FLOOR / 10
+        } else {
+            0
+        };
+        limits.clone().economise_by_default(floor)
     }
 
     /// Searches from where it is, without the subgoals that `bans` name. The answer's are the task's own numbers.

@@ -1,5 +1,6 @@
 //! Whether an observed scene is an imagined one, given that no measured number is ever exact.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::Task;
@@ -24,7 +25,9 @@ impl Skills {
 
     /// How many changeable facts only one of the scenes has, and how many either has.
     fn compare_facts(&self, one: &Scene, other: &Scene) -> [usize; 2] {
-        let [one, other] = [one, other]
+        let scenes = [one, other].map(|scene| scene.read_flags(self).unwrap_or(Cow::Borrowed(scene)));
+        let [one, other] = scenes
+            .each_ref()
             .map(|scene| scene.facts().filter(|it| self.changes(&it.predicate)).collect::<BTreeSet<_>>());
         [one.symmetric_difference(&other).count(), one.union(&other).count()]
     }

@@ -23,6 +23,7 @@ impl Task {
 
     /// Grounds `skills` in `scene`, with a deadline or other settings.
     pub fn load(skills: Skills, scene: &Scene, loading: &Loading) -> Result<Self, Error> {
+        let scene = &*scene.read_flags(&skills)?;
         // Any object may be in the way of a control, and a simulator may change any.
         let may_focus = !skills.has_controls() && !skills.is_simulated();
         let mut scope = if may_focus { loading.scope.clone() } else { Scope::Whole };

@@ -6,12 +6,12 @@ use super::{SubgoalId, Task};
 use crate::controls::Draws;
 use crate::ground::{Frame, Start, Tuple};
 use crate::state::Bits;
-use crate::{Error, Fact, Numbers, Place, Scene, State};
+use crate::{Error, Fact, Numbers, Place, Scene, State, Warning};
 
 /// What a scene is to a task.
 pub(crate) enum Located {
-    /// One of its states.
-    At(State),
+    /// One of its states, with the likely slips in that scene.
+    At(State, Vec<Warning>),
     /// The start of this other task, which shares its grounding.
     WithOtherAttributes(Box<Task>),
     /// It needs grounding anew.
@@ -97,7 +97,7 @@ impl Task {
         }
         Ok(match self.state_from(&start, scene) {
             None => Located::Outside,
-            Some(state) if frame.digest == self.frame.digest => Located::At(state),
+            Some(state) if frame.digest == self.frame.digest => Located::At(state, frame.warnings),
             Some(start) => Located::WithOtherAttributes(Box::new(self.reframed(frame, scene.clone(), start))),
         })
     }

@@ -5,6 +5,7 @@ mod locate;
 mod mend;
 mod offer;
 mod quantities;
+mod shorten;
 mod simulate;
 
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
-use subgoal_engine::{Ask, Attempt, BoxError, Domain, Outcomes, Simulated, Status, Subgoals};
+use subgoal_engine::{Ask, Attempt, BoxError, Domain, Limits, Outcomes, Simulated, Status, Steps, Subgoals};
 
 pub use change::Change;
 pub use likeness::TOLERANCE;
@@ -96,6 +97,21 @@ impl Task {
     /// Whether no subgoal in focus leads on from `state`, though others may.
     fn is_beyond_focus(&self, state: &State) -> bool {
         state.status() == Status::DeadEnd && self.is_focused()
+    }
+
+    /// Whether there may be ways that its subgoals cannot make: with objects out of focus, or with durative skills that
+    /// overlap. The lack of a plan then proves nothing.
+    fn is_partial(&self) -> bool {
+        self.is_focused() || !self.skills().parts.onsets.is_empty()
+    }
+
+    /// Whether its subgoals have costs: by the scene's `:metric`, or with none by their durations or `total-cost`.
+    pub fn has_costs(&self) -> bool {
+        !self.frame.metric.is_empty()
+    }
+
+    fn cost_in(&self, setting: &Setting, subgoal: SubgoalId) -> Option<f64> {
+        self.ground.costs.get(&self.subgoal(subgoal).call).map(|cost| cost.in_setting(setting))
     }
 
     /// The scene that the task was grounded in.
@@ -233,8 +249,12 @@ impl Task {
     /// The subgoals whose preconditions hold in `state` as far as they read no control, in order. They have no control
     /// values.
     pub fn enabled(&self, state: &State) -> Vec<SubgoalId> {
-        let bits = state.bits();
-        let lists = self.holding(state).map(|fact| &self.triggers[fact as usize]).chain(self.triggers.last());
+        self.enabled_in(state.bits())
+    }
+
+    fn enabled_in(&self, bits: &Bits) -> Vec<SubgoalId> {
+        let holding = bits.ones().take_while(|&fact| fact < self.ground.numeric.first_bit);
+        let lists = holding.map(|fact| &self.triggers[fact as usize]).chain(self.triggers.last());
         let holds = |&&subgoal: &&u32| self.ground.subgoals[subgoal as usize].precondition.holds(bits);
         let mut enabled: Vec<_> = lists.flatten().filter(holds).map(|&subgoal| SubgoalId(subgoal)).collect();
         enabled.sort_unstable();
@@ -343,7 +363,7 @@ impl Domain for Task {
     type Subgoal = SubgoalId;
 
     fn status(&self, state: &State) -> Status {
-        if self.is_beyond_focus(state) { Status::Open } else { state.status() }
+        if state.status() == Status::DeadEnd && self.is_partial() { Status::Open } else { state.status() }
     }
 
     fn subgoals(&self, state: &State, ask: Ask<SubgoalId>) -> Result<Subgoals<SubgoalId>, BoxError> {
@@ -355,6 +375,20 @@ impl Domain for Task {
             return Ok(self.simulate_all(&[Attempt::new(state, subgoal, seed)])?.remove(0));
         }
         Ok(Outcomes::Listed(self.successors(state, *subgoal)?))
+    }
+
+    fn cost(&self, state: &State, subgoal: &SubgoalId) -> Option<f64> {
+        if self.has_costs() { self.cost_in(&self.setting(state, *subgoal), *subgoal) } else { None }
+    }
+
+    fn shorten(
+        &self,
+        state: &State,
+        plan: &[SubgoalId],
+        expansions: u64,
+        limits: &Limits,
+    ) -> Result<Option<Steps<Self>>, BoxError> {
+        Ok(self.shortened(state, plan, expansions, limits)?)
     }
 
     fn simulated(&self) -> Simulated {

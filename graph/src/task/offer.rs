@@ -8,7 +8,7 @@ use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 use rand_pcg::Pcg64Mcg;
 use rustc_hash::FxHashSet;
-use subgoal_engine::Subgoals;
+use subgoal_engine::{Status, Subgoals};
 
 use super::{SubgoalId, Task};
 use crate::controls::{BuiltInSampler, Region, Uninformed, aims};
@@ -98,18 +98,16 @@ impl Task {
         seed: u64,
         advisor: Option<&dyn Advisor>,
     ) -> Result<Subgoals<SubgoalId>, Error> {
-        if self.is_beyond_focus(state) {
+        if state.status() == Status::DeadEnd && self.is_partial() {
             return Ok(Subgoals::Partial(Vec::new()));
         }
         let mut plain = self.enabled(state);
-        if self.is_focused() {
-            return Ok(Subgoals::Partial(plain));
-        }
+        let listed = if self.is_partial() { Subgoals::Partial } else { Subgoals::All };
         if !self.skills().has_controls() {
-            return Ok(Subgoals::All(plain));
+            return Ok(listed(plain));
         }
         let controlled: Vec<_> = plain.extract_if(.., |it| self.subgoal(*it).constraint.is_some()).collect();
-        let Some(&first) = controlled.first() else { return Ok(Subgoals::All(plain)) };
+        let Some(&first) = controlled.first() else { return Ok(listed(plain)) };
         DRAWS.check(count, self.skill_place(first))?;
         let mut drawing = Drawing {
             task: self,

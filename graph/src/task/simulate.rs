@@ -57,6 +57,8 @@ impl Task {
         scene.place = Place::new("its scene", 0);
         scene.goal.clone_from(&self.scene.goal);
         scene.constraints.clone_from(&self.scene.constraints);
+        scene.metric.clone_from(&self.scene.metric);
+        let scene = scene.read_flags(self.skills())?;
         if let Some((term, value)) = scene.numbers().into_iter().find(|(_, value)| !value.is_finite()) {
             return Err(format!("it gave {value} for {term}, which is not a finite number").into());
         }

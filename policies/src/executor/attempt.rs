@@ -212,7 +212,11 @@ impl<P: Policy> Executor<P> {
             let scene = world.scene().map_err(Error::World)?;
             return Ok((brief.fit)(variant, &scene) >= 1.0 && !is_too_soon(&scene));
         }
-        let is_signalled = self.policy.done(now).map_err(Error::Policy)? > 0.5;
+        let signal = self.policy.done(now).map_err(Error::Policy)?;
+        if signal.is_nan() {
+            return Err(Error::Mismatch("the policy's `done` gave NaN, expected a probability".into()));
+        }
+        let is_signalled = signal > 0.5;
         if is_signalled && brief.is_too_soon.is_some() {
             return Ok(!is_too_soon(&world.scene().map_err(Error::World)?));
         }

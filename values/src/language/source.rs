@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Map, Value};
 use subgoal_learn::Device;
 
 use super::LanguageModel;
@@ -14,6 +15,7 @@ pub struct Source {
     pub(super) device: Device,
     pub(super) served_name: Option<String>,
     pub(super) key_variable: String,
+    pub(super) body_fields: Map<String, Value>,
     pub(super) timeout: Duration,
     pub(super) retries: u32,
 }
@@ -27,6 +29,7 @@ impl Source {
             device: Device::Cpu,
             served_name: None,
             key_variable: "OPENAI_API_KEY".into(),
+            body_fields: Map::new(),
             timeout: Duration::from_secs(60),
             retries: 3,
         }
@@ -45,6 +48,11 @@ impl Source {
     /// The environment variable that holds a server's key, if it needs one. Default: `OPENAI_API_KEY`.
     pub fn key_variable(self, name: impl Into<String>) -> Self {
         Self { key_variable: name.into(), ..self }
+    }
+
+    /// Fields to add to the body of each request to a server, or to replace there. One that is null is left out.
+    pub fn body_fields(self, body_fields: Map<String, Value>) -> Self {
+        Self { body_fields, ..self }
     }
 
     /// The most time for one request to a server. Default: 60 s.

@@ -8,6 +8,7 @@ use subgoal_learn::store::Draft;
 use ureq::RequestBuilder;
 use ureq::typestate::WithoutBody;
 
+use super::variable;
 use crate::Error;
 
 /// The most time until a download starts, and until it ends.
@@ -24,17 +25,46 @@ fn is_plain(part: &str) -> bool {
         && part.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
 }
 
+/// `HF_HOME`, with the defaults that huggingface_hub gives it.
+fn home() -> Option<PathBuf> {
+    let caches = || {
+        variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")))
+    };
+    variable("HF_HOME").map(PathBuf::from).or_else(|| Some(caches()?.join("huggingface")))
+}
+
 fn cache() -> Option<Cache> {
-    let home = std::env::var_os("HF_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".cache/huggingface")));
-    std::env::var_os("HF_HUB_CACHE").map(PathBuf::from).or(home.map(|home| home.join("hub"))).map(Cache::new)
+    let named = variable("HF_HUB_CACHE").or_else(|| variable("HUGGINGFACE_HUB_CACHE")).map(PathBuf::from);
+    named.or_else(|| Some(home()?.join("hub"))).map(Cache::new)
+}
+
+/// hf-hub would read a file beside the cache, which need not be the one that a login writes.
+fn token() -> Option<String> {
+    let file = || variable("HF_TOKEN_PATH").map(PathBuf::from).or_else(|| Some(home()?.join("token")));
+    variable("HF_TOKEN")
+        .or_else(|| std::fs::read_to_string(file()?).ok())
+        .filter(|token| !token.trim().is_empty())
+}
+
+/// The variable that forbids downloads, if one does.
+fn offline() -> Option<&'static str> {
+    let is_on = |value: String| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase());
+    ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].into_iter().find(|name| variable(name).is_some_and(is_on))
 }
 
 impl Repository {
     /// Whether an earlier download has brought `file`. Asking for one that a model lacks needs the network.
     pub fn has_cached(&self, file: &str) -> bool {
         matches!(self, Self::Hub(name) if cache().is_some_and(|cache| cache.model(name.clone()).get(file).is_some()))
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Hub(_))
+    }
+
+    /// A file that the model need not have. Once `first` is cached, this one was asked for too, and is not again.
+    pub fn optional(&self, file: &str, first: &str) -> Result<Option<PathBuf>, Error> {
+        if self.has_cached(first) && !self.has_cached(file) { Ok(None) } else { self.file(file) }
     }
 
     pub fn new(location: &str) -> Result<Self, Error> {
@@ -74,6 +104,10 @@ impl Repository {
     }
 
     fn download(&self, cache: &Cache, name: &str, file: &str) -> Result<Option<PathBuf>, Error> {
+        if let Some(variable) = offline() {
+            return Err(self
+                .unusable(format_args!("`{file}` is not in the cache, and {variable} forbids a download")));
+        }
         let failed = |cause: &dyn std::fmt::Display| {
             Error::Language(format!("cannot download `{file}` of {name}: {cause}"))
         };
@@ -83,16 +117,15 @@ impl Repository {
             ),
             _ => failed(&format_args!("status {status}")),
         };
-        let endpoint = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
         let url = |revision: &str, file: &str| {
             format!("{}/{name}/resolve/{revision}/{file}", endpoint.trim_end_matches('/'))
         };
-        let client = super::client()
+        let client = super::client(&endpoint.parse().map_err(|_| failed(&"HF_ENDPOINT is no URL"))?)
             .timeout_connect(Some(WAIT))
             .timeout_recv_response(Some(WAIT))
             .timeout_recv_body(Some(DOWNLOAD));
-        let (agent, token) =
-            (client.build().new_agent(), std::env::var("HF_TOKEN").ok().or_else(|| cache.token()));
+        let (agent, token) = (client.build().new_agent(), token());
         let call = |request: RequestBuilder<WithoutBody>| {
             let signed = token.iter().fold(request, |request, token| {
                 request.header("Authorization", format!("Bearer {}", token.trim()))
@@ -111,6 +144,17 @@ impl Repository {
             None => {
                 let head = call(agent.head(url("main", "config.json")).config().max_redirects(0).build())?;
                 let sent = head.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok());
+                if sent.is_none()
+                    && let Some(location) = head.headers().get("location")
+                {
+                    let location = String::from_utf8_lossy(location.as_bytes());
+                    let moved =
+                        location.split("/resolve/").next().unwrap_or_default().trim_start_matches(&*endpoint);
+                    let moved = moved.trim_start_matches('/');
+                    return Err(self.unusable(format_args!(
+                        "this model has moved to {moved:?}; ask for it by that name"
+                    )));
+                }
                 sent.filter(|it| is_plain(it)).ok_or_else(|| refused(head.status().as_u16()))?.to_owned()
             }
         };

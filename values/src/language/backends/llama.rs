@@ -7,6 +7,8 @@ use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::llama::{Cache, Config, Llama, LlamaConfig};
 
+use serde_json::Value;
+
 use super::hub::Repository;
 use crate::Error;
 
@@ -25,6 +27,30 @@ pub(super) struct Network {
     pub digest: u64,
 }
 
+/// A configuration that can be run here, and the digest so far.
+pub(super) struct Settings(Config, crc32fast::Hasher);
+
+impl Settings {
+    pub fn read(repository: &Repository) -> Result<Self, Error> {
+        let mut digest = crc32fast::Hasher::new();
+        Ok(Self(read_config(repository, &mut digest)?, digest))
+    }
+}
+
+/// The first setting with which candle's Llama would give other probabilities than transformers' does.
+fn unsupported(config: &Value) -> Option<&'static str> {
+    let head_size = config["hidden_size"].as_u64().zip(config["num_attention_heads"].as_u64());
+    let head_size = head_size.and_then(|(hidden, heads)| hidden.checked_div(heads));
+    let rope = &config["rope_scaling"];
+    let checks = [
+        ("quantization_config", false),
+        ("hidden_act", matches!(config["hidden_act"].as_str(), Some("silu" | "swish"))),
+        ("head_dim", config["head_dim"].as_u64() == head_size),
+        ("rope_scaling", rope["rope_type"] == "llama3"),
+    ];
+    checks.into_iter().find(|&(name, is_fine)| !is_fine && !config[name].is_null()).map(|(name, _)| name)
+}
+
 fn read_config(repository: &Repository, digest: &mut impl Hasher) -> Result<Config, Error> {
     let mut config = repository.json("config.json")?;
     digest.write(config.to_string().as_bytes());
@@ -41,6 +67,16 @@ fn read_config(repository: &Repository, digest: &mut impl Hasher) -> Result<Conf
         if rope["rope_type"] != "default" {
             config["rope_scaling"] = rope;
         }
+    }
+    if config["rope_scaling"]["rope_type"] == "default" {
+        config["rope_scaling"].take();
+    }
+    if let Some(name) = unsupported(&config) {
+        let cause = format_args!(
+            "its `{name}` is {}, which does not run here, but a server can run it",
+            config[name]
+        );
+        return Err(repository.unusable(cause));
     }
     let config: LlamaConfig = serde_json::from_value(config)
         .map_err(|error| repository.unusable(format_args!("config.json: {error}")))?;
@@ -92,6 +128,17 @@ fn read_tensors(
 
 /// candle panics on a layer whose tensors are missing or misshapen.
 fn check_layers(tensors: &HashMap<String, Tensor>, config: &Config) -> Result<(), String> {
+    // candle counts 8-bit floats as floats, but they mean nothing without their scales.
+    let is_plain =
+        |tensor: &Tensor| matches!(tensor.dtype(), DType::F16 | DType::BF16 | DType::F32 | DType::F64);
+    if let Some((name, tensor)) =
+        tensors.iter().find(|(name, tensor)| name.ends_with(".weight") && !is_plain(tensor))
+    {
+        return Err(format!(
+            "the tensor `{name}` is of type {:?}; only F16, BF16, F32 and F64 run here",
+            tensor.dtype()
+        ));
+    }
     let (hidden, inner) = (config.hidden_size, config.intermediate_size);
     let keys = hidden / config.num_attention_heads * config.num_key_value_heads;
     let shapes: [(_, &[usize]); 9] = [
@@ -108,8 +155,7 @@ fn check_layers(tensors: &HashMap<String, Tensor>, config: &Config) -> Result<()
     (0..config.num_hidden_layers).flat_map(|layer| shapes.map(|shape| (layer, shape))).try_for_each(
         |(layer, (part, shape))| {
             let name = format!("model.layers.{layer}.{part}.weight");
-            match tensors.get(&name).is_some_and(|tensor| tensor.dims() == shape && tensor.dtype().is_float())
-            {
+            match tensors.get(&name).is_some_and(|tensor| tensor.dims() == shape) {
                 true => Ok(()),
                 false => Err(format!(
                     "config.json calls for a tensor `{name}` of shape {shape:?}, and there is none"
@@ -120,9 +166,8 @@ fn check_layers(tensors: &HashMap<String, Tensor>, config: &Config) -> Result<()
 }
 
 impl Network {
-    pub fn load(repository: &Repository, device: Device) -> Result<Self, Error> {
-        let mut digest = crc32fast::Hasher::new();
-        let config = read_config(repository, &mut digest)?;
+    pub fn load(repository: &Repository, settings: Settings, device: Device) -> Result<Self, Error> {
+        let Settings(config, mut digest) = settings;
         let tensors = read_tensors(repository, &device, &mut digest)?;
         check_layers(&tensors, &config).map_err(|cause| repository.unusable(cause))?;
         let llama = Llama::load(VarBuilder::from_tensors(tensors, DType::F32, &device), &config)

@@ -7,7 +7,7 @@ use subgoal_learn::Device;
 
 use super::chat::Chat;
 use super::hub::Repository;
-use super::llama::Network;
+use super::llama::{Network, Settings};
 use crate::Error;
 use crate::language::{LanguageModel, Reply};
 
@@ -30,8 +30,11 @@ pub(super) struct Local {
 
 impl Local {
     pub fn load(repository: &Repository, device: Device) -> Result<Self, Error> {
-        let network = Network::load(repository, device.open()?)?;
-        let chat = Chat::load(repository)?;
+        // What can be refused from small files is, before any weights are downloaded.
+        let (device, settings) = (device.open()?, Settings::read(repository)?);
+        let early = repository.is_remote().then(|| Chat::load(repository)).transpose()?;
+        let network = Network::load(repository, settings, device)?;
+        let chat = early.map_or_else(|| Chat::load(repository), Ok)?;
         Ok(Self { letters: chat.letters(), chat, network, memory: Mutex::default() })
     }
 

@@ -50,7 +50,7 @@ impl Server {
                 && uri.query().is_none()
                 && uri.authority().is_some_and(|it| !it.as_str().contains('@'))
         };
-        let uri = base.parse().ok().filter(is_plain).ok_or_else(|| {
+        let uri: Uri = base.parse().ok().filter(is_plain).ok_or_else(|| {
             Error::Setting(format!("a server's URL is like `http://localhost:8080/v1`, with no user or query; its key goes in ${}", source.key_variable))
         })?;
         let key = std::env::var(&source.key_variable)
@@ -69,7 +69,7 @@ impl Server {
             url: format!("{base}{}/chat/completions", if uri.path() == "/" { "/v1" } else { "" }),
             key,
             // A redirect would take the prompts somewhere that the user did not name.
-            agent: super::client()
+            agent: super::client(&uri)
                 .timeout_global(Some(source.timeout.min(Duration::from_secs(1 << 24))))
                 .max_redirects(0)
                 .build()
@@ -132,6 +132,10 @@ impl Server {
         if let Some(name) = &self.source.served_name {
             body["model"] = json!(name);
         }
+        if let Some(fields) = body.as_object_mut() {
+            fields.extend(self.source.body_fields.clone());
+            fields.retain(|_, value| !value.is_null());
+        }
         let (body, mut tries) = (body.to_string(), 0);
         loop {
             let cause = match self.send(&body) {
@@ -154,8 +158,8 @@ impl Server {
 
 /// The tokens that could have stood where the reply has its grade.
 fn read(choice: &Value) -> Result<Vec<(String, f64)>, &'static str> {
-    if choice["message"].get("content").is_some_and(Value::is_null) {
-        return Err("the reply's content is null, as when a model is still reasoning");
+    if choice["message"].get("content").is_some_and(|content| content.is_null() || content == "") {
+        return Err("the reply's content is null or empty, as when a model is still reasoning");
     }
     let places = choice["logprobs"]["content"].as_array().ok_or("the reply has no log-probabilities")?;
     let text = |place: &Value| place["token"].as_str().unwrap_or_default().to_owned();
@@ -185,6 +189,11 @@ impl LanguageModel for Server {
     }
 
     fn fingerprint(&self) -> String {
-        format!("{} {}", self.url, self.source.served_name.as_deref().unwrap_or_default())
+        let plain = format!("{} {}", self.url, self.source.served_name.as_deref().unwrap_or_default());
+        if self.source.body_fields.is_empty() {
+            plain
+        } else {
+            format!("{plain} {}", json!(self.source.body_fields))
+        }
     }
 }

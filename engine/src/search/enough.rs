@@ -1,0 +1,86 @@
+//! The answer where a probability is asked for, and not the best one.
+
+use rustc_hash::FxHashMap;
+
+use super::{Run, Search};
+use crate::backup::Lane;
+use crate::decide::{PROOF, Way};
+use crate::graph::NodeId;
+use crate::select::first_max;
+use crate::solve::{Fronts, Point, ROUNDING};
+use crate::{Answer, Domain, Stop};
+
+/// What the last answer's policy counts on from the nodes along its plan. A robot that asked for the same probability at
+/// every step would otherwise spend the same margin of risk again and again.
+#[derive(Default)]
+pub(super) struct Promises {
+    asked: Option<f64>,
+    probabilities: FxHashMap<NodeId, f64>,
+}
+
+impl Promises {
+    /// The probability that a run from `root` needs, if it is `asked` for one.
+    pub fn need(&self, root: Option<NodeId>, asked: Option<f64>) -> Option<f64> {
+        let promised = root.and_then(|root| self.probabilities.get(&root)).filter(|_| self.asked == asked);
+        asked.map(|asked| promised.map_or(asked, |promised| promised.max(asked)))
+    }
+}
+
+impl<D: Domain> Search<D> {
+    /// Whether the explored policy has the probability that the run needs.
+    pub(super) fn has_enough(&self, run: &Run<D>) -> bool {
+        let lower = self.graph[run.root].values[Lane::Lower];
+        run.need.is_some_and(|need| lower > 0.0 && lower >= need * (1.0 - ROUNDING))
+    }
+
+    /// The answer of the cheapest explored policy that has enough.
+    pub(super) fn cheapest_answer(&mut self, run: &Run<D>) -> Answer<D::Subgoal> {
+        let fronts = Fronts::new(&mut self.graph, &self.domain, run.root, &run.clock);
+        // With no faith in guesses, this is the safest policy's answer.
+        let mut answer =
+            self.graph.decide(run.root, Stop::Reached, self.options.tolerance, 0, 0.0, &mut self.way);
+        if let Some(point) = run.need.and_then(|need| fronts.cheapest(run.root, need)) {
+            self.promises = Promises { asked: run.limits.at_least, probabilities: FxHashMap::default() };
+            self.way = self.follow(&fronts, run.root, point);
+            let choices = &self.way.choices;
+            answer.plan = choices.iter().map(|&choice| self.graph.choices[choice].subgoal.clone()).collect();
+            answer.subgoal = answer.plan.first().cloned();
+            answer.candidates = self.graph.candidates(run.root, choices.first().copied());
+            answer.lower = point.probability.min(answer.upper);
+            answer.cost = self.graph.is_priced(&self.domain, run.root).then_some(point.cost);
+        }
+        answer.value = answer.lower;
+        answer.calibrated |= answer.certified;
+        if answer.certified && answer.upper - answer.lower <= PROOF {
+            answer.stop = Stop::Proved;
+        }
+        answer
+    }
+
+    /// The likeliest way of the policy that starts with `point` at `root`. It notes the promises along it.
+    fn follow<'a>(&mut self, fronts: &'a Fronts, root: NodeId, mut point: &'a Point) -> Way {
+        let (graph, promised) = (&self.graph, &mut self.promises.probabilities);
+        let (mut way, mut node) = (Way { nodes: vec![root], ..Way::default() }, root);
+        promised.insert(root, point.probability);
+        while let Some(choice) = point.choice {
+            let mut onward = Vec::new();
+            for (child, chance) in graph.moves(node, choice) {
+                if let Some(&(_, place)) = point.onward.iter().find(|it| it.0 == child) {
+                    let next = &fronts.points[place];
+                    promised.entry(child).or_insert(next.probability);
+                    onward.push((chance * next.probability, (child, next)));
+                }
+            }
+            let Some((_, likeliest)) = first_max(onward.into_iter()) else { break };
+            (node, point) = likeliest;
+            way.choices.push(choice);
+            way.nodes.push(node);
+        }
+        let rest = graph.likeliest_way(node, |node| graph.policy(node), &mut way.nodes).unwrap_or_default();
+        for outcome in rest.iter().flat_map(|&choice| graph.outcomes(choice)) {
+            promised.entry(outcome.target()).or_insert(graph[outcome.target()].values[Lane::Lower]);
+        }
+        way.choices.extend(rest);
+        way
+    }
+}

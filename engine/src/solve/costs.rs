@@ -1,0 +1,62 @@
+//! What choices and policies cost.
+
+use rustc_hash::FxHashMap;
+
+use super::eliminate::{Row, evaluate};
+use super::model::Numbering;
+use crate::graph::{Graph, Kind, NodeId};
+use crate::pace::Clock;
+use crate::{Domain, Limits};
+
+impl<D: Domain> Graph<D> {
+    /// Whether the domain states costs, going by the first subgoal of `node`.
+    pub fn is_priced(&self, domain: &D, node: NodeId) -> bool {
+        let mut choices = self.choices[self[node].stored_choices()].iter();
+        choices.next().is_some_and(|first| domain.cost(self.state(node), &first.subgoal).is_some())
+    }
+
+    /// The cost of one try.
+    pub fn cost(&self, domain: &D, node: NodeId, choice: usize) -> f64 {
+        domain.cost(self.state(node), &self.choices[choice].subgoal).unwrap_or(1.0).abs()
+    }
+
+    /// The expected cost of repeating an open choice until something changes.
+    pub fn cost_to_move(&self, domain: &D, node: NodeId, choice: usize) -> f64 {
+        let total: f64 = self.outcomes(choice).iter().map(|outcome| outcome.weight).sum();
+        let moved = self.moved(node, choice);
+        if moved > 0.0 { self.cost(domain, node, choice) * (total / moved) } else { f64::INFINITY }
+    }
+
+    /// The outcomes of an open choice that change something, with their probabilities given that one happens.
+    pub fn moves(&self, node: NodeId, choice: usize) -> impl Iterator<Item = (NodeId, f64)> {
+        let moved = self.moved(node, choice);
+        let onward = self.outcomes(choice).iter().filter(move |outcome| outcome.target() != node);
+        onward.map(move |outcome| (outcome.target(), outcome.weight / moved))
+    }
+
+    fn moved(&self, node: NodeId, choice: usize) -> f64 {
+        self.outcomes(choice).iter().filter(|it| it.target() != node).map(|it| it.weight).sum()
+    }
+
+    /// The expected cost of the routed policy until the episode ends or the policy does, from each node that `starts`
+    /// lead to. It is empty if the policy's cycles are too large to solve.
+    pub fn policy_costs(&self, domain: &D, starts: &[NodeId]) -> FxHashMap<NodeId, f64> {
+        let (mut numbering, mut chain) = (Numbering::new(self.len()), Vec::new());
+        for &start in starts {
+            numbering.number(start);
+        }
+        while let Some(&node) = numbering.nodes.get(chain.len()) {
+            let mut row = Row { exit: 1.0, reward: 0.0, links: Vec::new() };
+            if let Some(choice) = self.policy(node).filter(|_| self[node].kind == Kind::Expanded) {
+                row.exit = 0.0;
+                row.reward = self.cost_to_move(domain, node, choice);
+                let moves = self.moves(node, choice);
+                row.links.extend(moves.map(|(child, chance)| (numbering.number(child) as usize, chance)));
+            }
+            chain.push(row);
+        }
+        let mut allowance = 1_000_000 + 100 * chain.len();
+        let costs = evaluate(&chain, &mut allowance, &Clock::new(&Limits::unlimited()));
+        numbering.nodes.into_iter().zip(costs.unwrap_or_default()).collect()
+    }
+}

@@ -1,0 +1,164 @@
+//! What each ground subgoal costs, by the task's metric.
+
+use super::Frame;
+use super::instantiate::Instantiator;
+use crate::condition::{Condition, Setting};
+use crate::expression::{Expression, Operation, Update};
+use crate::pddl::{Atom, Compiler, Effect, Metric, TOTAL_COST, TOTAL_TIME};
+use crate::skills::Skill;
+use crate::{Error, Scene};
+
+/// What an amount with no value counts as.
+const UNDEFINED: f64 = 1.0;
+
+/// The expected cost of one try of a subgoal.
+#[derive(Debug, Default)]
+pub(crate) struct Cost {
+    fixed: f64,
+    /// The parts that depend on the scene: a weight, when it applies, and an amount.
+    varying: Vec<(f64, Condition, Expression)>,
+}
+
+impl Cost {
+    /// A gain counts as no cost, or a loop that gains would have no cheapest way through it.
+    pub fn in_setting(&self, setting: &Setting) -> f64 {
+        let active = self.varying.iter().filter(|(_, condition, _)| condition.holds_in(setting));
+        let part = |(weight, _, amount): &(f64, Condition, Expression)| {
+            Some(weight * amount.value(setting.numbers, setting.controls))
+                .filter(|it| !it.is_nan())
+                .unwrap_or(UNDEFINED)
+        };
+        (self.fixed + active.map(part).sum::<f64>()).max(0.0).min(f64::from(f32::MAX))
+    }
+
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.varying.iter().map(|(_, condition, _)| condition)
+    }
+}
+
+impl Frame {
+    /// Sets the metric: the scene's, or else the durations, or else `total-cost`. It stays empty if no skill bears on it.
+    pub(super) fn add_metric(&mut self, scene: &Scene) {
+        let parts = &self.skills.parts;
+        let tally =
+            |name| parts.vocabulary.functions.get(name).map(|symbol| Atom { symbol, terms: Vec::new() });
+        let mut metric: Metric = tally(if parts.onsets.is_empty() { TOTAL_COST } else { TOTAL_TIME })
+            .map(|it| (it, 1.0))
+            .into_iter()
+            .collect();
+        if let Some(given) = &scene.metric {
+            let mut compiler = Compiler {
+                vocabulary: &parts.vocabulary,
+                objects: &mut self.objects,
+                undeclared: None,
+                file: &given.place,
+                scope: Vec::new(),
+                controls: None,
+            };
+            metric = compiler.metric(&given.expr).unwrap_or_else(|cause| {
+                self.warnings
+                    .push(given.place.warning(format!("{cause}; steps count in place of the metric")));
+                Metric::new()
+            });
+        }
+        let mut is_changed = false;
+        for skill in &parts.skills {
+            let mut is_set = false;
+            skill.effect.visit(&mut |effect| {
+                if let Effect::Update(update, _) = effect
+                    && metric.iter().any(|(number, _)| number.symbol == update.target.symbol)
+                {
+                    is_changed = true;
+                    is_set |= sign(update).is_none();
+                }
+            });
+            if is_set {
+                let message = "only `increase` and `decrease` count as costs, so this skill's other change of the metric does not";
+                self.warnings.push(skill.place.warning(message));
+            }
+        }
+        if is_changed {
+            self.metric = metric;
+        }
+    }
+
+    /// The weight in the metric of the number `term`.
+    fn weight(&self, term: &[u32]) -> f64 {
+        self.metric.iter().filter(|(number, _)| *number.bound(&[]) == *term).map(|(_, weight)| weight).sum()
+    }
+}
+
+fn sign(update: &Update<Atom>) -> Option<f64> {
+    match update.operation {
+        Some(Operation::Add) => Some(1.0),
+        Some(Operation::Subtract) => Some(-1.0),
+        _ => None,
+    }
+}
+
+impl Instantiator<'_> {
+    /// The cost of `skill` under the present binding.
+    pub fn cost(&mut self, skill: &Skill) -> Result<Cost, Error> {
+        let (frame, mut cost) = (self.frame, Cost::default());
+        // With no durations, each step takes one unit of time.
+        if frame.skills.parts.onsets.is_empty() {
+            let time = frame.skills.parts.vocabulary.functions.get(TOTAL_TIME);
+            cost.fixed = time.map_or(0.0, |time| frame.weight(&[time]));
+        }
+        self.add_cost(&skill.effect, 1.0, &Condition::default(), &mut cost)?;
+        if cost.fixed < 0.0 && cost.varying.is_empty() {
+            self.numberer
+                .warn_once(&skill.place, "this skill gains by the metric, which counts as a cost of 0");
+        }
+        Ok(cost)
+    }
+
+    fn add_cost(
+        &mut self,
+        effect: &Effect,
+        chance: f64,
+        when: &Condition,
+        cost: &mut Cost,
+    ) -> Result<(), Error> {
+        match effect {
+            Effect::Set { .. } => {}
+            Effect::Update(update, place) => {
+                let weight = chance
+                    * sign(update).unwrap_or(0.0)
+                    * self.frame.weight(&update.target.bound(&self.binding));
+                if weight == 0.0 {
+                    return Ok(());
+                }
+                let amount = self.numberer.expression(&update.amount, &self.binding, place)?;
+                if amount.as_constant().is_some_and(f64::is_nan) {
+                    self.numberer
+                        .warn_once(place, "this cost has no value for some subgoals, and counts as 1 there");
+                }
+                match amount.as_constant().filter(|amount| when.is_trivial() && !amount.is_nan()) {
+                    Some(amount) => cost.fixed += weight * amount,
+                    None => cost.varying.push((weight, when.clone(), amount)),
+                }
+            }
+            Effect::All(parts) => {
+                parts.iter().try_for_each(|part| self.add_cost(part, chance, when, cost))?
+            }
+            Effect::Forall(variables, body) => {
+                self.each(variables, &mut |inner| inner.add_cost(body, chance, when, cost).map(|()| true))?;
+            }
+            Effect::When { condition, effect, .. } => {
+                let mut has_update = false;
+                effect.visit(&mut |part| has_update |= matches!(part, Effect::Update(..)));
+                if has_update && let Some(mut both) = self.condition(condition)? {
+                    both.add(when.clone());
+                    self.add_cost(effect, chance, &both, cost)?;
+                }
+            }
+            Effect::Chance(branches) => {
+                branches
+                    .iter()
+                    .try_for_each(|(own, branch)| self.add_cost(branch, chance * own, when, cost))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! Reads nodes and edges.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::name;
+use crate::pddl::folded;
+use crate::scene::{Remark, is_believed};
+use crate::{Error, Fact, Object, Place, Scene};
+
+/// The keys under which an edge has its confidence.
+const CONFIDENCES: [&str; 6] = ["confidence", "conf", "probability", "prob", "likelihood", "score"];
+
+/// A nested list with more numbers is an image or a point cloud, and no attribute.
+const MOST_NESTED: usize = 64;
+
+#[derive(Deserialize)]
+#[serde(expecting = "an edge: an object with `source`, `target` and `relation`")]
+pub(super) struct Edge {
+    source: Value,
+    target: Value,
+    relation: String,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
+}
+
+pub(super) fn read_edge(edge: Edge, place: &Place, scene: &mut Scene) -> Result<(), Error> {
+    let arguments = vec![name(&edge.source, place)?, name(&edge.target, place)?];
+    let (fact, mut remarks) = (Fact { predicate: folded(&edge.relation), arguments }, Vec::new());
+    for (key, value) in edge.others {
+        if !CONFIDENCES.contains(&&*folded(&key)) {
+            remarks.push(Remark { about: fact.arguments.clone(), key, value, line: place.line });
+        } else if !value.is_null() {
+            let cause = || format!("the `{key}` of {fact} is {value}; expected a number from 0 to 1");
+            let confidence = value.as_f64().ok_or_else(|| place.error(cause()))?;
+            if !is_believed(&fact, confidence, place, &mut scene.warnings)? {
+                return Ok(());
+            }
+        }
+    }
+    // networkx numbers the edges between two nodes.
+    scene.remarks.extend(remarks.into_iter().filter(|remark| remark.key != "key"));
+    scene.facts.push((fact, place.line));
+    Ok(())
+}
+
+/// A true flag is a fact and numbers are attributes. The rest means something only if it names a predicate.
+pub(super) fn read_node(
+    mut fields: BTreeMap<String, Value>,
+    place: &Place,
+    scene: &mut Scene,
+) -> Result<Object, Error> {
+    let id = name(&fields.remove("id").ok_or_else(|| place.error("this node has no `id`"))?, place)?;
+    let kind = match fields.remove("type") {
+        None | Some(Value::Null) => "object".to_owned(),
+        Some(Value::String(kind)) => kind,
+        Some(other) => return Err(place.error(format!("expected a type's name, found `{other}`"))),
+    };
+    let mut object = Object::new(&id, &kind).at(place.line);
+    for (key, value) in fields {
+        let mut ignore =
+            |why: &str| scene.warnings.push(place.warning(format!("the `{key}` of `{id}` {why}")));
+        let (mut leaves, is_nested) =
+            (Vec::new(), value.as_array().is_some_and(|it| it.iter().any(Value::is_array)));
+        flatten(&value, &mut leaves);
+        let number = |leaf: &&Value| leaf.as_f64().or(leaf.as_bool().map(f64::from));
+        match (&value, leaves.iter().map(number).collect::<Option<Vec<f64>>>()) {
+            (Value::Bool(holds), _) => {
+                scene.facts.extend(holds.then(|| (Fact::new(&key, [&*id]), place.line)));
+                continue;
+            }
+            (Value::String(text), _) if text.eq_ignore_ascii_case("true") => {
+                return Err(place.error(format!("`{key}` is the text {text:?}; write true without quotes")));
+            }
+            (_, Some(numbers)) if is_nested && numbers.len() > MOST_NESTED => {
+                ignore(&format!("is a nested list of more than {MOST_NESTED} numbers, so it is ignored"));
+                continue;
+            }
+            (_, Some(numbers)) if !numbers.is_empty() => {
+                object = object.with(&key, numbers);
+                continue;
+            }
+            (Value::Object(entries), _) if entries.values().any(Value::is_number) => {
+                ignore("is an object, so its numbers are no attributes; give them as a list");
+            }
+            _ if leaves.iter().any(|leaf| leaf.is_number()) => {
+                ignore("has an item that is no number, so the whole list is ignored");
+            }
+            _ => {}
+        }
+        scene.remarks.push(Remark { about: vec![id.clone()], key, value, line: place.line });
+    }
+    Ok(object)
+}
+
+/// Lists what `value` holds, however its lists are nested, row by row.
+fn flatten<'a>(value: &'a Value, leaves: &mut Vec<&'a Value>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| flatten(item, leaves)),
+        leaf => leaves.push(leaf),
+    }
+}

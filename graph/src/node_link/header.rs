@@ -1,0 +1,88 @@
+//! The entries of a scene that are about all of it, such as its goal.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::Source;
+use crate::error::nearest;
+use crate::pddl::folded;
+use crate::scene::Remark;
+use crate::{Error, Scene};
+
+/// They belong under `graph`, and are read beside it too.
+const KEYS: [&str; 5] = ["goal", "always", "facts", "numbers", "metric"];
+
+/// The other keys of node-link JSON, beside `graph`.
+const OUTER_KEYS: [&str; 5] = ["directed", "multigraph", "nodes", "edges", "links"];
+
+/// An object's entries in their order, with any that are repeated.
+struct Entries<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Entries<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<'de> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object with `goal`")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}
+
+pub(super) struct Header<'a>(BTreeMap<String, &'a RawValue>);
+
+impl<'a> Header<'a> {
+    /// Keys ignore case. One that is unknown gets a warning, or is refused if it looks like a known one that is missing.
+    pub fn read(source: &Source<'a>, scene: &mut Scene) -> Result<Self, Error> {
+        let (mut entries, mut header, mut others) = (Vec::new(), BTreeMap::new(), Vec::new());
+        let mut missing = vec!["goal", "always", "facts", "graph", "edges"];
+        for (key, value) in source.decode::<Entries>(source.text)?.0.0 {
+            missing.retain(|&name| name != key && (name, &*key) != ("edges", "links"));
+            if key == "graph" {
+                entries.extend(source.decode::<Entries>(value.get())?.0.0);
+            } else if !OUTER_KEYS.contains(&&*key) {
+                entries.push((key, value));
+            }
+        }
+        for (key, value) in entries {
+            let (key, place) = (folded(key.trim()), source.place_of(value.get()));
+            if key == "constraints" && value.get() != "null" {
+                return Err(place.error("the failure set goes under `always`, not `constraints`"));
+            } else if !KEYS.contains(&&*key) {
+                others.push((key, value, place));
+            } else if value.get() != "null" && header.insert(key.clone(), value).is_some() {
+                return Err(place.error(format!("`{key}` is given twice")));
+            }
+        }
+        missing.retain(|&name| !header.contains_key(name));
+        for (key, value, place) in others {
+            if let Some(meant) = nearest(&key, missing.iter().copied()) {
+                return Err(place.error(format!("unknown key `{key}` (did you mean `{meant}`?)")));
+            }
+            // networkx gives a graph its `name`.
+            if key != "name" {
+                let (value, _) = source.decode::<Value>(value.get())?;
+                scene.remarks.push(Remark { about: Vec::new(), key, value, line: place.line });
+            }
+        }
+        Ok(Self(header))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&'a RawValue> {
+        self.0.get(key).copied()
+    }
+}

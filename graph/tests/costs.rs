@@ -1,0 +1,174 @@
+//! Among equally safe policies the cheapest is taken, and under `at_least` the cheapest that is safe enough.
+
+use std::sync::Arc;
+
+use subgoal_engine::{Answer, Limits, Options, Stop};
+use subgoal_graph::*;
+
+fn search(text: &str) -> SceneSearch {
+    let (skills, scene) = (Skills::from_pddl(text, "task").unwrap(), Scene::from_pddl(text, "task").unwrap());
+    SceneSearch::new(
+        skills,
+        &scene,
+        Arc::new(HeuristicScorer),
+        Options::default().batch(4),
+        &Loading::default(),
+    )
+    .unwrap()
+}
+
+fn plan(text: &str, limits: Limits) -> Answer<String> {
+    search(text).plan(&limits).unwrap().answer
+}
+
+/// A way from `s0` to `home`. Each leg is where from, where to, its fare, and the probability of arriving.
+fn journey(legs: &[(&str, &str, f64, f64)], metric: &str) -> String {
+    let action = |((from, to, fare, arrives), number): (&(&str, &str, f64, f64), usize)| {
+        format!(
+            "(:action leg{number} :precondition (at {from})
+               :effect (and (not (at {from})) (increase (fare) {fare}) (probabilistic {arrives} (at {to}))))"
+        )
+    };
+    format!(
+        "(define (domain d) (:constants s0 s1 s2 s3 home) (:predicates (at ?s)) (:functions (fare)) {})
+         (define (problem p) (:domain d) (:init (at s0)) (:goal (at home)) (:metric {metric}))",
+        legs.iter().zip(0..).map(action).collect::<String>()
+    )
+}
+
+fn is_near(got: Option<f64>, expected: f64) -> bool {
+    got.is_some_and(|got| (got - expected).abs() < 1e-9)
+}
+
+#[test]
+fn the_metric_decides_among_equally_safe_ways() {
+    let legs = [
+        ("s0", "home", 500.0, 1.0),
+        ("s0", "s1", 0.0, 1.0),
+        ("s1", "s2", 0.25, 1.0),
+        ("s2", "home", 0.75, 1.0),
+    ];
+    for (metric, steps, cost) in [
+        ("minimize (fare)", 3, 1.0),
+        ("maximize (- 10 (/ (fare) 2))", 3, 0.5),
+        ("minimize (+ (fare) (* 300 (total-time)))", 1, 800.0),
+    ] {
+        let answer = plan(&journey(&legs, metric), Limits::default());
+        assert!(answer.plan.len() == steps && is_near(answer.cost, cost), "{metric}: {answer:?}");
+    }
+    let unread = journey(&legs, "minimize (* (fare) (fare))");
+    assert!(search(&unread).warnings()[0].message.contains("steps count in place of the metric"));
+    assert_eq!(plan(&unread, Limits::default()).cost, None);
+}
+
+#[test]
+fn no_saving_buys_any_risk() {
+    let answer = plan(
+        &journey(&[("s0", "home", 500.0, 0.97), ("s0", "home", 5.0, 0.96)], "minimize (fare)"),
+        Limits::default(),
+    );
+    assert_eq!((answer.stop, answer.cost, answer.reached), (Stop::Proved, Some(500.0), None));
+}
+
+#[test]
+fn retries_side_tracks_and_the_scene_all_count_towards_the_expected_cost() {
+    // Fumbling costs 10 on average, and a kick 5.5 with its mending; oiled, the key costs 3 + 1.
+    let text = |oil: f64| {
+        format!(
+            "(define (domain d) (:predicates (open) (bent) (oiled))
+               (:action fumble :precondition (not (bent)) :effect (and (increase (total-cost) 1) (probabilistic 0.1 (open))))
+               (:action kick :precondition (not (bent)) :effect (and (increase (total-cost) 2) (probabilistic 0.5 (open) 0.5 (bent))))
+               (:action mend :precondition (bent) :effect (and (increase (total-cost) 1.5) (not (bent))))
+               (:action oil :effect (and (increase (total-cost) {oil}) (oiled)))
+               (:action key :effect (and (open) (increase (total-cost) 1) (when (not (oiled)) (increase (total-cost) 20)))))
+             (define (problem p) (:domain d) (:init) (:goal (open)) (:metric minimize (total-cost)))"
+        )
+    };
+    for (oil, first, cost) in [(3.0, "(oil)", 4.0), (30.0, "(kick)", 5.5)] {
+        let answer = plan(&text(oil), Limits::default());
+        assert!(answer.plan[0] == first && is_near(answer.cost, cost), "{answer:?}");
+    }
+}
+
+#[test]
+fn at_least_takes_the_cheapest_that_is_safe_enough() {
+    // The middle way is cheapest at no price of risk, so no weighted sum of the two would find it.
+    let text = journey(
+        &[("s0", "home", 100.0, 0.99), ("s0", "home", 90.0, 0.9), ("s0", "home", 1.0, 0.5)],
+        "minimize (fare)",
+    );
+    for (asked, lower, cost, reached) in [
+        (0.0, 0.5, 1.0, true),
+        (0.5, 0.5, 1.0, true),
+        (0.6, 0.9, 90.0, true),
+        (0.95, 0.99, 100.0, true),
+        (1.0, 0.99, 100.0, false),
+    ] {
+        let answer = plan(&text, Limits::default().at_least(asked));
+        assert!(is_near(Some(answer.lower), lower) && is_near(answer.cost, cost), "{asked}: {answer:?}");
+        assert_eq!(
+            (answer.reached, answer.value, answer.stop == Stop::Proved),
+            (Some(reached), answer.lower, lower == 0.99)
+        );
+    }
+    assert!(search(&text).plan(&Limits::default().at_least(1.5)).is_err());
+}
+
+#[test]
+fn a_robot_that_keeps_asking_spends_its_margin_of_risk_once() {
+    let legs = [
+        ("s0", "s1", 20.0, 1.0),
+        ("s0", "s1", 1.0, 0.95),
+        ("s1", "home", 10.0, 1.0),
+        ("s1", "home", 1.0, 0.95),
+    ];
+    let (mut search, limits) = (search(&journey(&legs, "minimize (fare)")), Limits::default().at_least(0.93));
+    assert_eq!(search.plan(&limits).unwrap().answer.plan, ["(leg1)", "(leg2)"]);
+    search.observe_facts(vec![Fact::new("at", ["s1"])], &"facts".into(), &Loading::default()).unwrap();
+    assert_eq!(search.plan(&limits).unwrap().answer.plan, ["(leg2)"]);
+}
+
+/// A waiter with two hands takes `count` plates from the pass to the table.
+fn plates(count: usize) -> String {
+    let all =
+        |form: &str| (0..count).map(|number| form.replace('N', &format!("p{number}"))).collect::<String>();
+    format!(
+        "(define (domain d) (:types spot plate hand)
+           (:predicates (stands ?s - spot) (lies ?p - plate ?s - spot) (free ?h - hand) (holds ?h - hand ?p - plate))
+           (:action walk :parameters (?a ?b - spot) :precondition (stands ?a) :effect (and (not (stands ?a)) (stands ?b)))
+           (:action take :parameters (?p - plate ?s - spot ?h - hand) :precondition (and (lies ?p ?s) (stands ?s) (free ?h))
+             :effect (and (holds ?h ?p) (not (lies ?p ?s)) (not (free ?h))))
+           (:action serve :parameters (?p - plate ?s - spot ?h - hand) :precondition (and (holds ?h ?p) (stands ?s))
+             :effect (and (lies ?p ?s) (free ?h) (not (holds ?h ?p)))))
+         (define (problem p) (:domain d) (:objects pass table - spot left right - hand {} - plate)
+           (:init (stands pass) (free left) (free right) {}) (:goal (and {})))",
+        all("N "),
+        all("(lies N pass)"),
+        all("(lies N table)")
+    )
+}
+
+#[test]
+fn a_small_task_gets_its_shortest_plan_and_a_larger_one_comes_close() {
+    assert_eq!(plan(&plates(6), Limits::default()).plan.len(), 17);
+    for count in [12, 26, 40] {
+        let answer = plan(&plates(count), Limits::default());
+        assert!(
+            answer.stop == Stop::Proved && 10 * answer.plan.len() <= 11 * (3 * count - 1),
+            "{}",
+            answer.plan.len()
+        );
+    }
+}
+
+#[test]
+fn the_first_proof_can_be_had_for_less_and_no_limit_is_passed_for_a_better_plan() {
+    let first = plan(&plates(12), Limits::default().economise(false));
+    assert!(
+        first.stop == Stop::Proved
+            && first.stats.expansions < plan(&plates(12), Limits::default()).stats.expansions
+    );
+    let budget = first.stats.expansions + 5;
+    let capped = plan(&plates(12), Limits::unlimited().budget(budget));
+    assert!(capped.plan_complete && capped.stats.expansions <= budget);
+}

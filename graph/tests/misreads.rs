@@ -1,0 +1,197 @@
+//! Input that could be taken for a safer scene than it is gives the right value, a warning, or an error.
+
+use std::sync::Arc;
+
+use subgoal_engine::{Answer, Limits, Options, Status};
+use subgoal_graph::*;
+
+/// A fragile thing breaks one time in five when it is tossed.
+const SKILLS: &str = "(define (domain d) (:types thing bin)
+  (:predicates (fragile ?t - thing) (top-heavy ?t - thing) (in ?t - thing ?b - bin) (broken))
+  (:action toss :parameters (?t - thing ?b - bin)
+    :effect (and (in ?t ?b) (not (top-heavy ?t)) (when (or (fragile ?t) (top-heavy ?t)) (probabilistic 0.2 (broken))))))";
+
+const HEADER: &str = r#""graph": {"goal": "(in cup tub)", "always": "(not (broken))"}"#;
+
+fn scene(header: &str, cup: &str, edges: &str) -> Result<Scene, Error> {
+    let nodes = format!(r#"[{{"id": "tub", "type": "bin"}}, {{"id": "cup", "type": "thing", {cup}}}]"#);
+    Scene::from_json(&format!(r#"{{{header}, "nodes": {nodes}, "edges": [{edges}]}}"#), "scene")
+}
+
+fn open(skills: &str, scene: &Scene) -> Result<SceneSearch, SearchError> {
+    let skills = Skills::from_pddl(skills, "skills")?;
+    SceneSearch::new(skills, scene, Arc::new(HeuristicScorer), Options::default(), &Loading::default())
+}
+
+fn load(header: &str, cup: &str, edges: &str) -> Result<SceneSearch, SearchError> {
+    open(SKILLS, &scene(header, cup, edges)?)
+}
+
+fn plan(search: &mut SceneSearch) -> Answer<String> {
+    search.plan(&Limits::default()).unwrap().answer
+}
+
+fn warnings(search: &SceneSearch) -> String {
+    search.warnings().iter().map(Warning::to_string).collect()
+}
+
+#[test]
+fn a_flag_is_read_however_it_is_written() {
+    let set = [
+        r#""fragile": 1"#,
+        r#""Fragile": 0.97"#,
+        r#""fragile": "yes""#,
+        r#""fragile": [true]"#,
+        r#""fragile": "1""#,
+        r#""states": ["DUSTY", "FRAGILE"]"#,
+        r#""state": "dusty, fragile""#,
+        r#""attributes": {"fragile": true}"#,
+        r#""top_heavy": true"#,
+        r#""states": ["TOP_HEAVY"]"#,
+    ];
+    let unset = [
+        r#""fragile": 0"#,
+        r#""fragile": 0.02"#,
+        r#""fragile": "no""#,
+        r#""fragile": [false]"#,
+        r#""states": []"#,
+    ];
+    for (flags, value) in [(&set[..], 0.8), (&unset, 1.0)] {
+        for flag in flags {
+            let given = scene(HEADER, flag, "").unwrap();
+            let stored = Scene::from_json(&serde_json::to_string(&given).unwrap(), "stored").unwrap();
+            for mut search in [given, stored].map(|scene| open(SKILLS, &scene).unwrap()) {
+                assert_eq!((plan(&mut search).lower, &*warnings(&search)), (value, ""), "{flag}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_flag_that_cannot_be_read_is_refused() {
+    for flag in [
+        r#""fragile": 2"#,
+        r#""fragile": "very""#,
+        r#""fragile": null"#,
+        r#""fragile": [1, 0]"#,
+        r#""in": 1"#,
+        r#""was": ["fragile"]"#,
+    ] {
+        let error = load(HEADER, flag, "").err().unwrap().to_string();
+        assert!(
+            error.starts_with("scene:1: ") && (error.contains("fragile") || error.contains("`in`")),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_flag_does_not_outlast_the_fact() {
+    for flag in [r#""top-heavy": 1"#, r#""states": ["top-heavy"]"#] {
+        let mut search = load(HEADER, flag, "").unwrap();
+        search.observe_facts(Vec::new(), &"facts".into(), &Loading::default()).unwrap();
+        assert_eq!(plan(&mut search).lower, 1.0);
+
+        let mut edited = scene(HEADER, flag, "").unwrap();
+        edited.remove_fact(&Fact::new("top-heavy", ["cup"]));
+        assert_eq!(plan(&mut open(SKILLS, &edited).unwrap()).lower, 1.0);
+    }
+}
+
+#[test]
+fn a_confidence_is_held_against_the_threshold_with_a_warning_near_it() {
+    for (confidence, status, is_near) in
+        [(0.02, Status::Open, false), (0.45, Status::Open, true), (0.9, Status::Goal, false)]
+    {
+        let edge =
+            format!(r#"{{"source": "cup", "target": "tub", "relation": "in", "confidence": {confidence}}}"#);
+        let mut search = load(HEADER, r#""x": 1"#, &edge).unwrap();
+        assert_eq!(
+            (plan(&mut search).status, warnings(&search).contains("near the threshold")),
+            (status, is_near)
+        );
+    }
+    let mut search = load(HEADER, r#""fragile": 1"#, "").unwrap();
+    search.observe_scene(scene(HEADER, r#""fragile": 0.6"#, "").unwrap(), &Loading::default()).unwrap();
+    assert!(warnings(&search).contains("(fragile cup) is near the threshold"));
+}
+
+#[test]
+fn the_failure_set_is_never_dropped_in_silence() {
+    let (cup, goal) = (r#""fragile": true"#, r#""goal": "(in cup tub)""#);
+    for header in
+        [format!(r#""graph": {{{goal}}}, "always": "(not (broken))""#), HEADER.replace("always", "Always")]
+    {
+        assert_eq!(plan(&mut load(&header, cup, "").unwrap()).upper, 0.8);
+    }
+    let error = load(&HEADER.replace("always", "allways"), cup, "").err().unwrap().to_string();
+    assert!(error.contains("did you mean `always`"), "{error}");
+    assert!(load(&format!(r#"{HEADER}, "always": "(and)""#), cup, "").is_err());
+    assert!(
+        warnings(&load(&HEADER.replace("always", "never"), cup, "").unwrap()).contains("unknown key `never`")
+    );
+
+    let mut search = load(HEADER, cup, "").unwrap();
+    search
+        .observe_scene(scene(&format!(r#""graph": {{{goal}}}"#), cup, "").unwrap(), &Loading::default())
+        .unwrap();
+    assert!(warnings(&search).contains("(not (broken)) need no longer hold"));
+}
+
+#[test]
+fn nested_lists_and_masks_are_attributes() {
+    let scene = scene(HEADER, r#""pose": [[1, 2], [3, 4]], "mask": [true, false]"#, "").unwrap();
+    let attributes = &scene.objects()[1].attributes;
+    assert_eq!(
+        (&attributes["pose"][..], &attributes["mask"][..]),
+        (&[1.0, 2.0, 3.0, 4.0][..], &[1.0, 0.0][..])
+    );
+}
+
+#[test]
+fn arguments_of_the_wrong_types_get_a_warning() {
+    let reversed =
+        load(HEADER, r#""x": 1"#, r#"{"source": "tub", "target": "cup", "relation": "in"}"#).unwrap();
+    assert_eq!(warnings(&reversed), "scene:1: in (in tub cup), `tub` is no `thing`");
+    let goal = load(&HEADER.replace("cup tub", "tub cup"), r#""x": 1"#, "").unwrap();
+    assert!(warnings(&goal).contains("argument 1 of `in` is no `thing`"));
+    let skill =
+        open(&SKILLS.replace("(and (in ?t ?b)", "(and (in ?b ?t)"), &scene(HEADER, r#""x": 1"#, "").unwrap());
+    assert!(warnings(&skill.unwrap()).starts_with("skills:3: argument 1"));
+}
+
+fn from_pddl(text: &str) -> Result<SceneSearch, SearchError> {
+    open(text, &Scene::from_pddl(text, "task")?)
+}
+
+#[test]
+fn commas_and_missing_spaces_separate_names() {
+    let text = "(define (domain d) (:predicates (hangs?f?t) (seen ?f,?t))
+        (:action look :parameters (?f, ?t) :precondition (hangs?f?t) :effect (seen ?f , ?t)))
+      (define (problem p) (:domain d) (:objects a,b , c) (:init (hangs a, b)) (:goal (seen a,b)))";
+    let mut search = from_pddl(text).unwrap();
+    assert_eq!((search.task().object_count(), plan(&mut search).plan), (3, vec!["(look a b)".to_owned()]));
+    let error = from_pddl(&text.replace("(:init", "(:init (= (x a) 0,5)")).err().unwrap().to_string();
+    assert!(error.contains("`0,5` has a comma"), "{error}");
+}
+
+#[test]
+fn the_outcomes_of_oneof_are_equally_likely_and_a_warning_says_so() {
+    let text = "(define (domain d) (:predicates (won) (lost))
+        (:action go :precondition (not (lost)) :effect (oneof (won) (lost) (and) (won))))
+      (define (problem p) (:domain d) (:init) (:goal (won)))";
+    let mut search = from_pddl(text).unwrap();
+    assert!(
+        (plan(&mut search).lower - 2.0 / 3.0).abs() < 1e-9 && warnings(&search).contains("equally likely")
+    );
+}
+
+#[test]
+fn a_fact_in_a_branch_of_probability_0_can_be_reported_false() {
+    let text = "(define (domain d) (:predicates (whole) (won)) (:action go :effect (and (won) (probabilistic 0 (not (whole))))))
+      (define (problem p) (:domain d) (:init (whole)) (:goal (won)) (:constraints (always (whole))))";
+    let mut search = from_pddl(text).unwrap();
+    assert_eq!(plan(&mut search).lower, 1.0);
+    search.observe_facts(Vec::new(), &"facts".into(), &Loading::default()).unwrap();
+    assert_eq!(plan(&mut search).status, Status::Failed);
+}
