@@ -10,7 +10,8 @@ mkdir -p corpus/{pddl,scene,log,spec,stored}
 cp $tasks/tray.pddl $samples/task.pddl ../graph/tests/pantry.bddl corpus/pddl
 cp ../cli/tests/version-2/task.pddl corpus/pddl/shelf
 cat $tasks/stacking.pddl $tasks/stacking-7.pddl >corpus/pddl/stacking
-cp $tasks/{stacking-3,boxes}.json corpus/scene
+cp seeds/*.pddl corpus/pddl
+cp seeds/*.json $tasks/{stacking-3,boxes}.json corpus/scene
 cp $samples/episodes.jsonl corpus/log
 cp ../benches/studies/{verify,delay,width}.toml $samples/spec.toml corpus/spec
 cp $samples/demonstrations corpus/stored

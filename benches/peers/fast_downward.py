@@ -14,6 +14,8 @@ from pathlib import Path
 
 SECONDS = 10
 PEER_SECONDS = 300
+# Where there is no plan, the peer searches for as long as it is let.
+PEER_SECONDS_WITH_NO_PLAN = 60
 
 
 @dataclass
@@ -40,7 +42,9 @@ def compare(binary: Path, domain: Path, problem: Path) -> tuple[Attempt, Attempt
         seconds, output = timed([binary, "plan", domain, problem, *flags], folder)
         answer = json.loads(output)
         ours = Attempt(seconds, len(answer["plan"]) if answer["plan_complete"] else None, answer["stop"] == "proved")
-        flags = ["--overall-time-limit", str(PEER_SECONDS), "--alias", "lama-first"]
+        has_no_plan = ours.answered and ours.length is None
+        limit = PEER_SECONDS_WITH_NO_PLAN if has_no_plan else PEER_SECONDS
+        flags = ["--overall-time-limit", str(limit), "--alias", "lama-first"]
         seconds, output = timed([sys.executable, driver, *flags, domain, problem], folder)
         plan = Path(folder, "sas_plan")
         steps = [line for line in plan.read_text().splitlines() if line.startswith("(")] if plan.exists() else None

@@ -25,8 +25,11 @@ pub fn plan(skills: Skills, scene: &Scene) {
         return;
     };
     Summary::of(planner.task());
-    if let Ok(decision) = planner.plan(&Limits::unlimited().budget(8).time(time)) {
+    let limits = Limits::unlimited().budget(8).time(time);
+    for limits in [limits.clone(), limits.at_least(0.5)] {
+        let Ok(decision) = planner.plan(&limits) else { return };
         let answer = decision.answer;
+        assert!(answer.cost.is_none_or(|cost| cost >= 0.0), "{answer:?}");
         assert!(
             [0.0, answer.lower, answer.value, answer.upper, 1.0].is_sorted_by(|a, b| *a <= b + 1e-6),
             "{answer:?}"

@@ -80,7 +80,8 @@ fn retries_side_tracks_and_the_scene_all_count_towards_the_expected_cost() {
                (:action kick :precondition (not (bent)) :effect (and (increase (total-cost) 2) (probabilistic 0.5 (open) 0.5 (bent))))
                (:action mend :precondition (bent) :effect (and (increase (total-cost) 1.5) (not (bent))))
                (:action oil :effect (and (increase (total-cost) {oil}) (oiled)))
-               (:action key :effect (and (open) (increase (total-cost) 1) (when (not (oiled)) (increase (total-cost) 20)))))
+               (:action key :precondition (not (bent))
+                 :effect (and (open) (increase (total-cost) 1) (when (not (oiled)) (increase (total-cost) 20)))))
              (define (problem p) (:domain d) (:init) (:goal (open)) (:metric minimize (total-cost)))"
         )
     };

@@ -243,7 +243,15 @@ def plan(
         planner = Planner(*task, _loading_time=left(), **options)
     except TimeoutError:
         return dataclasses.replace(decode(_native.unknown_decision(), str), seconds=perf_counter() - started)
-    return planner.plan(time=left(), budget=budget, memory=memory, horizon=horizon, simulations=simulations, at_least=at_least, first_proof=first_proof)
+    return planner.plan(
+        time=left(),
+        budget=budget,
+        memory=memory,
+        horizon=horizon,
+        simulations=simulations,
+        at_least=at_least,
+        first_proof=first_proof,
+    )
 
 
 class Search(Generic[S, G]):

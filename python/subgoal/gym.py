@@ -46,7 +46,9 @@ class GymWorld:
         space = getattr(env, "action_space", None)
         if not (hasattr(space, "low") and hasattr(space, "high")):
             found = "none" if space is None else f"a {type(space).__name__}"
-            raise InputError(f"GymWorld needs a Gymnasium environment whose action space is a Box, but this has {found}")
+            raise InputError(
+                f"GymWorld needs a Gymnasium environment whose action space is a Box, but this has {found}"
+            )
         self.env, self._describe, self._observe = env, describe, observe
         self._keys, self._idle = SUCCESS_KEYS if success_key is None else (success_key,), idle
         self.observation, self.info = env.reset(seed=seed, options=options)

@@ -43,19 +43,18 @@ enum Stage {
 struct Frontier {
     queue: BinaryHeap<Reverse<Path>>,
     closed: FxHashSet<NodeId>,
-    /// The expected cost of the explored policy. No path is followed whose own share of a cost is as high.
+    /// The explored policy's cost, until a subgoal with several outcomes is met. A dearer path may then be an unlikely part of
+    /// a cheaper policy, so there is no bound.
     bound: f64,
     work_left: u64,
 }
 
-/// A path from the root. The numbers are the bits of floats, which sort as the floats do since none is negative.
+/// A path from the root.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Path {
+    /// The bits of a float, which sort as the floats do since none is negative.
     cost: u64,
     node: NodeId,
-    probability: u64,
-    /// The sum of each step's cost times the probability of getting that far.
-    expected_cost: u64,
 }
 
 impl<Subgoal> Economy<Subgoal> {
@@ -148,7 +147,7 @@ impl<D: Domain> Search<D> {
     fn frontier(&mut self, run: &Run<D>) -> Stage {
         self.graph.route(&self.domain, vec![run.root], &run.clock);
         let bound = self.graph.policy_costs(&self.domain, &[run.root]).get(&run.root).copied();
-        let start = Path { cost: 0, node: run.root, probability: 1_f64.to_bits(), expected_cost: 0 };
+        let start = Path { cost: 0, node: run.root };
         Stage::Exploring(Frontier {
             queue: BinaryHeap::from([Reverse(start)]),
             closed: FxHashSet::default(),
@@ -172,7 +171,9 @@ impl<D: Domain> Search<D> {
             && run.clock.interruption().is_none()
             && let Some(Reverse(path)) = frontier.queue.pop()
         {
-            if self.graph[path.node].kind == Kind::Expanded {
+            if f64::from_bits(path.cost) >= frontier.bound {
+                frontier.queue.clear();
+            } else if self.graph[path.node].kind == Kind::Expanded {
                 if frontier.closed.insert(path.node) {
                     self.extend_path(run, &mut frontier, path)?;
                 }
@@ -205,25 +206,20 @@ impl<D: Domain> Search<D> {
 
         let graph = &self.graph;
         let share = if run.limits.at_least.is_some() { 0.0 } else { 1.0 - EQUALLY_SAFE };
-        let [cost, probability, expected_cost] =
-            [path.cost, path.probability, path.expected_cost].map(f64::from_bits);
         for choice in graph[node].open_choices() {
             let upper = graph.action_value(node, choice).values[Lane::Upper];
             if upper == 0.0 || upper < share * graph[node].values[Lane::Lower] {
                 continue;
             }
-            let own = graph.cost_to_move(&self.domain, node, choice);
-            let expected_cost = expected_cost + probability * own;
-            if expected_cost >= frontier.bound {
-                continue;
-            }
+            let cost = (f64::from_bits(path.cost) + graph.cost_to_move(&self.domain, node, choice)).to_bits();
             for (child, chance) in graph.moves(node, choice) {
                 if matches!(graph[child].kind, Kind::Leaf | Kind::Expanded)
                     && !frontier.closed.contains(&child)
                 {
-                    let [cost, probability, expected_cost] =
-                        [cost + own, probability * chance, expected_cost].map(f64::to_bits);
-                    frontier.queue.push(Reverse(Path { cost, node: child, probability, expected_cost }));
+                    frontier.queue.push(Reverse(Path { cost, node: child }));
+                    if chance < 1.0 {
+                        frontier.bound = f64::INFINITY;
+                    }
                 }
             }
         }

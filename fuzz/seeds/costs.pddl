@@ -1,0 +1,8 @@
+(define (domain roads) (:predicates (at ?p) (road ?a ?b) (pass)) (:functions (toll ?a ?b))
+  (:action buy :effect (and (pass) (increase (total-cost) 3)))
+  (:action drive :parameters (?a ?b) :precondition (and (at ?a) (road ?a ?b))
+    :effect (and (not (at ?a)) (probabilistic 0.9 (at ?b) 0.05 (and (at ?a) (increase (total-cost) 1)))
+      (when (not (pass)) (increase (total-cost) (toll ?a ?b))))))
+(define (problem p) (:domain roads) (:objects x y z)
+  (:init (at x) (road x y) (road y z) (road x z) (= (toll x y) 0) (= (toll y z) 2) (= (toll x z) 50))
+  (:goal (at z)) (:metric minimize (total-cost)))
