@@ -67,9 +67,7 @@ fn check_keys(line: &[u8], place: &Place, warned: &mut BTreeSet<String>) -> Resu
         let is_like = |known: &str| strsim::osa_distance(&key.to_lowercase(), known) <= known.len() / 3;
         let cause = if let Some(meant) = GRAPH_KEYS.into_iter().find(|known| is_like(known)) {
             format!("`{key}` is no key of a request; give a `scene` with `{meant}` in its `graph`")
-        } else if let Some(meant) =
-            KEYS.into_iter().find(|&known| is_like(known) && !keys.contains_key(known))
-        {
+        } else if let Some(meant) = KEYS.into_iter().find(|&known| is_like(known)) {
             format!("unknown key `{key}` (did you mean `{meant}`?)")
         } else {
             if warned.insert(key.clone()) {

@@ -74,4 +74,4 @@ pub use explored::{Explored, ExploredNode, ExploredOutcome, ExploredSubgoal};
 pub use limits::{Cancel, Limits};
 pub use options::{Options, Ranking, Width};
 pub use rank::ordered_bits;
-pub use search::{Carried, Search, appraise};
+pub use search::{Carried, Promise, Search, appraise};

@@ -5,7 +5,7 @@
     :condition (and (at start (not (in?t))) (over all (>= (gas) 1)) (at end (forall (?t - tray) (imply (in ?t) (hot)))))
     :effect (and (at start (and (hot) (in ?t) (decrease (gas) (* 2 ?duration)) (forall (?v - tray) (not (baked ?v)))))
       (at end (and (not (in ?u)) (increase (weight ?u) (gas)) (oneof (baked ?t) (and))))
-      (when (at start (hot)) (at end (probabilistic 0.1 (burnt) 0 (not (hot))))))))
+      (when (at start (hot)) (at end (probabilistic 0.1 (burnt) 0 (not (burnt))))))))
 (define (problem p) (:domain oven) (:objects a, b - tray)
   (:init (= (gas) 20) (= (weight a) 2) (= (weight b) 3)) (:goal (baked a))
   (:constraints (always (and (not (burnt)) (not (and (in a) (in b))))))

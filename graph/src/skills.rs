@@ -55,10 +55,18 @@ pub(crate) struct Vocabulary {
     pub arities: Vec<usize>,
     /// For each predicate, the types that it declares for its arguments.
     pub parameters: Vec<Vec<Variable>>,
+    /// The predicates by their [`stem`]s.
+    pub stems: FxHashMap<String, u32>,
     pub functions: Names,
     pub function_arities: Vec<usize>,
     /// For each predicate that rules derive, its stratum. A rule negates only predicates of lower strata.
     pub strata: FxHashMap<u32, u32>,
+}
+
+/// What `top-heavy`, `TOP_HEAVY` and `isTopHeavy` have in common.
+pub(crate) fn stem(name: &str) -> String {
+    let letters = pddl::folded(name).replace(['-', '_', ' '], "");
+    letters.strip_prefix("is").filter(|rest| !rest.is_empty()).unwrap_or(&letters).to_owned()
 }
 
 /// The number of the predicate or function `name`, if it takes so many arguments.
@@ -101,6 +109,7 @@ impl Vocabulary {
     /// Declares a predicate. It may be declared again with as many arguments. An unknown type in it stands for any.
     pub fn add_predicate(&mut self, name: &str, parameters: &[Typed], place: &Place) -> Result<u32, Error> {
         if self.predicates.add(name) as usize == self.arities.len() {
+            self.stems.entry(stem(name)).or_insert(self.arities.len() as u32);
             self.arities.push(parameters.len());
             let types = |typed: &Typed| self.resolve_types(&typed.types, place).unwrap_or(vec![OBJECT]);
             let types = parameters.iter().map(types).collect();

@@ -127,6 +127,10 @@ fn a_robot_that_keeps_asking_spends_its_margin_of_risk_once() {
     assert_eq!(search.plan(&limits).unwrap().answer.plan, ["(leg1)", "(leg2)"]);
     search.observe_facts(vec![Fact::new("at", ["s1"])], &"facts".into(), &Loading::default()).unwrap();
     assert_eq!(search.plan(&limits).unwrap().answer.plan, ["(leg2)"]);
+    // The plan did not predict this scene.
+    let facts = vec![Fact::new("at", ["s1"]), Fact::new("at", ["s3"])];
+    search.observe_facts(facts, &"facts".into(), &Loading::default()).unwrap();
+    assert_eq!(search.plan(&limits).unwrap().answer.plan, ["(leg2)"]);
 }
 
 /// A waiter with two hands takes `count` plates from the pass to the table.
@@ -172,4 +176,33 @@ fn the_first_proof_can_be_had_for_less_and_no_limit_is_passed_for_a_better_plan(
     let budget = first.stats.expansions + 5;
     let capped = plan(&plates(12), Limits::unlimited().budget(budget));
     assert!(capped.plan_complete && capped.stats.expansions <= budget);
+}
+
+#[test]
+fn a_free_loop_does_not_hide_what_a_gamble_costs() {
+    let text = "(define (domain d) (:predicates (won) (stuck) (lit))
+        (:action sure :precondition (not (stuck)) :effect (and (won) (increase (total-cost) 10)))
+        (:action gamble :precondition (not (stuck)) :effect (and (increase (total-cost) 1) (probabilistic 0.5 (won) 0.5 (stuck))))
+        (:action tow :precondition (and (stuck) (lit)) :effect (and (won) (increase (total-cost) 2000)))
+        (:action on :effect (lit)) (:action off :effect (not (lit))))
+      (define (problem p) (:domain d) (:init) (:goal (won)))";
+    assert_eq!(plan(text, Limits::default()).cost, Some(10.0));
+}
+
+#[test]
+fn a_plan_is_left_once_its_costs_have_risen() {
+    let legs = [
+        ("s0", "s1", 7.0, 1.0),
+        ("s1", "home", 1.0, 1.0),
+        ("s0", "s2", 20.0, 1.0),
+        ("s2", "home", 30.0, 1.0),
+    ];
+    let text = journey(&legs, "minimize (fare)")
+        .replace("(fare) 7", "(fare) (toll)")
+        .replace("(:functions", "(:functions (toll)");
+    let with_toll = |toll: u32| text.replace("(:init", &format!("(:init (= (toll) {toll})"));
+    let mut search = search(&with_toll(1));
+    assert_eq!(search.plan(&Limits::default()).unwrap().answer.cost, Some(2.0));
+    search.observe_scene(Scene::from_pddl(&with_toll(100), "later").unwrap(), &Loading::default()).unwrap();
+    assert_eq!(search.plan(&Limits::default()).unwrap().answer.cost, Some(50.0));
 }

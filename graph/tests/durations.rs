@@ -128,3 +128,10 @@ fn chance_at_the_end_is_read() {
     let go = action("(at start (not (p)))", "(at start (p)) (at end (probabilistic 0.25 (q)))");
     assert_eq!(plan(&go, "(:init) (:goal (won)) (:constraints (always (not (q))))").lower, 0.75);
 }
+
+#[test]
+fn an_action_whose_duration_is_undefined_or_negative_is_inapplicable() {
+    let go = action("(at start (= ?x ?y))", "").replace("?duration 3", "?duration (fuel ?x)");
+    assert_eq!(steps(&go, "(= (fuel b) 2)", ""), ["bb:2"]);
+    assert_eq!(steps(&go, "(= (fuel a) -1) (= (fuel b) 2)", ""), ["bb:-1 2"]);
+}

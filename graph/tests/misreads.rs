@@ -47,6 +47,9 @@ fn a_flag_is_read_however_it_is_written() {
         r#""state": "dusty, fragile""#,
         r#""attributes": {"fragile": true}"#,
         r#""top_heavy": true"#,
+        r#""isFragile": 1"#,
+        r#""facts": ["(fragile cup)"]"#,
+        r#""states": [{"name": "fragile"}]"#,
         r#""states": ["TOP_HEAVY"]"#,
     ];
     let unset = [
@@ -55,6 +58,9 @@ fn a_flag_is_read_however_it_is_written() {
         r#""fragile": "no""#,
         r#""fragile": [false]"#,
         r#""states": []"#,
+        r#""in": null"#,
+        r#""label": "fragile looking""#,
+        r#""states": [{"name": "fragile", "value": false}]"#,
     ];
     for (flags, value) in [(&set[..], 0.8), (&unset, 1.0)] {
         for flag in flags {
@@ -76,6 +82,9 @@ fn a_flag_that_cannot_be_read_is_refused() {
         r#""fragile": [1, 0]"#,
         r#""in": 1"#,
         r#""was": ["fragile"]"#,
+        r#""wanted": {"fragile": true}"#,
+        r#""state": "not fragile""#,
+        r#""states": [["fragile", 0.02]]"#,
     ] {
         let error = load(HEADER, flag, "").err().unwrap().to_string();
         assert!(
@@ -110,6 +119,12 @@ fn a_confidence_is_held_against_the_threshold_with_a_warning_near_it() {
             (plan(&mut search).status, warnings(&search).contains("near the threshold")),
             (status, is_near)
         );
+    }
+    for doubt in
+        [r#""confidence_score": 0.1"#, r#""data": {"prob": 0.1}"#, r#""negated": true"#, r#""in": false"#]
+    {
+        let edge = format!(r#"{{"source": "cup", "target": "tub", "relation": "in", {doubt}}}"#);
+        assert_eq!(plan(&mut load(HEADER, r#""x": 1"#, &edge).unwrap()).status, Status::Open, "{doubt}");
     }
     let mut search = load(HEADER, r#""fragile": 1"#, "").unwrap();
     search.observe_scene(scene(HEADER, r#""fragile": 0.6"#, "").unwrap(), &Loading::default()).unwrap();
@@ -173,6 +188,7 @@ fn commas_and_missing_spaces_separate_names() {
     assert_eq!((search.task().object_count(), plan(&mut search).plan), (3, vec!["(look a b)".to_owned()]));
     let error = from_pddl(&text.replace("(:init", "(:init (= (x a) 0,5)")).err().unwrap().to_string();
     assert!(error.contains("`0,5` has a comma"), "{error}");
+    assert!(from_pddl(&text.replace("(:init", "(:init (= (x a) (* 2 1,000,000))")).is_err());
 }
 
 #[test]

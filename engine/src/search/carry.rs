@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Run, Search};
+use super::{Promise, Run, Search};
 use crate::graph::{Graph, Kind, Node, NodeId, Rest};
 use crate::select::Job;
 use crate::{Domain, Error};
@@ -20,19 +20,25 @@ pub struct Carried<State, Subgoal> {
     /// How many of the placed ones have their subgoal open.
     opened: usize,
     pub(super) guesses: u32,
+    pub(super) promise: Option<Promise>,
 }
 
 impl<State, Subgoal> Carried<State, Subgoal> {
     /// Each step is a state and the subgoal to take in it. The first state is the run's own, and each other one is
     /// an outcome of the step before.
     pub fn new(steps: impl IntoIterator<Item = (State, Subgoal)>) -> Self {
-        Self { ahead: steps.into_iter().collect(), placed: Vec::new(), opened: 0, guesses: 0 }
+        Self { ahead: steps.into_iter().collect(), placed: Vec::new(), opened: 0, guesses: 0, promise: None }
     }
 
     /// How many of the steps that led here [took a guess](Search::took_guess). Each makes the next guess count for
     /// less, so an evaluator that is too hopeful cannot lead the search about for ever. Default: 0.
     pub fn after_guesses(self, guesses: u32) -> Self {
         Self { guesses, ..self }
+    }
+
+    /// What the plan [counted on](Search::promises) from its first step here, for a state that it did not quite predict.
+    pub fn promising(self, promise: Option<Promise>) -> Self {
+        Self { promise, ..self }
     }
 
     pub(super) fn subgoals(&self) -> impl Iterator<Item = &Subgoal> {

@@ -26,7 +26,7 @@ const LAST_PART: u32 = 5;
 
 pub(super) struct Economy<Subgoal> {
     stage: Stage,
-    /// The plan that the run was handed. An earlier run has done what can be done for it.
+    /// The plan that the run was handed, if it has kept the graph too. An earlier run has done what can be done for it.
     followed: Vec<Subgoal>,
     has_shortened_unproved: bool,
 }

@@ -10,8 +10,25 @@ use crate::select::first_max;
 use crate::solve::{Fronts, Point, ROUNDING};
 use crate::{Answer, Domain, Stop};
 
-/// What the last answer's policy counts on from the nodes along its plan. A robot that asked for the same probability at
-/// every step would otherwise spend the same margin of risk again and again.
+/// The probability that a policy counts on from some state on. A robot that asked for the same probability at every step
+/// would otherwise spend the same margin of risk again and again.
+#[derive(Clone, Copy, Debug)]
+pub struct Promise {
+    /// What the policy was asked for.
+    asked: f64,
+    probability: f64,
+}
+
+impl Promise {
+    /// The probability that a run needs if it is `asked` for one.
+    pub(super) fn need(promise: Option<Self>, asked: f64) -> f64 {
+        promise
+            .filter(|promise| promise.asked == asked)
+            .map_or(asked, |promise| promise.probability.max(asked))
+    }
+}
+
+/// Those of the last answer, for the nodes on its plan and beside it.
 #[derive(Default)]
 pub(super) struct Promises {
     asked: Option<f64>,
@@ -19,10 +36,8 @@ pub(super) struct Promises {
 }
 
 impl Promises {
-    /// The probability that a run from `root` needs, if it is `asked` for one.
-    pub fn need(&self, root: Option<NodeId>, asked: Option<f64>) -> Option<f64> {
-        let promised = root.and_then(|root| self.probabilities.get(&root)).filter(|_| self.asked == asked);
-        asked.map(|asked| promised.map_or(asked, |promised| promised.max(asked)))
+    pub fn at(&self, node: Option<NodeId>) -> Option<Promise> {
+        Some(Promise { asked: self.asked?, probability: *self.probabilities.get(&node?)? })
     }
 }
 

@@ -22,6 +22,7 @@ use crate::{
 };
 pub use carry::Carried;
 use economy::Economy;
+pub use enough::Promise;
 use enough::Promises;
 use layers::Layers;
 use round::Round;
@@ -199,7 +200,9 @@ impl<D: Domain> Search<D> {
         let left = limits.horizon.unwrap_or(ENDLESS);
         let key = Graph::<D>::key(state, left);
         let known = self.graph.find(key, state, left);
-        let need = std::mem::take(&mut self.promises).need(known, limits.at_least);
+        let carried = self.carried.take().unwrap_or_else(|| Carried::new([]));
+        let promised = std::mem::take(&mut self.promises).at(known).or(carried.promise);
+        let need = limits.at_least.map(|asked| Promise::need(promised, asked));
         let kept = match known {
             Some(root) => self.reuse(root, limits, &clock),
             None => None,
@@ -218,10 +221,9 @@ impl<D: Domain> Search<D> {
         self.selector.collisions = 0;
         self.selector.depth = 0;
         self.round.abandon();
-        let carried = self.carried.take().unwrap_or_else(|| Carried::new([]));
         self.run = Some(Run {
             root,
-            economy: Economy::new(carried.subgoals().cloned().collect()),
+            economy: Economy::new(carried.subgoals().filter(|_| kept.is_some()).cloned().collect()),
             need,
             carried,
             layers: Layers::new(),
@@ -287,6 +289,11 @@ impl<D: Domain> Search<D> {
     /// For each subgoal of the last answer's plan, how likely it is to go otherwise than predicted.
     pub fn odds(&self) -> impl Iterator<Item = Odds> {
         self.graph.odds(&self.way)
+    }
+
+    /// Under [`Limits::at_least`]: for each subgoal of the last answer's plan, what its policy counts on from there.
+    pub fn promises(&self) -> impl Iterator<Item = Promise> {
+        self.way.nodes.iter().take(self.way.choices.len()).map_while(|&node| self.promises.at(Some(node)))
     }
 
     /// Whether the last answer passed over an explored way to the goal for a subgoal that only looks better.

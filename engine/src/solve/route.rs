@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::eliminate::{Row, evaluate};
 use super::lists::Lists;
 use super::model::Numbering;
 use crate::Domain;
@@ -23,6 +24,9 @@ const FREE: f32 = 1e-3;
 const GUIDE_SWEEPS: usize = 2;
 const POLICY_SWEEPS: usize = 1000;
 
+/// The most rounds of policy iteration.
+const IMPROVEMENTS: usize = 32;
+
 struct Way {
     node: u32,
     /// The choice, counted from its node's first.
@@ -32,6 +36,8 @@ struct Way {
     /// The probability of an outcome whose steps are fixed, and its mean steps.
     exit: f32,
     exit_steps: f32,
+    /// The probability of an outcome from which no way to the goal is known.
+    lost: f32,
 }
 
 struct Routes {
@@ -71,14 +77,17 @@ impl<D: Domain> Graph<D> {
             return 0;
         }
         let mut routes = Routes::new(self, starts, Lane::Lower, EQUALLY_SAFE);
-        let unit = routes.price(self, domain);
+        let is_priced = routes.price(self, domain);
         let mut ladder = routes.ladder();
-        for _ in 0..POLICY_SWEEPS {
-            if routes.sweep(&mut ladder) < 1e-4 * unit || clock.interruption().is_some() {
-                break;
+        let cheapest = if is_priced { routes.iterate_policy(&ladder, clock) } else { None };
+        let policy = cheapest.unwrap_or_else(|| {
+            for _ in 0..POLICY_SWEEPS {
+                if routes.sweep(&mut ladder) < 1e-4 || clock.interruption().is_some() {
+                    break;
+                }
             }
-        }
-        let policy = routes.policy(&ladder);
+            routes.policy(&ladder)
+        });
         // A policy patched together from two routings could loop, so this one replaces any other.
         self.version += 1;
         for &number in &ladder.order {
@@ -111,8 +120,14 @@ impl Routes {
                 .filter(|it| it.values[lane] > 0.0 && it.values[lane] >= best * (1.0 - tolerance))
             {
                 let offset = action.choice as u32 - graph[id].first;
-                let mut way =
-                    Way { node: ways.len() as u32, offset, tries: action.steps, exit: 1.0, exit_steps: 0.0 };
+                let mut way = Way {
+                    node: ways.len() as u32,
+                    offset,
+                    tries: action.steps,
+                    exit: 1.0,
+                    exit_steps: 0.0,
+                    lost: 0.0,
+                };
                 let outcomes = graph.outcomes(action.choice);
                 if !outcomes.is_empty() {
                     let onward = || outcomes.iter().filter(|outcome| outcome.target() != id);
@@ -121,6 +136,7 @@ impl Routes {
                     for outcome in onward() {
                         let child = &graph[outcome.target()];
                         if child.values[lane] == 0.0 {
+                            way.lost += (outcome.weight / moved) as f32;
                             continue;
                         }
                         let given_success =
@@ -149,10 +165,10 @@ impl Routes {
         Self { nodes: numbering.nodes, ways, links, incoming }
     }
 
-    /// Turns tries into costs, if the domain has any. Returns the least cost above 0.
-    fn price<D: Domain>(&mut self, graph: &Graph<D>, domain: &D) -> f32 {
+    /// Turns tries into costs, and returns whether the domain has any.
+    fn price<D: Domain>(&mut self, graph: &Graph<D>, domain: &D) -> bool {
         if !self.nodes.first().is_some_and(|&node| graph.is_priced(domain, node)) {
-            return 1.0;
+            return false;
         }
         let cost = |way: &Way| {
             let node = self.nodes[way.node as usize];
@@ -163,7 +179,48 @@ impl Routes {
         for (way, cost) in self.ways.items_mut().iter_mut().zip(costs) {
             way.tries = (way.tries * cost.max(FREE * unit)).min(1e30);
         }
-        unit
+        true
+    }
+
+    /// The cheapest way of each node, by policy iteration from the ladder's ways. Sweeps would rise from below by one
+    /// loop's cost at a time, and a loop may be all but free. It is `None` if the cycles are too large to solve.
+    fn iterate_policy(&self, ladder: &Ladder, clock: &Clock) -> Option<Vec<u32>> {
+        let row = |number: u32| match self.ways.items().get(number as usize) {
+            Some(way) => Row {
+                exit: f64::from(way.exit) + f64::from(way.lost),
+                reward: way.tries.into(),
+                links: self.links[number as usize]
+                    .iter()
+                    .map(|&(to, weight)| (to as usize, weight.into()))
+                    .collect(),
+            },
+            None => Row { exit: 1.0, reward: 1e30, links: Vec::new() },
+        };
+        let mut policy = ladder.way.clone();
+        for round in 0..IMPROVEMENTS {
+            let chain: Vec<Row> = policy.iter().map(|&number| row(number)).collect();
+            let Some(mut costs) = evaluate(&chain, &mut (1_000_000 + 20 * chain.len()), clock) else {
+                return (round > 0).then_some(policy);
+            };
+            let mut has_improved = false;
+            for node in ladder.order.iter().map(|&node| node as usize) {
+                for number in self.ways.span(node) {
+                    let onward =
+                        self.links[number].iter().map(|&(to, weight)| f64::from(weight) * costs[to as usize]);
+                    let cost = f64::from(self.ways.items()[number].tries) + onward.sum::<f64>();
+                    // Only a clear gain counts, so that rounding never leads the policy into a loop.
+                    if cost < costs[node] * (1.0 - 1e-6) {
+                        costs[node] = cost;
+                        policy[node] = number as u32;
+                        has_improved = true;
+                    }
+                }
+            }
+            if !has_improved {
+                break;
+            }
+        }
+        Some(policy)
     }
 
     /// Dijkstra's algorithm backwards from the exits, as if every try had its luckiest outcome.

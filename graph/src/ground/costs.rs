@@ -4,7 +4,7 @@ use super::Frame;
 use super::instantiate::Instantiator;
 use crate::condition::{Condition, Setting};
 use crate::expression::{Expression, Operation, Update};
-use crate::pddl::{Atom, Compiler, Effect, Metric, TOTAL_COST, TOTAL_TIME};
+use crate::pddl::{Atom, Compiler, Effect, Metric, REWARD, TOTAL_COST, TOTAL_TIME};
 use crate::skills::Skill;
 use crate::{Error, Scene};
 
@@ -37,15 +37,18 @@ impl Cost {
 }
 
 impl Frame {
-    /// Sets the metric: the scene's, or else the durations, or else `total-cost`. It stays empty if no skill bears on it.
+    /// Sets the metric: the scene's, or else the durations, or else `total-cost` less `reward`. It stays empty if no skill bears on it.
     pub(super) fn add_metric(&mut self, scene: &Scene) {
         let parts = &self.skills.parts;
         let tally =
             |name| parts.vocabulary.functions.get(name).map(|symbol| Atom { symbol, terms: Vec::new() });
-        let mut metric: Metric = tally(if parts.onsets.is_empty() { TOTAL_COST } else { TOTAL_TIME })
-            .map(|it| (it, 1.0))
-            .into_iter()
-            .collect();
+        let usual = if parts.onsets.is_empty() {
+            &[(TOTAL_COST, 1.0), (REWARD, -1.0)][..]
+        } else {
+            &[(TOTAL_TIME, 1.0)]
+        };
+        let mut metric: Metric =
+            usual.iter().filter_map(|&(name, weight)| Some((tally(name)?, weight))).collect();
         if let Some(given) = &scene.metric {
             let mut compiler = Compiler {
                 vocabulary: &parts.vocabulary,
@@ -100,10 +103,12 @@ impl Instantiator<'_> {
     /// The cost of `skill` under the present binding.
     pub fn cost(&mut self, skill: &Skill) -> Result<Cost, Error> {
         let (frame, mut cost) = (self.frame, Cost::default());
-        // With no durations, each step takes one unit of time.
-        if frame.skills.parts.onsets.is_empty() {
-            let time = frame.skills.parts.vocabulary.functions.get(TOTAL_TIME);
-            cost.fixed = time.map_or(0.0, |time| frame.weight(&[time]));
+        // Where no skill says how long it takes, each step takes one unit of time.
+        let parts = &frame.skills.parts;
+        if let Some(time) =
+            parts.vocabulary.functions.get(TOTAL_TIME).filter(|&time| !parts.updated[time as usize])
+        {
+            cost.fixed = frame.weight(&[time]);
         }
         self.add_cost(&skill.effect, 1.0, &Condition::default(), &mut cost)?;
         if cost.fixed < 0.0 && cost.varying.is_empty() {

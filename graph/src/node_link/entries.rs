@@ -3,15 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::name;
 use crate::pddl::folded;
-use crate::scene::{Remark, is_believed};
+use crate::scene::{Remark, is_stated};
 use crate::{Error, Fact, Object, Place, Scene};
-
-/// The keys under which an edge has its confidence.
-const CONFIDENCES: [&str; 6] = ["confidence", "conf", "probability", "prob", "likelihood", "score"];
 
 /// A nested list with more numbers is an image or a point cloud, and no attribute.
 const MOST_NESTED: usize = 64;
@@ -23,25 +20,23 @@ pub(super) struct Edge {
     target: Value,
     relation: String,
     #[serde(flatten)]
-    others: BTreeMap<String, Value>,
+    others: Map<String, Value>,
 }
 
 pub(super) fn read_edge(edge: Edge, place: &Place, scene: &mut Scene) -> Result<(), Error> {
     let arguments = vec![name(&edge.source, place)?, name(&edge.target, place)?];
-    let (fact, mut remarks) = (Fact { predicate: folded(&edge.relation), arguments }, Vec::new());
-    for (key, value) in edge.others {
-        if !CONFIDENCES.contains(&&*folded(&key)) {
-            remarks.push(Remark { about: fact.arguments.clone(), key, value, line: place.line });
-        } else if !value.is_null() {
-            let cause = || format!("the `{key}` of {fact} is {value}; expected a number from 0 to 1");
-            let confidence = value.as_f64().ok_or_else(|| place.error(cause()))?;
-            if !is_believed(&fact, confidence, place, &mut scene.warnings)? {
-                return Ok(());
-            }
-        }
+    let fact = Fact { predicate: folded(&edge.relation), arguments };
+    if !is_stated(&fact, &edge.others, place, &mut scene.warnings)? {
+        return Ok(());
     }
     // networkx numbers the edges between two nodes.
-    scene.remarks.extend(remarks.into_iter().filter(|remark| remark.key != "key"));
+    let others = edge.others.into_iter().filter(|(key, _)| key != "key");
+    scene.remarks.extend(others.map(|(key, value)| Remark {
+        about: fact.arguments.clone(),
+        key,
+        value,
+        line: place.line,
+    }));
     scene.facts.push((fact, place.line));
     Ok(())
 }

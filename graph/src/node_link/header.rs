@@ -19,6 +19,18 @@ const KEYS: [&str; 5] = ["goal", "always", "facts", "numbers", "metric"];
 /// The other keys of node-link JSON, beside `graph`.
 const OUTER_KEYS: [&str; 5] = ["directed", "multigraph", "nodes", "edges", "links"];
 
+/// The keys that must not be lost to a slip, each with something that its value has.
+const MARKS: [(&str, &str); 8] = [
+    ("goal", "("),
+    ("always", "("),
+    ("constraints", "("),
+    ("facts", "("),
+    ("numbers", "("),
+    ("graph", "goal"),
+    ("edges", "source"),
+    ("links", "source"),
+];
+
 /// An object's entries in their order, with any that are repeated.
 struct Entries<'a>(Vec<(String, &'a RawValue)>);
 
@@ -46,12 +58,10 @@ impl<'de> Visitor<'de> for Entries<'de> {
 pub(super) struct Header<'a>(BTreeMap<String, &'a RawValue>);
 
 impl<'a> Header<'a> {
-    /// Keys ignore case. One that is unknown gets a warning, or is refused if it looks like a known one that is missing.
+    /// Keys ignore case. One that is unknown gets a warning, or is refused if its name and its value are like a known one's.
     pub fn read(source: &Source<'a>, scene: &mut Scene) -> Result<Self, Error> {
         let (mut entries, mut header, mut others) = (Vec::new(), BTreeMap::new(), Vec::new());
-        let mut missing = vec!["goal", "always", "facts", "graph", "edges"];
         for (key, value) in source.decode::<Entries>(source.text)?.0.0 {
-            missing.retain(|&name| name != key && (name, &*key) != ("edges", "links"));
             if key == "graph" {
                 entries.extend(source.decode::<Entries>(value.get())?.0.0);
             } else if !OUTER_KEYS.contains(&&*key) {
@@ -68,9 +78,10 @@ impl<'a> Header<'a> {
                 return Err(place.error(format!("`{key}` is given twice")));
             }
         }
-        missing.retain(|&name| !header.contains_key(name));
         for (key, value, place) in others {
-            if let Some(meant) = nearest(&key, missing.iter().copied()) {
+            let suited = MARKS.iter().filter(|(_, mark)| value.get().contains(mark)).map(|(name, _)| *name);
+            if let Some(meant) = nearest(&key, suited) {
+                let meant = if meant == "constraints" { "always" } else { meant };
                 return Err(place.error(format!("unknown key `{key}` (did you mean `{meant}`?)")));
             }
             // networkx gives a graph its `name`.

@@ -135,6 +135,11 @@ fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place
         let nothing = duration.form("and", []);
         let given = [duration, precondition.unwrap_or(&nothing), effect.unwrap_or(&nothing)];
         compiled = durative::compile(parts, names, given, &place)?;
+        if compiled.reads_free_duration {
+            parts.warnings.push(
+                place.warning("only the least duration in this range is tried; a `:control` can take any"),
+            );
+        }
         precondition = Some(&compiled.precondition);
         effect = Some(&compiled.effect);
         onset = Some(parts.onsets.len());

@@ -201,13 +201,11 @@ fn first_word(kind: Text, rest: &str) -> &str {
     rest[..rest.char_indices().find(ends_word).map_or(rest.len(), |(at, _)| at)].trim_end_matches(',')
 }
 
-/// The number such as `0,5` that `rest` starts with, if it does.
-fn decimal_comma(rest: &str) -> Option<&str> {
+/// The word such as `0,5` or `1,000.5` that `rest` starts with, if it does.
+fn number_with_comma(rest: &str) -> Option<&str> {
     let whole =
-        &rest[..rest.find(|it: char| !it.is_ascii_digit() && !"-,".contains(it)).unwrap_or(rest.len())];
-    let (before, after) = whole.trim_start_matches('-').split_once(',')?;
-    let are_digits = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit());
-    (are_digits(before) && are_digits(after) && rest[whole.len()..].starts_with(is_separator))
+        &rest[..rest.find(|it: char| !it.is_ascii_digit() && !"-,.".contains(it)).unwrap_or(rest.len())];
+    (whole.trim_end_matches(',').contains(',') && rest[whole.len()..].starts_with(is_separator))
         .then_some(whole)
 }
 
@@ -244,10 +242,12 @@ fn parse_as(kind: Text, text: &str, start: &Place, loading: &Loading) -> Result<
                 let is_after_comma = text[..text.len() - rest.len()].ends_with(',');
                 if kind == Text::File
                     && !is_after_comma
-                    && let Some(number) = decimal_comma(rest)
+                    && let Some(number) = number_with_comma(rest)
                 {
-                    let cause =
-                        format!("`{number}` has a comma; write a point in a number, or a space between two");
+                    let cause = format!(
+                        "`{}` has a comma; write a number with a point alone, and a space between two",
+                        shorten(number)
+                    );
                     return Err(start.at(line).error(cause));
                 }
                 length = first_word(kind, rest).len();

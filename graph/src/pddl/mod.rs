@@ -16,7 +16,7 @@ pub(crate) use durative::Onset;
 pub(crate) use expr::{Expr, Located, Typed, folded, is_separator, parse};
 pub(crate) use formula::{Atom, Compiler, Effect, Formula, Term, Variable};
 pub(crate) use metric::Metric;
-pub(crate) use numeric::{TALLIES, TOTAL_COST, TOTAL_TIME};
+pub(crate) use numeric::{REWARD, TALLIES, TOTAL_COST, TOTAL_TIME};
 pub(crate) use problem::read_problem;
 
 use crate::{Error, Place};

@@ -5,11 +5,12 @@ use crate::Error;
 use crate::expression::{Comparison, Expression, Operation, Relation, Update};
 use crate::limits::CONTROLS;
 
+pub(crate) const REWARD: &str = "reward";
 pub(crate) const TOTAL_COST: &str = "total-cost";
 pub(crate) const TOTAL_TIME: &str = "total-time";
 
 /// The functions that a domain may use without declaring them.
-pub(crate) const TALLIES: [&str; 3] = ["reward", TOTAL_COST, TOTAL_TIME];
+pub(crate) const TALLIES: [&str; 3] = [REWARD, TOTAL_COST, TOTAL_TIME];
 
 impl Compiler<'_> {
     /// Brings a skill's `:control` list into scope.

@@ -7,33 +7,11 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::remarks::Reader;
 use super::{Fact, Scene};
 use crate::pddl::folded;
-use crate::{Error, Place, Skills, Warning};
-
-/// A fact holds from this confidence on, and one within `NEAR` of it gets a warning.
-const THRESHOLD: f64 = 0.5;
-const NEAR: f64 = 0.2;
-
-/// The keys whose words say what is true of their node. Under another, such as `affordances`, a word might not.
-const TELLING_KEYS: [&str; 16] = [
-    "state",
-    "states",
-    "status",
-    "flags",
-    "facts",
-    "predicates",
-    "properties",
-    "attributes",
-    "tags",
-    "label",
-    "labels",
-    "name",
-    "class",
-    "class-name",
-    "category",
-    "conditions",
-];
+use crate::skills::stem;
+use crate::{Error, Skills};
 
 /// An entry of a node, an edge or the graph that is no number and no `true`.
 #[derive(Clone, Debug)]
@@ -45,53 +23,14 @@ pub(crate) struct Remark {
     pub line: u32,
 }
 
-/// Whether `fact` holds at this confidence.
-pub(crate) fn is_believed(
-    fact: &Fact,
-    confidence: f64,
-    place: &Place,
-    warnings: &mut Vec<Warning>,
-) -> Result<bool, Error> {
-    if !(0.0..=1.0).contains(&confidence) {
-        return Err(place.error(format!(
-            "{fact} is given {confidence}; expected true, false or a confidence from 0 to 1"
-        )));
-    }
-    let holds = confidence >= THRESHOLD;
-    if (confidence - THRESHOLD).abs() < NEAR {
-        let message =
-            format!("the confidence in {fact} is near the threshold of {THRESHOLD}; it is read as {holds}");
-        warnings.push(place.warning(message));
-    }
-    Ok(holds)
-}
-
-fn hyphenated(name: &str) -> String {
-    folded(name.trim()).replace(['_', ' '], "-")
-}
-
-/// The confidence that `value` stands for.
-fn confidence(value: &Value) -> Option<f64> {
-    match value {
-        Value::Bool(holds) => Some(f64::from(*holds)),
-        Value::Number(number) => number.as_f64(),
-        Value::String(text) => match &*folded(text.trim()) {
-            "true" | "yes" | "on" | "y" | "t" => Some(1.0),
-            "false" | "no" | "off" | "n" | "f" => Some(0.0),
-            number => number.parse().ok(),
-        },
-        Value::Array(items) if items.len() == 1 => confidence(&items[0]),
-        _ => None,
-    }
-}
-
 impl Skills {
-    /// The predicate that `name` spells, with its number of arguments. A space or an underscore may stand for a hyphen.
-    fn predicate_spelt(&self, name: &str) -> Option<(&str, usize)> {
+    /// The predicate that `name` spells, in any of the usual styles, with its number of arguments.
+    pub(super) fn predicate_spelt(&self, name: &str) -> Option<(&str, usize)> {
         let vocabulary = &self.parts.vocabulary;
-        let name = folded(name.trim());
-        let spellings = [hyphenated(&name), name.replace([' ', '-'], "_")];
-        let predicate = [&name].into_iter().chain(&spellings).find_map(|it| vocabulary.predicates.get(it))?;
+        let predicate = vocabulary
+            .predicates
+            .get(&folded(name))
+            .or_else(|| vocabulary.stems.get(&stem(name)).copied())?;
         Some((vocabulary.predicates.name(predicate), vocabulary.arities[predicate as usize]))
     }
 
@@ -101,88 +40,11 @@ impl Skills {
     }
 }
 
-struct Reader<'a> {
-    skills: &'a Skills,
-    scene: &'a Scene,
-    facts: Vec<(Fact, u32)>,
-    warnings: Vec<Warning>,
-}
-
-impl Reader<'_> {
-    /// Reads one entry, and returns whether it bore a predicate's name.
-    fn entry(&mut self, about: &[String], key: &str, value: &Value, line: u32) -> Result<bool, Error> {
-        let Some((predicate, arity)) = self.skills.predicate_spelt(key) else {
-            return self.words(about, key, value, line);
-        };
-        let place = self.scene.place.at(line);
-        let mut fact = Fact { predicate: predicate.to_owned(), arguments: about.to_vec() };
-        let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        if arity == about.len() + 1 && listed.iter().all(Value::is_string) {
-            for other in listed.iter().filter_map(Value::as_str) {
-                let arguments = about.iter().cloned().chain([folded(other)]).collect();
-                self.facts.push((Fact { arguments, ..fact.clone() }, line));
-            }
-            return Ok(true);
-        }
-        if arity == 0 {
-            fact.arguments.clear();
-        } else if arity != about.len() {
-            return Err(place.error(format!(
-                "`{key}` is a predicate of {arity} arguments, so it cannot be {value} here"
-            )));
-        }
-        let cause = || format!("{fact} is given {value}; expected true, false or a confidence from 0 to 1");
-        let confidence = confidence(value).ok_or_else(|| place.error(cause()))?;
-        if is_believed(&fact, confidence, &place, &mut self.warnings)? {
-            self.facts.push((fact, line));
-        }
-        Ok(true)
-    }
-
-    /// Reads what stands under a `key` that is no predicate.
-    fn words(&mut self, about: &[String], key: &str, value: &Value, line: u32) -> Result<bool, Error> {
-        let mut is_read = false;
-        match value {
-            Value::Array(items) => {
-                for item in items {
-                    is_read |= self.words(about, key, item, line)?;
-                }
-            }
-            Value::Object(entries) => {
-                for (key, value) in entries {
-                    is_read |= self.entry(about, key, value, line)?;
-                }
-            }
-            Value::String(text) => {
-                for word in text.split([',', ';', '|']) {
-                    let fits = |&(_, arity): &(&str, usize)| arity == about.len();
-                    let Some((predicate, _)) = self.skills.predicate_spelt(word).filter(fits) else {
-                        continue;
-                    };
-                    let fact = Fact { predicate: predicate.to_owned(), arguments: about.to_vec() };
-                    if !TELLING_KEYS.contains(&&*hyphenated(key))
-                        && self.scene.facts().all(|known| *known != fact)
-                    {
-                        let cause = format!(
-                            "`{key}` names the predicate `{predicate}`; if {fact} holds, list it under `states`, and if not, leave `{key}` out"
-                        );
-                        return Err(self.scene.place.at(line).error(cause));
-                    }
-                    self.facts.push((fact, line));
-                    is_read = true;
-                }
-            }
-            _ => {}
-        }
-        Ok(is_read)
-    }
-}
-
 impl Scene {
     /// Removes what would be read as `fact`.
     pub(super) fn remove_flag(&mut self, fact: &Fact) {
-        let predicate = hyphenated(&fact.predicate);
-        let is_other = |name: &str| hyphenated(name) != predicate;
+        let predicate = stem(&fact.predicate);
+        let is_other = |name: &str| stem(name) != predicate;
         for object in self.objects.iter_mut().filter(|object| fact.arguments == [object.name.as_str()]) {
             object.attributes.retain(|attribute, _| is_other(attribute));
         }

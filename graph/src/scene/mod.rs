@@ -1,5 +1,6 @@
 mod flags;
 mod numbers;
+mod remarks;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,8 +11,9 @@ use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub(crate) use flags::{Remark, is_believed};
+pub(crate) use flags::Remark;
 pub use numbers::Numbers;
+pub(crate) use remarks::is_stated;
 
 use crate::expression::Real;
 use crate::pddl::{self, Expr, Located, folded};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use subgoal_engine::{Answer, Bans, Carried, Status};
+use subgoal_engine::{Answer, Bans, Carried, Promise, Status};
 
 use super::TaskSearch;
 use crate::{Error, State, SubgoalId, Task};
@@ -21,6 +21,8 @@ struct Plan {
     subgoals: Vec<SubgoalId>,
     /// The state before each subgoal, and after the last, as far as they are known.
     states: Vec<State>,
+    /// For each subgoal, if a probability was asked for.
+    promises: Vec<Promise>,
 }
 
 #[derive(Clone, Default)]
@@ -48,7 +50,12 @@ struct Guess {
 impl Course {
     pub fn set(&mut self, task: &Arc<Task>, state: &State, answer: &Answer<SubgoalId>, search: &TaskSearch) {
         let states = [state].into_iter().chain(search.predicted()).cloned().collect();
-        let plan = Plan { task: Arc::clone(task), subgoals: answer.plan.clone(), states };
+        let plan = Plan {
+            task: Arc::clone(task),
+            subgoals: answer.plan.clone(),
+            states,
+            promises: search.promises().collect(),
+        };
         if answer.plan_complete {
             self.whole = Some(plan);
             self.partial = None;
@@ -66,7 +73,9 @@ impl Course {
 
     /// `steps` for a search to start with, which doubts its guesses as far as they have been wasted.
     pub fn carried(&self, steps: Steps) -> Carried<State, SubgoalId> {
-        Carried::new(steps).after_guesses(self.wasted_guesses)
+        let promises = self.whole.as_ref().map_or(&[][..], |whole| &whole.promises);
+        let promise = promises.len().checked_sub(steps.len()).and_then(|done| promises.get(done)).copied();
+        Carried::new(steps).after_guesses(self.wasted_guesses).promising(promise)
     }
 
     /// Notes whether the last guess has led nearer the goal, once the robot has moved on to `state`.

@@ -29,6 +29,8 @@ pub(super) struct Compiled {
     pub precondition: Expr,
     pub effect: Expr,
     pub onset: Onset,
+    /// Whether what it does depends on a duration that was fixed here, out of a range.
+    pub reads_free_duration: bool,
 }
 
 /// `expr` with its quantified variables renamed apart, so that no rewriting can capture one. No name has a space.
@@ -62,6 +64,8 @@ pub(super) fn compile(
     if effect.mentions("#t") {
         return Err(place.at(effect.line).error("continuous effects, with `#t`, are not supported"));
     }
+    let is_free = duration.mentions(">=") || duration.mentions("<=");
+    let reads_free_duration = is_free && (effect.mentions("?duration") || condition.mentions("?duration"));
     let (duration, bounds) = least_duration(&duration, place)?;
     let with_duration =
         |expr: Expr| expr.replace(&|it| (it.word() == Some("?duration")).then(|| duration.clone()));
@@ -89,7 +93,7 @@ pub(super) fn compile(
             *amount = with_duration(amount.clone());
         }
     }
-    Ok(Compiled { precondition, effect, onset })
+    Ok(Compiled { precondition, effect, onset, reads_free_duration })
 }
 
 fn is_read_by_a_rule(parts: &Parts, name: &str) -> bool {
@@ -110,7 +114,8 @@ fn least_duration(expr: &Expr, place: &Place) -> Result<(Expr, Vec<Expr>), Error
         if let Some(("and", parts)) = expr.split() { parts } else { std::slice::from_ref(expr) };
     let mut bounds = Vec::new();
     for constraint in constraints {
-        match constraint.split() {
+        let untimed = if let Some(("at", [_, inner])) = constraint.split() { inner } else { constraint };
+        match untimed.split() {
             Some((sign @ ("=" | ">=" | "<="), [name, bound])) if name.word() == Some("?duration") => {
                 bounds.push((sign, bound));
             }
@@ -121,10 +126,16 @@ fn least_duration(expr: &Expr, place: &Place) -> Result<(Expr, Vec<Expr>), Error
             }
         }
     }
+    bounds.sort_by(|a, b| b.1.number().unwrap_or(f64::MAX).total_cmp(&a.1.number().unwrap_or(f64::MAX)));
     let with_sign = |wanted: &str| bounds.iter().position(|bound| bound.0 == wanted);
     let chosen = with_sign("=").or(with_sign(">=")).or(with_sign("<="));
     let duration = bounds.remove(chosen.ok_or_else(|| place.error("this action has no duration"))?).1;
-    let others = bounds.into_iter().map(|(sign, bound)| expr.form(sign, [duration.clone(), bound.clone()]));
+    // An action whose duration is undefined or negative is inapplicable.
+    let zero = expr.with_word("0");
+    let others = bounds
+        .into_iter()
+        .chain([(">=", &zero)])
+        .map(|(sign, bound)| expr.form(sign, [duration.clone(), bound.clone()]));
     Ok((duration.clone(), others.collect()))
 }
 

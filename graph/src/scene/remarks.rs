@@ -1,0 +1,269 @@
+//! Reads facts from the entries of a JSON scene that name predicates.
+
+use serde_json::{Map, Value};
+
+use super::{Fact, Scene};
+use crate::pddl::folded;
+use crate::skills::stem;
+use crate::{Error, Place, Skills, Warning};
+
+/// A fact holds from this confidence on, and one within `NEAR` of it gets a warning.
+const THRESHOLD: f64 = 0.5;
+const NEAR: f64 = 0.2;
+
+/// The stems of the keys under which a predicate's name says that it holds. Under another, such as `affordances`, it
+/// might not. Those of the second kind have free text, in which it may also be one word of several.
+const STATE_KEYS: [&str; 11] = [
+    "state",
+    "states",
+    "status",
+    "flags",
+    "facts",
+    "predicates",
+    "properties",
+    "attributes",
+    "tags",
+    "conditions",
+    "relations",
+];
+const LABEL_KEYS: [&str; 6] = ["label", "labels", "name", "class", "classname", "category"];
+
+/// The keys under which a record such as `{"name": "hot", "value": true}` has its predicate.
+const NAME_KEYS: [&str; 6] = ["name", "state", "predicate", "relation", "label", "type"];
+
+/// Whether `fact` holds at this confidence.
+fn is_believed(
+    fact: &Fact,
+    confidence: f64,
+    place: &Place,
+    warnings: &mut Vec<Warning>,
+) -> Result<bool, Error> {
+    if !(0.0..=1.0).contains(&confidence) {
+        return Err(place.error(format!(
+            "{fact} is given {confidence}; expected true, false or a confidence from 0 to 1"
+        )));
+    }
+    let holds = confidence >= THRESHOLD;
+    if (confidence - THRESHOLD).abs() < NEAR {
+        let message =
+            format!("the confidence in {fact} is near the threshold of {THRESHOLD}; it is read as {holds}");
+        warnings.push(place.warning(message));
+    }
+    Ok(holds)
+}
+
+/// The confidence that `value` stands for.
+fn confidence(value: &Value) -> Option<f64> {
+    match value {
+        Value::Bool(holds) => Some(f64::from(*holds)),
+        Value::Number(number) => number.as_f64(),
+        Value::String(text) => match &*folded(text.trim()) {
+            "true" | "yes" | "on" | "y" | "t" => Some(1.0),
+            "false" | "no" | "off" | "n" | "f" => Some(0.0),
+            number => number.parse().ok(),
+        },
+        Value::Array(items) if items.len() == 1 => confidence(&items[0]),
+        _ => None,
+    }
+}
+
+/// Whether an edge or a record states `fact`, going by those of its `entries` that say how sure it is.
+pub(crate) fn is_stated(
+    fact: &Fact,
+    entries: &Map<String, Value>,
+    place: &Place,
+    warnings: &mut Vec<Warning>,
+) -> Result<bool, Error> {
+    let mut holds = true;
+    for (key, value) in entries.iter().filter(|(_, value)| !value.is_null()) {
+        let (name, given) = (stem(key), confidence(value));
+        let is_confidence =
+            ["confid", "probab", "certain", "likelihood"].iter().any(|part| name.contains(part))
+                || ["conf", "prob", "holds"].contains(&&*name)
+                || value.is_boolean() && name == stem(&fact.predicate);
+        if let Value::Object(inner) = value {
+            holds &= is_stated(fact, inner, place, warnings)?;
+        } else if is_confidence {
+            let cause = || format!("the `{key}` of {fact} is {value}; expected a number from 0 to 1");
+            holds &= is_believed(fact, given.ok_or_else(|| place.error(cause()))?, place, warnings)?;
+        } else if let Some(given) = given.filter(|given| (0.0..=1.0).contains(given)) {
+            match &*name {
+                "score" | "value" | "p" => holds &= is_believed(fact, given, place, warnings)?,
+                "negated" | "not" => holds &= !is_believed(fact, given, place, warnings)?,
+                "weight"
+                    if given < THRESHOLD && !warnings.iter().rev().take(8).any(|it| it.message == WEIGHT) =>
+                {
+                    warnings.push(place.warning(WEIGHT));
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(holds)
+}
+
+const WEIGHT: &str = "an edge holds whatever its `weight`; if that is a confidence, call it `confidence`";
+
+pub(super) struct Reader<'a> {
+    pub skills: &'a Skills,
+    pub scene: &'a Scene,
+    pub facts: Vec<(Fact, u32)>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Reader<'_> {
+    /// Reads one entry of a node, an edge or the graph, and returns whether it bore a predicate's name.
+    pub fn entry(&mut self, about: &[String], key: &str, value: &Value, line: u32) -> Result<bool, Error> {
+        let place = self.scene.place.at(line);
+        if let Some((predicate, arity)) = self.skills.predicate_spelt(key) {
+            return self.flag(about, (predicate, arity), value, &place).map(|()| true);
+        }
+        let name = stem(key);
+        if name == "always" {
+            return Err(place.error("the failure set goes under `graph`"));
+        }
+        if STATE_KEYS.contains(&&*name) || LABEL_KEYS.contains(&&*name) {
+            return self.states(about, value, LABEL_KEYS.contains(&&*name), &place);
+        }
+        let is_doubtful = |predicate: &&str| {
+            let fact = Fact { predicate: (*predicate).to_owned(), arguments: about.to_vec() };
+            self.scene.facts().all(|known| *known != fact)
+        };
+        // An unknown key of the graph has a warning of its own.
+        match self.predicate_among(value, about.len()).filter(|_| !about.is_empty()).filter(is_doubtful) {
+            Some(predicate) => Err(place.error(format!(
+                "`{key}` names the predicate `{predicate}`; if it holds, list it under `states`, and if not, leave `{key}` out"
+            ))),
+            None => Ok(false),
+        }
+    }
+
+    /// A predicate of `arity` arguments that some text or key in `value` names.
+    fn predicate_among(&self, value: &Value, arity: usize) -> Option<&str> {
+        let named = |name: &str| self.skills.predicate_spelt(name).filter(|it| it.1 == arity).map(|it| it.0);
+        match value {
+            Value::String(text) => named(text),
+            Value::Array(items) => items.iter().find_map(|item| self.predicate_among(item, arity)),
+            Value::Object(entries) => entries
+                .iter()
+                .find_map(|(key, value)| named(key).or_else(|| self.predicate_among(value, arity))),
+            _ => None,
+        }
+    }
+
+    /// Reads the `value` that stands under a predicate's name.
+    fn flag(
+        &mut self,
+        about: &[String],
+        (predicate, arity): (&str, usize),
+        value: &Value,
+        place: &Place,
+    ) -> Result<(), Error> {
+        let mut fact = Fact { predicate: predicate.to_owned(), arguments: about.to_vec() };
+        let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        if arity == about.len() + 1 && listed.iter().all(|other| other.is_string() || other.is_null()) {
+            for other in listed.iter().filter_map(Value::as_str).filter(|other| !other.is_empty()) {
+                let arguments = about.iter().cloned().chain([folded(other)]).collect();
+                self.facts.push((Fact { arguments, ..fact.clone() }, place.line));
+            }
+            return Ok(());
+        }
+        if arity == 0 {
+            fact.arguments.clear();
+        } else if arity != about.len() {
+            return Err(
+                place.error(format!("`{predicate}` takes {arity} arguments, so it cannot be {value} here"))
+            );
+        }
+        let cause = || format!("{fact} is given {value}; expected true, false or a confidence from 0 to 1");
+        let confidence = confidence(value).ok_or_else(|| place.error(cause()))?;
+        if is_believed(&fact, confidence, place, &mut self.warnings)? {
+            self.facts.push((fact, place.line));
+        }
+        Ok(())
+    }
+
+    /// Reads what stands under a key such as `states`, or under one for a label.
+    fn states(
+        &mut self,
+        about: &[String],
+        value: &Value,
+        is_label: bool,
+        place: &Place,
+    ) -> Result<bool, Error> {
+        let mut is_read = false;
+        match value {
+            Value::Array(items) if items.iter().any(|item| item.is_number() || item.is_boolean()) => {
+                if let Some(predicate) = self.predicate_among(value, about.len()) {
+                    return Err(
+                        place.error(format!("cannot read {value}; write {{\"{predicate}\": CONFIDENCE}}"))
+                    );
+                }
+            }
+            Value::Array(items) => {
+                for item in items {
+                    is_read |= self.states(about, item, is_label, place)?;
+                }
+            }
+            Value::Object(entries) if self.record(about, entries, place)? => is_read = true,
+            Value::Object(entries) => {
+                for (key, value) in entries {
+                    is_read |= self.entry(about, key, value, place.line)?;
+                }
+            }
+            Value::String(text) => {
+                for word in text.split([',', ';', '|']).map(str::trim) {
+                    is_read |= self.word(about, word, is_label, place)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(is_read)
+    }
+
+    /// Reads `entries` if they are a record of one fact, and returns whether they are.
+    fn record(
+        &mut self,
+        about: &[String],
+        entries: &Map<String, Value>,
+        place: &Place,
+    ) -> Result<bool, Error> {
+        let skills = self.skills;
+        let named = NAME_KEYS.iter().find_map(|&key| skills.predicate_spelt(entries.get(key)?.as_str()?));
+        let Some((predicate, arity)) =
+            named.filter(|_| entries.keys().all(|key| skills.predicate_spelt(key).is_none()))
+        else {
+            return Ok(false);
+        };
+        let target = entries.get("target").and_then(Value::as_str).map(folded);
+        let fact = Fact {
+            predicate: predicate.to_owned(),
+            arguments: about.iter().cloned().chain(target).take(arity).collect(),
+        };
+        if is_stated(&fact, entries, place, &mut self.warnings)? {
+            self.facts.push((fact, place.line));
+        }
+        Ok(true)
+    }
+
+    fn word(&mut self, about: &[String], word: &str, is_label: bool, place: &Place) -> Result<bool, Error> {
+        let fits = |&(_, arity): &(&str, usize)| arity == about.len() || arity == 0 && !is_label;
+        let fact = if let Some((predicate, arity)) = self.skills.predicate_spelt(word).filter(fits) {
+            Fact { predicate: predicate.to_owned(), arguments: about[..arity].to_vec() }
+        } else if is_label {
+            return Ok(false);
+        } else if word.starts_with('(') {
+            Fact::parse(word, place.clone())?
+        } else {
+            let mut parts = word.split(|it: char| !it.is_alphanumeric() && !"-_".contains(it));
+            return match parts.find_map(|part| self.skills.predicate_spelt(part)) {
+                Some((predicate, _)) => {
+                    Err(place.error(format!("cannot tell from {word:?} whether `{predicate}` holds")))
+                }
+                None => Ok(false),
+            };
+        };
+        self.facts.push((fact, place.line));
+        Ok(true)
+    }
+}
