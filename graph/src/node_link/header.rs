@@ -68,19 +68,19 @@ impl<'a> Header<'a> {
                 entries.push((key, value));
             }
         }
-        for (key, value) in entries {
-            let (key, place) = (folded(key.trim()), source.place_of(value.get()));
+        for (written, value) in entries {
+            let (key, place) = (folded(written.trim()), source.place_of(value.get()));
             if key == "constraints" && value.get() != "null" {
                 return Err(place.error("the failure set goes under `always`, not `constraints`"));
             } else if !KEYS.contains(&&*key) {
-                others.push((key, value, place));
+                others.push((written, value, place));
             } else if value.get() != "null" && header.insert(key.clone(), value).is_some() {
                 return Err(place.error(format!("`{key}` is given twice")));
             }
         }
         for (key, value, place) in others {
             let suited = MARKS.iter().filter(|(_, mark)| value.get().contains(mark)).map(|(name, _)| *name);
-            if let Some(meant) = nearest(&key, suited) {
+            if let Some(meant) = nearest(&folded(&key), suited) {
                 let meant = if meant == "constraints" { "always" } else { meant };
                 return Err(place.error(format!("unknown key `{key}` (did you mean `{meant}`?)")));
             }

@@ -7,9 +7,8 @@ use super::Model;
 use super::prediction::CandidatePrediction;
 use crate::network::{Frame, Terms};
 
-/// The full head reads at least this many, and this many where the width is `auto`.
+/// The full head reads this many, or all that a greater width keeps.
 const FEWEST: usize = 32;
-const UNDER_AUTO: usize = 64;
 
 /// The subgoals of a leaf that the full head reads.
 pub(super) struct Shortlist {
@@ -27,7 +26,7 @@ impl Model {
             Width::Fixed(width) => width.max(FEWEST),
             // The search may open any of them, and must then know its risk.
             Width::Auto if self.learned_risk() => usize::MAX,
-            Width::Auto => UNDER_AUTO,
+            Width::Auto => FEWEST,
         };
         most.min(leaf.subgoals.len())
     }
