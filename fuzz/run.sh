@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes each reader, or those named, for ten minutes. It needs `cargo install cargo-fuzz`, and no nightly compiler.
+# Fuzzes each reader, or those named, for ten minutes. It needs `cargo install --locked cargo-fuzz`, and no nightly compiler.
 set -euo pipefail
 cd "$(dirname "$0")"
 [ $# -gt 0 ] || set -- pddl scene log spec stored

@@ -36,7 +36,7 @@ def test_a_domain_of_ones_own_may_have_costs():
 def test_a_domain_that_returns_nonsense_is_refused(method, result):
     domain = Fares()
     setattr(domain, method, lambda *_: result)
-    with pytest.raises(subgoal.Error, match=method):
+    with pytest.raises(subgoal.InputError, match=method):
         subgoal.Search(domain).plan("open")
 
 
