@@ -28,9 +28,11 @@ impl Task {
         let may_focus = !skills.has_controls() && !skills.is_simulated();
         let mut scope = if may_focus { loading.scope.clone() } else { Scope::Whole };
         let (frame, start) = Frame::new(skills, scene, None)?;
+        let mut refusal = None;
         if matches!(scope, Scope::Needed) {
             match ground::ground(&frame, &start, SMALL_SCENE, loading) {
-                Err(Error::TooLarge { .. }) => {}
+                Err(Error::TooLarge { limit, .. }) if limit == SMALL_SCENE.most => {}
+                Err(error @ Error::TooLarge { .. }) => refusal = Some(error),
                 grounded => return Self::assemble(frame, &start, grounded?, scene, loading),
             }
         }
@@ -42,6 +44,9 @@ impl Task {
                 return Ok(task);
             }
             scope = Scope::Wider(focus);
+        }
+        if let Some(error) = refusal {
+            return Err(error);
         }
         let most = if matches!(scope, Scope::Moderate) { MODERATE_SCENE } else { SUBGOALS };
         let grounded = ground::ground(&frame, &start, most, loading)?;
