@@ -211,3 +211,15 @@ fn a_fact_in_a_branch_of_probability_0_can_be_reported_false() {
     search.observe_facts(Vec::new(), &"facts".into(), &Loading::default()).unwrap();
     assert_eq!(plan(&mut search).status, Status::Failed);
 }
+
+#[test]
+fn a_nodes_id_and_type_are_read_in_any_case_and_are_never_attributes() {
+    let read = |node: &str| {
+        Scene::from_json(&format!(r#"{{"nodes": [{node}]}}"#), "scene").unwrap().objects().to_vec()
+    };
+    assert_eq!(read(r#"{"ID": "cup", "Type": "thing"}"#), [Object::new("cup", "thing")]);
+    assert_eq!(
+        read(r#"{"id": "cup", "type": "thing", "TYPE": [[1, 2]], "Id": 7}"#),
+        [Object::new("cup", "thing")]
+    );
+}

@@ -1,6 +1,7 @@
 //! Reads nodes and edges.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -47,6 +48,19 @@ pub(super) fn read_node(
     place: &Place,
     scene: &mut Scene,
 ) -> Result<Object, Error> {
+    // No attribute can have either name, however it is spelt.
+    let respelt =
+        fields.extract_if(.., |key, _| *key != folded(key) && ["id", "type"].contains(&&*folded(key)));
+    for (key, value) in respelt.collect::<Vec<_>>() {
+        match fields.entry(folded(&key)) {
+            Entry::Vacant(entry) => {
+                entry.insert(value);
+            }
+            Entry::Occupied(entry) => {
+                scene.warnings.push(place.warning(format!("`{key}` is ignored beside `{}`", entry.key())));
+            }
+        }
+    }
     let id = name(&fields.remove("id").ok_or_else(|| place.error("this node has no `id`"))?, place)?;
     let kind = match fields.remove("type") {
         None | Some(Value::Null) => "object".to_owned(),
