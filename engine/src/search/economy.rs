@@ -16,7 +16,7 @@ use crate::solve::EQUALLY_SAFE;
 use crate::{Domain, Error, Simulated, Stop, Width};
 
 /// Beyond its floor, the uniform-cost search may do one part in this many of the work that the run has done.
-const SHARE: u64 = 8;
+const SHARE: u64 = 16;
 
 /// An expansion counts as this many opened subgoals.
 const EXPANSION: u64 = 4;

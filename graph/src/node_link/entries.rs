@@ -44,14 +44,15 @@ pub(super) fn read_edge(edge: Edge, place: &Place, scene: &mut Scene) -> Result<
 
 /// A true flag is a fact and numbers are attributes. The rest means something only if it names a predicate.
 pub(super) fn read_node(
-    mut fields: BTreeMap<String, Value>,
+    fields: BTreeMap<String, Value>,
     place: &Place,
     scene: &mut Scene,
 ) -> Result<Object, Error> {
     // No attribute can have either name, however it is spelt.
-    let respelt =
-        fields.extract_if(.., |key, _| *key != folded(key) && ["id", "type"].contains(&&*folded(key)));
-    for (key, value) in respelt.collect::<Vec<_>>() {
+    let is_respelt = |key: &String| *key != folded(key) && ["id", "type"].contains(&&*folded(key));
+    let (respelt, mut fields): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        fields.into_iter().partition(|(key, _)| is_respelt(key));
+    for (key, value) in respelt {
         match fields.entry(folded(&key)) {
             Entry::Vacant(entry) => {
                 entry.insert(value);

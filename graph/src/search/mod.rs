@@ -38,6 +38,9 @@ const MOST_DRAWN_BYTES: usize = 64 << 20;
 /// large task, or an evaluator that may be far slower, gets none unless costs are stated.
 const ECONOMY_FLOOR: u64 = 30_000;
 
+/// With no costs, only a task with no more ground subgoals gets all of that floor.
+const TINY_TASK: u64 = 128;
+
 type TaskSearch = Search<Without<Advised>>;
 
 /// Plans in a scene, is told what happened, and plans again.
@@ -339,12 +342,16 @@ impl SceneSearch {
 
     fn economising(&self, limits: &Limits) -> Limits {
         let is_asked = self.task.has_costs() || limits.asked_probability().is_some();
-        let floor = if is_asked || self.task.is_small() && self.scorer.is_heuristic() {
+        // An expansion takes the longer, the more subgoals the task has.
+        let scaled = ECONOMY_FLOOR * TINY_TASK / TINY_TASK.max(self.task.ground.subgoals.len() as u64);
+        let floor = if is_asked {
             ECONOMY_FLOOR
-        } else if self.task.is_small() && !self.scorer.needs_all_facts() {
-            ECONOMY_FLOOR / 10
-        } else {
+        } else if !self.task.is_small() || self.scorer.needs_all_facts() {
             0
+        } else if self.scorer.is_heuristic() {
+            scaled
+        } else {
+            scaled / 10
         };
         limits.clone().economise_by_default(floor)
     }

@@ -30,7 +30,7 @@ const SMALL_TASK_FLOOR: u64 = 8_000_000;
 const FLOOR: u64 = 300_000;
 
 /// A task with no more ground subgoals is small.
-const SMALL_TASK: usize = 1000;
+const SMALL_TASK: usize = 512;
 
 /// Each step costs at least this, so that free steps are not taken for nothing. Costs that differ by less are equal.
 const LEAST_COST: f64 = 1e-7;
