@@ -23,9 +23,6 @@ impl Cancel {
     }
 }
 
-/// Enough to find the cheapest policy among a few thousand states.
-const ECONOMY_FLOOR: u64 = 30_000;
-
 /// When one run stops. The default is 10 seconds, 1,000,000 expansions and 2 GiB.
 #[derive(Clone, Debug)]
 pub struct Limits {
@@ -49,6 +46,10 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// The default floor of [`economise_by_default`](Self::economise_by_default). It is enough to find the cheapest policy
+    /// among a few thousand states.
+    pub const ECONOMY_FLOOR: u64 = 30_000;
+
     /// No budget and no deadline. The default memory cap stays.
     pub fn unlimited() -> Self {
         Self {
@@ -62,7 +63,7 @@ impl Limits {
             reserve: Duration::ZERO,
             at_least: None,
             economise: None,
-            economy_floor: ECONOMY_FLOOR,
+            economy_floor: Self::ECONOMY_FLOOR,
         }
     }
 
@@ -123,7 +124,7 @@ impl Limits {
     }
 
     /// For a front that knows its domain: economises unless that has been turned off. However short the proof was, it may
-    /// open `floor` subgoals, with an expansion counted as four. The default floor is 30,000.
+    /// open `floor` subgoals, with an expansion counted as four.
     pub fn economise_by_default(self, floor: u64) -> Self {
         Self { economise: self.economise.or(Some(true)), economy_floor: floor, ..self }
     }

@@ -38,7 +38,7 @@ AMOUNTS = {"time": math.inf, "temperature": sys.float_info.max, "at_least": 1.0}
 def settings(**given: Any) -> str:
     """The settings that are given, as the native module takes them. An error names the argument."""
     for name, value in given.items():
-        if value is None or name not in COUNTS | AMOUNTS:
+        if value is None or not (name in COUNTS or name in AMOUNTS):
             continue
         if not isinstance(value, Real) or math.isnan(value):
             raise _native.InputError(f"`{name}` is {value!r}, expected a number")

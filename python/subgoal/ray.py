@@ -38,7 +38,8 @@ def _connected(address: str | None, workers: int | None) -> Iterator[None]:
     is_ours = not ray.is_initialized()
     if address is not None and not is_ours:
         raise _native.InputError("this process is connected to a Ray already; leave `address` out to use that one")
-    if is_ours and (cluster := address or os.environ.get("RAY_ADDRESS", "local") or "local") != "local":
+    cluster = address or os.environ.get("RAY_ADDRESS") or "local"
+    if is_ours and cluster != "local":
         ray.init(address=cluster)
     elif is_ours:
         ray.init(address="local", num_cpus=workers, include_dashboard=False)

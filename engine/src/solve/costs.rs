@@ -15,16 +15,23 @@ impl<D: Domain> Graph<D> {
         choices.next().is_some_and(|first| domain.cost(self.state(node), &first.subgoal).is_some())
     }
 
-    /// The cost of one try.
+    /// The cost of one try. It is never -0, whose bits would sort after those of every other cost.
     pub fn cost(&self, domain: &D, node: NodeId, choice: usize) -> f64 {
         domain.cost(self.state(node), &self.choices[choice].subgoal).unwrap_or(1.0).abs()
     }
 
-    /// The expected cost of repeating an open choice until something changes.
+    /// The expected tries of an open choice until something changes.
+    pub fn tries_to_move(&self, node: NodeId, choice: usize) -> f64 {
+        self.outcomes(choice).iter().map(|outcome| outcome.weight).sum::<f64>() / self.moved(node, choice)
+    }
+
+    /// The expected cost of those tries.
     pub fn cost_to_move(&self, domain: &D, node: NodeId, choice: usize) -> f64 {
-        let total: f64 = self.outcomes(choice).iter().map(|outcome| outcome.weight).sum();
-        let moved = self.moved(node, choice);
-        if moved > 0.0 { self.cost(domain, node, choice) * (total / moved) } else { f64::INFINITY }
+        if self.moved(node, choice) > 0.0 {
+            self.cost(domain, node, choice) * self.tries_to_move(node, choice)
+        } else {
+            f64::INFINITY
+        }
     }
 
     /// The outcomes of an open choice that change something, with their probabilities given that one happens.
@@ -41,10 +48,7 @@ impl<D: Domain> Graph<D> {
     /// The expected cost of the routed policy until the episode ends or the policy does, from each node that `starts`
     /// lead to. It is empty if the policy's cycles are too large to solve.
     pub fn policy_costs(&self, domain: &D, starts: &[NodeId]) -> FxHashMap<NodeId, f64> {
-        let (mut numbering, mut chain) = (Numbering::new(self.len()), Vec::new());
-        for &start in starts {
-            numbering.number(start);
-        }
+        let (mut numbering, mut chain) = (Numbering::new(self.len(), starts), Vec::new());
         while let Some(&node) = numbering.nodes.get(chain.len()) {
             let mut row = Row { exit: 1.0, reward: 0.0, links: Vec::new() };
             if let Some(choice) = self.policy(node).filter(|_| self[node].kind == Kind::Expanded) {

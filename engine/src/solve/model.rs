@@ -12,9 +12,14 @@ pub(super) struct Numbering {
 }
 
 impl Numbering {
-    pub fn new(size: usize) -> Self {
+    /// For a graph of `size` nodes, with `starts` numbered first.
+    pub fn new(size: usize, starts: &[NodeId]) -> Self {
         // Numbers are stored plus one, so that the zeroed pages of a large graph are never touched.
-        Self { nodes: Vec::new(), numbers: vec![0; size] }
+        let mut numbering = Self { nodes: Vec::new(), numbers: vec![0; size] };
+        for &start in starts {
+            numbering.number(start);
+        }
+        numbering
     }
 
     pub fn number(&mut self, node: NodeId) -> u32 {
@@ -51,10 +56,8 @@ impl Model {
 
     /// Copies the tangled and unsettled nodes that `starts` reach by choices that may still be best.
     pub fn snapshot<D: Domain>(graph: &Graph<D>, starts: &[NodeId]) -> (Vec<NodeId>, Self) {
-        let (mut model, mut numbering, mut links) = (Self::new(), Numbering::new(graph.len()), Vec::new());
-        for &start in starts {
-            numbering.number(start);
-        }
+        let (mut model, mut numbering, mut links) =
+            (Self::new(), Numbering::new(graph.len(), starts), Vec::new());
         while let Some(&id) = numbering.nodes.get(model.values.len()) {
             let node = &graph[id];
             let mut floor = graph.rest_values(id);

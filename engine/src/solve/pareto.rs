@@ -154,8 +154,7 @@ fn prune(all: &mut Vec<Candidate>) {
 
 /// The nodes near `root` from which the goal is known to be in reach, and their children of that kind.
 fn nearest<D: Domain>(graph: &Graph<D>, root: NodeId) -> Vec<NodeId> {
-    let mut numbering = Numbering::new(graph.len());
-    numbering.number(root);
+    let mut numbering = Numbering::new(graph.len(), &[root]);
     for next in 0..MOST_NODES {
         let Some(&node) = numbering.nodes.get(next) else { break };
         for outcome in graph[node].open_choices().flat_map(|choice| graph.outcomes(choice)) {

@@ -102,10 +102,7 @@ impl<D: Domain> Graph<D> {
 
 impl Routes {
     fn new<D: Domain>(graph: &Graph<D>, starts: Vec<NodeId>, lane: Lane, tolerance: f64) -> Self {
-        let mut numbering = Numbering::new(graph.len());
-        for start in starts {
-            numbering.number(start);
-        }
+        let mut numbering = Numbering::new(graph.len(), &starts);
         let (mut ways, mut links, mut actions) = (Lists::new(), Lists::new(), Vec::new());
         while let Some(&id) = numbering.nodes.get(ways.len()) {
             graph.action_values(id, &mut actions);
@@ -128,30 +125,26 @@ impl Routes {
                     exit_steps: 0.0,
                     lost: 0.0,
                 };
-                let outcomes = graph.outcomes(action.choice);
-                if !outcomes.is_empty() {
-                    let onward = || outcomes.iter().filter(|outcome| outcome.target() != id);
-                    let moved: f64 = onward().map(|outcome| outcome.weight).sum();
+                if !graph.outcomes(action.choice).is_empty() {
                     let (mut exit, mut exit_steps) = (0.0, 0.0);
-                    for outcome in onward() {
-                        let child = &graph[outcome.target()];
+                    for (target, chance) in graph.moves(id, action.choice) {
+                        let child = &graph[target];
                         if child.values[lane] == 0.0 {
-                            way.lost += (outcome.weight / moved) as f32;
+                            way.lost += chance as f32;
                             continue;
                         }
                         let given_success =
                             if lane == Lane::Lower { 1.0 } else { child.values[lane] / action.values[lane] };
-                        let weight = outcome.weight / moved * given_success;
+                        let weight = chance * given_success;
                         let has_right_steps = child.values.is_settled() || !child.is_tangled;
                         if child.kind != Kind::Expanded || lane != Lane::Lower && has_right_steps {
                             exit += weight;
                             exit_steps += weight * f64::from(child.steps);
                         } else if weight > 0.0 {
-                            links.push((numbering.number(outcome.target()), weight as f32));
+                            links.push((numbering.number(target), weight as f32));
                         }
                     }
-                    way.tries =
-                        (outcomes.iter().map(|outcome| outcome.weight).sum::<f64>() / moved).min(1e30) as f32;
+                    way.tries = graph.tries_to_move(id, action.choice).min(1e30) as f32;
                     way.exit = if exit > 0.0 { (exit as f32).max(f32::MIN_POSITIVE) } else { 0.0 };
                     way.exit_steps = if exit > 0.0 { (exit_steps / exit) as f32 } else { 0.0 };
                 }

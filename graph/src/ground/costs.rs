@@ -50,14 +50,7 @@ impl Frame {
         let mut metric: Metric =
             usual.iter().filter_map(|&(name, weight)| Some((tally(name)?, weight))).collect();
         if let Some(given) = &scene.metric {
-            let mut compiler = Compiler {
-                vocabulary: &parts.vocabulary,
-                objects: &mut self.objects,
-                undeclared: None,
-                file: &given.place,
-                scope: Vec::new(),
-                controls: None,
-            };
+            let mut compiler = Compiler::for_scene(&parts.vocabulary, &mut self.objects, &given.place);
             metric = compiler.metric(&given.expr).unwrap_or_else(|cause| {
                 self.warnings
                     .push(given.place.warning(format!("{cause}; steps count in place of the metric")));

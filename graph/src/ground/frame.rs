@@ -247,14 +247,7 @@ impl Frame {
     fn add_formulas(&mut self, scene: &Scene) -> Result<(), Error> {
         let goal = scene.goal.as_ref().ok_or_else(|| scene.place.error("the scene has no goal"))?;
         let vocabulary = &self.skills.parts.vocabulary;
-        let mut compiler = Compiler {
-            vocabulary,
-            objects: &mut self.objects,
-            undeclared: None,
-            file: &goal.place,
-            scope: Vec::new(),
-            controls: None,
-        };
+        let mut compiler = Compiler::for_scene(vocabulary, &mut self.objects, &goal.place);
         self.goal = compiler.formula(&goal.expr, true)?;
         let mut always = Vec::new();
         for constraint in self.skills.parts.constraints.iter().chain(&scene.constraints) {

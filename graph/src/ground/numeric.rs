@@ -161,12 +161,10 @@ impl<'a> Numberer<'a> {
                 self.numeric.unset.push((atom.bound(binding), place.clone()));
             }
         });
-        if let Err(cause) = self.start_value(lifted, binding)
-            && self.warned.insert(place.to_string())
-        {
+        if let Err(cause) = self.start_value(lifted, binding) {
             let message =
                 format!("{cause}, so a subgoal that needs it is inapplicable and no comparison of it holds");
-            self.warnings.push(place.warning(message));
+            self.warn_once(place, &message);
         }
     }
 

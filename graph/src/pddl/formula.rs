@@ -132,7 +132,12 @@ pub(crate) struct Compiler<'a> {
     pub controls: Option<Vec<String>>,
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    /// For a scene's formulas, which have no controls and may name only its objects.
+    pub fn for_scene(vocabulary: &'a Vocabulary, objects: &'a mut Names, file: &'a Place) -> Self {
+        Self { vocabulary, objects, undeclared: None, file, scope: Vec::new(), controls: None }
+    }
+
     pub(super) fn error(&self, at: &Expr, cause: impl Into<String>) -> Error {
         self.file.at(at.line).error(cause)
     }

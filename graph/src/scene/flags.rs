@@ -88,11 +88,9 @@ impl Scene {
             }
         }
         // In an untyped domain, a predicate stands for a type.
-        let typed_by_fact = |kind: &str| {
-            skills
-                .predicate_spelt(kind)
-                .filter(|it| it.1 == 1 && vocabulary.types.get(kind).is_none())
-                .map(|it| it.0)
+        let typed_by_fact = |kind: &str| match vocabulary.types.get(kind) {
+            Some(_) => None,
+            None => skills.predicate_spelt(kind).filter(|it| it.1 == 1).map(|it| it.0),
         };
         let respelt = |fact: &Fact| match vocabulary.predicates.get(&fact.predicate) {
             Some(_) => None,

@@ -8,6 +8,7 @@ mod grounding;
 mod guide;
 mod widen;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -34,11 +35,7 @@ const TIME_TO_DESCRIBE: Duration = Duration::from_micros(8);
 /// Drawn subgoals outlast the graph, so a search that has this many bytes of them starts afresh with its plan alone.
 const MOST_DRAWN_BYTES: usize = 64 << 20;
 
-/// The subgoals that may be opened for a cheaper policy, however short the proof was. A network gets a tenth of them. A
-/// large task, or an evaluator that may be far slower, gets none unless costs are stated.
-const ECONOMY_FLOOR: u64 = 30_000;
-
-/// With no costs, only a task with no more ground subgoals gets all of that floor.
+/// With no costs, only a task with no more ground subgoals gets all of [`Limits::ECONOMY_FLOOR`].
 const TINY_TASK: u64 = 128;
 
 type TaskSearch = Search<Without<Advised>>;
@@ -204,7 +201,9 @@ impl SceneSearch {
     /// in the background. A search, or a later scene with the same objects and goal, takes it up.
     pub fn observe_scene(&mut self, mut scene: Scene, loading: &Loading) -> Result<(), SearchError> {
         scene.inherit_goal(self.pending.as_ref().map_or(self.task.start_scene(), Grounding::scene));
-        let scene = scene.read_flags(self.task.skills())?.into_owned();
+        if let Cow::Owned(read) = scene.read_flags(self.task.skills())? {
+            scene = read;
+        }
         self.later_warnings.clear();
         match self.task.locate(&scene)? {
             Located::At(state, warnings) => {
@@ -340,12 +339,15 @@ impl SceneSearch {
         Ok(Decision { changes, answer, control })
     }
 
+    /// Sets how many subgoals may be opened for a cheaper policy, however short the proof was. A network gets a tenth. A
+    /// large task, or an evaluator that may be far slower, gets none unless costs are stated.
     fn economising(&self, limits: &Limits) -> Limits {
         let is_asked = self.task.has_costs() || limits.asked_probability().is_some();
         // An expansion takes the longer, the more subgoals the task has.
-        let scaled = ECONOMY_FLOOR * TINY_TASK / TINY_TASK.max(self.task.ground.subgoals.len() as u64);
+        let scaled =
+            Limits::ECONOMY_FLOOR * TINY_TASK / TINY_TASK.max(self.task.ground.subgoals.len() as u64);
         let floor = if is_asked {
-            ECONOMY_FLOOR
+            Limits::ECONOMY_FLOOR
         } else if !self.task.is_small() || self.scorer.needs_all_facts() {
             0
         } else if self.scorer.is_heuristic() {

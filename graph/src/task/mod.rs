@@ -105,6 +105,11 @@ impl Task {
         self.is_focused() || !self.skills().parts.onsets.is_empty()
     }
 
+    /// Whether `state` is a dead end for its subgoals, though not for certain.
+    fn is_doubtful_dead_end(&self, state: &State) -> bool {
+        state.status() == Status::DeadEnd && self.is_partial()
+    }
+
     /// Whether its subgoals have costs: by the scene's `:metric`, or with none by their durations or `total-cost`.
     pub fn has_costs(&self) -> bool {
         !self.frame.metric.is_empty()
@@ -167,9 +172,9 @@ impl Task {
         self.frame.describe_fact(&self.ground.facts.list[number as usize])
     }
 
-    /// The facts that hold in `state`, derived ones included.
-    fn holding<'a>(&'a self, state: &'a State) -> impl Iterator<Item = u32> + 'a {
-        state.bits().ones().take_while(|&fact| fact < self.ground.numeric.first_bit)
+    /// The facts that hold in `bits`, derived ones included.
+    fn holding<'a>(&'a self, bits: &'a Bits) -> impl Iterator<Item = u32> + 'a {
+        bits.ones().take_while(|&fact| fact < self.ground.numeric.first_bit)
     }
 
     /// The changeable facts that hold in `state`, less any that were dropped as no longer mattering.
@@ -177,7 +182,8 @@ impl Task {
         if let Some(scene) = state.kept_scene() {
             return scene.facts().filter(|fact| self.skills().changes(&fact.predicate)).cloned().collect();
         }
-        let own = self.holding(state).filter(|&fact| self.ground.is_basic(fact)).map(|fact| self.fact(fact));
+        let own =
+            self.holding(state.bits()).filter(|&fact| self.ground.is_basic(fact)).map(|fact| self.fact(fact));
         own.chain(self.frame.frozen().map(|fact| self.frame.describe_fact(fact))).collect()
     }
 
@@ -253,8 +259,7 @@ impl Task {
     }
 
     fn enabled_in(&self, bits: &Bits) -> Vec<SubgoalId> {
-        let holding = bits.ones().take_while(|&fact| fact < self.ground.numeric.first_bit);
-        let lists = holding.map(|fact| &self.triggers[fact as usize]).chain(self.triggers.last());
+        let lists = self.holding(bits).map(|fact| &self.triggers[fact as usize]).chain(self.triggers.last());
         let holds = |&&subgoal: &&u32| self.ground.subgoals[subgoal as usize].precondition.holds(bits);
         let mut enabled: Vec<_> = lists.flatten().filter(holds).map(|&subgoal| SubgoalId(subgoal)).collect();
         enabled.sort_unstable();
@@ -363,7 +368,7 @@ impl Domain for Task {
     type Subgoal = SubgoalId;
 
     fn status(&self, state: &State) -> Status {
-        if state.status() == Status::DeadEnd && self.is_partial() { Status::Open } else { state.status() }
+        if self.is_doubtful_dead_end(state) { Status::Open } else { state.status() }
     }
 
     fn subgoals(&self, state: &State, ask: Ask<SubgoalId>) -> Result<Subgoals<SubgoalId>, BoxError> {

@@ -8,7 +8,7 @@ use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 use rand_pcg::Pcg64Mcg;
 use rustc_hash::FxHashSet;
-use subgoal_engine::{Status, Subgoals};
+use subgoal_engine::Subgoals;
 
 use super::{SubgoalId, Task};
 use crate::controls::{BuiltInSampler, Region, Uninformed, aims};
@@ -98,7 +98,7 @@ impl Task {
         seed: u64,
         advisor: Option<&dyn Advisor>,
     ) -> Result<Subgoals<SubgoalId>, Error> {
-        if state.status() == Status::DeadEnd && self.is_partial() {
+        if self.is_doubtful_dead_end(state) {
             return Ok(Subgoals::Partial(Vec::new()));
         }
         let mut plain = self.enabled(state);

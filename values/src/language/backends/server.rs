@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 use ureq::http::{HeaderValue, Uri};
 
+use super::variable;
 use crate::Error;
 use crate::language::{LanguageModel, Reply, Source};
 
@@ -53,10 +54,7 @@ impl Server {
         let uri: Uri = base.parse().ok().filter(is_plain).ok_or_else(|| {
             Error::Setting(format!("a server's URL is like `http://localhost:8080/v1`, with no user or query; its key goes in ${}", source.key_variable))
         })?;
-        let key = std::env::var(&source.key_variable)
-            .ok()
-            .map(|key| key.trim().to_owned())
-            .filter(|key| !key.is_empty());
+        let key = variable(&source.key_variable);
         if key.as_ref().is_some_and(|key| HeaderValue::from_str(key).is_err()) {
             return Err(Error::Setting(format!(
                 "${} has a character that no key can have",
