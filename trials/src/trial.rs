@@ -189,9 +189,9 @@ impl Trial {
             Self { proposer: None, judge: None, acting: self.acting.for_calibration(), ..self.clone() }
                 .thresholds(Thresholds::OFF)
                 .search(Options::default(), Limits::unlimited().budget(CALIBRATION_BUDGET));
-        let runs = on_cases(Purpose::Calibration, 0, CALIBRATION_EPISODES, &|_| {}, |case| {
-            Ok(quiet.run_case(case)?)
-        })?;
+        // No number of readings can promise a rate of 0, so then every threshold is off and nothing is played.
+        let episodes = if false_alarms == 0.0 { 0 } else { CALIBRATION_EPISODES };
+        let runs = on_cases(Purpose::Calibration, 0, episodes, &|_| {}, |case| Ok(quiet.run_case(case)?))?;
         let thresholds = Thresholds::calibrate(&runs, false_alarms)?;
         Ok(Calibrated::new(thresholds, false_alarms, &self.acting, self.model_fingerprint()))
     }

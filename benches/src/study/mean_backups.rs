@@ -219,7 +219,7 @@ impl Tree<'_> {
     fn outcomes(&mut self, step: (usize, usize)) -> Result<Vec<(usize, f64)>, Error> {
         if self.edge(step).outcomes.is_empty() {
             let subgoal = self.edge(step).subgoal;
-            for (state, probability) in self.task.successors(&self.nodes[step.0].state, subgoal)? {
+            for (state, probability) in self.task.expected_successors(&self.nodes[step.0].state, subgoal)? {
                 let child = self.nodes.len();
                 self.nodes.push(Node { state, edges: None });
                 self.edge(step).outcomes.push((child, probability));

@@ -79,6 +79,7 @@ pub(super) struct TaskSpec {
     pub split: Option<Split>,
     pub disturb: Option<bool>,
     pub faithfulness: Option<bool>,
+    pub false_alarms: Option<f64>,
     #[serde(skip_serializing)]
     pub policy: Option<PathBuf>,
     #[serde(default, skip_serializing)]
@@ -140,6 +141,7 @@ impl TaskSpec {
             ("disturb", self.disturb.is_some()),
             ("policy", self.policy.is_some()),
             ("faithfulness", self.faithfulness.is_some()),
+            ("false_alarms", self.false_alarms.is_some()),
         ];
         if self.world.is_some() != self.files.is_empty() {
             return Err("give each task either `world` or `files`".to_owned());
@@ -147,6 +149,12 @@ impl TaskSpec {
         if let Some(key) = first(if self.world.is_some() { &for_files } else { &for_worlds }) {
             let kind = if self.world.is_some() { "`files`" } else { "a `world`" };
             return Err(format!("the task `{}` sets `{key}`, which goes only with {kind}", self.name()));
+        }
+        if let Some(rate) = self.false_alarms.filter(|rate| !(0.0..1.0).contains(rate)) {
+            return Err(format!(
+                "the task `{}` has `false_alarms` {rate}, expected 0 to below 1",
+                self.name()
+            ));
         }
         for variant in variants {
             if let Some(key) = variant.first_world_key().filter(|_| self.world.is_none()) {

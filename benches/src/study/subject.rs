@@ -33,6 +33,7 @@ pub(super) enum Stage {
 
 pub(super) struct World {
     trial: Trial,
+    false_alarms: f64,
     thresholds: Mutex<Option<Thresholds>>,
 }
 
@@ -42,7 +43,7 @@ impl World {
         let mut known = self.thresholds.lock().unwrap_or_else(PoisonError::into_inner);
         let trial = match *known {
             Some(thresholds) => self.trial.clone().thresholds(thresholds),
-            None => self.trial.clone().calibrated(FALSE_ALARMS)?,
+            None => self.trial.clone().calibrated(self.false_alarms)?,
         };
         *known = Some(trial.thresholds_in_use());
         Ok(trial)
@@ -112,7 +113,7 @@ impl Subject {
         let load = |variant: &Variant| {
             let setup = setup(task, variant, languages)?;
             let mut subject = match world {
-                Some(world) => Self::world(world, &setup)?,
+                Some(world) => Self::world(world, &setup, task.false_alarms.unwrap_or(FALSE_ALARMS))?,
                 None => Self::files(task, &setup, &mut grounded)?,
             };
             subject
@@ -124,7 +125,7 @@ impl Subject {
         variants.iter().map(load).collect()
     }
 
-    fn world(world: &Named, setup: &Setup) -> Result<Self, Error> {
+    fn world(world: &Named, setup: &Setup, false_alarms: f64) -> Result<Self, Error> {
         let mut contents = BTreeMap::new();
         let trial = match world {
             Named::Fixture(kind) => setup.trial(*kind)?.into(),
@@ -137,14 +138,14 @@ impl Subject {
         contents.extend(trial.fingerprints().into_iter().map(|(name, number)| (name, number.to_string())));
         // A shipped policy's thresholds are those that the study would calibrate. Another's may be from any worlds.
         if (setup.policy.is_some() || matches!(world, Named::Own(_)))
-            && let Some(stored) = trial.suitable_thresholds(FALSE_ALARMS)
+            && let Some(stored) = trial.suitable_thresholds(false_alarms)
         {
             contents.insert("thresholds", serde_json::json!(stored).to_string());
         }
         Ok(Self {
             model: trial.value_model().cloned(),
             contents,
-            stage: Stage::World(Box::new(World { trial, thresholds: Mutex::new(None) })),
+            stage: Stage::World(Box::new(World { trial, false_alarms, thresholds: Mutex::new(None) })),
         })
     }
 

@@ -26,7 +26,7 @@ impl Eq for Change {}
 impl Task {
     /// Of a subgoal's outcomes that change something and keep the goal in reach, the likeliest.
     pub fn meant_successor(&self, state: &State, subgoal: SubgoalId) -> Result<Option<State>, Error> {
-        let mut outcomes = self.successors(state, subgoal)?;
+        let mut outcomes = self.expected_successors(state, subgoal)?;
         outcomes.retain(|(after, _)| after != state && matches!(after.status(), Status::Open | Status::Goal));
         Ok(outcomes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(after, _)| after))
     }

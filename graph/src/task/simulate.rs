@@ -1,6 +1,6 @@
 //! Outcomes from the user's simulator.
 
-use subgoal_engine::{Attempt, BoxError, Outcomes};
+use subgoal_engine::{Attempt, BoxError, Domain, Outcomes, Simulated};
 
 use super::{SubgoalId, Task};
 use crate::{Error, Place, Scene, Simulation, State};
@@ -14,6 +14,18 @@ impl Task {
         let mut scene = scene.clone();
         scene.facts.retain(|(fact, _)| !self.skills().derives(&fact.predicate));
         state.keeping(scene)
+    }
+
+    /// What a subgoal is expected to lead to, for uses outside a search. A simulator that is not noisy is asked, and
+    /// its failure gives no state. Otherwise these are the [successors](Self::successors) that the skill states.
+    pub fn expected_successors(&self, state: &State, subgoal: SubgoalId) -> Result<Vec<(State, f64)>, Error> {
+        if self.simulated() != Simulated::Exactly {
+            return self.successors(state, subgoal);
+        }
+        Ok(match self.simulate_all(&[Attempt::new(state, &subgoal, 0)])?.pop() {
+            Some(Outcomes::Certain(after)) => vec![(after, 1.0)],
+            _ => Vec::new(),
+        })
     }
 
     pub(super) fn simulate_all(

@@ -85,7 +85,7 @@ impl Labeller<'_> {
                 break;
             }
             let (mut lower, mut upper, mut steps, mut moved) = (0.0, 0.0, 0.0, 0.0);
-            for (outcome, probability) in self.search.domain().successors(&node.state, subgoal)? {
+            for (outcome, probability) in self.search.domain().expected_successors(&node.state, subgoal)? {
                 if outcome != node.state {
                     let after = match self.states.get(&outcome) {
                         Some(&after) => after,

@@ -126,7 +126,7 @@ fn one_step_on(
     subgoal: SubgoalId,
 ) -> Result<f32, Error> {
     let mut expected = 0.0;
-    for (after, probability) in task.successors(state, subgoal)? {
+    for (after, probability) in task.expected_successors(state, subgoal)? {
         let value = match task.status(&after) {
             Status::Goal => 1.0,
             Status::Open => model.values(model.layout().encode_state(task, frame, &after).rows)?[0],

@@ -230,7 +230,7 @@ impl Replay {
             };
             // No measured number is ever exact, so what was seen is taken for the nearest state with the same facts.
             let distance = |state: &State| seen.as_ref().and_then(|seen| distance(&before, state, seen));
-            let outcomes = before.successors(&state, self.nodes[node].subgoals[candidate])?;
+            let outcomes = before.expected_successors(&state, self.nodes[node].subgoals[candidate])?;
             let to_unchanged = distance(&state);
             let mut to_outcomes = outcomes.iter().filter_map(|(outcome, _)| distance(outcome));
             let stated = to_outcomes.any(|own| to_unchanged.is_none_or(|other| own <= other));
