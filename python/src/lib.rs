@@ -32,12 +32,12 @@ mod _native {
         fixtures::{Simulation, shipped},
         improve::improve,
         networks::{
-            Contrastive, FlowPolicy, Model, collect, read_demonstrations, train_policy, train_value,
-            train_verifier, write_demonstrations, write_episodes,
+            Contrastive, FlowPolicy, Model, collect, read_demonstrations, read_episodes, train_policy,
+            train_value, train_verifier, write_demonstrations, write_episodes,
         },
         planner::{Background, Planner, Switch, is_on_search_thread, unknown_decision},
         scenario::{case_seeds, profile, record_demonstrations},
-        study::Study,
+        study::{Study, paired_interval, rate_interval},
         tasks::{Scene, Skills, read_task},
     };
 }

@@ -147,6 +147,17 @@ pub fn episodes(lines: &[String]) -> Result<Vec<Episode>, values::Error> {
     lines.iter().enumerate().map(read).collect()
 }
 
+/// Each episode of a log as its version and the rest of its line, and then what is said of a last line that is cut off.
+#[pyfunction]
+pub fn read_episodes(path: PathBuf) -> PyResult<(String, Option<String>)> {
+    let log = values::read_episodes(&path).raise()?;
+    let lines: Vec<_> = log.episodes.iter().map(|episode| (episode.version(), episode)).collect();
+    Ok((
+        to_json(&lines)?,
+        log.cut_off.map(|place| format!("{place}: the last line is cut off, and is left out")),
+    ))
+}
+
 #[pyfunction]
 pub fn write_episodes(path: PathBuf, lines: Vec<String>) -> PyResult<()> {
     values::write_episodes(&path, &episodes(&lines).raise()?).raise()

@@ -51,8 +51,15 @@ impl policies::Scenario for Scenario {
     }
 
     fn world(&self, case: &Case) -> Result<SceneWorld, BoxError> {
-        let arguments = (case.split.to_string(), short_seed(case), case.disturbed);
-        let world = callback(|py| self.hooks.call_method1(py, "world", arguments))?;
+        let fields = serde_json::json!({
+            "seed": short_seed(case),
+            "split": case.split,
+            "disturb": case.disturbed,
+            "purpose": case.purpose,
+            "episode": case.episode,
+            "agent_seed": case.agent_seed(),
+        });
+        let world = callback(|py| self.hooks.call_method1(py, "world", (fields.to_string(),)))?;
         Ok(Box::new(PythonWorld(world, SceneGraphs)))
     }
 
@@ -82,12 +89,13 @@ pub fn case_seeds(purpose: &str, seed: u64, episode: usize) -> PyResult<(u32, u6
 pub fn record_demonstrations(
     py: Python,
     hooks: Bound<PyAny>,
-    episodes: usize,
+    start: usize,
+    stop: usize,
     seed: u64,
 ) -> PyResult<Vec<Steps>> {
     let scenario = Scenario::new(&hooks)?;
     let shown = jobs::run_reporting(py, 1, |progress| {
-        subgoal_trials::record_demonstrations(&scenario, episodes, seed, progress)
+        subgoal_trials::record_numbered_demonstrations(&scenario, start..stop, seed, progress)
     })?;
     Ok(shown.iter().map(|demonstration| steps(py, demonstration)).collect())
 }

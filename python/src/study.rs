@@ -49,3 +49,13 @@ impl Study {
         self.0.store(cell, bytes).raise()
     }
 }
+
+#[pyfunction]
+pub fn rate_interval(outcomes: Vec<bool>) -> [f64; 2] {
+    subgoal_benches::Rate::of(outcomes).interval()
+}
+
+#[pyfunction]
+pub fn paired_interval(pairs: Vec<(bool, bool)>) -> [f64; 2] {
+    subgoal_benches::Difference::of(pairs).interval
+}

@@ -14,13 +14,15 @@ from ._native import Error, InputError
 from ._networks import Contrastive, FlowPolicy, Model
 from ._parts import Domain, Evaluation, Observation, Policy, SampledDomain, Solid, Status, Subgoal, World
 from ._planning import Planner, Search, plan
-from ._scenario import Case, Scenario
+from ._rates import Difference, Rate
+from ._scenario import Case, Scenario, cases
 from ._study import Profile, Study, profile, run_study
 from ._tasks import Scene, Skills, read_task
 from ._training import (
     Demonstration,
     collect,
     read_demonstrations,
+    read_episodes,
     record_demonstrations,
     train_policy,
     train_value,
@@ -39,6 +41,7 @@ __all__ = [
     "Contrastive",
     "Decision",
     "Demonstration",
+    "Difference",
     "Domain",
     "Error",
     "Evaluation",
@@ -51,6 +54,7 @@ __all__ = [
     "Planner",
     "Policy",
     "Profile",
+    "Rate",
     "Run",
     "SampledDomain",
     "Scenario",
@@ -63,11 +67,13 @@ __all__ = [
     "Subgoal",
     "Thresholds",
     "World",
+    "cases",
     "collect",
     "improve",
     "plan",
     "profile",
     "read_demonstrations",
+    "read_episodes",
     "read_task",
     "record_demonstrations",
     "run_study",

@@ -9,6 +9,7 @@ from dataclasses import astuple, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 from . import _hooks, _native
+from ._archive import Archive
 from ._decision import known_fields
 from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Contrastive, FlowPolicy, Model, native_policy
@@ -16,6 +17,7 @@ from ._parts import Domain, Evaluator, Floats, Observation, Policy, Proposer, Sa
 from ._planning import Width, scene_search, settings
 from ._scenario import Scenario, cases
 from ._tasks import FilePath, Skills, to_json
+from ._training import read_episodes, write_episodes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -180,16 +182,25 @@ class Agent:
         own = known_fields(Run, data)
         return Run(**own, stats={name: value for name, value in data.items() if name not in own})
 
-    def record(self, scenario: Scenario, *, episodes: int, seed: int = 0, explore: float = 0.5) -> list[dict[str, Any]]:
+    def record(
+        self, scenario: Scenario, *, episodes: int, seed: int = 0, explore: float = 0.5, out: FilePath | None = None
+    ) -> list[dict[str, Any]]:
         """Plays `episodes` of the scenario's training worlds, and returns their log for `train_value`.
 
-        A share `explore` of the tries take a random subgoal, so that the log shows the risk of each.
+        A share `explore` of the tries take a random subgoal, so that the log shows the risk of each. With `out`, the
+        episodes are stored in that folder as they come, and those that it already has are not played again.
         """
         settings(episodes=episodes, seed=seed)
-        return [
-            _episode(self._play(scenario.world(case), own_seed, self.thresholds, logs=True, explore=explore))
-            for case, own_seed in cases("log", seed, episodes)
-        ]
+
+        def play(numbers: range) -> list[dict[str, Any]]:
+            return [
+                _episode(self._play(scenario.world(case), case.agent_seed, self.thresholds, logs=True, explore=explore))
+                for case in cases("log", numbers, seed=seed)
+            ]
+
+        if out is None:
+            return play(range(episodes))
+        return Archive(out, scenario, seed, ".jsonl", read_episodes, write_episodes).fill(episodes, play)
 
     def calibrate(self, worlds: Iterable[World] | Scenario, *, false_alarms: float = 0.05) -> Thresholds:
         """Plays an episode in each of some undisturbed worlds, and sets `thresholds` from those that succeed.
@@ -199,8 +210,8 @@ class Agent:
         unless the agent has a monitor or an evaluator of its own, or the gate got no threshold.
         """
         if hasattr(worlds, "world"):
-            series = cases("calibration", 0, CALIBRATION_EPISODES)
-            starts = ((cast(Scenario, worlds).world(case), seed) for case, seed in series)
+            series = cases("calibration", CALIBRATION_EPISODES)
+            starts = ((cast(Scenario, worlds).world(case), case.agent_seed) for case in series)
         else:
             starts = ((world, seed) for seed, world in enumerate(worlds))
         runs = [self._play(world, seed, Thresholds(), explore=0.0) for world, seed in starts]

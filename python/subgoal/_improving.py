@@ -12,7 +12,7 @@ from ._agent import Agent, _episode
 from ._networks import Model
 from ._parts import Policy
 from ._planning import settings
-from ._scenario import Case, Purpose, Scenario, ScenarioHooks
+from ._scenario import Purpose, Scenario, ScenarioHooks, cases
 from ._tasks import FilePath, to_json
 
 # How each search plays, unless the agent's options say otherwise.
@@ -59,10 +59,10 @@ def play(
     """Plays `assignment` in this process."""
     agent = Agent(scenario.skills, policy, model=model, **(SEARCH | dict(options)))
     lines = []
-    for episode in range(assignment.start, assignment.stop):
-        for_world, for_agent = _native.case_seeds(assignment.purpose, assignment.seed, episode)
-        world = scenario.world(Case(seed=for_world))
-        run = agent._play(world, for_agent, agent.thresholds, logs=True, explore=assignment.explore)
+    for case in cases(assignment.purpose, range(assignment.start, assignment.stop), seed=assignment.seed):
+        run = agent._play(
+            scenario.world(case), case.agent_seed, agent.thresholds, logs=True, explore=assignment.explore
+        )
         lines.append((to_json(_episode(run)), json.loads(run.json())["predicted"]))
     return lines
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import inspect
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
@@ -12,6 +13,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 from . import _hooks, _native
 from ._networks import native_policy
 from ._parts import World
+from ._planning import settings
 from ._tasks import Skills
 
 Split: TypeAlias = Literal["seen", "unseen"]
@@ -27,11 +29,17 @@ class Case:
             worlds never share one.
         split: `seen` for worlds like those in training, or `unseen` for ones that go beyond them.
         disturb: Whether things should get pushed and slip.
+        purpose: What the world is for. A benchmark's official goals belong in `test` worlds alone.
+        episode: Its number in its series, for going through fixed goals in turn.
+        agent_seed: A seed for whatever acts in the world.
     """
 
     seed: int
     split: Split = "seen"
     disturb: bool = False
+    purpose: Purpose = "test"
+    episode: int = 0
+    agent_seed: int = 0
 
 
 class Scenario(Protocol):
@@ -49,11 +57,17 @@ class Scenario(Protocol):
         """A world at the start of an episode. The same case must give the same world."""
 
 
-def cases(purpose: Purpose, seed: int, count: int) -> Iterator[tuple[Case, int]]:
-    """The first `count` undisturbed seen cases of a series, each with the seed of the agent in it."""
-    for episode in range(count):
+def cases(
+    purpose: Purpose, episodes: int | range, *, seed: int = 0, split: Split = "seen", disturb: bool = False
+) -> Iterator[Case]:
+    """The first `episodes` cases of a series, or those with the numbers in a range. A study meets the same test cases."""
+    settings(seed=seed)
+    if not isinstance(episodes, range):
+        settings(episodes=episodes)
+        episodes = range(episodes)
+    for episode in episodes:
         for_world, for_agent = _native.case_seeds(purpose, seed, episode)
-        yield Case(seed=for_world), for_agent
+        yield Case(seed=for_world, split=split, disturb=disturb, purpose=purpose, episode=episode, agent_seed=for_agent)
 
 
 def source_digest(scenario: Scenario) -> str:
@@ -80,5 +94,5 @@ class ScenarioHooks:
         policy = getattr(self._scenario, "policy", None)
         return None if policy is None else native_policy(policy)
 
-    def world(self, split: Split, seed: int, disturb: bool) -> _hooks.WorldHooks:
-        return _hooks.WorldHooks(self._scenario.world(Case(seed=seed, split=split, disturb=disturb)), True)
+    def world(self, case: str) -> _hooks.WorldHooks:
+        return _hooks.WorldHooks(self._scenario.world(Case(**json.loads(case))), True)

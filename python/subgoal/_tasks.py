@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
@@ -14,6 +14,8 @@ from . import _native
 
 if TYPE_CHECKING:
     import networkx
+
+    from ._geometry import Sampler, Simulator
 
 FilePath: TypeAlias = str | os.PathLike[str]
 SceneLike: TypeAlias = "Scene | networkx.DiGraph[Any] | Mapping[str, Any]"
@@ -44,6 +46,9 @@ class Skills:
     _native: _native.Skills
     # Its text, or the files of which one has it, so that it can be pickled.
     _source: str | tuple[Path, ...] = field(default=(), repr=False)
+    _sampler: Sampler | None = field(default=None, repr=False)
+    # With whether it is noisy.
+    _simulator: tuple[Simulator, bool] | None = field(default=None, repr=False)
 
     @classmethod
     def read(cls, path: FilePath) -> Skills:
@@ -60,13 +65,34 @@ class Skills:
         """The domain's name."""
         return self._native.name()
 
+    def with_sampler(self, sampler: Sampler) -> Skills:
+        """These skills with a sampler of control values, as `Planner` takes one. It goes wherever they do."""
+        from ._geometry import native_skills
+
+        return replace(self, _native=native_skills(self, sampler, None, True), _sampler=sampler)
+
+    def with_simulator(self, simulator: Simulator, *, noisy: bool = True) -> Skills:
+        """These skills with a simulator in place of their effects, as `Planner` takes one. It goes wherever they do."""
+        from ._geometry import native_skills
+
+        return replace(self, _native=native_skills(self, None, simulator, noisy), _simulator=(simulator, noisy))
+
     def __reduce__(self) -> tuple[Any, ...]:
         texts = [self._source] if isinstance(self._source, str) else [it.read_text("utf-8-sig") for it in self._source]
         for text in texts:
             with contextlib.suppress(_native.InputError):
                 if _native.Skills(text).fingerprint() == self._native.fingerprint():
-                    return Skills.from_pddl, (text,)
+                    return _unpickled_skills, (text, self._sampler, self._simulator)
         raise TypeError("only skills from a PDDL text, or from a PDDL file that is unchanged since, can be pickled")
+
+
+def _unpickled_skills(text: str, sampler: Sampler | None, simulator: tuple[Simulator, bool] | None) -> Skills:
+    skills = Skills.from_pddl(text)
+    if sampler is not None:
+        skills = skills.with_sampler(sampler)
+    if simulator is not None:
+        skills = skills.with_simulator(simulator[0], noisy=simulator[1])
+    return skills
 
 
 @dataclass(frozen=True, eq=False)

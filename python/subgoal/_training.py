@@ -8,12 +8,14 @@ releases the GIL, and Ctrl-C stops it.
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from numpy.typing import ArrayLike
 
 from . import _native
+from ._archive import Archive
 from ._hooks import floats, seen, warn_of_extras
 from ._networks import Contrastive, FlowPolicy, Model
 from ._parts import Observation
@@ -61,18 +63,36 @@ def write_demonstrations(path: FilePath, demonstrations: Iterable[Demonstration]
     _native.write_demonstrations(path, [it._steps for it in demonstrations])
 
 
+def read_episodes(path: FilePath) -> list[dict[str, Any]]:
+    """Reads an episode log, as `train_value` takes it. A last line that is cut off gets a warning."""
+    lines, warning = _native.read_episodes(path)
+    if warning is not None:
+        warnings.warn(warning, stacklevel=2)
+    return [{"version": version, **episode} for version, episode in json.loads(lines)]
+
+
 def write_episodes(path: FilePath, episodes: Iterable[Mapping[str, Any]]) -> None:
     """Writes a log that `subgoal train value` reads. The episodes are as `train_value` takes them."""
     _native.write_episodes(path, [to_json(dict(episode)) for episode in episodes])
 
 
-def record_demonstrations(scenario: Scenario, *, episodes: int, seed: int = 0) -> list[Demonstration]:
+def record_demonstrations(
+    scenario: Scenario, *, episodes: int, seed: int = 0, out: FilePath | None = None
+) -> list[Demonstration]:
     """Lets the `expert` of the scenario's worlds play `episodes` of them, and keeps each subgoal that it achieved.
 
-    The subgoals are drawn at random, those that the goal needs twice as often as the others.
+    The subgoals are drawn at random, those that the goal needs twice as often as the others. With `out`, they are
+    stored in that folder as they come, and episodes that it already has are not played again.
     """
     settings(episodes=episodes, seed=seed)
-    return [_demonstration(steps) for steps in _native.record_demonstrations(ScenarioHooks(scenario), episodes, seed)]
+    hooks = ScenarioHooks(scenario)
+
+    def play(numbers: range) -> list[Demonstration]:
+        return list(map(_demonstration, _native.record_demonstrations(hooks, numbers.start, numbers.stop, seed)))
+
+    if out is None:
+        return play(range(episodes))
+    return Archive(out, scenario, seed, ".demonstrations", read_demonstrations, write_demonstrations).fill(episodes, play)
 
 
 def _kept(network: Network, out: FilePath | None) -> Network:

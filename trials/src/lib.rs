@@ -30,5 +30,5 @@ mod trial;
 
 pub use choices::{Choices, Intention, demonstrate};
 pub use improve::{Assignment, ImproveError, Improving, Player, Round};
-pub use record::{logged, on_cases, record_demonstrations};
+pub use record::{logged, on_cases, record_demonstrations, record_numbered_demonstrations};
 pub use trial::{FALSE_ALARMS, Trial};

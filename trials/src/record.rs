@@ -1,5 +1,6 @@
 //! Training data: demonstrations for a policy, and logged episodes for a value network.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -25,13 +26,23 @@ pub fn on_cases<T: Send>(
     progress: &(dyn Fn(Progress) + Sync),
     play: impl Fn(&Case) -> Result<T, BoxError> + Sync,
 ) -> Result<Vec<T>, Error> {
-    let done = AtomicUsize::new(0);
+    on_numbered_cases(purpose, seed, 0..count, progress, play)
+}
+
+fn on_numbered_cases<T: Send>(
+    purpose: Purpose,
+    seed: u64,
+    episodes: Range<usize>,
+    progress: &(dyn Fn(Progress) + Sync),
+    play: impl Fn(&Case) -> Result<T, BoxError> + Sync,
+) -> Result<Vec<T>, Error> {
+    let (done, count) = (AtomicUsize::new(0), episodes.len());
     let one = |episode| {
         let result = play(&Case::new(purpose, seed, episode));
         progress(Progress::new("recording", done.fetch_add(1, Ordering::Relaxed) + 1, count));
         result.map_err(|error| error.downcast().map_or_else(Error::World, |own| *own))
     };
-    (0..count).into_par_iter().map(one).collect()
+    episodes.into_par_iter().map(one).collect()
 }
 
 /// Lets the scenario's [expert](World::expert) play `episodes` worlds, and keeps each subgoal that it achieved. The
@@ -42,8 +53,18 @@ pub fn record_demonstrations(
     seed: u64,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Vec<Demonstration>, Error> {
+    record_numbered_demonstrations(scenario, 0..episodes, seed, progress)
+}
+
+/// The same for part of the series, so that a slow recording can be stored piece by piece.
+pub fn record_numbered_demonstrations(
+    scenario: &dyn Scenario,
+    episodes: Range<usize>,
+    seed: u64,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Vec<Demonstration>, Error> {
     let skills = scenario.skills();
-    let played = on_cases(Purpose::Demonstration, seed, episodes, progress, |case| {
+    let played = on_numbered_cases(Purpose::Demonstration, seed, episodes, progress, |case| {
         let (mut world, mut rng) = (scenario.world(case)?, Pcg64Mcg::seed_from_u64(case.agent_seed()));
         let mut demonstrations = Vec::new();
         for _ in 0..LONGEST_PLAN {
