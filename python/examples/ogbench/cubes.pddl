@@ -7,12 +7,13 @@
     (on ?c ?below - cube)
     (occupies ?c ?owner - cube)     ; it is in the other's place
     (belongs-on ?c ?below - cube))
+  ; A cube in the air has no place, which is told as 0, 0.
   (:functions (x ?c - cube) (y ?c - cube) (home-x ?c - cube) (home-y ?c - cube))
 
   (:action pick
     :parameters (?c - cube)
     :precondition (and (not (busy)) (forall (?o - cube) (not (on ?o ?c))))
-    :effect (and (busy) (holding ?c) (not (home ?c))
+    :effect (and (busy) (holding ?c) (not (home ?c)) (assign (x ?c) 0) (assign (y ?c) 0)
                  (forall (?o - cube) (and (not (on ?c ?o)) (not (occupies ?c ?o))))))
 
   (:action place

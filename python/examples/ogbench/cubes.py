@@ -77,7 +77,8 @@ def describe(table: Table, homes: Vector) -> networkx.MultiDiGraph[str]:
             at_home.add(cube)
 
     for cube, name in enumerate(names):
-        (x, y), (home_x, home_y) = table.centres[cube, :2], homes[cube, :2].round(3)
+        x, y = (0.0, 0.0) if cube == held else table.centres[cube, :2]
+        home_x, home_y = homes[cube, :2].round(3)
         scene.add_node(name, type="cube", home=cube in at_home, x=x, y=y, **{"home-x": home_x, "home-y": home_y})
     for cube, other in itertools.permutations(range(len(homes)), 2):
         is_near_its_home = np.linalg.norm(table.centres[cube, :2] - homes[other, :2]) < IN_THE_WAY

@@ -16,7 +16,7 @@ from run import scenario_of
 import subgoal
 
 # For each family: the task that is recorded, its episodes, and the gradient steps.
-RECIPES = {"puzzle": ("puzzle-4x6", 60, 6000), "cubes": ("cube-octuple", 200, 20_000)}
+RECIPES = {"puzzle": ("puzzle-4x6", 60, 6000), "cubes": ("cube-octuple", 120, 20_000)}
 
 # The actions in a chunk. The demonstrators react at every step, so chunks are short.
 CHUNK = 4
