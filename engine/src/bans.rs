@@ -116,6 +116,10 @@ impl<D: Domain> Domain for Without<D> {
         self.domain.cell(state)
     }
 
+    fn district(&self, state: &D::State) -> Option<u64> {
+        self.domain.district(state)
+    }
+
     fn family(&self, subgoal: &D::Subgoal) -> Option<u64> {
         self.domain.family(subgoal)
     }

@@ -159,6 +159,12 @@ pub trait Domain: Sync {
         None
     }
 
+    /// A key that all states of a plateau share, where cells are too many to ever fill. Each expansion in a district
+    /// counts against the next as in a [cell](Self::cell), but ever less.
+    fn district(&self, _state: &Self::State) -> Option<u64> {
+        None
+    }
+
     /// A key that proposed subgoals share if they are variations of one, such as places for the same box. A search
     /// with learned risk tries the best of each family before it tries many of one.
     fn family(&self, _subgoal: &Self::Subgoal) -> Option<u64> {
@@ -233,6 +239,10 @@ macro_rules! forward_domain {
 
             fn cell(&self, state: &D::State) -> Option<u64> {
                 Deref::deref(self).cell(state)
+            }
+
+            fn district(&self, state: &D::State) -> Option<u64> {
+                Deref::deref(self).district(state)
             }
 
             fn family(&self, subgoal: &D::Subgoal) -> Option<u64> {

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use crate::backup::{Lane, Values, steps_after};
 use crate::choice::Choice;
 use crate::error::{ROUNDING, require, require_probability, require_size};
-use crate::graph::{Graph, Kind, Node, NodeId, Rest, digest};
+use crate::graph::{Crowd, Graph, Kind, Node, NodeId, Rest, digest};
 use crate::pace::Clock;
 use crate::rank::rank;
 use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Simulated, Status, Subgoals, Width};
@@ -244,6 +244,17 @@ impl<D: Domain> Expander<'_, D> {
 }
 
 impl<D: Domain> Graph<D> {
+    /// Counts an expansion in its cell and its district, and returns the steps that the earlier ones there add.
+    fn join_crowds(&mut self, domain: &D, node: NodeId) -> f32 {
+        let (cell, district) = (domain.cell(self.state(node)), domain.district(self.state(node)));
+        let mut earlier = |crowd: Crowd| {
+            let count = self.crowds.entry(crowd).or_default();
+            std::mem::replace(count, *count + 1) as f32
+        };
+        let in_cell = cell.map_or(0.0, |cell| STEPS_PER_NEIGHBOUR * earlier(Crowd::Cell(cell)));
+        in_cell + district.map_or(0.0, |district| earlier(Crowd::District(district)).sqrt())
+    }
+
     /// Applies `growth` and returns how many choices it opened.
     pub fn grow(
         &mut self,
@@ -254,11 +265,8 @@ impl<D: Domain> Graph<D> {
     ) -> usize {
         let opened = match growth {
             Growth::Choices { mut choices, opened, rest, spread } => {
-                if let Some(cell) = domain.cell(self.state(node)) {
-                    let crowd = self.crowds.entry(cell).or_default();
-                    choices.iter_mut().for_each(|choice| choice.steps += STEPS_PER_NEIGHBOUR * *crowd as f32);
-                    *crowd += 1;
-                }
+                let crowding = self.join_crowds(domain, node);
+                choices.iter_mut().for_each(|choice| choice.steps += crowding);
                 // A node's choices are one run, so further proposals move the earlier ones to the end.
                 let earlier = self[node].stored_choices();
                 self[node].first = self.choices.len() as u32;

@@ -139,6 +139,13 @@ impl Basis {
     }
 }
 
+/// Like states, by the key that their domain gives them.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Crowd {
+    Cell(u64),
+    District(u64),
+}
+
 pub(crate) struct Graph<D: Domain> {
     /// An edge is an outcome. Its weight is proportional to its probability within its choice.
     pub links: DiGraph<Node, f64>,
@@ -149,8 +156,8 @@ pub(crate) struct Graph<D: Domain> {
     failure: Option<NodeId>,
     /// What the domain holds for the states and the proposed subgoals.
     pub heap_bytes: usize,
-    /// The expansions so far in each of the domain's cells.
-    pub crowds: FxHashMap<u64, u32>,
+    /// The expansions so far in each of the domain's cells and districts.
+    pub crowds: FxHashMap<Crowd, u32>,
     pub basis: Basis,
     /// Grows whenever the values may have changed.
     pub version: u32,
@@ -187,7 +194,7 @@ impl<D: Domain> Graph<D> {
         let node = size_of::<petgraph::graph::Node<Node>>() + size_of::<Option<D::State>>() + SOLVER_NODE;
         self.len() * node
             + self.heap_bytes
-            + self.crowds.capacity() * size_of::<(u64, u32)>()
+            + self.crowds.capacity() * size_of::<(Crowd, u32)>()
             + self.index.allocation_size()
             + size_of_val(&self.choices[..])
             + self.links.edge_count() * (size_of::<Edge<f64>>() + SOLVER_EDGE)

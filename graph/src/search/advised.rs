@@ -58,6 +58,10 @@ impl Domain for Advised {
         self.task.cell(state)
     }
 
+    fn district(&self, state: &State) -> Option<u64> {
+        self.task.district(state)
+    }
+
     fn family(&self, subgoal: &SubgoalId) -> Option<u64> {
         self.task.family(subgoal)
     }

@@ -420,6 +420,11 @@ impl Domain for Task {
         self.cells.as_ref().map(|cells| cells.of(state))
     }
 
+    /// The relaxed plan cannot see what a simulator refuses, so it takes all states with the same facts for as good.
+    fn district(&self, state: &State) -> Option<u64> {
+        (self.ground.is_simulated && self.cells.is_some()).then(|| FxBuildHasher.hash_one(state.bits()))
+    }
+
     fn family(&self, subgoal: &SubgoalId) -> Option<u64> {
         Some(self.without_control(*subgoal).0.into())
     }
