@@ -92,7 +92,9 @@ def record_demonstrations(
 
     if out is None:
         return play(range(episodes))
-    return Archive(out, scenario, seed, ".demonstrations", read_demonstrations, write_demonstrations).fill(episodes, play)
+    return Archive(out, scenario, seed, ".demonstrations", read_demonstrations, write_demonstrations).fill(
+        episodes, play
+    )
 
 
 def _kept(network: Network, out: FilePath | None) -> Network:

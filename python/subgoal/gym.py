@@ -25,6 +25,7 @@ class GymWorld:
         describe: From the environment's observation to a scene graph, or to a state of your own domain.
         observe: From that observation and a subgoal to what the policy sees.
         success_key: The entry of `info` that tells of success. Default: `success` or `is_success`.
+        terminates_at_goal: For an environment with no such entry, which terminates only when its goal is reached.
         idle: The action that holds the robot still, for acting under a delay.
         seed, options: For `env.reset`.
 
@@ -39,6 +40,7 @@ class GymWorld:
         observe: Callable[[Any, Any], Observation],
         *,
         success_key: str | None = None,
+        terminates_at_goal: bool = False,
         idle: Any = None,
         seed: int | None = None,
         options: Mapping[str, Any] | None = None,
@@ -51,6 +53,7 @@ class GymWorld:
             )
         self.env, self._describe, self._observe = env, describe, observe
         self._keys, self._idle = SUCCESS_KEYS if success_key is None else (success_key,), idle
+        self._terminates_at_goal = terminates_at_goal
         self.observation, self.info = env.reset(seed=seed, options=options)
         # None if steps were taken and none has had the key.
         self._success: bool | None = False
@@ -81,6 +84,8 @@ class GymWorld:
         action = np.clip(np.reshape(action, space.shape), space.low, space.high).astype(space.dtype)
         self.observation, _, terminated, truncated, self.info = self.env.step(action)
         flags = [self.info[key] for key in self._keys if key in self.info]
+        if self._terminates_at_goal:
+            flags.append(terminated)
         self._has_seen_key = self._has_seen_key or bool(flags)
         self._success = (bool(self._success) or any(flags)) if self._has_seen_key else None
         if terminated or truncated:

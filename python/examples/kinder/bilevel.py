@@ -1,0 +1,98 @@
+"""The baseline: `bilevel-planning`'s planner, with the same skills, samplers, model, hints and policy.
+
+That planner lists abstract plans by A*, and refines each by sampling with backtracking. It is given all the help that
+was found to pay: the exact abstract distance as its heuristic, restarts, and settings that are tuned for each task. A
+sample need not bring about the abstract state that was foreseen, as what is in the way may change.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from bilevel_planning.abstract_plan_generators.heuristic_search_plan_generator import (
+    HeuristicSearchAbstractPlanGenerator,
+)
+from bilevel_planning.bilevel_planners.sesame_planner import SesamePlanner
+from bilevel_planning.structs import FunctionalGoal, PlanningProblem
+from bilevel_planning.trajectory_samplers.trajectory_sampler import TrajectorySampler, TrajectorySamplingFailure
+from layout import Layout
+from model import draw_controls, outcome
+
+import subgoal
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The heuristic's weight and the noise on it, the samples for each step, and the plans before a restart."""
+
+    weight: float
+    noise: float
+    samples: int
+    plans: int
+
+
+class Abstract(NamedTuple):
+    """An abstract state: the facts of skills.pddl."""
+
+    held: int | None
+    unstowed: frozenset[int]
+    in_way: frozenset[int]
+
+    @classmethod
+    def of(cls, layout: Layout) -> Abstract:
+        return cls(layout.held, frozenset(layout.wanted) - set(layout.stowed), frozenset(layout.in_way))
+
+    def steps_left(self) -> int:
+        others = (self.unstowed | self.in_way) - {self.held}
+        return 2 * len(others) + (self.held is not None)
+
+
+class Refinement(TrajectorySampler):  # type: ignore[misc]
+    """One draw of a sampler, and what the quick model makes of it."""
+
+    def __call__(
+        self, layout: Layout, _state: Abstract, action: tuple[str, int], _next: Abstract, _graph: Any, rng: Any
+    ) -> tuple[list[Layout], list[subgoal.Subgoal]]:
+        if layout.is_solved:
+            return [layout], []
+        skill, thing = action
+        for control in draw_controls(layout, skill, thing, 1, rng.integers(2**32)):
+            if after := outcome(layout, skill, thing, control):
+                return [layout, after], [subgoal.Subgoal(skill, (layout.names[thing],), control=tuple(control))]
+        raise TrajectorySamplingFailure
+
+
+def plan(layout: Layout, tuning: Tuning, seconds: float, seed: int) -> list[tuple[subgoal.Subgoal, Layout]] | None:
+    """Each subgoal with the layout that it should lead to, or None if the time runs out."""
+    deadline, rng = time.perf_counter() + seconds, np.random.default_rng(seed)
+
+    def successors(state: Abstract) -> Iterator[tuple[tuple[str, int], Abstract]]:
+        if state.held is None:
+            for thing in range(len(layout.things)):
+                unstowed = state.unstowed | {thing} if thing in layout.wanted else state.unstowed
+                yield ("pick", thing), Abstract(thing, unstowed, state.in_way - {thing})
+            return
+        yield ("park", state.held), Abstract(None, state.unstowed, state.in_way)
+        if state.held in layout.wanted:
+            yield ("stow", state.held), Abstract(None, state.unstowed - {state.held}, state.in_way)
+
+    def heuristic(state: Abstract) -> float:
+        return tuning.weight * state.steps_left() + tuning.noise * rng.random()
+
+    goal = FunctionalGoal(lambda it: it.is_solved, lambda it: it.steps_left() == 0)
+    # This planner reads only the start and the goal of a problem.
+    problem = PlanningProblem(None, None, layout, None, goal)
+    while (left := deadline - time.perf_counter()) > 0:
+        own_seed = int(rng.integers(2**32))
+        generator = HeuristicSearchAbstractPlanGenerator(lambda _state, _goal: heuristic, successors, own_seed)
+        planner = SesamePlanner(
+            generator, Refinement(), tuning.plans, tuning.samples, successors, Abstract.of, own_seed
+        )
+        found, _ = planner.run(problem, left)
+        if found is not None:
+            return list(zip(found.actions, found.states[1:], strict=True))
+    return None

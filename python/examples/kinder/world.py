@@ -1,0 +1,98 @@
+"""KinDER's environments as worlds."""
+
+from __future__ import annotations
+
+from math import cos, sin
+from typing import Any
+
+import numpy as np
+from layout import Layout
+from model import SKILLS
+from numpy.typing import NDArray
+from paths import STEP
+from plane import Vector, on_arm
+from route import Route, demonstrator
+from states import layout_of
+
+import subgoal
+from subgoal.gym import GymWorld
+
+# The control steps of an episode. The environments have no limit of their own.
+STEP_LIMIT = 1000
+
+# The most error of a demonstrator's move, as a share of its size. It then shows how to make up for small errors.
+MOST_NOISE = 0.1
+
+# In metres: the width and the height of each family's floor.
+FLOORS = {"ClutteredStorage2D": (5.0, 3.0), "ClutteredRetrieval2D": (2.5, 2.5)}
+
+
+class ClutterWorld(GymWorld):
+    """One episode. It is won when the environment terminates."""
+
+    steps_per_second = 20
+
+    def __init__(self, env: Any, floor: tuple[float, float], case: subgoal.Case) -> None:
+        describe, observe = (lambda _: self.layout.scene()), (lambda _, wanted: self.look(wanted))
+        super().__init__(env, describe, observe, terminates_at_goal=True, seed=case.seed)
+        self.floor, self.rng = floor, np.random.default_rng(case.seed)
+        self.noise = MOST_NOISE * self.rng.random() if case.purpose == "demonstration" else 0.0
+        self.layout = self.read_layout()
+        self.route: Route | None = None
+
+    def read_layout(self) -> Layout:
+        return layout_of(self.env.observation_space.devectorize(self.observation), self.floor)
+
+    def look(self, wanted: subgoal.Subgoal) -> subgoal.Observation:
+        if self.route is None or self.route.wanted.words != wanted.words:
+            self.route = Route(self.layout, wanted)
+        return self.route.look(self.layout)
+
+    def act(self, action: NDArray[np.float32]) -> subgoal.Status:
+        move = action[:4] + self.rng.normal(0, self.noise * np.abs(action[:4]).max(), 4)
+        status = super().act(np.append(move * STEP, action[4]).astype(np.float32))
+        self.layout = self.read_layout()
+        if self.route is not None:
+            self.route.advance(self.layout)
+        return status
+
+    def expert(self, wanted: subgoal.Subgoal) -> tuple[Vector, bool]:
+        return demonstrator(self.look(wanted))
+
+    def shapes(self) -> list[subgoal.Solid]:
+        layout, config = self.layout, self.layout.config
+        robot, depth = layout.robot, layout.robot.gripper_depth
+        turns = np.linspace(0, 2 * np.pi, 20, endpoint=False)
+        rim = [[robot.radius * cos(turn), robot.radius * sin(turn), z] for turn in turns for z in (0, 0.08)]
+        kinds = ["wanted" if it in layout.wanted else "clutter" for it in range(len(layout.things))]
+        return [
+            slab(layout.region, 0.002, "region"),
+            *(slab(wall, 0.05, "furniture") for wall in layout.walls),
+            *(slab(thing, 0.05, kind) for thing, kind in zip(layout.things, kinds, strict=True)),
+            subgoal.Solid(rim, [*config[:2], 0, 0, 0, 0, 1], kind="gripper"),
+            slab(on_arm(config, config[3] + robot.radius - robot.reach, config[3], depth / 2), 0.04, "gripper"),
+            slab(on_arm(config, config[3] - depth / 2, config[3] + depth / 2, robot.gripper_span), 0.05, "gripper"),
+        ]
+
+
+def slab(rectangle: Any, thickness: float, kind: str) -> subgoal.Solid:
+    x, y, theta, width, height = rectangle
+    corners = subgoal.Solid.box((0, 0, 0), (width, height, thickness)).corners
+    return subgoal.Solid(corners, [x, y, thickness / 2, 0, 0, sin(theta / 2), cos(theta / 2)], kind=kind)
+
+
+class Clutter:
+    """The scenario, for a task such as `ClutteredStorage2D-b3`. Its worlds share one environment, so they take turns."""
+
+    skills = SKILLS
+
+    def __init__(self, name: str) -> None:
+        import kinder
+        from gymnasium.wrappers import TimeLimit
+
+        kinder.register_all_environments()
+        self.name, self.family = name, name.split("-")[0]
+        self.env = TimeLimit(kinder.make(f"kinder/{name}-v0", disable_env_checker=True), STEP_LIMIT)
+
+    def world(self, case: subgoal.Case) -> ClutterWorld:
+        return ClutterWorld(self.env, FLOORS[self.family], case)
