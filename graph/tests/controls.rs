@@ -289,3 +289,50 @@ fn a_bad_scene_from_a_simulator_names_it() {
         assert!(error.contains("the simulator, for (throw ") && error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_search_leaves_a_plateau_that_only_the_simulator_knows_of() {
+    // Toys can be shifted about for ever, and all the while the door looks one step away. But it is bolted, and going
+    // to the bolt undoes a part of the goal.
+    let text = "(define (domain door) (:predicates (open) (bolted) (home)) (:functions (x ?t))
+      (:action shift :parameters (?t) :control (?x - number)
+        :precondition (and (home) (>= ?x 0) (<= ?x 1)) :effect (assign (x ?t) ?x))
+      (:action push :precondition (home) :effect (open))
+      (:action leave :precondition (home) :effect (not (home)))
+      (:action unbolt :precondition (not (home)) :effect (and (home) (not (bolted)))))
+      (define (problem p) (:objects a b c d)
+        (:init (home) (bolted) (= (x a) 0) (= (x b) 0) (= (x c) 0) (= (x d) 0)) (:goal (and (open) (home))))";
+    let (skills, scene) = read(text);
+    let simulator = |it: &Simulation| {
+        let mut scene = it.scene.clone();
+        match it.subgoal.predicate.as_str() {
+            "shift" => {
+                let toy = fact(&format!("(x {})", it.subgoal.arguments[0]));
+                scene = scene.with_numbers([(toy, it.control[0])]);
+            }
+            "push" if scene.facts().any(|known| *known == fact("(bolted)")) => return Ok(None),
+            "push" => scene.add_fact(fact("(open)")),
+            "leave" => scene.remove_fact(&fact("(home)")),
+            _ => {
+                scene.add_fact(fact("(home)"));
+                scene.remove_fact(&fact("(bolted)"));
+            }
+        }
+        Ok::<_, BoxError>(Some(scene))
+    };
+    let mut search = search(skills.with_simulator(Exact(simulator)), &scene, Options::default());
+    let answer = search.plan(&Limits::unlimited().budget(100)).unwrap().answer;
+    assert_eq!(answer.stop, Stop::Proved, "{answer:?}");
+}
+
+struct Exact<F>(F);
+
+impl<F: Fn(&Simulation) -> Result<Option<Scene>, BoxError> + Send + Sync> Simulator for Exact<F> {
+    fn simulate(&self, simulation: &Simulation) -> Result<Option<Scene>, BoxError> {
+        self.0(simulation)
+    }
+
+    fn is_noisy(&self) -> bool {
+        false
+    }
+}

@@ -98,7 +98,7 @@ class Agent:
         policy: A `FlowPolicy`, or any `Policy`.
         model, evaluator, proposer, width, batch: As for `Planner` or `Search`.
         sampler, simulator, noisy: As for `Planner`.
-        budget, time, simulations: The limits of each search.
+        budget, time, simulations, at_least: The limits of each search, as for `Planner.plan`.
         monitor: `monitor(now, then, chunk, step)` says how far `chunk[step]`, drawn for the observation `then`, is
             from what `now` calls for. Default: a flow policy's own.
         thresholds: Default: those stored with a flow policy, or else all off. See `calibrate`.
@@ -123,6 +123,7 @@ class Agent:
         budget: int | None = None,
         time: float | None = None,
         simulations: int | None = None,
+        at_least: float | None = None,
         monitor: Callable[[Observation, Observation, Floats, int], float] | None = None,
         thresholds: Thresholds | None = None,
         verifier: Contrastive | Literal["simulate"] | None = None,
@@ -150,7 +151,7 @@ class Agent:
             if isinstance(task, Skills)
             else _hooks.rules(task, evaluator, proposer)
         )
-        given = settings(**options, budget=budget, time=time, simulations=simulations)
+        given = settings(**options, budget=budget, time=time, simulations=simulations, at_least=at_least)
         self._native = _native.Agent(rules, network, hook, given, parts, native_acting(acting, policy, verifier))
 
         # Readings from a monitor or an evaluator of the user's are on scales of their own.

@@ -58,6 +58,17 @@ def test_a_gymnasium_world_is_judged_by_its_own_flag_and_replanning_recovers():
     assert (run.stop, world.success, run.steps) == ("failed", False, 200)
 
 
+@pytest.mark.parametrize(("setback", "limit", "is_won"), [(None, 200, True), (15, 25, False)])
+def test_an_environment_may_tell_of_success_by_terminating(setback, limit, is_won):
+    class Silent(Rail):
+        def step(self, action):
+            at, reward, _, _, info = super().step(action)
+            return at, reward, info["success"], self.steps == limit, {}
+
+    world = GymWorld(Silent(setback), describe, observe, terminates_at_goal=True)
+    assert subgoal.Agent(SKILLS, Forward()).run(world).success == world.success == is_won
+
+
 def test_the_loop_runs_on_a_domain_of_ones_own_with_a_monitor():
     class Stops:
         def status(self, stop):

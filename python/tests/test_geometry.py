@@ -176,3 +176,26 @@ def test_the_example_is_short_and_mostly_succeeds():
     assert len(example.read_text().splitlines()) < 60
     play = runpy.run_path(str(example))["play"]
     assert sum(play(seed) for seed in range(10)) >= 8
+
+
+def spine_left(scene, call, count, seed):
+    return [[0.125]]
+
+
+def shelve_and_tip(scene, call, seed):
+    return scene.replace(add=[f"(stands {it})" for it in "abc"], numbers={"(x a)": 0.5})
+
+
+def test_skills_keep_their_sampler_and_simulator_through_pickling():
+    skills = pickle.loads(pickle.dumps(SHELF.with_sampler(spine_left).with_simulator(shelve_and_tip, noisy=False)))
+    decision = subgoal.Planner(skills, BOOKS).plan(budget=10)
+    assert (decision.stop, len(decision.plan), list(decision.control)) == ("proved", 1, [0.125])
+
+
+def test_a_log_is_held_against_what_an_exact_simulator_foresees():
+    skills = SHELF.with_simulator(shelve_and_tip, noisy=False)
+    step = {"subgoal": "(shelve b 0.125)", "scene": shelve_and_tip(BOOKS, None, 0)}
+    episodes = [{"scene": BOOKS, "steps": [step], "end": "goal"}] * 4
+    model = subgoal.train_value(skills, episodes, risk="learned", budget=0, steps=150)
+    decision = subgoal.Planner(skills.with_sampler(lambda *_: [[0.125]]), BOOKS, model=model).plan(budget=4)
+    assert decision.candidates[0].survival["achieved"] > 0.9

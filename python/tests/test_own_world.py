@@ -168,3 +168,65 @@ def test_improving_goes_on_after_a_stop_and_ray_gives_the_same_model(page, tmp_p
     assert improve(improve_on_ray, "ray", workers=2).report["rounds"] == whole
     with pytest.raises(subgoal.InputError, match="give another folder"):
         improve(subgoal.improve, "whole", seed=1)
+
+
+def test_a_stopped_recording_goes_on_where_it_was_and_gives_what_an_unbroken_one_does(page, tmp_path):
+    played = []
+
+    class Stopped(page["Crossing"]):
+        stop_at = 15
+
+        def world(self, case):
+            if case.episode == self.stop_at:
+                raise KeyboardInterrupt
+            played.append(case.episode)
+            return super().world(case)
+
+    agent = subgoal.Agent(Stopped.skills, page["policy"])
+    for record in (
+        lambda *given, **more: list(map(len, subgoal.record_demonstrations(*given, **more))),
+        lambda *given, **more: [episode["steps"] for episode in agent.record(*given, **more)],
+    ):
+        scenario = Stopped()
+        with pytest.raises(KeyboardInterrupt):
+            record(scenario, episodes=25, out=tmp_path)
+        scenario.stop_at = None
+        played.clear()
+        resumed = record(scenario, episodes=25, out=tmp_path)
+        assert sorted(played) == list(range(10, 25))
+        assert resumed == record(scenario, episodes=25)
+        scenario.version = "../with wider planks"
+        played.clear()
+        record(scenario, episodes=10, out=tmp_path)
+        assert len(played) == 10
+    assert len(list(tmp_path.iterdir())) == 8
+
+
+def test_a_study_meets_the_listed_test_cases_and_with_no_false_alarms_no_others(page, tmp_path):
+    met = []
+
+    class Watched(page["Crossing"]):
+        policy = subgoal.FlowPolicy(page["policy"]._native)
+
+        def world(self, case):
+            met.append(case)
+            return super().world(case)
+
+    (spec := tmp_path / "spec.toml").write_text(
+        'episodes = 5\nseeds = [3]\ntasks = [{ world = "crossing", false_alarms = 0 }]'
+    )
+    subgoal.run_study(spec, tmp_path, scenarios=[Watched()])
+    assert set(met) == set(subgoal.cases("test", 5, seed=3))
+    assert list(subgoal.cases("test", range(3, 5), seed=3)) == list(subgoal.cases("test", 5, seed=3))[3:]
+    with pytest.raises(subgoal.InputError, match="exam"):
+        list(subgoal.cases("exam", 1))
+
+
+def test_rates_and_paired_differences_have_the_textbooks_intervals():
+    assert str(subgoal.Rate.of([True] * 81 + [False] * 182)) == "30.8% (25.5 to 36.6) of 263"
+    assert str(subgoal.Rate.of([])) == "unknown, of 0"
+    # 8 pairs go one way and 2 the other, of 40. With half a pair more in each cell that is 6 / 42, give or take 0.149.
+    first, second = [True] * 8 + [False] * 2 + [True] * 30, [False] * 8 + [True] * 32
+    assert str(subgoal.Difference.of(first, second)) == "+15.0 (-0.6 to +29.1)"
+    with pytest.raises(subgoal.InputError, match="same episodes"):
+        subgoal.Difference.of(first, second[1:])

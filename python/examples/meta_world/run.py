@@ -104,16 +104,7 @@ def expert_succeeds(task: Task, world: GymWorld) -> bool:
     return world.success
 
 
-def rate(successes: Iterable[bool]) -> str:
-    """The count, with Wilson's 95% interval."""
-    outcomes, z = list(successes), 1.96
-    hits, count = sum(outcomes), len(outcomes)
-    half = z * np.sqrt(hits * (1 - hits / count) + z * z / 4)
-    low, high = (100 * (hits + z * z / 2 + side) / (count + z * z) for side in (-half, half))
-    return f"{hits} of {count} ({low:.0f} to {high:.0f})"
-
-
-def measure(task: Task, folder: Path, seeds: range) -> list[str]:
+def measure(task: Task, folder: Path, seeds: range) -> list[subgoal.Rate]:
     policy, model = networks(task, folder / task.name)
     settings: dict[str, Any] = {"model": model, "chunk": RUN, "interval": 2, "timeout": 120, "budget": 64}
     # The facts are thresholds, which a learned done signal crosses a step early or late.
@@ -122,17 +113,17 @@ def measure(task: Task, folder: Path, seeds: range) -> list[str]:
     thresholds = agent.calibrate(itertools.islice(task.worlds(CALIBRATION, knocked=False), 25), false_alarms=0.02)
     fixed = subgoal.Agent(SKILLS, policy, replans=None, thresholds=thresholds, **settings)
 
-    def loop(agent: subgoal.Agent, knocked: bool) -> str:
+    def loop(agent: subgoal.Agent, knocked: bool) -> subgoal.Rate:
         def succeeds(seed: int, world: GymWorld) -> bool:
             agent.run(world, seed=seed)
             return world.success
 
-        return rate(itertools.starmap(succeeds, enumerate(task.worlds(seeds, knocked=knocked))))
+        return subgoal.Rate.of(itertools.starmap(succeeds, enumerate(task.worlds(seeds, knocked=knocked))))
 
-    def expert(knocked: bool) -> str:
-        return rate(expert_succeeds(task, world) for world in task.worlds(seeds, knocked=knocked))
+    def expert(knocked: bool) -> subgoal.Rate:
+        return subgoal.Rate.of(expert_succeeds(task, world) for world in task.worlds(seeds, knocked=knocked))
 
-    return [task.name, expert(False), loop(agent, False), expert(True), loop(agent, True), loop(fixed, True)]
+    return [expert(False), loop(agent, False), expert(True), loop(agent, True), loop(fixed, True)]
 
 
 def main() -> None:
@@ -145,7 +136,8 @@ def main() -> None:
     print("| task | expert | our loop | expert, knocked | our loop, knocked | the same, with no replanning |")
     for task in TASKS:
         if arguments.task in (None, task.name):
-            print("|", " | ".join(measure(task, arguments.folder, range(*arguments.seeds))), "|", flush=True)
+            rates = measure(task, arguments.folder, range(*arguments.seeds))
+            print("|", " | ".join(map(str, [task.name, *rates])), "|", flush=True)
 
 
 if __name__ == "__main__":

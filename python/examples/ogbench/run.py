@@ -63,13 +63,14 @@ def main() -> None:
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("--episodes", type=int, default=100, help="in all, over the five goals (default: 100)")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--start", type=int, default=0, help="the first episode's number, to go on after a stop")
     parser.add_argument("--models", type=Path, default=MODELS, help="from train.py (default: the shipped ones)")
     parser.add_argument("--disturb", action="store_true", help="one press in ten lands on a neighbouring button")
     parser.add_argument("--no-replan", action="store_true", help="run the first plan to its end")
     parser.add_argument("--report", type=Path, help="write a replay of the first episode to this HTML file")
     arguments = parser.parse_args()
-    if arguments.episodes < 1 or arguments.seed < 0:
-        parser.error("--episodes is 1 or more, and --seed is 0 or more")
+    if arguments.episodes < 1 or min(arguments.seed, arguments.start) < 0:
+        parser.error("--episodes is 1 or more, and --seed and --start are 0 or more")
     if arguments.disturb and not arguments.task.startswith("puzzle"):
         parser.error("--disturb is for the puzzles")
     warnings.filterwarnings("ignore", module="gymnasium|glfw")
@@ -79,8 +80,9 @@ def main() -> None:
         agent = agent_for(scenario, arguments.models, replan=not arguments.no_replan)
     except subgoal.InputError as error:
         parser.error(str(error))
-    for case in subgoal.cases("test", arguments.episodes, seed=arguments.seed, disturb=arguments.disturb):
-        episodes.append(play(scenario, agent, case, arguments.report if case.episode == 0 else None))
+    numbers = range(arguments.start, arguments.start + arguments.episodes)
+    for case in subgoal.cases("test", numbers, seed=arguments.seed, disturb=arguments.disturb):
+        episodes.append(play(scenario, agent, case, None if episodes else arguments.report))
         print(json.dumps(episodes[-1]), flush=True)
 
     rate = subgoal.Rate.of(episode["success"] for episode in episodes)
