@@ -7,12 +7,14 @@ sample need not bring about the abstract state that was foreseen, as what is in 
 
 from __future__ import annotations
 
+import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from acting import Played, play_plans
 from bilevel_planning.abstract_plan_generators.heuristic_search_plan_generator import (
     HeuristicSearchAbstractPlanGenerator,
 )
@@ -21,6 +23,7 @@ from bilevel_planning.structs import FunctionalGoal, PlanningProblem
 from bilevel_planning.trajectory_samplers.trajectory_sampler import TrajectorySampler, TrajectorySamplingFailure
 from layout import Layout
 from model import draw_controls, outcome
+from world import ClutterWorld
 
 import subgoal
 
@@ -66,8 +69,8 @@ class Refinement(TrajectorySampler):  # type: ignore[misc]
         raise TrajectorySamplingFailure
 
 
-def plan(layout: Layout, tuning: Tuning, seconds: float, seed: int) -> list[tuple[subgoal.Subgoal, Layout]] | None:
-    """Each subgoal with the layout that it should lead to, or None if the time runs out."""
+def plan(layout: Layout, tuning: Tuning, seconds: float, seed: int) -> list[subgoal.Subgoal] | None:
+    """The subgoals, or None if the time runs out."""
     deadline, rng = time.perf_counter() + seconds, np.random.default_rng(seed)
 
     def successors(state: Abstract) -> Iterator[tuple[tuple[str, int], Abstract]]:
@@ -94,5 +97,10 @@ def plan(layout: Layout, tuning: Tuning, seconds: float, seed: int) -> list[tupl
         )
         found, _ = planner.run(problem, left)
         if found is not None:
-            return list(zip(found.actions, found.states[1:], strict=True))
+            return list(found.actions)
     return None
+
+
+def play(policy: subgoal.FlowPolicy, tuning: Tuning, seconds: float, world: ClutterWorld, case: subgoal.Case) -> Played:
+    seeds = itertools.count(case.agent_seed)
+    return play_plans(world, policy, lambda layout: plan(layout, tuning, seconds, next(seeds)), case.agent_seed)

@@ -51,6 +51,16 @@ def outcome(layout: Layout, skill: str, thing: int, control: Sequence[float]) ->
     return replace(layout, config=query.goal, things=things, held=None)
 
 
+def compile_kernels(layout: Layout) -> None:
+    """Has numba compile all that a search calls, so that no search's time goes on that."""
+    holding = replace(layout, held=layout.wanted[0])
+    for skill in ("pick", "stow", "park"):
+        draw_controls(holding, skill, layout.wanted[0], 1, 0)
+    outcome(layout, "pick", layout.wanted[0], (0.0, 0.0, layout.robot.reach, draws.LEAST_ROOM))
+    outcome(holding, "park", layout.wanted[0], (*layout.config, draws.LEAST_ROOM))
+    layout.scene()
+
+
 def sampler(scene: subgoal.Scene, call: subgoal.Call, count: int, seed: int) -> Vector:
     layout = Layout.of(scene)
     return draw_controls(layout, call.skill, layout.names.index(call.arguments[0]), count, seed)

@@ -1,0 +1,54 @@
+"""Rebuilds the policy, and the value network of one family of tasks.
+
+python train.py ClutteredStorage2D WORK; python run.py ClutteredStorage2D-b3 --models WORK
+
+Run it again after a stop, and it goes on from the recordings and the checkpoints in WORK.
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from acting import LOOP
+from world import SKILLS, Clutter
+
+import subgoal
+
+# The policy sees only waypoints, so the smaller tasks teach it all that it needs.
+DEMONSTRATED = {"ClutteredStorage2D-b3": 30, "ClutteredRetrieval2D-o10": 30}
+
+# The episodes of each task that a family's value network learns from.
+LOGGED = {
+    "ClutteredStorage2D": {"ClutteredStorage2D-b3": 100, "ClutteredStorage2D-b7": 100},
+    "ClutteredRetrieval2D": {"ClutteredRetrieval2D-o10": 100, "ClutteredRetrieval2D-o25": 100},
+}
+
+
+def train_policy(work: Path) -> subgoal.FlowPolicy:
+    shown = []
+    for task, episodes in DEMONSTRATED.items():
+        shown += subgoal.record_demonstrations(Clutter(task), episodes=episodes, out=work / "demonstrations")
+    return subgoal.train_policy(shown, chunk=2, steps=8000, threads=1, out=work / "policy")
+
+
+def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.Model:
+    agent, log = subgoal.Agent(SKILLS, policy, width=8, budget=3000, **LOOP), []
+    for task, episodes in LOGGED[family].items():
+        log += agent.record(Clutter(task), episodes=episodes, explore=0, out=work / "episodes")
+    return subgoal.train_value(SKILLS, log, risk="learned", threads=1, out=work / family)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("family", choices=LOGGED)
+    parser.add_argument("work", type=Path)
+    arguments = parser.parse_args()
+
+    kept = arguments.work / "policy"
+    policy = subgoal.FlowPolicy.load(kept) if (kept / "policy.json").exists() else train_policy(arguments.work)
+    print(train_value(arguments.family, policy, arguments.work).report)
+
+
+if __name__ == "__main__":
+    main()
