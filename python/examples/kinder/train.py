@@ -46,7 +46,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     kept = arguments.work / "policy"
-    policy = subgoal.FlowPolicy.load(kept) if (kept / "policy.json").exists() else train_policy(arguments.work)
+    policy = subgoal.FlowPolicy.load(kept) if (kept / "manifest.json").exists() else train_policy(arguments.work)
     print(train_value(arguments.family, policy, arguments.work).report)
 
 

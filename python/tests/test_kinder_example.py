@@ -1,0 +1,122 @@
+"""The KinDER example's own logic, in rooms that are made up here."""
+
+import importlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import subgoal
+
+EXAMPLE = Path(__file__).resolve().parents[1] / "examples/kinder"
+
+
+@pytest.fixture
+def example(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLE)
+    return importlib.import_module
+
+
+@dataclass
+class Item:
+    """An object of an object-centric state."""
+
+    name: str
+    type: SimpleNamespace
+    features: dict
+
+
+class State(list):
+    def get(self, item, feature):
+        return item.features[feature]
+
+
+def room(example, blocks):
+    """A robot below a shelf that is 0.32 wide and 0.6 deep. Blocks are given by their corners."""
+    robot = {"x": 2.0, "y": 0.6, "theta": 0.0, "arm_joint": 0.2, "vacuum": 0.0}
+    robot |= {"base_radius": 0.2, "arm_length": 0.8, "gripper_width": 0.02, "gripper_height": 0.14}
+    shelf = {"x1": 2.0, "y1": 2.4, "theta1": 0.0, "width1": 0.32, "height1": 0.6}
+    state = State([Item("robot", SimpleNamespace(name="robot"), robot), Item("shelf", SimpleNamespace(), shelf)])
+    for number, (x, y, theta) in enumerate(blocks):
+        features = {"x": x, "y": y, "theta": theta, "width": 0.28, "height": 0.04}
+        state.append(Item(f"block{number}", SimpleNamespace(name="target_block"), features))
+    return example("states").layout_of(state, (5.0, 3.0))
+
+
+def points_in(rectangle):
+    x, y, theta, width, height = rectangle
+    along, across = np.meshgrid(np.linspace(-0.5, 0.5, 41) * width, np.linspace(-0.5, 0.5, 41) * height)
+    return (x + 1j * y + (along + 1j * across) * np.exp(1j * theta)).ravel()
+
+
+def test_separation_tells_overlap_and_never_exceeds_the_distance(example):
+    separation, rng, overlaps = example("plane").separation, np.random.default_rng(0), 0
+    for one, other in rng.uniform([0, 0, -3, 0.1, 0.1], [1, 1, 3, 0.6, 0.6], (40, 2, 5)):
+        distance = np.abs(points_in(one)[:, None] - points_in(other)).min()
+        gap = separation(tuple(one), tuple(other))
+        assert gap <= distance
+        assert gap > 0 or distance < 0.011
+        overlaps += gap < 0
+    assert 5 < overlaps < 35
+
+
+def test_a_state_becomes_a_scene_that_holds_the_whole_layout(example):
+    layout = room(example, [(2.02, 2.8, 0.0), (1.0, 1.0, np.pi / 2)])
+    assert layout.things[1] == pytest.approx([0.98, 1.14, np.pi / 2, 0.28, 0.04])
+    assert layout.stowed == [0]
+
+    again = example("layout").Layout.of(subgoal.Scene.of(layout.scene()))
+    for part in ("robot", "config", "floor", "region", "walls", "things", "wanted"):
+        assert np.array(getattr(again, part)) == pytest.approx(np.array(getattr(layout, part)))
+
+
+def test_a_path_goes_around_a_wall_and_there_is_none_through_a_closed_one(example):
+    paths, plane, layout = example("paths"), example("plane"), room(example, [(4.0, 1.0, 0.0)])
+    goal = np.array([3.2, 0.6, 0.0, 0.2])
+
+    def query(length):
+        obstacles = np.vstack([layout.walls, [2.6, length / 2, 0, 0.05, length]])
+        return paths.Query(layout.robot, plane.NO_LOAD, obstacles, layout.config, goal, 0.01)
+
+    assert len(paths.find_path(query(3.0), 400)) == 0
+    path = paths.shortened(query(1.2), paths.find_path(query(1.2), 4000), 100)
+    assert path[[0, -1]] == pytest.approx(np.array([layout.config, goal]))
+    for start, end in zip(path, path[1:], strict=False):
+        for share in np.linspace(0, 1, 200):
+            config = start + share * paths.offset(start, end)
+            assert plane.clearance(layout.robot, config, plane.NO_LOAD, query(1.2).obstacles) > 0
+
+
+def test_only_clutter_that_must_move_is_in_the_way(example):
+    layout = room(example, [(4.0, 1.0, 0.0), (1.0, 1.0, 0.0), (1.0, 2.0, 0.0)])
+    fence, aside = [3.0, 1.5, 0.0, 0.05, 3.0], [0.5, 0.5, 0.0, 0.1, 0.1]
+    assert replace(layout, things=np.array([layout.things[0], aside, fence]), wanted=(0,)).in_way == [2]
+
+
+def test_a_block_at_the_front_of_the_shelf_is_moved_first(example):
+    model, layout = example("model"), room(example, [(2.02, 2.43, 0.0), (1.0, 1.0, 0.3)])
+    planner = subgoal.Planner(model.SKILLS, layout.scene(), model=EXAMPLE / "models/ClutteredStorage2D", width=8)
+    decision = planner.plan(budget=2000, at_least=0.5)
+    assert decision.plan_complete
+    for step in decision.plan:
+        skill, name, *control = step.strip("()").split()
+        layout = model.outcome(layout, skill, layout.names.index(name), [float(it) for it in control])
+    assert layout.is_solved
+    assert layout.things[0, 1] > 2.5
+
+
+def test_the_shipped_policy_follows_a_route_and_then_sucks(example):
+    model, layout = example("model"), room(example, [(4.0, 1.0, 0.7)])
+    policy = subgoal.FlowPolicy.load(EXAMPLE / "models/policy")
+    control = tuple(model.draw_controls(layout, "pick", 0, 1, 0)[0])
+    route = example("route").Route(layout, subgoal.Subgoal("pick", ("block0",), control=control))
+    for step in range(200):
+        action = np.clip(policy.draw(route.look(layout), seed=step)[0, 0], -1, 1)
+        if action[4] > 0.5:
+            break
+        layout = replace(layout, config=layout.config + action[:4] * example("paths").STEP)
+        route.advance(layout)
+    assert action[4] > 0.5
+    assert example("states").held_thing(layout.robot, layout.config, layout.things) == 0
