@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from math import cos, sin
 from typing import Any
 
@@ -41,7 +42,9 @@ class ClutterWorld(GymWorld):
         self.route: Route | None = None
 
     def read_layout(self) -> Layout:
-        return layout_of(self.env.observation_space.devectorize(self.observation), self.floor)
+        """The environment may end while the last thing is still held. That thing then counts as put down."""
+        layout = layout_of(self.env.observation_space.devectorize(self.observation), self.floor)
+        return replace(layout, held=None) if self.success else layout
 
     def look(self, wanted: subgoal.Subgoal) -> subgoal.Observation:
         if self.route is None or self.route.wanted.words != wanted.words:
