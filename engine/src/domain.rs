@@ -160,7 +160,8 @@ pub trait Domain: Sync {
     }
 
     /// A key that all states of a plateau share, where cells are too many to ever fill. Each expansion in a district
-    /// counts against the next as in a [cell](Self::cell), but ever less.
+    /// counts against the next as in a [cell](Self::cell), but ever less. With learned risk, the steps to go then guide
+    /// the search, and guessed values within a quarter of the best are tied.
     fn district(&self, _state: &Self::State) -> Option<u64> {
         None
     }

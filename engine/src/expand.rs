@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use crate::backup::{Lane, Values, steps_after};
 use crate::choice::Choice;
 use crate::error::{ROUNDING, require, require_probability, require_size};
-use crate::graph::{Crowd, Graph, Kind, Node, NodeId, Rest, digest};
+use crate::graph::{Basis, Crowd, Graph, Kind, Node, NodeId, Rest, digest};
 use crate::pace::Clock;
 use crate::rank::rank;
 use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Simulated, Status, Subgoals, Width};
@@ -119,7 +119,12 @@ impl<D: Domain> Expander<'_, D> {
         evaluation: &Evaluation,
     ) -> Result<Growth<D>, Error> {
         let carried = self.carried_at(node).and_then(|carried| subgoals.iter().position(|it| it == carried));
-        let choices = rank(subgoals, evaluation, self.options, carried, || self.seed(node, "rank"));
+        // The graph's own basis does not know of this yet at the first expansion.
+        let learned = evaluation.survival.is_some();
+        let districts = learned && self.domain.district(self.graph.state(node)).is_some();
+        let tolerance = Basis { learned, districts, ..self.graph.basis }.tolerance(self.options.tolerance);
+        let choices =
+            rank(subgoals, evaluation, self.options, tolerance, carried, || self.seed(node, "rank"));
         let rest = match listing {
             Listing::Proposed if self.options.width == Width::Auto && !choices.is_empty() => Rest::Proposable,
             Listing::All if choices.len() == subgoals.len() => Rest::Nothing,
@@ -247,6 +252,7 @@ impl<D: Domain> Graph<D> {
     /// Counts an expansion in its cell and its district, and returns the steps that the earlier ones there add.
     fn join_crowds(&mut self, domain: &D, node: NodeId) -> f32 {
         let (cell, district) = (domain.cell(self.state(node)), domain.district(self.state(node)));
+        self.basis.districts |= district.is_some();
         let mut earlier = |crowd: Crowd| {
             let count = self.crowds.entry(crowd).or_default();
             std::mem::replace(count, *count + 1) as f32
@@ -312,7 +318,12 @@ impl<D: Domain> Graph<D> {
     /// Puts new proposals among the choices that are not open yet: by value, and then by steps to go.
     fn rank_reserve(&mut self, node: NodeId) {
         let reserve = self[node].open_choices().end..self[node].stored_choices().end;
-        self.choices[reserve].sort_by(|a, b| b.value.total_cmp(&a.value).then(a.steps.total_cmp(&b.steps)));
+        let reserve = &mut self.choices[reserve];
+        let top = reserve.iter().map(|choice| choice.value).fold(0.0, f32::max);
+        let tied = top * (1.0 - self.basis.tolerance(0.0) as f32);
+        reserve.sort_by(|a, b| {
+            b.value.min(tied).total_cmp(&a.value.min(tied)).then(a.steps.total_cmp(&b.steps))
+        });
     }
 
     /// Fills `targets` with the distinct nodes of `outcomes`, adding the new ones to the graph.

@@ -130,12 +130,30 @@ pub(crate) struct Basis {
     pub scored: bool,
     /// Some subgoals are proposals, and not all that there are.
     pub proposed: bool,
+    /// Some states lie in a [district](Domain::district).
+    pub districts: bool,
 }
+
+/// Where steps lead, guesses within this share of the best are tied.
+const TOLERANCE_WHERE_STEPS_LEAD: f64 = 0.25;
 
 impl Basis {
     /// Whether passes through the layers do most of the selecting, and not descents.
     pub fn is_searched_by_layers(self) -> bool {
-        self.proposed && self.learned && !self.sampled
+        self.proposed && self.learned && !self.sampled && !self.districts
+    }
+
+    /// Whether the steps to go guide the search, and the guessed values only keep it from clear risks. On a plateau
+    /// every move can be undone, so the true values are all alike, and a network's differ only by its errors.
+    #[inline]
+    pub fn is_led_by_steps(self) -> bool {
+        self.learned && self.districts
+    }
+
+    /// The share of the best estimate within which others are tied, if the options ask for `given`.
+    #[inline]
+    pub fn tolerance(self, given: f64) -> f64 {
+        if self.is_led_by_steps() { given.max(TOLERANCE_WHERE_STEPS_LEAD) } else { given }
     }
 }
 

@@ -58,9 +58,8 @@ impl<'a> Guesses<'a> {
     }
 
     /// The places of the `kept` best subgoals, in order.
-    fn best(&self, kept: usize, options: &Options, mut rng: Option<Pcg64Mcg>) -> Vec<usize> {
-        let tied =
-            (0..self.count).map(|it| self.value(it)).fold(0.0, f32::max) * (1.0 - options.tolerance as f32);
+    fn best(&self, kept: usize, options: &Options, tolerance: f64, mut rng: Option<Pcg64Mcg>) -> Vec<usize> {
+        let tied = (0..self.count).map(|it| self.value(it)).fold(0.0, f32::max) * (1.0 - tolerance as f32);
         let key = |index: usize| {
             let mut parts = match options.ranking {
                 Ranking::Value => [self.value(index).min(tied), -self.steps(index), self.prior(index)],
@@ -100,6 +99,7 @@ pub(crate) fn rank<Subgoal: Clone>(
     subgoals: &[Subgoal],
     evaluation: &Evaluation,
     options: &Options,
+    tolerance: f64,
     carried: Option<usize>,
     seed: impl FnOnce() -> u64,
 ) -> Vec<Choice<Subgoal>> {
@@ -109,7 +109,7 @@ pub(crate) fn rank<Subgoal: Clone>(
         let guess = guesses.of(0);
         return subgoals[..kept].iter().map(|subgoal| Choice::new(subgoal.clone(), guess, None)).collect();
     }
-    let mut order = guesses.best(kept, options, rng);
+    let mut order = guesses.best(kept, options, tolerance, rng);
     order.extend(carried.filter(|carried| !order.contains(carried)));
     let choice = |index: usize| {
         let survival = evaluation.survival.as_ref().map(|survival| survival[index]);

@@ -272,11 +272,11 @@ impl Selector {
             self.actions.extend(node.reserve().map(|choice| graph.guessed_action_value(choice)));
         }
         let start = self.offers.len() as u32;
-        if let Some((best, top)) = best_of(&self.actions, options.tolerance) {
+        let tolerance = graph.basis.tolerance(options.tolerance);
+        if let Some((best, top)) = best_of(&self.actions, tolerance) {
             self.offers.extend(self.actions.iter().map(|action| {
                 let choice = &graph.choices[action.choice];
-                let share =
-                    if top > 0.0 { (action.estimate() / top + options.tolerance).min(1.0) } else { 1.0 };
+                let share = if top > 0.0 { (action.estimate() / top + tolerance).min(1.0) } else { 1.0 };
                 let detour = (action.steps - best.steps).max(0.0);
                 // The reserve counts as visited once for each open choice, so widening slows as it goes.
                 let visits = if Some(action.choice) == node.reserve() {

@@ -232,7 +232,7 @@ impl<D: Domain> Search<D> {
             let mut nodes: Vec<NodeId> = frontier.closed.into_iter().collect();
             nodes.retain(|&node| !self.graph[node].values.is_settled());
             nodes.sort_unstable();
-            self.graph.solve(&nodes, self.options.tolerance, 1, &run.clock);
+            self.graph.solve(&nodes, self.tolerance(), 1, &run.clock);
         }
     }
 }

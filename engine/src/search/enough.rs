@@ -52,8 +52,7 @@ impl<D: Domain> Search<D> {
     pub(super) fn cheapest_answer(&mut self, run: &Run<D>) -> Answer<D::Subgoal> {
         let fronts = Fronts::new(&mut self.graph, &self.domain, run.root, &run.clock);
         // With no faith in guesses, this is the safest policy's answer.
-        let mut answer =
-            self.graph.decide(run.root, Stop::Reached, self.options.tolerance, 0, 0.0, &mut self.way);
+        let mut answer = self.graph.decide(run.root, Stop::Reached, self.tolerance(), 0, 0.0, &mut self.way);
         if let Some(point) = run.need.and_then(|need| fronts.cheapest(run.root, need)) {
             self.promises = Promises { asked: run.limits.at_least, probabilities: FxHashMap::default() };
             self.way = self.follow(&fronts, run.root, point);

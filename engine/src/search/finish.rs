@@ -53,10 +53,16 @@ impl<D: Domain> Search<D> {
         Ok(())
     }
 
+    /// The share of the best estimate within which others are tied.
+    #[inline]
+    pub(super) fn tolerance(&self) -> f64 {
+        self.graph.basis.tolerance(self.options.tolerance)
+    }
+
     /// Widens the root while an unopened subgoal looks best, since an open one is returned if there is any. Once the
     /// time is up, it goes on only until it has one that is not proved hopeless.
     fn open_favourite(&mut self, run: &mut Run<D>) -> Result<(), Error> {
-        let (root, tolerance) = (run.root, self.options.tolerance);
+        let (root, tolerance) = (run.root, self.tolerance());
         let opened = run.opened;
         while self.graph.favours_reserve(root, tolerance) && !self.has_spent_simulations(run) {
             let has_hope = |best: ActionValue| best.values[Lane::Upper] > 0.0;
@@ -79,7 +85,7 @@ impl<D: Domain> Search<D> {
     fn route(&mut self, run: &Run<D>, started: Instant) {
         let mut starts = Vec::new();
         if self.graph[run.root].values.gap() > PROOF
-            && let Some(favourite) = self.graph.favourite(run.root, self.options.tolerance)
+            && let Some(favourite) = self.graph.favourite(run.root, self.tolerance())
         {
             starts.extend(self.graph.outcomes(favourite.choice).iter().map(|outcome| outcome.target()));
         }
@@ -99,8 +105,11 @@ impl<D: Domain> Search<D> {
         }
         let stop = self.verdict(run).or(run.stop).unwrap_or(Stop::Cancelled);
         let is_exhausted = stop == Stop::Exhausted && self.graph.basis.is_searched_by_layers();
-        let faith = run.layers.faith_in_guesses(is_exhausted);
-        let tolerance = self.options.tolerance;
+        // On a plateau there is always a guess that looks safer than the plan, and following those would never end.
+        let keeps_to_plan =
+            self.graph.basis.is_led_by_steps() && self.graph[run.root].values[Lane::Lower] > 0.0;
+        let faith = if keeps_to_plan { 0.0 } else { run.layers.faith_in_guesses(is_exhausted) };
+        let tolerance = self.tolerance();
         let mut answer =
             self.graph.decide(run.root, stop, tolerance, run.carried.guesses, faith, &mut self.way);
         answer.cost = self.graph.is_priced(&self.domain, run.root).then(|| self.cost_of_way(run.root));

@@ -217,7 +217,7 @@ impl<D: Domain> Search<D> {
         // Descents from here back up nothing above the root, where a later run may start.
         self.graph.tangle_parents(root);
         // The new root may have missed changes that reached its children by other ways.
-        self.graph.back_up(root, self.options.tolerance, &mut self.actions);
+        self.graph.back_up(root, self.tolerance(), &mut self.actions);
         self.selector.collisions = 0;
         self.selector.depth = 0;
         self.round.abandon();

@@ -281,7 +281,7 @@ impl<D: Domain> Search<D> {
     /// Backs up each node that the round entered once, children before the parents that led to them.
     pub(super) fn back_up(&mut self) {
         for node in self.selector.entered() {
-            self.graph.back_up(node, self.options.tolerance, &mut self.actions);
+            self.graph.back_up(node, self.tolerance(), &mut self.actions);
         }
         self.graph.version += 1;
     }

@@ -125,7 +125,7 @@ impl<D: Domain> Search<D> {
             return false;
         }
         let started = Instant::now();
-        let (solved, gain) = self.graph.solve(&[run.root], self.options.tolerance, effort, &run.clock);
+        let (solved, gain) = self.graph.solve(&[run.root], self.tolerance(), effort, &run.clock);
         let seconds = started.elapsed().as_secs_f64();
         self.solve_rate.record(seconds, size.max(SMALL));
         run.stats.phases.backup += seconds;

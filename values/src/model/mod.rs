@@ -18,7 +18,7 @@ use subgoal_learn::store::{self, Files, Format};
 use subgoal_learn::{Device, Weights};
 
 pub use evaluator::Network;
-pub(crate) use prediction::{Prediction, TINY};
+pub(crate) use prediction::{Outlook, Prediction, TINY};
 
 use crate::Error;
 use crate::network::{Body, Column, Geometry, Layout, Size};

@@ -22,6 +22,13 @@ pub(crate) struct Prediction {
     pub candidates: Vec<CandidatePrediction>,
 }
 
+/// The probability of the goal, and the steps to go.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Outlook {
+    pub value: f32,
+    pub steps: f32,
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct CandidatePrediction {
     pub prior: f32,
@@ -37,12 +44,16 @@ impl Model {
         self.predict_from(&self.read(&batch)?, candidates)
     }
 
-    /// The value of each state, and nothing else.
-    pub(crate) fn values(&self, states: States) -> Result<Vec<f32>, Error> {
+    /// The outlook of each state, and nothing else.
+    pub(crate) fn outlooks(&self, states: States) -> Result<Vec<Outlook>, Error> {
         let batch = StateBatch::new(states, self.layout(), self.device())?;
         let heads = self.read(&batch)?[0].states()?.to_vec2::<f32>()?;
         let mean = |heads: &Vec<f32>| {
-            heads.iter().step_by(2).map(|it| (-it).exp()).sum::<f32>() / (heads.len() / 2) as f32
+            let (pairs, count) = (|| heads.chunks_exact(2), (heads.len() / 2) as f32);
+            Outlook {
+                value: pairs().map(|head| (-head[0]).exp()).sum::<f32>() / count,
+                steps: pairs().map(|head| head[1]).sum::<f32>() / count,
+            }
         };
         Ok(heads.iter().map(mean).collect())
     }

@@ -15,6 +15,7 @@ use subgoal_graph::{Loading, Scene, SceneSearch, Skills, State, SubgoalId, Task}
 
 use super::lesson::Lesson;
 use super::targets::{CandidateTargets, Target, Targets};
+use crate::model::Outlook;
 use crate::network::Frame;
 use crate::{Error, Model, Progress, scorer};
 
@@ -37,6 +38,9 @@ const TRACE: f32 = 0.6;
 
 /// What a target from one step of looking ahead counts, beside one from the search.
 const LOOK_AHEAD_WEIGHT: f32 = 0.5;
+
+/// The steps that a subgoal is taken to waste if the simulator refuses it: as many as a move and its undoing.
+const REFUSED_DETOUR: f32 = 2.0;
 
 pub(super) type Rehearsed = Vec<(Lesson, Targets)>;
 
@@ -117,32 +121,85 @@ fn survival(candidate: &Candidate<SubgoalId>) -> f32 {
     candidate.survival.map_or(1.0, |it| it.achieved / (it.achieved + it.failed).max(f32::MIN_POSITIVE))
 }
 
-/// The model's value of what the skills say a subgoal leads to.
-fn one_step_on(
-    model: &Model,
-    task: &Task,
-    frame: &Frame,
-    state: &State,
-    subgoal: SubgoalId,
-) -> Result<f32, Error> {
-    let mut expected = 0.0;
-    for (after, probability) in task.expected_successors(state, subgoal)? {
-        let value = match task.status(&after) {
-            Status::Goal => 1.0,
-            Status::Open => model.values(model.layout().encode_state(task, frame, &after).rows)?[0],
-            Status::Failed | Status::DeadEnd => 0.0,
-        };
-        expected += probability as f32 * value;
+/// The model's view of one task.
+struct Viewer<'a> {
+    model: &'a Model,
+    task: &'a Task,
+    frame: Frame,
+}
+
+impl Viewer<'_> {
+    fn outlook(&self, state: &State) -> Result<Outlook, Error> {
+        Ok(match self.task.status(state) {
+            Status::Goal => Outlook { value: 1.0, steps: 0.0 },
+            Status::Open => {
+                self.model.outlooks(self.model.layout().encode_state(self.task, &self.frame, state).rows)?[0]
+            }
+            Status::Failed | Status::DeadEnd => Outlook::default(),
+        })
     }
-    Ok(expected.min(1.0))
+
+    /// The outlook of what a subgoal is expected to lead to. Its steps count that subgoal too.
+    fn one_step_on(&self, state: &State, subgoal: SubgoalId) -> Result<Outlook, Error> {
+        let (mut value, mut steps) = (0.0, 0.0);
+        for (after, probability) in self.task.expected_successors(state, subgoal)? {
+            let onward = self.outlook(&after)?;
+            value += probability as f32 * onward.value;
+            steps += probability as f32 * onward.value * onward.steps;
+        }
+        Ok(Outlook { value: value.min(1.0), steps: 1.0 + steps / value.max(f32::MIN_POSITIVE) })
+    }
+
+    /// What each candidate is worth.
+    fn values(&self, Decision { state, answer, .. }: &Decision) -> Result<Vec<CandidateTargets>, Error> {
+        let mut candidates = Vec::new();
+        for candidate in &answer.candidates {
+            // One that the search never looked into has only the model's own guess.
+            let value = if candidate.visits > 0 || candidate.lower > 0.0 || candidate.upper == 0.0 {
+                Target::of(Some(candidate.value as f32))
+            } else {
+                let onward = self.one_step_on(state, candidate.subgoal)?.value;
+                Target { mean: survival(candidate) * onward, weight: LOOK_AHEAD_WEIGHT }
+            };
+            candidates.push(CandidateTargets { value, ..CandidateTargets::default() });
+        }
+        Ok(candidates)
+    }
+
+    /// On a plateau: what each candidate is worth and how many steps it wastes, and the fewest steps to go after any.
+    /// One that the simulator refuses costs a search only that call, so it is taught as a detour and not as a loss.
+    fn detours(
+        &self,
+        Decision { state, answer, .. }: &Decision,
+    ) -> Result<(Vec<CandidateTargets>, f32), Error> {
+        let own = self.outlook(state)?.steps;
+        let onward = answer.candidates.iter().map(|it| self.one_step_on(state, it.subgoal));
+        let onward: Vec<Outlook> = onward.collect::<Result<_, _>>()?;
+        let is_refused = |outlook: &Outlook| outlook.value == 0.0;
+        let fewest = onward.iter().filter(|it| !is_refused(it)).map(|it| it.steps).reduce(f32::min);
+        let targets = |(candidate, onward): (&Candidate<SubgoalId>, &Outlook)| {
+            let (value, detour) = if is_refused(onward) {
+                (None, REFUSED_DETOUR)
+            } else {
+                (Some(survival(candidate) * onward.value), onward.steps - own)
+            };
+            CandidateTargets {
+                value: Target::of(value),
+                detour: Target::of(Some(detour)),
+                ..CandidateTargets::default()
+            }
+        };
+        let candidates = answer.candidates.iter().zip(&onward).map(targets).collect();
+        Ok((candidates, fewest.unwrap_or(own + REFUSED_DETOUR)))
+    }
 }
 
 fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Result<Rehearsed, Error> {
     let (layout, mut lessons) = (model.layout(), Vec::new());
-    let frame = layout.encode_task(task);
+    let viewer = Viewer { model, task, frame: layout.encode_task(task) };
     // The next decision's target, and its steps to the goal.
     let (mut onward, mut steps) = (None, None);
-    for Decision { state, answer, followed_by } in decisions.iter().rev() {
+    for decision @ Decision { state, answer, followed_by } in decisions.iter().rev() {
         (onward, steps) = match followed_by {
             Some(Status::Open) => (onward, steps.map(|steps: f32| steps + 1.0)),
             Some(Status::Goal) => (Some(1.0), Some(1.0)),
@@ -158,28 +215,29 @@ fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Result<Rehears
             continue;
         }
 
-        let mut candidates = Vec::new();
-        for candidate in &answer.candidates {
-            // One that the search never looked into has only the model's own guess.
-            let value = if candidate.visits > 0 || candidate.lower > 0.0 || candidate.upper == 0.0 {
-                Target::of(Some(candidate.value as f32))
-            } else {
-                let onward = one_step_on(model, task, &frame, state, candidate.subgoal)?;
-                Target { mean: survival(candidate) * onward, weight: LOOK_AHEAD_WEIGHT }
-            };
-            candidates.push(CandidateTargets { value, ..CandidateTargets::default() });
+        let planned = answer.plan_complete.then_some(answer.plan.len() as f32);
+        let is_on_plateau = task.district(state).is_some();
+        let mut candidates;
+        if is_on_plateau {
+            // A rehearsal may wander there for ever, so the steps are learned by value iteration too.
+            let fewest;
+            (candidates, fewest) = viewer.detours(decision)?;
+            steps = planned.or(Some(steps.map_or(fewest, |steps| fewest + TRACE * (steps - fewest))));
+        } else {
+            candidates = viewer.values(decision)?;
         }
         let subgoals: Vec<_> = answer.candidates.iter().map(|it| it.subgoal).collect();
-        let mut lesson = Lesson::new(layout, task, &frame, state, &subgoals);
+        let mut lesson = Lesson::new(layout, task, &viewer.frame, state, &subgoals);
         if let Some(chosen) = answer.subgoal.filter(|_| answer.value > 0.0) {
             candidates[0].value = Target::of(Some(value));
             candidates[0].chosen = 1.0;
-            candidates[0].detour = Target::of(Some(0.0));
+            if !is_on_plateau {
+                candidates[0].detour = Target::of(Some(0.0));
+            }
             lesson.prefer(layout, task, state, chosen);
         }
-        let steps = steps.or(answer.plan_complete.then_some(answer.plan.len() as f32));
-        lessons
-            .push((lesson, Targets { value: Target::of(Some(value)), steps: Target::of(steps), candidates }));
+        let steps = Target::of(steps.or(planned));
+        lessons.push((lesson, Targets { value: Target::of(Some(value)), steps, candidates }));
     }
     Ok(lessons)
 }
