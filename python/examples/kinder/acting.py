@@ -36,13 +36,15 @@ def is_feasible(layout: Layout, wanted: subgoal.Subgoal) -> bool:
 def play_plans(
     world: ClutterWorld, policy: subgoal.FlowPolicy, plan: Callable[[Layout], list[subgoal.Subgoal] | None], seed: int
 ) -> Played:
-    """What `subgoal.Agent` does under `LOOP`, for another planner. A search that finds nothing counts as a replan."""
+    """What `subgoal.Agent` does under `LOOP`, for another planner."""
     rng, steps, seconds = np.random.default_rng(seed), 0, 0.0
     for replans in range(LOOP["replans"] + 1):
         start = perf_counter()
         subgoals = plan(world.layout)
         seconds += perf_counter() - start
-        for wanted in subgoals or []:
+        if subgoals is None:
+            return Played("no-plan", steps, replans, seconds)
+        for wanted in subgoals:
             if not is_feasible(world.layout, wanted):
                 break
             for _ in range(LOOP["timeout"]):
@@ -53,4 +55,4 @@ def play_plans(
                 status = world.act(policy.draw(seen, seed=int(rng.integers(2**32)))[0, 0])
                 if status != "open":
                     return Played(status, steps, replans, seconds)
-    return Played("replan-limit" if subgoals else "no-plan", steps, replans, seconds)
+    return Played("replan-limit", steps, replans, seconds)

@@ -76,8 +76,11 @@ class Layout:
         facts = {f"({kind} {self.names[it]})" for kind, things in kinds.items() for it in things}
         return frozenset(facts | {"(busy)"} if held else facts)
 
-    def scene(self) -> dict[str, Any]:
-        """As node-link data. Nothing is in the way once all is stowed, so naming that in the goal only guides."""
+    def scene(self, facts: frozenset[str] | None = None) -> dict[str, Any]:
+        """As node-link data, by default with its own facts.
+
+        Nothing is in the way once all is stowed, so naming that in the goal only guides.
+        """
 
         def node(name: str, kind: str, keys: tuple[str, ...], numbers: Any) -> dict[str, Any]:
             attributes = dict(zip(keys, numbers, strict=True))
@@ -91,8 +94,8 @@ class Layout:
             *(node(name, "thing", SHAPE, thing) for name, thing in zip(self.names, self.things, strict=True)),
         ]
         parts = [f"(stowed {it})" if n in self.wanted else f"(not (in-way {it}))" for n, it in enumerate(self.names)]
-        facts = [*sorted(self.facts), *(f"(wanted {self.names[it]})" for it in self.wanted)]
-        graph = {"goal": f"(and {' '.join(parts)})", "facts": facts}
+        wanted = [f"(wanted {self.names[it]})" for it in self.wanted]
+        graph = {"goal": f"(and {' '.join(parts)})", "facts": [*sorted(self.facts if facts is None else facts), *wanted]}
         return {"directed": True, "graph": graph, "nodes": nodes, "edges": []}
 
     @classmethod

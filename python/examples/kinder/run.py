@@ -51,6 +51,10 @@ def summary_of(episodes: list[dict[str, Any]]) -> dict[str, Any]:
         "successes": rate.hits,
         "interval": rate.interval,
         "losses": Counter(episode["stop"] for episode in episodes if not episode["success"]),
+        "successes_within_planning_seconds": {
+            limit: sum(episode["success"] and episode["planning_seconds"] <= limit for episode in episodes)
+            for limit in (0.2, 1, 5)
+        },
         "median_planning_seconds": statistics.median(episode["planning_seconds"] for episode in episodes),
     }
 

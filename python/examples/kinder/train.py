@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from acting import LOOP
 from world import SKILLS, Clutter
@@ -20,8 +21,8 @@ DEMONSTRATED = {"ClutteredStorage2D-b3": 30, "ClutteredRetrieval2D-o10": 30}
 
 # The episodes of each task that a family's value network learns from.
 LOGGED = {
-    "ClutteredStorage2D": {"ClutteredStorage2D-b3": 100, "ClutteredStorage2D-b7": 100},
-    "ClutteredRetrieval2D": {"ClutteredRetrieval2D-o10": 100, "ClutteredRetrieval2D-o25": 100},
+    "ClutteredStorage2D": {"ClutteredStorage2D-b3": 10, "ClutteredStorage2D-b7": 60},
+    "ClutteredRetrieval2D": {"ClutteredRetrieval2D-o10": 40, "ClutteredRetrieval2D-o25": 40},
 }
 
 
@@ -32,11 +33,18 @@ def train_policy(work: Path) -> subgoal.FlowPolicy:
     return subgoal.train_policy(shown, chunk=2, steps=8000, threads=1, out=work / "policy")
 
 
+def cut_off(episode: dict[str, Any]) -> dict[str, Any]:
+    """An episode fails only by running out of steps, which is no fault of its last subgoal."""
+    return episode | {"steps": episode["steps"][:-1], "end": "cutoff"}
+
+
 def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.Model:
-    agent, log = subgoal.Agent(SKILLS, policy, width=8, budget=3000, **LOOP), []
+    """The heuristic plays the real episodes. They teach the risk, and rehearsals in the quick model the steps to go."""
+    agent, log = subgoal.Agent(SKILLS, policy, width=8, budget=1500, **(LOOP | {"replans": 2})), []
     for task, episodes in LOGGED[family].items():
         log += agent.record(Clutter(task), episodes=episodes, explore=0, out=work / "episodes")
-    return subgoal.train_value(SKILLS, log, risk="learned", threads=1, out=work / family)
+    log = [cut_off(episode) if episode["end"] == "failure" else episode for episode in log]
+    return subgoal.train_value(SKILLS, log, risk="learned", budget=120_000, steps=4000, threads=1, out=work / family)
 
 
 def main() -> None:

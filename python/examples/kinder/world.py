@@ -34,11 +34,13 @@ class ClutterWorld(GymWorld):
     steps_per_second = 20
 
     def __init__(self, env: Any, floor: tuple[float, float], case: subgoal.Case) -> None:
-        describe, observe = (lambda _: self.layout.scene()), (lambda _, wanted: self.look(wanted))
+        describe, observe = (lambda _: self.layout.scene(self.facts)), (lambda _, wanted: self.look(wanted))
         super().__init__(env, describe, observe, terminates_at_goal=True, seed=case.seed)
         self.floor, self.rng = floor, np.random.default_rng(case.seed)
         self.noise = MOST_NOISE * self.rng.random() if case.purpose == "demonstration" else 0.0
         self.layout = self.read_layout()
+        # What is in the way flickers as the robot drives, so the facts are read only when it takes or leaves a thing.
+        self.facts = self.layout.facts
         self.route: Route | None = None
 
     def read_layout(self) -> Layout:
@@ -54,7 +56,9 @@ class ClutterWorld(GymWorld):
     def act(self, action: NDArray[np.float32]) -> subgoal.Status:
         move = action[:4] + self.rng.normal(0, self.noise * np.abs(action[:4]).max(), 4)
         status = super().act(np.append(move * STEP, action[4]).astype(np.float32))
-        self.layout = self.read_layout()
+        was_held, self.layout = self.layout.held, self.read_layout()
+        if self.layout.held != was_held:
+            self.facts = self.layout.facts
         if self.route is not None:
             self.route.advance(self.layout)
         return status
