@@ -199,3 +199,41 @@ def test_a_log_is_held_against_what_an_exact_simulator_foresees():
     model = subgoal.train_value(skills, episodes, risk="learned", budget=0, steps=150)
     decision = subgoal.Planner(skills.with_sampler(lambda *_: [[0.125]]), BOOKS, model=model).plan(budget=4)
     assert decision.candidates[0].survival["achieved"] > 0.9
+
+
+DOOR = subgoal.Skills.from_pddl("""(define (domain door) (:predicates (open)) (:functions (x ?t))
+  (:action slide :parameters (?t) :control (?x - number)
+    :precondition (and (>= ?x 0) (<= ?x 1)) :effect (assign (x ?t) ?x))
+  (:action push :effect (open)))""")
+
+
+def door(bolts):
+    nodes = [{"id": f"bolt{number}", "x": x} for number, x in enumerate(bolts)]
+    return subgoal.Scene.of({"graph": {"goal": "(open)"}, "nodes": nodes, "edges": []})
+
+
+def slide_or_push(scene, call, seed):
+    """Only the simulator knows that the door opens once every bolt is slid past the middle."""
+    if call.skill == "slide":
+        return scene.replace(numbers={f"(x {call.arguments[0]})": call.control[0]})
+    return scene.replace(add=["(open)"]) if min(scene.numbers.values()) > 0.5 else None
+
+
+def test_rehearsals_teach_the_steps_where_every_move_can_be_undone():
+    skills = DOOR.with_simulator(slide_or_push, noisy=False)
+    steps = [
+        {"subgoal": "(slide bolt0 0.75)", "scene": door([0.75, 0.25, 0.75])},
+        {"subgoal": "(slide bolt1 0.875)", "scene": door([0.75, 0.875, 0.75])},
+        {"subgoal": "(push)", "scene": door([0.75, 0.875, 0.75]).replace(add=["(open)"])},
+    ]
+    log = [{"scene": door([0.125, 0.25, 0.75]), "steps": steps, "end": "goal"}] * 4
+    model = subgoal.train_value(skills, log, risk="learned", budget=16_000, steps=900)
+
+    def solved(model):
+        planners = (
+            subgoal.Planner(skills, door([0.25] * 5), model=model, width=8, batch=1, seed=it) for it in range(10)
+        )
+        return sum(planner.plan(budget=12).plan_complete for planner in planners)
+
+    assert solved(model) >= 8
+    assert solved(None) <= 3

@@ -95,7 +95,10 @@ class Layout:
         ]
         parts = [f"(stowed {it})" if n in self.wanted else f"(not (in-way {it}))" for n, it in enumerate(self.names)]
         wanted = [f"(wanted {self.names[it]})" for it in self.wanted]
-        graph = {"goal": f"(and {' '.join(parts)})", "facts": [*sorted(self.facts if facts is None else facts), *wanted]}
+        graph = {
+            "goal": f"(and {' '.join(parts)})",
+            "facts": [*sorted(self.facts if facts is None else facts), *wanted],
+        }
         return {"directed": True, "graph": graph, "nodes": nodes, "edges": []}
 
     @classmethod

@@ -92,7 +92,9 @@ def main() -> None:
         player = player_for(scenario, arguments)
     except subgoal.InputError as error:
         parser().error(str(error))
-    for case in subgoal.cases("test", range(arguments.start, arguments.start + arguments.episodes), seed=arguments.seed):
+    for case in subgoal.cases(
+        "test", range(arguments.start, arguments.start + arguments.episodes), seed=arguments.seed
+    ):
         world = scenario.world(case)
         if not episodes:
             compile_kernels(world.layout)
