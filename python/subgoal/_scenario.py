@@ -60,7 +60,7 @@ class Scenario(Protocol):
 def cases(
     purpose: Purpose, episodes: int | range, *, seed: int = 0, split: Split = "seen", disturb: bool = False
 ) -> Iterator[Case]:
-    """The first `episodes` cases of a series, or those with the numbers in a range. A study meets the same test cases."""
+    """The first `episodes` cases of a series, or those numbered in a range. A study meets the same test cases."""
     settings(seed=seed)
     if not isinstance(episodes, range):
         settings(episodes=episodes)

@@ -38,6 +38,15 @@ class Tuning:
     plans: int
 
 
+# The best of those tried on each task, in worlds that are no test worlds.
+TUNED = {
+    "ClutteredStorage2D-b3": Tuning(2, 10, 3, 3),
+    "ClutteredStorage2D-b7": Tuning(2, 10, 3, 3),
+    "ClutteredRetrieval2D-o10": Tuning(2, 0, 2, 1),
+    "ClutteredRetrieval2D-o25": Tuning(2, 0, 2, 1),
+}
+
+
 class Abstract(NamedTuple):
     """An abstract state: the facts of skills.pddl."""
 

@@ -6,7 +6,7 @@ Every row ends with the arm's length and with the room that the motion is to kee
 
 from __future__ import annotations
 
-from math import cos, pi, sin
+from math import cos, exp, log, pi, sin
 
 import numpy as np
 from numba import njit
@@ -39,7 +39,7 @@ def draw_arm(robot: Robot) -> float:
 
 @njit(cache=True)
 def draw_room() -> float:
-    return np.exp(np.random.uniform(np.log(LEAST_ROOM), np.log(MOST_ROOM)))
+    return exp(np.random.uniform(log(LEAST_ROOM), log(MOST_ROOM)))
 
 
 @njit(cache=True)

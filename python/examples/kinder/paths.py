@@ -44,7 +44,7 @@ def sweep(one: Vector, other: Vector, extent: float) -> float:
     turn = abs(other[2] - one[2])
     if turn > pi:
         turn = abs(wrapped(turn))
-    return hypot(other[0] - one[0], other[1] - one[1]) + extent * turn + abs(other[3] - one[3])
+    return float(hypot(other[0] - one[0], other[1] - one[1]) + extent * turn + abs(other[3] - one[3]))
 
 
 @njit(cache=True)
@@ -122,13 +122,14 @@ def branch(tree: Tree, node: int) -> Vector:
     nodes = [node]
     while tree.parents[nodes[-1]] >= 0:
         nodes.append(tree.parents[nodes[-1]])
-    return tree.configs[np.array(nodes)]
+    configs: Vector = tree.configs[np.array(nodes)]
+    return configs
 
 
 @njit(cache=True)
 def draw_target(query: Query, tree: Tree) -> Vector:
     """A configuration near one of the tree's, at any scale from a few centimetres to the whole room."""
-    target = tree.configs[np.random.randint(tree.size[0])].copy()
+    target: Vector = tree.configs[np.random.randint(tree.size[0])].copy()
     scale = 0.03 * 50 ** np.random.random()
     target[0] += np.random.normal(0, scale)
     target[1] += np.random.normal(0, scale)

@@ -56,7 +56,7 @@ class Route:
             del self.corners[0]
 
     def look(self, layout: Layout) -> subgoal.Observation:
-        """The way to the next waypoint in control steps, and whether the robot is at the last, holds, and has no path."""
+        """The way to the next waypoint in steps, and whether the robot is at the last, holds, and has no path."""
         way = np.zeros(4)
         if self.corners and not self.is_through(layout):
             way = offset(layout.config, self.corners[0]) / STEP

@@ -87,7 +87,8 @@ def main() -> None:
     if arguments.report and arguments.planner == "bilevel":
         parser().error("--report shows a search of our own, so it does not go with --planner bilevel")
 
-    scenario, episodes = Clutter(arguments.task), []
+    scenario = Clutter(arguments.task)
+    episodes: list[dict[str, Any]] = []
     try:
         player = player_for(scenario, arguments)
     except subgoal.InputError as error:

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from acting import LOOP
-from world import SKILLS, Clutter
+from model import SKILLS
+from world import Clutter
 
 import subgoal
 
@@ -40,7 +41,8 @@ def cut_off(episode: dict[str, Any]) -> dict[str, Any]:
 
 def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.Model:
     """The heuristic plays the real episodes. They teach the risk, and rehearsals in the quick model the steps to go."""
-    agent, log = subgoal.Agent(SKILLS, policy, width=8, budget=1500, **(LOOP | {"replans": 2})), []
+    options: dict[str, Any] = LOOP | {"width": 8, "budget": 1500, "replans": 2}
+    agent, log = subgoal.Agent(SKILLS, policy, **options), []
     for task, episodes in LOGGED[family].items():
         log += agent.record(Clutter(task), episodes=episodes, explore=0, out=work / "episodes")
     log = [cut_off(episode) if episode["end"] == "failure" else episode for episode in log]

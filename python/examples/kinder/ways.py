@@ -23,7 +23,7 @@ WALL = 1 << MOST_THINGS
 
 @njit(cache=True)
 def covers(things: Vector, floor: Vector, start: Vector, radius: float) -> NDArray[np.int64]:
-    """For each cell, the things that the disc would touch there. It is narrower near `start`, where it is known to fit."""
+    """For each cell, the things that the disc would touch there. It is narrower near `start`, where it does fit."""
     grid = np.zeros((int(floor[3] / CELL) + 1, int(floor[4] / CELL) + 1), np.int64)
     for number in range(len(things)):
         thing = rectangle(things[number])

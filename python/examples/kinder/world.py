@@ -38,9 +38,9 @@ class ClutterWorld(GymWorld):
         super().__init__(env, describe, observe, terminates_at_goal=True, seed=case.seed)
         self.floor, self.rng = floor, np.random.default_rng(case.seed)
         self.noise = MOST_NOISE * self.rng.random() if case.purpose == "demonstration" else 0.0
-        self.layout = self.read_layout()
+        self.layout: Layout = self.read_layout()
         # What is in the way flickers as the robot drives, so the facts are read only when it takes or leaves a thing.
-        self.facts = self.layout.facts
+        self.facts: frozenset[str] = self.layout.facts
         self.route: Route | None = None
 
     def read_layout(self) -> Layout:
@@ -89,7 +89,7 @@ def slab(rectangle: Any, thickness: float, kind: str) -> subgoal.Solid:
 
 
 class Clutter:
-    """The scenario, for a task such as `ClutteredStorage2D-b3`. Its worlds share one environment, so they take turns."""
+    """The scenario, for a task such as `ClutteredStorage2D-b3`. Its worlds take turns in one environment."""
 
     skills = SKILLS
 

@@ -25,7 +25,7 @@ MOST_NOISE = 0.35
 
 
 def position(numbers: Vector) -> Vector:
-    return CENTRE + numbers / 10
+    return np.asarray(CENTRE + numbers / 10)
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ def look(table: Table, homes: Vector, wanted: subgoal.Subgoal) -> subgoal.Observ
         offset = np.zeros(3)
     highest = max([SIDE / 2, *others[:, 2], SIDE / 2 if is_through else target[2]])
     rise = highest + HEADROOM - arm.position[2]
-    features = [*offset, np.linalg.norm(offset[:2]), turn, rise, arm.closure, is_held]
+    features = [*offset, float(np.linalg.norm(offset[:2])), turn, rise, arm.closure, is_held]
     return subgoal.Observation("pick" if wanted.skill == "pick" else "put", features)
 
 

@@ -98,7 +98,7 @@ class PuzzleWorld(ArmWorld):
         has_switched = lights[meant] == (f"(lit {name})" in wanted.add)
         button = meant if has_switched else self.aimed_at(meant, lights)
         offset = self.board.tops[button] - arm.position
-        return subgoal.Observation("press", [*offset, np.linalg.norm(offset[:2]), has_switched, arm.closure])
+        return subgoal.Observation("press", [*offset, float(np.linalg.norm(offset[:2])), has_switched, arm.closure])
 
     def expert(self, wanted: subgoal.Subgoal) -> tuple[Vector, bool]:
         return press(np.asarray(self.observe(wanted).features))

@@ -75,7 +75,8 @@ def main() -> None:
         parser.error("--disturb is for the puzzles")
     warnings.filterwarnings("ignore", module="gymnasium|glfw")
 
-    scenario, episodes = scenario_of(arguments.task), []
+    scenario = scenario_of(arguments.task)
+    episodes: list[dict[str, Any]] = []
     try:
         agent = agent_for(scenario, arguments.models, replan=not arguments.no_replan)
     except subgoal.InputError as error:
