@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import hypot, pi
-from typing import Any
+from operator import itemgetter
+from typing import Any, TypeAlias
 
 import numpy as np
 from plane import NO_LOAD, Robot, Vector, depth_inside, load_of, separation
@@ -16,6 +18,8 @@ import subgoal
 CONFIG = ("x", "y", "theta", "arm")
 SHAPE = ("x", "y", "theta", "width", "height")
 BUILD = tuple(name.replace("_", "-") for name in Robot._fields)
+
+Reader: TypeAlias = Callable[[dict[str, float]], tuple[float, ...]]
 
 
 def steady(angle: float) -> float:
@@ -105,21 +109,26 @@ class Layout:
     def of(cls, scene: subgoal.Scene) -> Layout:
         """The layout that a scene was made of. Its things come in the order of their names."""
         numbers, facts = scene.numbers, scene.facts
-
-        def row(name: str, keys: tuple[str, ...] = SHAPE) -> list[float]:
-            return [numbers[f"({key} {name})"] for key in keys]
-
-        shapes = sorted(term[len("(width ") : -1] for term in numbers if term.startswith("(width "))
-        walls = [name for name in shapes if name.startswith("wall")]
-        names = tuple(name for name in shapes if name not in ("floor", "region", *walls))
+        names, read_robot, read_shapes = readers(tuple(numbers))
+        robot, shapes = read_robot(numbers), np.array(read_shapes(numbers)).reshape(-1, len(SHAPE))
         return cls(
-            robot=Robot(*row("robot", BUILD)),
-            config=np.array(row("robot", CONFIG)),
-            floor=np.array(row("floor")),
-            region=np.array(row("region")),
-            walls=np.array([row(name) for name in walls]),
+            robot=Robot(*robot[len(CONFIG) :]),
+            config=np.array(robot[: len(CONFIG)]),
+            floor=shapes[0],
+            region=shapes[1],
+            walls=shapes[2 : -len(names)],
             names=names,
-            things=np.array([row(name) for name in names]),
+            things=shapes[-len(names) :],
             wanted=tuple(it for it, name in enumerate(names) if f"(wanted {name})" in facts),
             held=next((it for it, name in enumerate(names) if f"(holding {name})" in facts), None),
         )
+
+
+@lru_cache
+def readers(terms: tuple[str, ...]) -> tuple[tuple[str, ...], Reader, Reader]:
+    """For scenes with these numbers: the things' names, and what reads the robot's numbers and all the shapes'."""
+    shapes = sorted(term[len("(width ") : -1] for term in terms if term.startswith("(width "))
+    fixed = ["floor", "region", *(name for name in shapes if name.startswith("wall"))]
+    names = tuple(name for name in shapes if name not in fixed)
+    robot = [f"({key} robot)" for key in CONFIG + BUILD]
+    return names, itemgetter(*robot), itemgetter(*(f"({key} {name})" for name in (*fixed, *names) for key in SHAPE))

@@ -10,11 +10,11 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from acting import LOOP
+from acting import GOOD_ENOUGH, LOOP
 from matplotlib import pyplot
 from model import SKILLS
 from numpy.typing import NDArray
-from run import GOOD_ENOUGH, MODELS
+from run import MODELS
 from world import FLOORS, Clutter, ClutterWorld
 
 import subgoal

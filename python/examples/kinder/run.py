@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acting import LOOP, Played
+from acting import GOOD_ENOUGH, LOOP, Played
 from model import SKILLS, compile_kernels
 from world import Clutter, ClutterWorld
 
@@ -23,9 +23,6 @@ import subgoal
 
 MODELS = Path(__file__).with_name("models")
 TASKS = ["ClutteredStorage2D-b3", "ClutteredStorage2D-b7", "ClutteredRetrieval2D-o10", "ClutteredRetrieval2D-o25"]
-
-# A search ends as soon as it has a whole plan that is this likely to work.
-GOOD_ENOUGH = 0.5
 
 
 def play(agent: subgoal.Agent, report: Path | None, world: ClutterWorld, case: subgoal.Case) -> Played:

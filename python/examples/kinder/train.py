@@ -11,7 +11,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from acting import LOOP
+from acting import GOOD_ENOUGH, LOOP
 from model import SKILLS
 from world import Clutter
 
@@ -20,11 +20,14 @@ import subgoal
 # The policy sees only waypoints, so the smaller tasks teach it all that it needs.
 DEMONSTRATED = {"ClutteredStorage2D-b3": 30, "ClutteredRetrieval2D-o10": 30}
 
-# The episodes of each task that a family's value network learns from.
+# The episodes of each task that a family's value network learns from, in each of two rounds.
 LOGGED = {
     "ClutteredStorage2D": {"ClutteredStorage2D-b3": 10, "ClutteredStorage2D-b7": 60},
     "ClutteredRetrieval2D": {"ClutteredRetrieval2D-o10": 40, "ClutteredRetrieval2D-o25": 40},
 }
+
+# For each round: the expansions of its rehearsals, and its gradient steps.
+EFFORTS = [(120_000, 4000), (300_000, 9000)]
 
 
 def train_policy(work: Path) -> subgoal.FlowPolicy:
@@ -40,13 +43,27 @@ def cut_off(episode: dict[str, Any]) -> dict[str, Any]:
 
 
 def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.Model:
-    """The heuristic plays the real episodes. They teach the risk, and rehearsals in the quick model the steps to go."""
+    """The heuristic plays the first round's real episodes, and the first network the second's.
+
+    Those teach the risk. Rehearsals in the quick model, from the same scenes, teach the steps to go.
+    """
+    log: list[dict[str, Any]] = []
+
+    def learn(agent: subgoal.Agent, round: int, model: subgoal.Model | None, out: Path) -> subgoal.Model:
+        for task, episodes in LOGGED[family].items():
+            played = agent.record(Clutter(task), episodes=episodes, seed=round, explore=0, out=work / "episodes")
+            log.extend(cut_off(episode) if episode["end"] == "failure" else episode for episode in played)
+        if (out / "manifest.json").exists():
+            return subgoal.Model.load(out)
+        budget, steps = EFFORTS[round]
+        return subgoal.train_value(
+            SKILLS, log, model=model, risk="learned", budget=budget, steps=steps, threads=1, out=out
+        )
+
     options: dict[str, Any] = LOOP | {"width": 8, "budget": 1500, "replans": 2}
-    agent, log = subgoal.Agent(SKILLS, policy, **options), []
-    for task, episodes in LOGGED[family].items():
-        log += agent.record(Clutter(task), episodes=episodes, explore=0, out=work / "episodes")
-    log = [cut_off(episode) if episode["end"] == "failure" else episode for episode in log]
-    return subgoal.train_value(SKILLS, log, risk="learned", budget=120_000, steps=4000, threads=1, out=work / family)
+    first = learn(subgoal.Agent(SKILLS, policy, **options), 0, None, work / f"{family}-first")
+    agent = subgoal.Agent(SKILLS, policy, model=first, batch=2, at_least=GOOD_ENOUGH, **options)
+    return learn(agent, 1, first, work / family)
 
 
 def main() -> None:
