@@ -40,10 +40,10 @@ class Tuning:
 
 # The best of those tried on each task, in worlds that are no test worlds.
 TUNED = {
-    "ClutteredStorage2D-b3": Tuning(2, 10, 3, 3),
-    "ClutteredStorage2D-b7": Tuning(2, 10, 3, 3),
+    "ClutteredStorage2D-b3": Tuning(2, 40, 2, 1),
+    "ClutteredStorage2D-b7": Tuning(2, 20, 2, 1),
     "ClutteredRetrieval2D-o10": Tuning(2, 0, 2, 1),
-    "ClutteredRetrieval2D-o25": Tuning(2, 0, 2, 1),
+    "ClutteredRetrieval2D-o25": Tuning(2, 1, 2, 1),
 }
 
 

@@ -48,7 +48,7 @@ def main() -> None:
     figure, rows = pyplot.subplots(len(SHOWN), MOMENTS, figsize=(11, 5), height_ratios=[3, 5], layout="constrained")
     for scenario, row in zip(map(Clutter, SHOWN), rows, strict=True):
         world, model = Photographed(scenario, case), MODELS / scenario.family
-        agent = subgoal.Agent(SKILLS, policy, model=model, width=8, batch=4, at_least=GOOD_ENOUGH, time=5, **LOOP)
+        agent = subgoal.Agent(SKILLS, policy, model=model, batch=2, at_least=GOOD_ENOUGH, time=5, **LOOP)
         agent.run(world, seed=case.agent_seed)
         for axes, moment in zip(row, np.linspace(0, len(world.pictures) - 1, MOMENTS), strict=True):
             step, picture = world.pictures[round(moment)]

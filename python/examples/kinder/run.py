@@ -36,7 +36,8 @@ def player_for(scenario: Clutter, arguments: argparse.Namespace) -> Callable[[Cl
         import bilevel
 
         return partial(bilevel.play, policy, bilevel.TUNED[scenario.name], arguments.time)
-    search = {"width": arguments.width, "batch": 4, "time": arguments.time, "at_least": GOOD_ENOUGH}
+    width = "auto" if arguments.width is None else arguments.width
+    search = {"width": width, "batch": 2, "time": arguments.time, "at_least": GOOD_ENOUGH}
     model = arguments.models / scenario.family if arguments.planner == "learned" else None
     return partial(play, subgoal.Agent(SKILLS, policy, model=model, **search, **LOOP), arguments.report)
 
@@ -50,7 +51,7 @@ def summary_of(episodes: list[dict[str, Any]]) -> dict[str, Any]:
         "losses": Counter(episode["stop"] for episode in episodes if not episode["success"]),
         "successes_within_planning_seconds": {
             limit: sum(episode["success"] and episode["planning_seconds"] <= limit for episode in episodes)
-            for limit in (0.2, 1, 5)
+            for limit in (0.04, 0.2, 1, 5)
         },
         "median_planning_seconds": statistics.median(episode["planning_seconds"] for episode in episodes),
     }
@@ -70,15 +71,15 @@ def parser() -> argparse.ArgumentParser:
         help="the search with its value network or without it, or bilevel-planning==0.1.4",
     )
     flags.add_argument("--time", type=float, default=5.0, help="the most seconds of one search (default: 5)")
-    flags.add_argument("--width", type=int, default=8, help="the subgoals drawn for each state (default: 8)")
+    flags.add_argument("--width", type=int, help="the subgoals drawn for each state (default: auto)")
     flags.add_argument("--report", type=Path, help="write a replay of episode 0 to this HTML file")
     return flags
 
 
 def main() -> None:
     arguments = parser().parse_args()
-    if min(arguments.episodes, arguments.width) < 1 or min(arguments.seed, arguments.start) < 0:
-        parser().error("--episodes and --width are 1 or more, and --seed and --start are 0 or more")
+    if arguments.episodes < 1 or min(arguments.seed, arguments.start) < 0:
+        parser().error("--episodes is 1 or more, and --seed and --start are 0 or more")
     if not arguments.time > 0:
         parser().error("--time is above 0")
     if arguments.report and arguments.planner == "bilevel":

@@ -20,14 +20,14 @@ import subgoal
 # The policy sees only waypoints, so the smaller tasks teach it all that it needs.
 DEMONSTRATED = {"ClutteredStorage2D-b3": 30, "ClutteredRetrieval2D-o10": 30}
 
-# The episodes of each task that a family's value network learns from, in each of two rounds.
+# The episodes of each task that a family's value network learns from, in each round.
 LOGGED = {
     "ClutteredStorage2D": {"ClutteredStorage2D-b3": 10, "ClutteredStorage2D-b7": 60},
     "ClutteredRetrieval2D": {"ClutteredRetrieval2D-o10": 40, "ClutteredRetrieval2D-o25": 40},
 }
 
 # For each round: the expansions of its rehearsals, and its gradient steps.
-EFFORTS = [(120_000, 4000), (300_000, 9000)]
+ROUNDS = {"ClutteredStorage2D": [(120_000, 4000), (300_000, 9000)], "ClutteredRetrieval2D": [(120_000, 4000)]}
 
 
 def train_policy(work: Path) -> subgoal.FlowPolicy:
@@ -43,27 +43,24 @@ def cut_off(episode: dict[str, Any]) -> dict[str, Any]:
 
 
 def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.Model:
-    """The heuristic plays the first round's real episodes, and the first network the second's.
+    """The heuristic plays the first round's real episodes, and the latest network those of any later one.
 
-    Those teach the risk. Rehearsals in the quick model, from the same scenes, teach the steps to go.
+    They teach the risk. Rehearsals in the quick model, from the same scenes, teach the steps to go.
     """
     log: list[dict[str, Any]] = []
-
-    def learn(agent: subgoal.Agent, round: int, model: subgoal.Model | None, out: Path) -> subgoal.Model:
-        for task, episodes in LOGGED[family].items():
-            played = agent.record(Clutter(task), episodes=episodes, seed=round, explore=0, out=work / "episodes")
-            log.extend(cut_off(episode) if episode["end"] == "failure" else episode for episode in played)
-        if (out / "manifest.json").exists():
-            return subgoal.Model.load(out)
-        budget, steps = EFFORTS[round]
-        return subgoal.train_value(
-            SKILLS, log, model=model, risk="learned", budget=budget, steps=steps, threads=1, out=out
-        )
-
     options: dict[str, Any] = LOOP | {"width": 8, "budget": 1500, "replans": 2}
-    first = learn(subgoal.Agent(SKILLS, policy, **options), 0, None, work / f"{family}-first")
-    agent = subgoal.Agent(SKILLS, policy, model=first, batch=2, at_least=GOOD_ENOUGH, **options)
-    return learn(agent, 1, first, work / family)
+    for number, (budget, steps) in enumerate(ROUNDS[family]):
+        agent = subgoal.Agent(SKILLS, policy, **options)
+        for task, episodes in LOGGED[family].items():
+            played = agent.record(Clutter(task), episodes=episodes, seed=number, explore=0, out=work / "episodes")
+            log += [cut_off(episode) if episode["end"] == "failure" else episode for episode in played]
+        out, earlier = work / f"{family}-round-{number}", options.get("model")
+        if not (out / "manifest.json").exists():
+            subgoal.train_value(
+                SKILLS, log, model=earlier, risk="learned", budget=budget, steps=steps, threads=1, out=out
+            )
+        options |= {"model": out, "batch": 2, "at_least": GOOD_ENOUGH}
+    return subgoal.Model.load(options["model"])
 
 
 def main() -> None:
@@ -74,7 +71,7 @@ def main() -> None:
 
     kept = arguments.work / "policy"
     policy = subgoal.FlowPolicy.load(kept) if (kept / "manifest.json").exists() else train_policy(arguments.work)
-    print(train_value(arguments.family, policy, arguments.work).report)
+    train_value(arguments.family, policy, arguments.work).save(arguments.work / arguments.family)
 
 
 if __name__ == "__main__":
