@@ -166,30 +166,41 @@ impl Viewer<'_> {
         Ok(candidates)
     }
 
-    /// On a plateau: what each candidate is worth and how many steps it wastes, and the fewest steps to go after any.
+    /// Some subgoals with no controls that the width has cut. One that is mostly useless would otherwise never be seen
+    /// where it helps.
+    fn cut(&self, state: &State, kept: &[SubgoalId]) -> Vec<SubgoalId> {
+        let is_plain =
+            |&it: &SubgoalId| self.task.skills().controls(self.task.subgoal_atom(it).symbol).is_empty();
+        self.task
+            .enabled(state)
+            .into_iter()
+            .filter(|it| is_plain(it) && !kept.contains(it))
+            .take(WIDTH)
+            .collect()
+    }
+
+    /// On a plateau: how many steps each of `subgoals` wastes and what it is worth, and the fewest steps to go after any.
     /// One that the simulator refuses costs a search only that call, so it is taught as a detour and not as a loss.
     fn detours(
         &self,
         Decision { state, answer, .. }: &Decision,
+        subgoals: &[SubgoalId],
     ) -> Result<(Vec<CandidateTargets>, f32), Error> {
         let own = self.outlook(state)?.steps;
-        let onward = answer.candidates.iter().map(|it| self.one_step_on(state, it.subgoal));
-        let onward: Vec<Outlook> = onward.collect::<Result<_, _>>()?;
-        let is_refused = |outlook: &Outlook| outlook.value == 0.0;
-        let fewest = onward.iter().filter(|it| !is_refused(it)).map(|it| it.steps).reduce(f32::min);
-        let targets = |(candidate, onward): (&Candidate<SubgoalId>, &Outlook)| {
-            let (value, detour) = if is_refused(onward) {
-                (None, REFUSED_DETOUR)
+        let (mut candidates, mut fewest) = (Vec::new(), None::<f32>);
+        for &subgoal in subgoals {
+            let onward = self.one_step_on(state, subgoal)?;
+            let mut targets = CandidateTargets::default();
+            if onward.value == 0.0 {
+                targets.detour = Target::of(Some(REFUSED_DETOUR));
             } else {
-                (Some(survival(candidate) * onward.value), onward.steps - own)
-            };
-            CandidateTargets {
-                value: Target::of(value),
-                detour: Target::of(Some(detour)),
-                ..CandidateTargets::default()
+                let candidate = answer.candidates.iter().find(|it| it.subgoal == subgoal);
+                targets.value = Target::of(Some(candidate.map_or(1.0, survival) * onward.value));
+                targets.detour = Target::of(Some(onward.steps - own));
+                fewest = Some(fewest.map_or(onward.steps, |fewest| fewest.min(onward.steps)));
             }
-        };
-        let candidates = answer.candidates.iter().zip(&onward).map(targets).collect();
+            candidates.push(targets);
+        }
         Ok((candidates, fewest.unwrap_or(own + REFUSED_DETOUR)))
     }
 }
@@ -217,16 +228,17 @@ fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Result<Rehears
 
         let planned = answer.plan_complete.then_some(answer.plan.len() as f32);
         let is_on_plateau = task.district(state).is_some();
+        let mut subgoals: Vec<_> = answer.candidates.iter().map(|it| it.subgoal).collect();
         let mut candidates;
         if is_on_plateau {
             // A rehearsal may wander there for ever, so the steps are learned by value iteration too.
+            subgoals.extend(viewer.cut(state, &subgoals));
             let fewest;
-            (candidates, fewest) = viewer.detours(decision)?;
+            (candidates, fewest) = viewer.detours(decision, &subgoals)?;
             steps = planned.or(Some(steps.map_or(fewest, |steps| fewest + TRACE * (steps - fewest))));
         } else {
             candidates = viewer.values(decision)?;
         }
-        let subgoals: Vec<_> = answer.candidates.iter().map(|it| it.subgoal).collect();
         let mut lesson = Lesson::new(layout, task, &viewer.frame, state, &subgoals);
         if let Some(chosen) = answer.subgoal.filter(|_| answer.value > 0.0) {
             candidates[0].value = Target::of(Some(value));
@@ -234,7 +246,10 @@ fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Result<Rehears
             if !is_on_plateau {
                 candidates[0].detour = Target::of(Some(0.0));
             }
-            lesson.prefer(layout, task, state, chosen);
+            // A sampler that copied a search which has lost its way would narrow itself on useless draws.
+            if !is_on_plateau || answer.plan_complete {
+                lesson.prefer(layout, task, state, chosen);
+            }
         }
         let steps = Target::of(steps.or(planned));
         lessons.push((lesson, Targets { value: Target::of(Some(value)), steps, candidates }));
