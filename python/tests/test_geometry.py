@@ -219,21 +219,42 @@ def slide_or_push(scene, call, seed):
     return scene.replace(add=["(open)"]) if min(scene.numbers.values()) > 0.5 else None
 
 
+def opening(bolts):
+    """An episode that slides every bolt, whether or not that is needed."""
+    start, steps = door(bolts), []
+    for number in range(len(bolts)):
+        bolts[number] = 0.75
+        steps.append({"subgoal": f"(slide bolt{number} 0.75)", "scene": door(bolts)})
+    steps.append({"subgoal": "(push)", "scene": door(bolts).replace(add=["(open)"])})
+    return {"scene": start, "steps": steps, "end": "goal"}
+
+
 def test_rehearsals_teach_the_steps_where_every_move_can_be_undone():
     skills = DOOR.with_simulator(slide_or_push, noisy=False)
-    steps = [
-        {"subgoal": "(slide bolt0 0.75)", "scene": door([0.75, 0.25, 0.75])},
-        {"subgoal": "(slide bolt1 0.875)", "scene": door([0.75, 0.875, 0.75])},
-        {"subgoal": "(push)", "scene": door([0.75, 0.875, 0.75]).replace(add=["(open)"])},
-    ]
-    log = [{"scene": door([0.125, 0.25, 0.75]), "steps": steps, "end": "goal"}] * 4
-    model = subgoal.train_value(skills, log, risk="learned", budget=16_000, steps=900)
+    log = [opening(bolts) for bolts in np.random.default_rng(0).random((20, 3)).tolist()]
+    model = subgoal.train_value(skills, log, risk="learned", budget=3000, steps=600)
 
     def solved(model):
-        planners = (
-            subgoal.Planner(skills, door([0.25] * 5), model=model, width=8, batch=1, seed=it) for it in range(10)
-        )
-        return sum(planner.plan(budget=12).plan_complete for planner in planners)
+        scene = door([0.25, 0.875, 0.375, 0.125])
+        planners = [subgoal.Planner(skills, scene, model=model, width=8, batch=1, seed=seed) for seed in range(10)]
+        return sum(planner.plan(budget=100).plan_complete for planner in planners)
 
     assert solved(model) >= 8
     assert solved(None) <= 3
+
+
+@pytest.mark.parametrize("effect", ["(assign (x ?t) 0.75)", "(and)"])
+def test_a_move_that_only_the_simulator_reads_is_no_idle_try(effect):
+    skills = subgoal.Skills.from_pddl(f"""(define (domain door) (:predicates (open)) (:functions (x ?t))
+      (:action slide :parameters (?t) :effect {effect}) (:action push :effect (open)))""")
+
+    def simulator(scene, call, seed):
+        return scene.replace(numbers={"(x bolt0)": 0.75}) if call.skill == "slide" else slide_or_push(scene, call, seed)
+
+    steps = [
+        {"subgoal": "(slide bolt0)", "scene": door([0.751])},
+        {"subgoal": "(push)", "scene": door([0.751]).replace(add=["(open)"])},
+    ]
+    log = [{"scene": door([0.25]), "steps": steps, "end": "goal"}]
+    model = subgoal.train_value(skills.with_simulator(simulator, noisy=False), log, budget=0, steps=1)
+    assert not model.report["learned_risk"]

@@ -44,8 +44,8 @@ pub(super) fn roles(skills: &Skills, wishes: [&Formula; 2], metric: &Metric) -> 
         if metric.iter().any(|(number, _)| number.symbol == target) {
             read.extend(functions_in(&update.amount));
         }
-        // The user's sampler is shown the scene, and may read any number in it.
-        if skills.has_sampler() && !TALLIES.contains(&functions.name(target)) {
+        // The user's sampler and simulator are shown the scene, and may read any number in it.
+        if (skills.has_sampler() || skills.is_simulated()) && !TALLIES.contains(&functions.name(target)) {
             read.push(target);
         }
     }

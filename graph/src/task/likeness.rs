@@ -45,7 +45,7 @@ impl Task {
 
     /// Whether two states have the same changeable facts, and numbers within `tolerance`.
     pub fn are_alike(&self, one: &State, other: &State, tolerance: f64) -> bool {
-        if one.numbers().is_empty() {
+        if one.numbers().is_empty() && !self.ground.is_simulated {
             return one == other;
         }
         let mut numbers = one.numbers().iter().zip(other.numbers());
