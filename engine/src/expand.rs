@@ -20,6 +20,9 @@ const PROPOSALS_IN_LAYERS: usize = 16;
 /// What each earlier expansion in its cell adds to the steps of a state's subgoals.
 const STEPS_PER_NEIGHBOUR: f32 = 0.25;
 
+/// The share of a district's crowding that counts against learned steps.
+const LEARNED_CROWDING: f32 = 0.5;
+
 pub(crate) type LeafOf<D> = Leaf<<D as Domain>::State, <D as Domain>::Subgoal>;
 
 /// Which kind of [`Subgoals`] a leaf has.
@@ -250,15 +253,22 @@ impl<D: Domain> Expander<'_, D> {
 
 impl<D: Domain> Graph<D> {
     /// Counts an expansion in its cell and its district, and returns the steps that the earlier ones there add.
-    fn join_crowds(&mut self, domain: &D, node: NodeId) -> f32 {
+    fn join_crowds(&mut self, domain: &D, node: NodeId, choices: &[Choice<D::Subgoal>]) -> f32 {
         let (cell, district) = (domain.cell(self.state(node)), domain.district(self.state(node)));
         self.basis.districts |= district.is_some();
+        let is_led_by_steps = self.basis.is_led_by_steps();
         let mut earlier = |crowd: Crowd| {
             let count = self.crowds.entry(crowd).or_default();
             std::mem::replace(count, *count + 1) as f32
         };
         let in_cell = cell.map_or(0.0, |cell| STEPS_PER_NEIGHBOUR * earlier(Crowd::Cell(cell)));
-        in_cell + district.map_or(0.0, |district| earlier(Crowd::District(district)).sqrt())
+        let Some(district) = district else { return in_cell };
+        if !is_led_by_steps {
+            return in_cell + earlier(Crowd::District(district)).sqrt();
+        }
+        // Learned steps can tell progress within a district, so only states that look as far from the goal count.
+        let level = choices.iter().map(|choice| choice.steps).fold(f32::MAX, f32::min).round() as u64;
+        in_cell + LEARNED_CROWDING * earlier(Crowd::District(digest((district, level)))).sqrt()
     }
 
     /// Applies `growth` and returns how many choices it opened.
@@ -271,7 +281,8 @@ impl<D: Domain> Graph<D> {
     ) -> usize {
         let opened = match growth {
             Growth::Choices { mut choices, opened, rest, spread } => {
-                let crowding = self.join_crowds(domain, node);
+                self.basis.learned |= choices.first().is_some_and(|choice| choice.survival().is_some());
+                let crowding = self.join_crowds(domain, node, &choices);
                 choices.iter_mut().for_each(|choice| choice.steps += crowding);
                 // A node's choices are one run, so further proposals move the earlier ones to the end.
                 let earlier = self[node].stored_choices();
@@ -280,7 +291,6 @@ impl<D: Domain> Graph<D> {
                 self[node].kind = Kind::Expanded;
                 self[node].rest = rest;
                 self[node].spread = spread;
-                self.basis.learned |= choices.first().is_some_and(|choice| choice.survival().is_some());
                 if !earlier.is_empty() {
                     self.choices.extend_from_within(earlier);
                 }
