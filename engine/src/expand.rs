@@ -124,8 +124,7 @@ impl<D: Domain> Expander<'_, D> {
         let carried = self.carried_at(node).and_then(|carried| subgoals.iter().position(|it| it == carried));
         // The graph's own basis does not know of this yet at the first expansion.
         let learned = evaluation.survival.is_some();
-        let districts = learned && self.domain.district(self.graph.state(node)).is_some();
-        let tolerance = Basis { learned, districts, ..self.graph.basis }.tolerance(self.options.tolerance);
+        let tolerance = Basis { learned, ..self.graph.basis }.tolerance(self.options.tolerance);
         let choices =
             rank(subgoals, evaluation, self.options, tolerance, carried, || self.seed(node, "rank"));
         let rest = match listing {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
 use subgoal_graph::{self as graph, Fact, Loading, Numbers};
 
 use crate::callbacks::{PythonSampler, PythonSimulator};
@@ -91,8 +92,18 @@ impl Scene {
         self.0.facts().map(ToString::to_string).collect()
     }
 
-    fn numbers(&self) -> BTreeMap<String, f64> {
-        named(&self.0.numbers())
+    /// A sampler or a simulator may ask for these at every call, so no sorted map of facts is built first.
+    fn numbers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let mut all = Vec::new();
+        self.0.visit_numbers(|function, arguments, number| {
+            let name = match arguments {
+                [] => ["(", function, ")"].concat(),
+                [only] => ["(", function, " ", only, ")"].concat(),
+                _ => ["(", function, " ", &arguments.join(" "), ")"].concat(),
+            };
+            all.push((name, number));
+        });
+        all.into_py_dict(py)
     }
 
     fn replace(&self, add: Vec<String>, remove: Vec<String>, new: BTreeMap<String, f64>) -> PyResult<Self> {

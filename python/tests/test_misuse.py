@@ -32,6 +32,16 @@ def test_a_domain_of_ones_own_may_have_costs():
     assert (enough.subgoal, enough.cost, enough.reached) == ("walk", 0, True)
 
 
+@pytest.mark.parametrize(("asked", "taken"), [(None, "bus"), (0.8, "walk")])
+def test_an_agent_takes_the_cheapest_plan_that_is_likely_enough(asked, taken):
+    class Steady:
+        def draw(self, observation, count, seed):
+            return np.full((1, 1), 0.1)
+
+    world = GymWorld(Rail(), lambda at: "goal" if at >= 2 else "open", lambda at, _: subgoal.Observation("go", [at]))
+    assert subgoal.Agent(Fares(), Steady(), at_least=asked).run(world).events[0]["plan"] == [taken]
+
+
 @pytest.mark.parametrize(("method", "result"), [("outcomes", None), ("outcomes", []), ("cost", -1), ("cost", math.nan)])
 def test_a_domain_that_returns_nonsense_is_refused(method, result):
     domain = Fares()

@@ -214,6 +214,7 @@ impl<D: Domain> Search<D> {
         let root = kept.unwrap_or_else(|| {
             self.graph.insert(&self.domain, key, state.clone(), Node::new(self.domain.status(state), left))
         });
+        self.graph.basis.districts |= self.domain.district(state).is_some();
         // Descents from here back up nothing above the root, where a later run may start.
         self.graph.tangle_parents(root);
         // The new root may have missed changes that reached its children by other ways.

@@ -53,17 +53,30 @@ impl Scene {
     /// All its numbers. Those of a list attribute are named `(box-0 can)`, `(box-1 can)` and so on.
     pub fn numbers(&self) -> Numbers {
         let mut all = Numbers::new();
+        self.visit_numbers(|function, arguments, number| {
+            all.insert(Fact { predicate: function.to_owned(), arguments: arguments.to_vec() }, number);
+        });
+        all
+    }
+
+    /// Calls `visit` with the function, the arguments and the value of each number. That is several times as quick as
+    /// listing the [`numbers`](Self::numbers).
+    pub fn visit_numbers(&self, mut visit: impl FnMut(&str, &[String], f64)) {
         for object in &self.objects {
+            let arguments = std::slice::from_ref(&object.name);
             for (attribute, numbers) in &object.attributes {
+                if let [only] = numbers[..] {
+                    visit(attribute, arguments, only);
+                    continue;
+                }
                 for (index, &number) in numbers.iter().enumerate() {
-                    let predicate =
-                        if numbers.len() == 1 { attribute.clone() } else { format!("{attribute}-{index}") };
-                    all.insert(Fact { predicate, arguments: vec![object.name.clone()] }, number);
+                    visit(&format!("{attribute}-{index}"), arguments, number);
                 }
             }
         }
-        all.extend(self.numbers.iter().map(|(term, &(number, _))| (term.clone(), number)));
-        all
+        for (term, &(number, _)) in &self.numbers {
+            visit(&term.predicate, &term.arguments, number);
+        }
     }
 
     /// Whether it has numbers that are no object's attribute.

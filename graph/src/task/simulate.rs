@@ -3,7 +3,7 @@
 use subgoal_engine::{Attempt, BoxError, Domain, Outcomes, Simulated};
 
 use super::{SubgoalId, Task};
-use crate::{Error, Place, Scene, Simulation, State};
+use crate::{Error, Fact, Place, Scene, Simulation, State};
 
 impl Task {
     /// With a simulator a state keeps its whole scene, less the derived facts.
@@ -71,9 +71,7 @@ impl Task {
         scene.constraints.clone_from(&self.scene.constraints);
         scene.metric.clone_from(&self.scene.metric);
         let scene = scene.read_flags(self.skills())?;
-        if let Some((term, value)) = scene.numbers().into_iter().find(|(_, value)| !value.is_finite()) {
-            return Err(format!("it gave {value} for {term}, which is not a finite number").into());
-        }
+        check_finite(&scene)?;
         if let Some(lost) = self.numbers(before).into_keys().find(|term| scene.number(term).is_none()) {
             return Err(format!("its scene has no number for {lost}").into());
         }
@@ -82,4 +80,15 @@ impl Task {
         Ok(state
             .ok_or("its scene must have the same objects as the one that it was given, of the same types")?)
     }
+}
+
+fn check_finite(scene: &Scene) -> Result<(), String> {
+    let mut checked = Ok(());
+    scene.visit_numbers(|function, arguments, value| {
+        if !value.is_finite() {
+            let term = Fact { predicate: function.to_owned(), arguments: arguments.to_vec() };
+            checked = Err(format!("it gave {value} for {term}, which is not a finite number"));
+        }
+    });
+    checked
 }

@@ -16,8 +16,8 @@ import subgoal
 # The policy follows waypoints, so it looks again after each step. A subgoal that it could not do is not tried twice.
 LOOP: dict[str, Any] = {"interval": 1, "chunk": 1, "retries": 0, "timeout": 200, "replans": 4}
 
-# A search ends as soon as it has a whole plan that is this likely to work.
-GOOD_ENOUGH = 0.5
+# A search ends as soon as it has a whole plan that is likely to work.
+SEARCH: dict[str, Any] = {"batch": 2, "at_least": 0.5}
 
 
 class Played(NamedTuple):

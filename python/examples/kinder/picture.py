@@ -10,7 +10,7 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from acting import GOOD_ENOUGH, LOOP
+from acting import LOOP, SEARCH
 from matplotlib import pyplot
 from model import SKILLS
 from numpy.typing import NDArray
@@ -48,7 +48,7 @@ def main() -> None:
     figure, rows = pyplot.subplots(len(SHOWN), MOMENTS, figsize=(11, 5), height_ratios=[3, 5], layout="constrained")
     for scenario, row in zip(map(Clutter, SHOWN), rows, strict=True):
         world, model = Photographed(scenario, case), MODELS / scenario.family
-        agent = subgoal.Agent(SKILLS, policy, model=model, batch=2, at_least=GOOD_ENOUGH, time=5, **LOOP)
+        agent = subgoal.Agent(SKILLS, policy, model=model, time=5, **SEARCH, **LOOP)
         agent.run(world, seed=case.agent_seed)
         for axes, moment in zip(row, np.linspace(0, len(world.pictures) - 1, MOMENTS), strict=True):
             step, picture = world.pictures[round(moment)]

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acting import GOOD_ENOUGH, LOOP, Played
+from acting import LOOP, SEARCH, Played
 from model import SKILLS, compile_kernels
 from world import Clutter, ClutterWorld
 
@@ -37,9 +37,9 @@ def player_for(scenario: Clutter, arguments: argparse.Namespace) -> Callable[[Cl
 
         return partial(bilevel.play, policy, bilevel.TUNED[scenario.name], arguments.time)
     width = "auto" if arguments.width is None else arguments.width
-    search = {"width": width, "batch": 2, "time": arguments.time, "at_least": GOOD_ENOUGH}
     model = arguments.models / scenario.family if arguments.planner == "learned" else None
-    return partial(play, subgoal.Agent(SKILLS, policy, model=model, **search, **LOOP), arguments.report)
+    agent = subgoal.Agent(SKILLS, policy, model=model, width=width, time=arguments.time, **SEARCH, **LOOP)
+    return partial(play, agent, arguments.report)
 
 
 def summary_of(episodes: list[dict[str, Any]]) -> dict[str, Any]:
@@ -77,20 +77,21 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    arguments = parser().parse_args()
+    flags = parser()
+    arguments = flags.parse_args()
     if arguments.episodes < 1 or min(arguments.seed, arguments.start) < 0:
-        parser().error("--episodes is 1 or more, and --seed and --start are 0 or more")
+        flags.error("--episodes is 1 or more, and --seed and --start are 0 or more")
     if not arguments.time > 0:
-        parser().error("--time is above 0")
+        flags.error("--time is above 0")
     if arguments.report and arguments.planner == "bilevel":
-        parser().error("--report shows a search of our own, so it does not go with --planner bilevel")
+        flags.error("--report shows a search of our own, so it does not go with --planner bilevel")
 
     scenario = Clutter(arguments.task)
     episodes: list[dict[str, Any]] = []
     try:
         player = player_for(scenario, arguments)
     except subgoal.InputError as error:
-        parser().error(str(error))
+        flags.error(str(error))
     for case in subgoal.cases(
         "test", range(arguments.start, arguments.start + arguments.episodes), seed=arguments.seed
     ):

@@ -11,7 +11,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from acting import GOOD_ENOUGH, LOOP
+from acting import LOOP, SEARCH
 from model import SKILLS
 from world import Clutter
 
@@ -59,7 +59,7 @@ def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.
             subgoal.train_value(
                 SKILLS, log, model=earlier, risk="learned", budget=budget, steps=steps, threads=1, out=out
             )
-        options |= {"model": out, "batch": 2, "at_least": GOOD_ENOUGH}
+        options |= SEARCH | {"model": out}
     return subgoal.Model.load(options["model"])
 
 

@@ -3,6 +3,7 @@
 mod course;
 mod first_stage;
 mod fit;
+mod hindsight;
 mod label;
 mod lesson;
 mod logged;
