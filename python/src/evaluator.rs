@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyFrozenSet;
 use subgoal_engine::{BoxError, Evaluation, Leaf};
-use subgoal_graph::{Scorer, Skills, State, SubgoalId, Task, TaskEvaluator};
+use subgoal_graph::{Advisor, Scorer, Skills, State, SubgoalId, Task, TaskEvaluator};
 
 use crate::error::callback;
 use crate::networks::Model;
@@ -74,6 +74,7 @@ struct Hooked {
 }
 
 /// A hook may read any fact. It is not given the attributes, but may well look them up for itself.
+#[deny(clippy::missing_trait_methods, reason = "a default would hide what it wraps")]
 impl Scorer for Hooked {
     fn evaluator(&self, task: Arc<Task>) -> Result<TaskEvaluator, BoxError> {
         Ok(hooked(self.hook.clone(), self.own.evaluator(Arc::clone(&task))?, task))
@@ -83,12 +84,24 @@ impl Scorer for Hooked {
         self.own.check(skills)
     }
 
+    fn advisor(&self, task: &Task) -> Option<Arc<dyn Advisor>> {
+        self.own.advisor(task)
+    }
+
+    fn doubts(&self, task: &Task) -> Vec<String> {
+        self.own.doubts(task)
+    }
+
     fn needs_all_facts(&self) -> bool {
         self.hook.is_some() || self.own.needs_all_facts()
     }
 
     fn reads(&self, attribute: &str) -> bool {
         self.hook.is_some() || self.own.reads(attribute)
+    }
+
+    fn cache_key(&self, task: &Task) -> Option<u64> {
+        self.own.cache_key(task).filter(|_| self.hook.is_none())
     }
 
     fn is_heuristic(&self) -> bool {

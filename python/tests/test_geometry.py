@@ -201,6 +201,23 @@ def test_a_log_is_held_against_what_an_exact_simulator_foresees():
     assert decision.candidates[0].survival["achieved"] > 0.9
 
 
+def test_an_agent_and_a_planner_with_a_proposer_keep_the_learned_sampler_and_the_doubts():
+    log = []
+    subgoal.Agent(SHELF, Slide()).run(Shelver(error=0.001), log=log)
+    model = subgoal.train_value(SHELF, log * 4, risk="learned", budget=100, steps=20)
+    search = {"model": model, "width": 4, "batch": 1}
+
+    def drawn(**more):
+        decision = subgoal.Planner(SHELF, BOOKS, **search, **more).plan(budget=1)
+        return {candidate.subgoal for candidate in decision.candidates}
+
+    assert drawn(proposer=lambda *_: []) == drawn()
+    run = subgoal.Agent(SHELF, Slide(), **search, budget=1, replans=None).run(Shelver(error=0.001))
+    assert run.events[0]["plan"][0] in drawn()
+    with pytest.warns(UserWarning, match="`width`"):
+        subgoal.Planner(SHELF, BOOKS.replace(numbers={"(width a)": 40}), model=model, proposer=lambda *_: [])
+
+
 DOOR = subgoal.Skills.from_pddl("""(define (domain door) (:predicates (open)) (:functions (x ?t))
   (:action slide :parameters (?t) :control (?x - number)
     :precondition (and (>= ?x 0) (<= ?x 1)) :effect (assign (x ?t) ?x))
