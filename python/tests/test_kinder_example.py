@@ -1,6 +1,7 @@
 """The KinDER example's own logic, in rooms that are made up here."""
 
 import importlib
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -120,3 +121,16 @@ def test_the_shipped_policy_follows_a_route_and_then_sucks(example):
         route.advance(layout)
     assert action[4] > 0.5
     assert example("states").held_thing(layout.robot, layout.config, layout.things) == 0
+
+
+def test_planners_are_compared_on_episodes_won_within_equal_time(example, tmp_path):
+    def run(*episodes):
+        lines = [{"episode": n, "success": won, "planning_seconds": time} for n, (won, time) in enumerate(episodes)]
+        (tmp_path / "run").write_text("\n".join(map(json.dumps, [*lines, {"episodes": len(lines)}])))
+        return example("compare").read_episodes(tmp_path / "run")
+
+    table = example("compare").table
+    rows = table(run((True, 0.1), (True, 0.5)), run((False, 0.01), (True, 2.0)))
+    assert [row.split(", ")[-1].split()[0] for row in rows] == ["+0.0", "+50.0", "+100.0", "+50.0"]
+    with pytest.raises(ValueError, match="the same episodes"):
+        table(run((True, 0.1)), run((True, 0.1), (True, 0.1)))

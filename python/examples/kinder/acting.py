@@ -19,6 +19,9 @@ LOOP: dict[str, Any] = {"interval": 1, "chunk": 1, "retries": 0, "timeout": 200,
 # A search ends as soon as it has a whole plan that is likely to work.
 SEARCH: dict[str, Any] = {"batch": 2, "at_least": 0.5}
 
+# Planners are compared by the episodes that they win within so much planning. Each is five times the one before.
+PLANNING_SECONDS = (0.04, 0.2, 1, 5)
+
 
 class Played(NamedTuple):
     """How an episode ended, as in `subgoal.Run`, and the time of all its searches."""
@@ -27,6 +30,10 @@ class Played(NamedTuple):
     steps: int
     replans: int
     planning_seconds: float
+
+
+def is_won_within(episode: dict[str, Any], seconds: float) -> bool:
+    return bool(episode["success"] and episode["planning_seconds"] <= seconds)
 
 
 def is_feasible(layout: Layout, wanted: subgoal.Subgoal) -> bool:

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acting import LOOP, SEARCH, Played
+from acting import LOOP, PLANNING_SECONDS, SEARCH, Played, is_won_within
 from model import SKILLS, compile_kernels
 from world import Clutter, ClutterWorld
 
@@ -50,8 +50,7 @@ def summary_of(episodes: list[dict[str, Any]]) -> dict[str, Any]:
         "interval": rate.interval,
         "losses": Counter(episode["stop"] for episode in episodes if not episode["success"]),
         "successes_within_planning_seconds": {
-            limit: sum(episode["success"] and episode["planning_seconds"] <= limit for episode in episodes)
-            for limit in (0.04, 0.2, 1, 5)
+            seconds: sum(is_won_within(episode, seconds) for episode in episodes) for seconds in PLANNING_SECONDS
         },
         "median_planning_seconds": statistics.median(episode["planning_seconds"] for episode in episodes),
     }
