@@ -36,9 +36,8 @@ def player_for(scenario: Clutter, arguments: argparse.Namespace) -> Callable[[Cl
         import bilevel
 
         return partial(bilevel.play, policy, bilevel.TUNED[scenario.name], arguments.time)
-    width = "auto" if arguments.width is None else arguments.width
     model = arguments.models / scenario.family if arguments.planner == "learned" else None
-    agent = subgoal.Agent(SKILLS, policy, model=model, width=width, time=arguments.time, **SEARCH, **LOOP)
+    agent = subgoal.Agent(SKILLS, policy, model=model, width=arguments.width, time=arguments.time, **SEARCH, **LOOP)
     return partial(play, agent, arguments.report)
 
 
@@ -56,6 +55,10 @@ def summary_of(episodes: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
+def width(text: str) -> int | str:
+    return text if text == "auto" else int(text)
+
+
 def parser() -> argparse.ArgumentParser:
     flags = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     flags.add_argument("task", choices=TASKS)
@@ -70,7 +73,7 @@ def parser() -> argparse.ArgumentParser:
         help="the search with its value network or without it, or bilevel-planning==0.1.4",
     )
     flags.add_argument("--time", type=float, default=5.0, help="the most seconds of one search (default: 5)")
-    flags.add_argument("--width", type=int, help="the subgoals drawn for each state (default: auto)")
+    flags.add_argument("--width", type=width, default="auto", help="the subgoals drawn for each state (default: auto)")
     flags.add_argument("--report", type=Path, help="write a replay of episode 0 to this HTML file")
     return flags
 
