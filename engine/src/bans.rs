@@ -57,6 +57,7 @@ impl<D: Domain> Without<D> {
     }
 }
 
+#[deny(clippy::missing_trait_methods, reason = "a default would hide what it wraps")]
 impl<D: Domain> Domain for Without<D> {
     type State = D::State;
     type Subgoal = D::Subgoal;

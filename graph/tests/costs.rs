@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use subgoal_engine::{Answer, Limits, Options, Stop};
+use subgoal_engine::{Answer, Bans, Limits, Options, Stop};
 use subgoal_graph::*;
 
 fn search(text: &str) -> SceneSearch {
@@ -131,6 +131,18 @@ fn a_robot_that_keeps_asking_spends_its_margin_of_risk_once() {
     let facts = vec![Fact::new("at", ["s1"]), Fact::new("at", ["s3"])];
     search.observe_facts(facts, &"facts".into(), &Loading::default()).unwrap();
     assert_eq!(search.plan(&limits).unwrap().answer.plan, ["(leg2)"]);
+}
+
+#[test]
+fn a_plan_that_breaks_off_binds_the_next_search_to_nothing() {
+    let legs =
+        [("s0", "s1", 1.0, 0.9), ("s1", "s2", 1.0, 0.9), ("s2", "home", 1.0, 1.0), ("s1", "home", 9.0, 0.8)];
+    let (mut search, limits) = (search(&journey(&legs, "minimize (fare)")), Limits::default().at_least(0.6));
+    assert_eq!(search.plan(&limits).unwrap().answer.plan, ["(leg0)", "(leg1)", "(leg2)"]);
+    let mut bans = Bans::default();
+    bans.anywhere.push(Fact::new("leg2", [""; 0]));
+    let answer = search.search(&limits, &bans).unwrap();
+    assert_eq!((answer.reached, answer.plan.len()), (Some(true), 2));
 }
 
 /// A waiter with two hands takes `count` plates from the pass to the table.

@@ -44,6 +44,7 @@ impl fmt::Debug for AnyPolicy {
     }
 }
 
+#[deny(clippy::missing_trait_methods, reason = "a default would hide what it wraps")]
 impl Policy for AnyPolicy {
     fn draw(&mut self, observation: &Observation, count: usize, seed: u64) -> Result<Draws, BoxError> {
         self.0.draw(observation, count, seed)

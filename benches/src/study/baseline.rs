@@ -36,6 +36,7 @@ pub(super) fn by_rule(
     Ok(Plan::new(f64::from(u8::from(!steps.is_empty())), steps))
 }
 
+#[deny(clippy::missing_trait_methods, reason = "a default would hide what it wraps")]
 impl<P: Planner<Scene = Scene, Subgoal = Subgoal>> Planner for Baseline<'_, P> {
     type Scene = Scene;
     type Subgoal = Subgoal;

@@ -12,6 +12,7 @@ pub(super) struct Advised {
     pub advisor: Option<Arc<dyn Advisor>>,
 }
 
+#[deny(clippy::missing_trait_methods, reason = "a default would hide what it wraps")]
 impl Domain for Advised {
     type State = State;
     type Subgoal = SubgoalId;

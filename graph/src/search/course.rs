@@ -31,6 +31,8 @@ pub(super) struct Course {
     whole: Option<Plan>,
     /// The last answer's plan, if that stopped short of the goal.
     partial: Option<Plan>,
+    /// What the whole plan counts on from the present state, if all the rest of it still works.
+    promise: Option<Promise>,
     /// The last answer, if it rested on a guess.
     guess: Option<Guess>,
     /// The fewest steps of a relaxed plan in any state that a guess has led to.
@@ -73,9 +75,7 @@ impl Course {
 
     /// `steps` for a search to start with, which doubts its guesses as far as they have been wasted.
     pub fn carried(&self, steps: Steps) -> Carried<State, SubgoalId> {
-        let promises = self.whole.as_ref().map_or(&[][..], |whole| &whole.promises);
-        let promise = promises.len().checked_sub(steps.len()).and_then(|done| promises.get(done)).copied();
-        Carried::new(steps).after_guesses(self.wasted_guesses).promising(promise)
+        Carried::new(steps).after_guesses(self.wasted_guesses).promising(self.promise)
     }
 
     /// Notes whether the last guess has led nearer the goal, once the robot has moved on to `state`.
@@ -95,10 +95,18 @@ impl Course {
 
     /// What is left to do from `state`, as far as `bans` allow.
     pub fn rest(&mut self, task: &Task, state: &State, bans: &Bans<SubgoalId>) -> Result<Steps, Error> {
-        let mut rest = match &self.whole {
-            Some(whole) => whole.resume(task, state)?,
-            None => None,
-        };
+        let is_allowed =
+            |(before, subgoal): &(State, SubgoalId)| bans.at(before == state).all(|it| it != subgoal);
+        let mut rest = None;
+        self.promise = None;
+        if let Some(whole) = &self.whole {
+            rest = whole.resume(task, state)?;
+            match &rest {
+                Some(steps) if steps.iter().all(is_allowed) => self.promise = whole.promise_for(steps.len()),
+                None if task.skills().is_simulated() => rest = whole.next_step(task, state),
+                _ => {}
+            }
+        }
         if rest.is_none() {
             self.whole = None;
             rest = self.partial.as_ref().and_then(|partial| partial.after(task, state));
@@ -107,13 +115,16 @@ impl Course {
             *self = Self::default();
         }
         self.judge_guess(task, state);
-        let is_allowed =
-            |(before, subgoal): &(State, SubgoalId)| bans.at(before == state).all(|it| it != subgoal);
         Ok(rest.into_iter().flatten().take_while(is_allowed).collect())
     }
 }
 
 impl Plan {
+    /// What it counts on where so many of its steps are left.
+    fn promise_for(&self, left: usize) -> Option<Promise> {
+        self.promises.get(self.promises.len().checked_sub(left)?).copied()
+    }
+
     /// The steps from `state` on, if the plan predicted that state. In a task that was grounded anew there are none.
     fn after(&self, task: &Task, state: &State) -> Option<Steps> {
         if !task.shares_ground_with(&self.task) {
@@ -129,7 +140,7 @@ impl Plan {
             return Ok(Some(steps));
         }
         if task.skills().is_simulated() {
-            return Ok(self.next_step(task, state));
+            return Ok(None);
         }
         let bits = self.task.translate(task, state);
         let mut starts: Vec<usize> = (0..self.subgoals.len()).rev().collect();
