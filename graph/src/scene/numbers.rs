@@ -59,8 +59,8 @@ impl Scene {
         all
     }
 
-    /// Calls `visit` with the function, the arguments and the value of each number. That is several times as quick as
-    /// listing the [`numbers`](Self::numbers).
+    /// Calls `visit` with the function, the arguments and the value of each number. Unlike
+    /// [`numbers`](Self::numbers), it builds no map.
     pub fn visit_numbers(&self, mut visit: impl FnMut(&str, &[String], f64)) {
         for object in &self.objects {
             let arguments = std::slice::from_ref(&object.name);

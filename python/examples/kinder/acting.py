@@ -13,7 +13,7 @@ from world import ClutterWorld
 
 import subgoal
 
-# The policy follows waypoints, so it looks again after each step. A subgoal that it could not do is not tried twice.
+# The policy follows waypoints, so it looks again after each step. A subgoal that times out brings a new search.
 LOOP: dict[str, Any] = {"interval": 1, "chunk": 1, "retries": 0, "timeout": 200, "replans": 4}
 
 # A search ends as soon as it has a whole plan that is likely to work.
