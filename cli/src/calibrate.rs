@@ -11,7 +11,7 @@ use crate::console;
 #[derive(Args)]
 #[command(after_help = "Example:\n  subgoal calibrate plug-insertion --policy policy --model value")]
 pub struct Arguments {
-    /// plug-insertion, drawer-packing or tote-packing
+    /// plug-insertion, drawer-packing, tote-packing or conveyor-picking
     world: WorldKind,
 
     /// The trained policy, whose manifest gets the thresholds

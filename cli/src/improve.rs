@@ -16,7 +16,7 @@ const BATCH: usize = 4;
 #[derive(Args)]
 #[command(after_help = "Example:\n  subgoal improve tote-packing --rounds 3 --episodes 1000 --out model")]
 pub struct Arguments {
-    /// plug-insertion, drawer-packing or tote-packing
+    /// plug-insertion, drawer-packing, tote-packing or conveyor-picking
     world: WorldKind,
 
     /// Rounds of playing and training; with 0 the first model is only calibrated

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use serde_json::{Map, Value};
-use subgoal_values::language::{LanguageModel, Source};
+use subgoal_graph::Loading;
+use subgoal_values::language::{Interpreter, LanguageModel, Source, Understood};
 use subgoal_values::{Device, Error};
 
-use crate::search::seconds;
+use crate::search::{TaskFiles, probability, seconds};
 
 #[derive(Args)]
 #[command(next_help_heading = "Language model")]
@@ -64,7 +65,32 @@ pub struct Proposing {
     #[command(flatten)]
     pub language: LanguageFlags,
 
-    /// The task in words, for the model that proposes subgoals [default: the goal's formula]
+    /// The task in words. The model reads a goal from it if the scene has none, and else proposes subgoals by it
     #[arg(long, value_name = "TEXT", requires = "lm")]
     pub instruction: Option<String>,
+}
+
+/// The flags of a command that can take its goal from `--instruction`.
+#[derive(Args)]
+pub struct Instructed {
+    #[command(flatten)]
+    pub proposing: Proposing,
+
+    /// The confidence below which the model abstains from reading a goal
+    #[arg(long, value_name = "P", default_value_t = Interpreter::LEAST_CONFIDENCE, value_parser = probability, requires = "instruction")]
+    least_confidence: f64,
+}
+
+impl Instructed {
+    /// The goal that the model reads from the instruction, if there is one and the scene has no goal.
+    pub fn goal(&self, task: &TaskFiles, device: Device) -> Result<Option<Understood>, Error> {
+        let Some(instruction) = &self.proposing.instruction else { return Ok(None) };
+        let (skills, scene) = task.read(&Loading::default())?;
+        if scene.goal().is_some() {
+            return Ok(None);
+        }
+        let Some(model) = self.proposing.language.open(device)? else { return Ok(None) };
+        let interpreter = Interpreter::new(model).least_confidence(self.least_confidence);
+        interpreter.goal(instruction, &skills, &scene, &Loading::default()).map(Some)
+    }
 }

@@ -5,9 +5,10 @@ use clap::Args;
 use subgoal_engine::{Status, Stop};
 use subgoal_pages::decision_page;
 use subgoal_values::Decision;
+use subgoal_values::language::Understood;
 
 use crate::console;
-use crate::language::Proposing;
+use crate::language::Instructed;
 use crate::output::Exports;
 use crate::search::{Aim, Flags, TaskFiles, or_unknown};
 
@@ -32,19 +33,21 @@ pub struct Arguments {
     aim: Aim,
 
     #[command(flatten)]
-    proposing: Proposing,
+    instructed: Instructed,
 
     #[command(flatten)]
     exports: Exports,
 }
 
 pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
+    arguments.exports.check(&arguments.task.files)?;
+    let understood = arguments.instructed.goal(&arguments.task, arguments.search.device)?;
+    let started = if understood.is_some() { Instant::now() } else { started };
     let cancel = console::cancel_on_interrupt(|| false)?;
     let (limits, loading) = arguments.search.limits_since(started, &cancel);
-    arguments.exports.check(&arguments.task.files)?;
     let mut view = None;
     let decision =
-        arguments.task.planner(&arguments.search, &arguments.proposing, loading).and_then(|planner| {
+        arguments.task.planner(&arguments.search, &arguments.instructed.proposing, understood.as_ref(), loading).and_then(|planner| {
             // Freeing a large graph state by state would overrun the deadline, and the process is about to end.
             let mut planner = std::mem::ManuallyDrop::new(planner);
             let decision = planner.plan(&arguments.aim.applied_to(limits))?;
@@ -61,14 +64,24 @@ pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
         }
         None => console::warn(arguments.exports.nodes().map(|_| "there was no search, so none is written")),
     }
-    Ok(if arguments.json { console::print_json(&decision) } else { console::print(Readable(&decision)) }?)
+    let reply = Reply { decision: &decision, understood: understood.as_ref() };
+    Ok(if arguments.json { console::print_json(&reply) } else { console::print(reply) }?)
 }
 
-struct Readable<'a>(&'a Decision);
+#[derive(serde::Serialize)]
+struct Reply<'a> {
+    #[serde(flatten)]
+    decision: &'a Decision,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    understood: Option<&'a Understood>,
+}
 
-impl fmt::Display for Readable<'_> {
+impl fmt::Display for Reply<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let answer = &self.0.answer;
+        if let Some(Understood { goal, confidence, .. }) = self.understood {
+            writeln!(out, "Understood    {goal}, with a confidence of {confidence:.2}")?;
+        }
+        let answer = &self.decision.answer;
         let absent = match answer.status {
             Status::Goal => "none: the goal already holds",
             Status::Failed => "none: the scene is in the failure set",

@@ -20,7 +20,7 @@ const WIDTHS: [usize; 5] = [1, 2, 4, 8, 16];
 /// Measure the latency of a search against the width and the batch
 #[derive(Args)]
 #[command(
-    after_help = "In place of files, name a world: plug-insertion, drawer-packing or tote-packing. With no --budget or \
+    after_help = "In place of files, name a world: plug-insertion, drawer-packing, tote-packing or conveyor-picking. With no --budget or \
     --time, a search gets 1000 expansions.\n\nExample:\n  subgoal profile drawer-packing --widths 1,2,4 --plot latency.svg"
 )]
 pub struct Arguments {

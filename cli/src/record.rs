@@ -32,7 +32,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Common {
-    /// plug-insertion, drawer-packing or tote-packing
+    /// plug-insertion, drawer-packing, tote-packing or conveyor-picking
     world: WorldKind,
 
     /// Scenes to play

@@ -21,7 +21,7 @@ use crate::search::{Flags, not_negative};
 #[derive(Args)]
 #[command(after_help = "Example:\n  subgoal run drawer-packing --split unseen --disturb --episodes 200")]
 pub struct Arguments {
-    /// plug-insertion, drawer-packing or tote-packing
+    /// plug-insertion, drawer-packing, tote-packing or conveyor-picking
     world: WorldKind,
 
     /// seen: scenes like those in training; unseen: new shapes, sizes, placements and counts
@@ -60,6 +60,10 @@ pub struct Arguments {
     #[arg(long, value_name = "VERIFIER_DIR")]
     verifier: Option<PathBuf>,
 
+    /// A trained head for --switching a2c2 [default: the world's own]
+    #[arg(long, value_name = "CORRECTOR_DIR")]
+    corrector: Option<PathBuf>,
+
     /// Report how often the plan was right and the episode lost; --verify implies it
     #[arg(long)]
     faithfulness: bool,
@@ -94,6 +98,7 @@ impl Arguments {
         setup.values = Some(self.values);
         setup.policy = self.policy.clone();
         setup.verifier = self.verifier.clone();
+        setup.corrector = self.corrector.clone();
         setup.split = Some(self.split);
         setup.disturb = Some(self.disturb);
         setup.propose = Some(self.propose);

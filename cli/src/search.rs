@@ -7,7 +7,7 @@ use clap::{Args, value_parser};
 use subgoal_engine::{Cancel, Limits, Options, Ranking, Stop, Width};
 use subgoal_fixtures::WorldKind;
 use subgoal_graph::{Loading, Scene, Skills};
-use subgoal_values::language::Proposer;
+use subgoal_values::language::{Proposer, Understood};
 use subgoal_values::{Decision, Device, Error, Model, Planner};
 
 use crate::console;
@@ -39,11 +39,17 @@ impl TaskFiles {
         subgoal_graph::read_task(&self.files, &loading)
     }
 
-    /// Reads and grounds the task, and reports its warnings.
-    pub fn planner(&self, search: &Flags, proposing: &Proposing, loading: Loading) -> Result<Planner, Error> {
+    /// Reads and grounds the task, and reports its warnings. A model that has `understood` the goal proposes nothing.
+    pub fn planner(&self, search: &Flags, proposing: &Proposing, understood: Option<&Understood>, loading: Loading) -> Result<Planner, Error> {
         let model = search.model()?;
-        let (skills, scene) = self.read(&loading)?;
-        let proposer = proposing.language.open(search.device)?.map(Proposer::new);
+        let (skills, mut scene) = self.read(&loading)?;
+        let proposer = match understood {
+            Some(understood) => {
+                scene.set_goal(&understood.goal)?;
+                None
+            }
+            None => proposing.language.open(search.device)?.map(Proposer::new),
+        };
         let proposer =
             proposer.map(|proposer| proposing.instruction.iter().fold(proposer, Proposer::instruction));
         let options = search.options(search.has_model()).ranking(if proposer.is_some() {
@@ -121,7 +127,7 @@ impl Aim {
     }
 }
 
-fn probability(text: &str) -> Result<f64, &'static str> {
+pub fn probability(text: &str) -> Result<f64, &'static str> {
     not_negative(text).ok().filter(|&number| number <= 1.0).ok_or("expected a probability from 0 to 1")
 }
 

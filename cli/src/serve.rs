@@ -13,7 +13,7 @@ use subgoal_graph::{Error as InputError, Fact, Loading, Numbers, Place, Scene, W
 use subgoal_values::{Decision, Error, Planner};
 
 use crate::console;
-use crate::language::Proposing;
+use crate::language::Instructed;
 use crate::search::{Aim, Flags, TaskFiles, or_unknown};
 
 const MOST_LINE_BYTES: usize = 16 << 20;
@@ -39,7 +39,7 @@ pub struct Arguments {
     aim: Aim,
 
     #[command(flatten)]
-    proposing: Proposing,
+    instructed: Instructed,
 }
 
 #[derive(Deserialize)]
@@ -84,7 +84,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let busy = Arc::new(AtomicBool::new(false));
     let watched = Arc::clone(&busy);
     let cancel = console::cancel_on_interrupt(move || !watched.load(Ordering::Relaxed))?;
-    let mut planner = arguments.task.planner(&arguments.search, &arguments.proposing, Loading::default())?;
+    let understood = arguments.instructed.goal(&arguments.task, arguments.search.device)?;
+    console::warn(understood.iter().map(|it| format!("the scene has no goal, so it is {}, from the instruction", it.goal)));
+    let mut planner = arguments.task.planner(&arguments.search, &arguments.instructed.proposing, understood.as_ref(), Loading::default())?;
     if arguments.search.has_model() {
         planner = planner.with_cache(Arc::new(Cache::new(CACHE_BYTES)));
     }

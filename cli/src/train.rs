@@ -2,16 +2,20 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 use subgoal_learn::store;
-use subgoal_policies::{Demonstration, PolicyTraining, VerifierTraining, read_demonstrations};
+use subgoal_fixtures::{FALSE_ALARMS, Setup, WorldKind};
+use subgoal_trials::Trial;
+use subgoal_policies::{Calibrated, CorrectorTraining, Demonstration, FlowPolicy, PolicyTraining, VerifierTraining, read_demonstrations};
 use subgoal_values::{Device, End, Model, Report, Risk, Training, read_episodes};
 
 use crate::console;
+use crate::search::not_negative;
 
 #[derive(Subcommand)]
 pub enum Command {
     Value(ValueArguments),
     Policy(PolicyArguments),
     Verifier(VerifierArguments),
+    Corrector(CorrectorArguments),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -76,6 +80,10 @@ pub struct PolicyArguments {
     #[arg(long, value_name = "STEPS", default_value_t = 0)]
     delay: usize,
 
+    /// A threshold for its gate, which calibrations keep [default: calibrated]
+    #[arg(long, value_name = "GAP", value_parser = not_negative)]
+    gate_threshold: Option<f64>,
+
     #[command(flatten)]
     common: Common,
 }
@@ -91,6 +99,38 @@ pub struct VerifierArguments {
     /// Actions of a chunk that it reads
     #[arg(long, value_name = "N", default_value_t = 32)]
     chunk: usize,
+
+    /// Also learn from the policy's own better and worse chunks, rolled out in this world
+    #[arg(long, value_name = "WORLD")]
+    rollouts: Option<WorldKind>,
+
+    /// The episodes to roll them out in
+    #[arg(long, value_name = "N", default_value_t = 1000, requires = "rollouts")]
+    episodes: usize,
+
+    /// The policy that draws them [default: the world's own]
+    #[arg(long, value_name = "POLICY_DIR", requires = "rollouts")]
+    policy: Option<PathBuf>,
+
+    /// The value network that plans them [default: the world's own]
+    #[arg(long, value_name = "MODEL_DIR", requires = "rollouts")]
+    model: Option<PathBuf>,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Learn an A2C2 head, which corrects a policy's chunks at every control step
+#[derive(Args)]
+#[command(after_help = "Example:\n  subgoal train corrector conveyor.demos --policy policy --out corrector")]
+pub struct CorrectorArguments {
+    /// Files from `record demonstrations`, or your own from the library
+    #[arg(value_name = "DEMONSTRATIONS", required = true)]
+    files: Vec<PathBuf>,
+
+    /// The trained policy, which stays as it is
+    #[arg(long, value_name = "POLICY_DIR")]
+    policy: PathBuf,
 
     #[command(flatten)]
     common: Common,
@@ -124,6 +164,7 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
         Command::Value(arguments) => train_value(arguments),
         Command::Policy(arguments) => train_policy(arguments),
         Command::Verifier(arguments) => train_verifier(arguments),
+        Command::Corrector(arguments) => train_corrector(arguments),
     }
 }
 
@@ -184,12 +225,45 @@ fn train_verifier(arguments: &VerifierArguments) -> anyhow::Result<()> {
     if let Some(steps) = common.steps {
         training = training.steps(steps as usize);
     }
+    if let Some(world) = arguments.rollouts {
+        let mut setup = Setup::default();
+        setup.policy = arguments.policy.clone();
+        // The gate would rescue a bad chunk, and so hide how it ends.
+        setup.gate = Some(false);
+        setup.model = arguments.model.as_ref().map(|folder| Model::load(folder, Device::Cpu)).transpose()?;
+        let trial = Trial::from(setup.trial(world)?).seed(common.seed).calibrated(FALSE_ALARMS)?;
+        training = training.rollouts(trial.rollouts(arguments.episodes, &console::progress_bar())?);
+    }
     let (verifier, report) =
         subgoal_policies::train_verifier(&demonstrations, &training, &console::progress_bar())?;
     verifier.save(&common.out)?;
-    let text = format!(
+    let mut text = format!(
         "Demonstrations: {}.\nOn {} of {} held-out steps, the demonstrated chunk scores above 7 spoilt copies.",
         report.demonstrations, report.recognised, report.held_out
+    );
+    if arguments.rollouts.is_some() {
+        text += &format!(
+            "\nDraws rolled out: {}, of which {} had a better and a worse chunk.\nIn {} of {} held-out pairs, the better one scores higher.",
+            report.draws, report.mixed_draws, report.ordered_pairs, report.pairs
+        );
+    }
+    common.print(&report, text)
+}
+
+fn train_corrector(arguments: &CorrectorArguments) -> anyhow::Result<()> {
+    let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
+    let mut policy = FlowPolicy::load(&arguments.policy, common.device)?;
+    store::check_writable(&common.out)?;
+    let mut training = CorrectorTraining::default().seed(common.seed).device(common.device).checkpoints(&common.out);
+    if let Some(steps) = common.steps {
+        training = training.steps(steps as usize);
+    }
+    let (head, report) =
+        subgoal_policies::train_corrector(&mut policy, &demonstrations, &training, &console::progress_bar())?;
+    head.save(&common.out)?;
+    let text = format!(
+        "Demonstrations: {}.\nOn {} held-out steps, the mean error of each number of an action:\n  of the chunk: {:.4?}\n  corrected:    {:.4?}",
+        report.demonstrations, report.held_out, report.chunk_errors, report.corrected_errors
     );
     common.print(&report, text)
 }
@@ -208,7 +282,10 @@ fn train_policy(arguments: &PolicyArguments) -> anyhow::Result<()> {
     }
     let (policy, report) =
         subgoal_policies::train_policy(&demonstrations, &training, &console::progress_bar())?;
-    policy.save(&common.out)?;
+    match arguments.gate_threshold {
+        Some(gap) => policy.with_thresholds(Calibrated::fixed_gap(gap as f32)).save(&common.out)?,
+        None => policy.save(&common.out)?,
+    }
     let text = format!(
         "Demonstrations: {}, of {} steps in all.\nOn {} held-out steps:\n  mean error of each number of an action: {:.4?}\n  done signal wrong: {}",
         report.demonstrations, report.frames, report.held_out, report.action_errors, report.done_errors

@@ -15,6 +15,9 @@ const PLANS: usize = 4;
 /// The most chunks, subgoals or plans to choose among.
 const MOST_CANDIDATES: usize = 1024;
 
+/// The most control steps a second.
+const FASTEST_CONTROL: f64 = 10_000.0;
+
 /// How an [`Agent`](crate::Agent) and its [`Executor`](crate::Executor) act.
 // A field's comment is also its flag's help, in which brackets are no links.
 #[allow(rustdoc::broken_intra_doc_links)]
@@ -95,9 +98,21 @@ pub struct Acting {
     #[cfg_attr(feature = "clap", arg(long, value_name = "D"))]
     pub delay: Option<usize>,
 
-    /// How a late chunk takes over: rtc or naive [default: rtc, for a policy that can]
+    /// How a late chunk takes over: naive, rtc, paint or a2c2 [default: rtc, for a policy that can]
     #[cfg_attr(feature = "clap", arg(long, value_name = "HOW"))]
     pub switching: Option<Switching>,
+
+    /// Count each search's time as a delay, at this many control steps a second [default: searches are instant]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "HZ"))]
+    pub control_rate: Option<f64>,
+
+    /// Reckon that time at this many expansions a second, so that a run repeats exactly [default: by the clock]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "EXPANSIONS"))]
+    pub search_rate: Option<f64>,
+
+    /// Whether the next decision is searched while the present subgoal runs [default: on with a control rate]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "on|off", value_parser = switch))]
+    pub plan_ahead: Option<bool>,
 
     /// The plans that a judge chooses among [default: 4]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
@@ -126,6 +141,9 @@ impl Default for Acting {
             variants: None,
             delay: None,
             switching: None,
+            control_rate: None,
+            search_rate: None,
+            plan_ahead: None,
             plans: None,
         }
     }
@@ -169,8 +187,20 @@ impl Acting {
         if self.timeout == 0 {
             return refuse("`timeout` is 0, expected 1 control step or more".into());
         }
-        if self.switching.is_some() && self.delay.is_none() {
+        if self.switching.is_some_and(|switching| switching != Switching::A2c2) && self.delay.is_none() {
             return refuse("`switching` needs `delay`".into());
+        }
+        if self.search_rate.is_some() && self.control_rate.is_none() {
+            return refuse("`search_rate` needs `control_rate`".into());
+        }
+        if self.plan_ahead == Some(true) && !self.replan {
+            return refuse("`plan_ahead` needs `replan`".into());
+        }
+        if let Some(rate) = self.control_rate.filter(|rate| !(*rate > 0.0 && *rate <= FASTEST_CONTROL)) {
+            return refuse(format!("`control_rate` is above 0 and at most {FASTEST_CONTROL}, not {rate}"));
+        }
+        if let Some(rate) = self.search_rate.filter(|rate| !(1.0..f64::INFINITY).contains(rate)) {
+            return refuse(format!("`search_rate` is a number, 1 or more, not {rate}"));
         }
         if self.explore > 0.0 && !self.replan {
             return refuse("`explore` needs `replan`".into());
@@ -198,7 +228,13 @@ impl Acting {
     /// The same options as thresholds are calibrated with: those that shape a reading stay, and the rest are reset.
     pub fn for_calibration(&self) -> Self {
         let Self { replan, replans, explore, alarms, .. } = Self::default();
-        Self { replan, replans, explore, alarms, variants: None, plans: None, ..self.clone() }
+        let timeless = Self { control_rate: None, search_rate: None, plan_ahead: None, ..self.clone() };
+        Self { replan, replans, explore, alarms, variants: None, plans: None, ..timeless }
+    }
+
+    /// Whether the next decision is searched while the present subgoal runs.
+    pub(crate) fn plans_ahead(&self) -> bool {
+        self.replan && self.plan_ahead.unwrap_or(self.control_rate.is_some())
     }
 
     /// The chunks that a verifier chooses among.
@@ -244,11 +280,20 @@ pub enum Switching {
     Naive,
     /// It is drawn to go on from the actions that run meanwhile, by [`Policy::draw_after`](crate::Policy::draw_after).
     Rtc,
+    /// The same with no training, by [`paint`](crate::paint) on the policy's [flow](crate::Policy::flow).
+    Paint,
+    /// As `Naive`, but a [`Corrector`](crate::Corrector) mends every action from the latest observation.
+    A2c2,
 }
 
 impl fmt::Display for Switching {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(if *self == Self::Naive { "naive" } else { "rtc" })
+        formatter.pad(match self {
+            Self::Naive => "naive",
+            Self::Rtc => "rtc",
+            Self::Paint => "paint",
+            Self::A2c2 => "a2c2",
+        })
     }
 }
 
@@ -256,9 +301,9 @@ impl FromStr for Switching {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        [Self::Naive, Self::Rtc]
+        [Self::Naive, Self::Rtc, Self::Paint, Self::A2c2]
             .into_iter()
             .find(|it| it.to_string() == text)
-            .ok_or("expected `naive` or `rtc`")
+            .ok_or("expected `naive`, `rtc`, `paint` or `a2c2`")
     }
 }

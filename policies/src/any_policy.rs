@@ -4,7 +4,7 @@ use std::fmt;
 
 use subgoal_engine::BoxError;
 
-use crate::{Calibrated, Draws, FlowPolicy, Monitor, Observation, Policy};
+use crate::{Calibrated, Draws, Flow, FlowPolicy, Monitor, Observation, Policy};
 
 trait Boxed: Policy + Send + Sync {
     fn boxed_clone(&self) -> Box<dyn Boxed>;
@@ -70,6 +70,10 @@ impl Policy for AnyPolicy {
 
     fn longest_prefix(&self) -> Option<usize> {
         self.0.longest_prefix()
+    }
+
+    fn flow(&self) -> Option<Box<dyn Flow + Send>> {
+        self.0.flow()
     }
 
     fn own_monitor(&self) -> Option<Box<dyn Monitor + Send>> {

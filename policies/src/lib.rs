@@ -26,12 +26,14 @@
 mod acting;
 mod agent;
 mod any_policy;
+mod correct;
 mod demonstration;
 mod error;
 mod executor;
 mod fit;
 mod flow;
 mod moment;
+mod paint;
 mod planner;
 mod policy;
 mod scales;
@@ -45,20 +47,22 @@ mod world;
 pub use acting::{Acting, Switching, Verify};
 pub use agent::{Agent, Journal, PlanJudge};
 pub use any_policy::AnyPolicy;
+pub use correct::{CorrectionHead, CorrectorReport, CorrectorTraining, train_corrector};
 pub use demonstration::{Demonstration, read_demonstrations, write_demonstrations};
 pub use error::Error;
 pub use executor::{Ending, Executor};
 #[cfg(feature = "ablations")]
 pub use flow::Blind;
 pub use flow::{FlowMonitor, FlowPolicy, PolicyReport, PolicyTraining, train_policy};
+pub use paint::{Flow, paint};
 pub use planner::{Appraisal, DomainPlanner, Plan, Planner, SceneEvaluator, ScenePlanner, Subgoal, Tracker};
-pub use policy::{Check, Chunk, Draws, Monitor, Policy};
+pub use policy::{Check, Chunk, Corrector, Draws, Monitor, Policy};
 pub use scenario::{Case, Purpose, Scenario, SceneWorld, Split};
 pub use subgoal_engine::Bans;
 pub use thresholds::{Calibrated, Readings, Thresholds};
 pub use trace::{Cost, Event, Happening, Run, Stop, Trace, Trigger};
 pub use verify::{
-    Contrastive, Offer, Offers, Simulating, Verdict, Verifier, VerifierReport, VerifierTraining,
+    Contrastive, Offer, Offers, Rollouts, Simulating, Verdict, Verifier, VerifierReport, VerifierTraining,
     train_verifier,
 };
 pub use world::{Attachment, Fork, Observation, Solid, World};

@@ -1,6 +1,6 @@
 use subgoal_engine::BoxError;
 
-use crate::{Calibrated, Observation};
+use crate::{Calibrated, Flow, Observation};
 
 /// Actions for consecutive control steps.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +66,11 @@ pub trait Policy {
         None
     }
 
+    /// Its velocity field, if it is a flow. [`Switching::Paint`](crate::Switching::Paint) needs it.
+    fn flow(&self) -> Option<Box<dyn Flow + Send>> {
+        None
+    }
+
     /// The monitor that comes with it.
     fn own_monitor(&self) -> Option<Box<dyn Monitor + Send>> {
         None
@@ -104,6 +109,23 @@ pub trait Monitor {
 
 impl<F: FnMut(Check) -> Result<f32, BoxError>> Monitor for F {
     fn gap(&mut self, check: Check) -> Result<f32, BoxError> {
+        self(check)
+    }
+}
+
+/// Corrects a running chunk at every control step, from the latest observation. A closure is one.
+pub trait Corrector {
+    /// The action to take in place of the one that is due.
+    fn correct(&mut self, check: Check) -> Result<Vec<f32>, BoxError>;
+
+    /// The [checksum](Policy::checksum) of the policy whose chunks it learned from, if that is known.
+    fn policy_checksum(&self) -> Option<u64> {
+        None
+    }
+}
+
+impl<F: FnMut(Check) -> Result<Vec<f32>, BoxError>> Corrector for F {
+    fn correct(&mut self, check: Check) -> Result<Vec<f32>, BoxError> {
         self(check)
     }
 }

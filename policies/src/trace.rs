@@ -190,6 +190,8 @@ pub struct Trace {
     pub search: Cost,
     /// The seconds of the first, which the robot waits for before it moves.
     pub latency: f64,
+    /// The control steps that the robot stood still for them, under a [control rate](crate::Acting::control_rate).
+    pub waited: usize,
     /// The expansions of all of them.
     pub expansions: u64,
     /// Draws of chunks.
@@ -198,6 +200,8 @@ pub struct Trace {
     pub done: Cost,
     /// The monitor's checks.
     pub monitor: Cost,
+    /// The corrector's corrections.
+    pub corrector: Cost,
     /// The verifier's choices, its rehearsals included.
     pub verifier: Cost,
     /// The choices that were not the first draw.

@@ -14,7 +14,7 @@ use subgoal_policies::{
 use crate::domain::Rules;
 use crate::error::{InputError, Raise, to_json};
 use crate::evaluator::scorer;
-use crate::networks::{FlowPolicy, Model};
+use crate::networks::{FlowPolicy, Model, Rollouts};
 use crate::policy::Parts;
 use crate::settings::Settings;
 use crate::tasks::Skills;
@@ -105,6 +105,37 @@ fn play_in_scenes(
     Ok(Run { run, episode })
 }
 
+impl Agent {
+    fn executor(&self, py: Python, playing: &Playing) -> PyResult<Executor<AnyPolicy>> {
+        let mut acting = self.acting.clone();
+        acting.explore = playing.explore.unwrap_or(acting.explore);
+        acting.check().raise()?;
+        Ok(self.parts.executor(py, acting).thresholds(thresholds(playing.thresholds)))
+    }
+
+    fn play(&self, py: Python, executor: Executor<AnyPolicy>, world: Py<PyAny>, playing: Playing) -> PyResult<Run> {
+        crate::jobs::check_not_forked()?;
+        let (options, limits) = (self.settings.options(), self.settings.limits());
+        match &self.task {
+            Task::Scenes { skills, scorer } => py.detach(|| {
+                let options = options.serial(crate::tasks::calls_python(skills));
+                let planner = ScenePlanner::with_scorer(skills.clone(), Arc::clone(scorer), options, limits);
+                play_in_scenes(skills, planner, executor, PythonWorld(world, SceneGraphs), &playing)
+            }),
+            Task::Own(_) if playing.logs || playing.report.is_some() => Err(InputError::new_err(
+                "a log or a replay needs scene graphs, and this agent has a domain of its own",
+            )),
+            Task::Own(rules) => {
+                let search = Search::new(Arc::clone(rules), options.serial(true)).raise()?;
+                let planner = DomainPlanner::new(search, Arc::clone(rules).evaluator(), limits);
+                let mut world = PythonWorld(world, Arc::clone(rules));
+                let run = policies::Agent::new(planner, executor).run(&mut world, playing.seed).raise()?;
+                Ok(Run { run, episode: None })
+            }
+        }
+    }
+}
+
 #[pymethods]
 impl Agent {
     /// `task` is skills, or the rules of a domain, which hold their own evaluator.
@@ -133,29 +164,15 @@ impl Agent {
     }
 
     fn run(&self, py: Python, world: Py<PyAny>, playing: Playing) -> PyResult<Run> {
-        crate::jobs::check_not_forked()?;
-        let (options, limits) = (self.settings.options(), self.settings.limits());
-        let mut acting = self.acting.clone();
-        acting.explore = playing.explore.unwrap_or(acting.explore);
-        acting.check().raise()?;
-        let executor = self.parts.executor(py, acting).thresholds(thresholds(playing.thresholds));
-        match &self.task {
-            Task::Scenes { skills, scorer } => py.detach(|| {
-                let options = options.serial(crate::tasks::calls_python(skills));
-                let planner = ScenePlanner::with_scorer(skills.clone(), Arc::clone(scorer), options, limits);
-                play_in_scenes(skills, planner, executor, PythonWorld(world, SceneGraphs), &playing)
-            }),
-            Task::Own(_) if playing.logs || playing.report.is_some() => Err(InputError::new_err(
-                "a log or a replay needs scene graphs, and this agent has a domain of its own",
-            )),
-            Task::Own(rules) => {
-                let search = Search::new(Arc::clone(rules), options.serial(true)).raise()?;
-                let planner = DomainPlanner::new(search, Arc::clone(rules).evaluator(), limits);
-                let mut world = PythonWorld(world, Arc::clone(rules));
-                let run = policies::Agent::new(planner, executor).run(&mut world, playing.seed).raise()?;
-                Ok(Run { run, episode: None })
-            }
-        }
+        self.play(py, self.executor(py, &playing)?, world, playing)
+    }
+
+    /// Runs an episode in which every draw is rolled out.
+    fn rollouts(&self, py: Python, world: Py<PyAny>, playing: Playing) -> PyResult<Vec<Rollouts>> {
+        let (recorder, recorded) = policies::Rollouts::recorder();
+        let executor = self.executor(py, &playing)?.verifier(recorder, self.acting.candidates());
+        self.play(py, executor, world, playing)?;
+        Ok(recorded.try_iter().map(Rollouts).collect())
     }
 
     /// The thresholds that `policy` stores, as far as they hold for this agent's network.

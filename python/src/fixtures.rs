@@ -6,7 +6,7 @@ use subgoal_graph::{Change, Fact};
 use subgoal_policies::{Subgoal, World};
 
 use crate::error::{Raise, to_json};
-use crate::networks::{Contrastive, FlowPolicy, Model};
+use crate::networks::{Contrastive, CorrectionHead, FlowPolicy, Model};
 use crate::settings::device;
 use crate::tasks::{Scene, Skills};
 use crate::world::{Seen, Shape, seen};
@@ -62,21 +62,22 @@ impl Simulation {
     }
 
     fn fork(&mut self) -> Self {
-        Self(self.inner().clone().disturbed(false).into())
+        Self(self.inner().without_chance().into())
     }
 }
 
-type Shipped = (Skills, Model, FlowPolicy, Option<FlowPolicy>, Option<Contrastive>);
+type Shipped = (Skills, Model, FlowPolicy, FlowPolicy, CorrectionHead, Option<Contrastive>);
 
 #[pyfunction]
 pub fn shipped(world: &str, on: &str) -> PyResult<Shipped> {
     let (world, device): (WorldKind, _) = (world.parse().raise()?, device(on)?);
-    let has_all = world != WorldKind::TotePacking;
+    let has_verifier = world != WorldKind::TotePacking;
     Ok((
         Skills(world.skills()),
         Model(world.model(Values::FailureAware, device).raise()?),
         FlowPolicy(world.policy(device).raise()?),
-        has_all.then(|| world.rtc_policy(device).map(FlowPolicy)).transpose().raise()?,
-        has_all.then(|| world.verifier(device).map(Contrastive)).transpose().raise()?,
+        FlowPolicy(world.rtc_policy(device).raise()?),
+        CorrectionHead(world.corrector(device).raise()?),
+        has_verifier.then(|| world.verifier(device).map(Contrastive)).transpose().raise()?,
     ))
 }

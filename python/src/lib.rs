@@ -32,7 +32,7 @@ mod _native {
         fixtures::{Simulation, shipped},
         improve::improve,
         networks::{
-            Contrastive, FlowPolicy, Model, collect, read_demonstrations, read_episodes, train_policy,
+            Contrastive, CorrectionHead, FlowPolicy, Model, Rollouts, collect, read_demonstrations, read_episodes, train_corrector, train_policy,
             train_value, train_verifier, write_demonstrations, write_episodes,
         },
         planner::{Background, Planner, Switch, is_on_search_thread, unknown_decision},

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use serde::Deserialize;
 use subgoal_graph::Place;
-use subgoal_policies::{self as policies, Chunk, Demonstration, Policy, PolicyTraining, VerifierTraining};
+use subgoal_policies::{self as policies, Chunk, CorrectorTraining, Demonstration, Policy, PolicyTraining, VerifierTraining};
 use subgoal_values::{self as values, Collecting, Episode, Risk, Training};
 
 use crate::error::{Raise, to_json};
 use crate::jobs;
+use crate::policy::any_policy;
 use crate::settings::device;
 use crate::tasks::{Scene, Skills};
 use crate::world::{Seen, observation, seen};
@@ -89,6 +90,24 @@ impl Contrastive {
     }
 }
 
+#[pyclass(frozen)]
+pub struct CorrectionHead(pub policies::CorrectionHead);
+
+#[pymethods]
+impl CorrectionHead {
+    #[new]
+    fn new(folder: PathBuf, on: &str) -> PyResult<Self> {
+        policies::CorrectionHead::load(&folder, device(on)?).map(Self).raise()
+    }
+
+    fn save(&self, folder: PathBuf) -> PyResult<()> {
+        self.0.save(&folder).raise()
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Rollouts(pub policies::Rollouts);
+
 /// The keyword arguments of the trainings. Each reads those that it has.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -100,6 +119,7 @@ struct Fitting {
     checkpoints: Option<PathBuf>,
     horizon: usize,
     delay: usize,
+    chunks: usize,
     risk: Risk,
     budget: Option<u64>,
 }
@@ -174,13 +194,24 @@ pub fn train_policy(py: Python, shown: Vec<Steps>, fitting: &str) -> PyResult<(F
 }
 
 #[pyfunction]
-pub fn train_verifier(py: Python, shown: Vec<Steps>, fitting: &str) -> PyResult<(Contrastive, String)> {
+pub fn train_verifier(py: Python, shown: Vec<Steps>, rollouts: Vec<Bound<Rollouts>>, fitting: &str) -> PyResult<(Contrastive, String)> {
     let fitting: Fitting = serde_json::from_str(fitting).raise()?;
-    let training = fitted!(VerifierTraining, fitting).horizon(fitting.horizon);
+    let rollouts = rollouts.iter().map(|draw| draw.get().0.clone()).collect();
+    let training = fitted!(VerifierTraining, fitting).horizon(fitting.horizon).rollouts(rollouts);
     let (verifier, report) = jobs::run_reporting(py, fitting.threads, |progress| {
         policies::train_verifier(&demonstrations(shown), &training, progress)
     })?;
     Ok((Contrastive(verifier), to_json(&report)?))
+}
+
+#[pyfunction]
+pub fn train_corrector(py: Python, policy: Bound<PyAny>, shown: Vec<Steps>, fitting: &str) -> PyResult<(CorrectionHead, String)> {
+    let (policy, fitting): (_, Fitting) = (any_policy(&policy)?, serde_json::from_str(fitting).raise()?);
+    let training = fitted!(CorrectorTraining, fitting).chunks(fitting.chunks);
+    let (head, report) = jobs::run_reporting(py, fitting.threads, |progress| {
+        policies::train_corrector(&mut policy.clone(), &demonstrations(shown), &training, progress)
+    })?;
+    Ok((CorrectionHead(head), to_json(&report)?))
 }
 
 #[pyfunction]

@@ -1,13 +1,13 @@
-//! System 1 from Python: the policy, its monitor and its verifier.
+//! System 1 from Python: the policy, its monitor, its corrector and its verifier.
 
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use subgoal_engine::BoxError;
-use subgoal_policies::{Acting, AnyPolicy, Check, Chunk, Draws, Executor, Observation, Policy};
+use subgoal_policies::{Acting, AnyPolicy, Check, Chunk, Draws, Executor, Flow, Observation, Policy};
 
 use crate::error::{callback, deferring};
-use crate::networks::{Contrastive, FlowPolicy};
+use crate::networks::{Contrastive, CorrectionHead, FlowPolicy};
 use crate::world::seen;
 
 /// A policy as `_hooks.PolicyHooks` wraps it.
@@ -16,6 +16,51 @@ struct PythonPolicy {
     hooks: Arc<Py<PyAny>>,
     has_done: bool,
     bridges: bool,
+    flow: Option<PythonFlow>,
+}
+
+/// A policy's flow as `_hooks.FlowHooks` wraps it.
+#[derive(Clone)]
+struct PythonFlow {
+    hooks: Arc<Py<PyAny>>,
+    shape: [usize; 2],
+    steps: usize,
+}
+
+impl PythonFlow {
+    fn new(hooks: Bound<PyAny>) -> PyResult<Self> {
+        Ok(Self {
+            shape: hooks.getattr("shape")?.extract()?,
+            steps: hooks.getattr("steps")?.extract()?,
+            hooks: Arc::new(hooks.unbind()),
+        })
+    }
+
+    fn convert(&self, method: &str, observation: &Observation, actions: &[Vec<f32>]) -> Result<Vec<Vec<f32>>, BoxError> {
+        callback(|py| self.hooks.bind(py).call_method1("convert", (method, seen(py, observation), actions))?.extract())
+    }
+}
+
+impl Flow for PythonFlow {
+    fn shape(&self) -> [usize; 2] {
+        self.shape
+    }
+
+    fn steps(&self) -> usize {
+        self.steps
+    }
+
+    fn velocities(&mut self, observation: &Observation, points: &[Vec<f32>], time: f32) -> Result<Vec<Vec<f32>>, BoxError> {
+        callback(|py| self.hooks.bind(py).call_method1("velocities", (seen(py, observation), points, time))?.extract())
+    }
+
+    fn encode(&mut self, observation: &Observation, actions: &[Vec<f32>]) -> Result<Vec<Vec<f32>>, BoxError> {
+        self.convert("encode", observation, actions)
+    }
+
+    fn decode(&mut self, observation: &Observation, actions: &[Vec<f32>]) -> Result<Vec<Vec<f32>>, BoxError> {
+        self.convert("decode", observation, actions)
+    }
 }
 
 impl Policy for PythonPolicy {
@@ -49,6 +94,10 @@ impl Policy for PythonPolicy {
     fn longest_prefix(&self) -> Option<usize> {
         Some(if self.bridges { usize::MAX } else { 0 })
     }
+
+    fn flow(&self) -> Option<Box<dyn Flow + Send>> {
+        self.flow.clone().map(|flow| Box::new(flow) as _)
+    }
 }
 
 /// A flow policy, or the hooks of any other.
@@ -59,6 +108,7 @@ pub fn any_policy(policy: &Bound<PyAny>) -> PyResult<AnyPolicy> {
     Ok(AnyPolicy::new(PythonPolicy {
         has_done: policy.getattr("has_done")?.extract()?,
         bridges: policy.getattr("bridges")?.extract()?,
+        flow: policy.getattr("flow")?.extract::<Option<Bound<PyAny>>>()?.map(PythonFlow::new).transpose()?,
         hooks: Arc::new(policy.clone().unbind()),
     }))
 }
@@ -71,6 +121,8 @@ pub struct Parts {
     policy: AnyPolicy,
     /// In place of the policy's own.
     monitor: Option<Py<PyAny>>,
+    /// A trained head, or the hook of any other corrector.
+    corrector: Option<Py<PyAny>>,
     verifier: Option<Py<Contrastive>>,
     rephrase: Option<Py<PyAny>>,
 }
@@ -85,6 +137,16 @@ impl Parts {
                     hook.bind(py).call1((seen(py, now), seen(py, then), &chunk.actions, step))?.extract()
                 })
             });
+        }
+        if let Some(hook) = self.corrector.as_ref().map(|hook| hook.clone_ref(py)) {
+            executor = match hook.extract::<Py<CorrectionHead>>(py) {
+                Ok(head) => executor.corrector(head.get().0.clone()),
+                Err(_) => executor.corrector(move |Check { now, then, chunk, step, .. }: Check| {
+                    callback(|py| {
+                        hook.bind(py).call1((seen(py, now), seen(py, then), &chunk.actions, step))?.extract()
+                    })
+                }),
+            };
         }
         if let Some(hook) = self.rephrase.as_ref().map(|hook| hook.clone_ref(py)) {
             executor = executor.rephrase(move |prompt| {

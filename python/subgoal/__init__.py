@@ -11,8 +11,8 @@ from ._decision import Candidate, Decision
 from ._geometry import Call
 from ._improving import Improving, improve
 from ._native import Error, InputError
-from ._networks import Contrastive, FlowPolicy, Model
-from ._parts import Domain, Evaluation, Observation, Policy, SampledDomain, Solid, Status, Subgoal, World
+from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model
+from ._parts import Domain, Evaluation, Flow, Observation, Policy, SampledDomain, Solid, Status, Subgoal, World
 from ._planning import Planner, Search, plan
 from ._rates import Difference, Rate
 from ._scenario import Case, Scenario, cases
@@ -24,6 +24,7 @@ from ._training import (
     read_demonstrations,
     read_episodes,
     record_demonstrations,
+    train_corrector,
     train_policy,
     train_value,
     train_verifier,
@@ -39,12 +40,14 @@ __all__ = [
     "Candidate",
     "Case",
     "Contrastive",
+    "CorrectionHead",
     "Decision",
     "Demonstration",
     "Difference",
     "Domain",
     "Error",
     "Evaluation",
+    "Flow",
     "FlowPolicy",
     "Improving",
     "InputError",
@@ -77,6 +80,7 @@ __all__ = [
     "read_task",
     "record_demonstrations",
     "run_study",
+    "train_corrector",
     "train_policy",
     "train_value",
     "train_verifier",

@@ -12,8 +12,8 @@ from . import _hooks, _native
 from ._archive import Archive
 from ._decision import known_fields
 from ._geometry import Sampler, Simulator, native_skills
-from ._networks import Contrastive, FlowPolicy, Model, native_policy
-from ._parts import Domain, Evaluator, Floats, Observation, Policy, Proposer, SampledDomain, World
+from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
+from ._parts import Corrector, Domain, Evaluator, Floats, Observation, Policy, Proposer, SampledDomain, World
 from ._planning import Width, scene_search, settings
 from ._scenario import Scenario, cases
 from ._tasks import FilePath, Skills, to_json
@@ -47,7 +47,10 @@ class Acting(TypedDict, total=False):
     draws: int | None  # With no verifier, they only show the policy's disagreement.
     variants: int
     delay: int
-    switching: Literal["rtc", "naive"] | None
+    switching: Literal["naive", "rtc", "paint", "a2c2"] | None
+    control_rate: float | None
+    search_rate: float | None
+    plan_ahead: bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +104,8 @@ class Agent:
         budget, time, simulations, at_least: The limits of each search, as for `Planner.plan`.
         monitor: `monitor(now, then, chunk, step)` says how far `chunk[step]`, drawn for the observation `then`, is
             from what `now` calls for. Default: a flow policy's own.
+        corrector: A `CorrectionHead`, or `corrector(now, then, chunk, step)`, which gives the action to take in place
+            of `chunk[step]`. It makes `switching` `"a2c2"`.
         thresholds: Default: those stored with a flow policy, or else all off. See `calibrate`.
         verifier: `"simulate"`, or a `Contrastive`. It chooses among `draws` chunks.
         rephrase: Gives other wordings of a prompt, which the verifier chooses among too.
@@ -125,6 +130,7 @@ class Agent:
         simulations: int | None = None,
         at_least: float | None = None,
         monitor: Callable[[Observation, Observation, Floats, int], float] | None = None,
+        corrector: CorrectionHead | Corrector | None = None,
         thresholds: Thresholds | None = None,
         verifier: Contrastive | Literal["simulate"] | None = None,
         rephrase: Callable[[str], Iterable[str]] | None = None,
@@ -143,6 +149,7 @@ class Agent:
         parts = {
             "policy": native_policy(policy),
             "monitor": monitor and _hooks.monitor_hook(monitor),
+            "corrector": _native_corrector(corrector),
             "verifier": verifier._native if isinstance(verifier, Contrastive) else None,
             "rephrase": rephrase and (lambda prompt: list(rephrase(prompt))),
         }
@@ -163,8 +170,7 @@ class Agent:
         self.thresholds = thresholds or (replace(_thresholds(stored), **self._foreign) if stored else Thresholds())
 
     def _play(self, world: World, seed: int, thresholds: Thresholds, **more: Any) -> _native.Run:
-        playing = {"seed": seed, "thresholds": astuple(thresholds), "explore": None, "logs": False, "report": None}
-        return self._native.run(_hooks.WorldHooks(world, self._has_scene_graphs), playing | more)
+        return self._native.run(_hooks.WorldHooks(world, self._has_scene_graphs), _playing(seed, thresholds) | more)
 
     def run(
         self, world: World, *, seed: int = 0, log: list[dict[str, Any]] | None = None, report: FilePath | None = None
@@ -203,6 +209,18 @@ class Agent:
             return play(range(episodes))
         return Archive(out, scenario, seed, ".jsonl", read_episodes, write_episodes).fill(episodes, play)
 
+    def rollouts(self, scenario: Scenario, *, episodes: int, seed: int = 0) -> list[_native.Rollouts]:
+        """Plays `episodes` of the scenario's training worlds, and returns the policy's draws for `train_verifier`.
+
+        Each chunk of a draw is run to the end of its try in a `fork` of the world. The first one then runs for real.
+        """
+        settings(episodes=episodes, seed=seed)
+        draws = []
+        for case in cases("log", episodes, seed=seed):
+            world = _hooks.WorldHooks(scenario.world(case), self._has_scene_graphs)
+            draws += self._native.rollouts(world, _playing(case.agent_seed, self.thresholds))
+        return draws
+
     def calibrate(self, worlds: Iterable[World] | Scenario, *, false_alarms: float = 0.05) -> Thresholds:
         """Plays an episode in each of some undisturbed worlds, and sets `thresholds` from those that succeed.
 
@@ -221,6 +239,16 @@ class Agent:
             calibrated = self._native.store_thresholds(self._flow._native, astuple(self.thresholds), false_alarms)
             object.__setattr__(self._flow, "_native", calibrated)
         return self.thresholds
+
+
+def _playing(seed: int, thresholds: Thresholds) -> dict[str, Any]:
+    return {"seed": seed, "thresholds": astuple(thresholds), "explore": None, "logs": False, "report": None}
+
+
+def _native_corrector(corrector: CorrectionHead | Corrector | None) -> object:
+    if isinstance(corrector, CorrectionHead):
+        return corrector._native
+    return None if corrector is None else _hooks.corrector_hook(corrector)
 
 
 def _thresholds(numbers: list[float]) -> Thresholds:
@@ -242,7 +270,8 @@ def native_acting(acting: Acting, policy: Policy, verifier: object) -> str:
         given["replan"] = False
     if not given.get("delay"):
         given.pop("delay", None)
-        given.pop("switching", None)
+        if given.get("switching") != "a2c2":
+            given.pop("switching", None)
     draws = acting.get("draws")
     if draws is not None and not 1 <= draws <= MOST_DRAWS:
         raise _native.InputError(f"`draws` is from 1 to {MOST_DRAWS}, not {draws}")

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._native import InputError
-from ._parts import Evaluation, Evaluator, Floats, Observation, Proposer, Subgoal
+from ._parts import Corrector, Evaluation, Evaluator, Floats, Flow, Observation, Proposer, Subgoal
 from ._tasks import Scene
 
 if TYPE_CHECKING:
@@ -161,6 +161,33 @@ class WorldHooks:
 
 
 @dataclasses.dataclass
+class FlowHooks:
+    flow: Flow
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.flow.shape)
+
+    @property
+    def steps(self) -> int:
+        return self.flow.steps
+
+    def velocities(self, now: _Seen, points: _Actions, time: float) -> _Actions:
+        shaped = floats(points).reshape(-1, *self.shape)
+        velocities = floats(self.flow.velocities(observation(now), shaped, time))
+        if velocities.shape != shaped.shape:
+            raise InputError(f"the flow's velocities have the shape {velocities.shape}, expected {shaped.shape}")
+        rows: _Actions = velocities.reshape(len(points), -1).tolist()
+        return rows
+
+    def convert(self, method: str, now: _Seen, actions: _Actions) -> _Actions:
+        if not hasattr(self.flow, method):
+            return actions
+        converted: _Actions = floats(getattr(self.flow, method)(observation(now), floats(actions))).tolist()
+        return converted
+
+
+@dataclasses.dataclass
 class PolicyHooks:
     policy: Any
 
@@ -171,6 +198,11 @@ class PolicyHooks:
     @property
     def bridges(self) -> bool:
         return hasattr(self.policy, "draw_after")
+
+    @property
+    def flow(self) -> FlowHooks | None:
+        flow: Any = getattr(self.policy, "flow", None)
+        return FlowHooks(flow) if hasattr(flow, "velocities") else None
 
     def draw(self, now: _Seen, prefix: _Actions, count: int, seed: int) -> tuple[list[_Actions], float]:
         """The chunks, and their mean distance from their mean."""
@@ -190,6 +222,14 @@ class PolicyHooks:
 def monitor_hook(monitor: Callable[[Observation, Observation, Floats, int], float]) -> Callable[..., float]:
     def hook(now: _Seen, then: _Seen, chunk: _Actions, step: int) -> float:
         return _number("the `monitor`", monitor(observation(now), observation(then), floats(chunk), step))
+
+    return hook
+
+
+def corrector_hook(corrector: Corrector) -> Callable[..., list[float]]:
+    def hook(now: _Seen, then: _Seen, chunk: _Actions, step: int) -> list[float]:
+        action: list[float] = floats(corrector(observation(now), observation(then), floats(chunk), step)).ravel().tolist()
+        return action
 
     return hook
 

@@ -86,3 +86,20 @@ class Contrastive:
     def scores(self, observation: Observation, chunks: ArrayLike, *, history: ArrayLike = ()) -> Floats:
         """For each chunk, from -1 to 1, how well it suits `observation` after the actions of `history`."""
         return floats(self._native.scores(seen(observation), floats(history).tolist(), floats(chunks).tolist()))
+
+
+@dataclass(frozen=True, eq=False)
+class CorrectionHead:
+    """An A2C2 head, which corrects one policy's chunks at every step. Fresh from training, it has a `report`."""
+
+    _native: _native.CorrectionHead
+    report: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, folder: FilePath, *, device: str = "cpu") -> CorrectionHead:
+        """Reads the head in `folder`."""
+        return cls(_native.CorrectionHead(folder, device))
+
+    def save(self, folder: FilePath) -> None:
+        """Writes the head into `folder`, as the command line reads it."""
+        self._native.save(folder)

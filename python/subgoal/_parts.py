@@ -170,12 +170,34 @@ class World(Protocol):
         """Applies one action. It returns `goal` or `failed` if the world itself knows that the episode is over."""
 
 
+# From the observation now, the one that a chunk was drawn for, the chunk and the step that is due, to the action.
+Corrector: TypeAlias = Callable[[Observation, Observation, Floats, int], ArrayLike]
+
+
+class Flow(Protocol):
+    """The velocity field of a flow-matching policy, for `switching="paint"`.
+
+    A point is a chunk in the flow's own units: standard normal noise at the time 0, and actions at 1. If those units
+    are not the world's, it has `encode(observation, actions)` and `decode(observation, actions)` too.
+
+    Attributes:
+        shape: The actions in a chunk, and the numbers of the flow for each.
+        steps: The Euler steps from noise to a chunk.
+    """
+
+    shape: tuple[int, int]
+    steps: int
+
+    def velocities(self, observation: Observation, points: Floats, time: float, /) -> ArrayLike:
+        """The velocity at each of `points`. Both are [points, steps, action]."""
+
+
 class Policy(Protocol):
     """System 1.
 
     With a method `done(observation)`, which gives the probability that the subgoal is done, that ends a try. Without
     it, a try ends once the scene is the predicted one. With `draw_after(observation, prefix, count, seed)` it can
-    bridge a delay.
+    bridge a delay. With an attribute `flow`, a `Flow`, PAINT does that for it.
     """
 
     def draw(self, observation: Observation, count: int, seed: int, /) -> ArrayLike:

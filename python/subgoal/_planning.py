@@ -28,7 +28,7 @@ AUTO_PROPOSALS = 4
 # The settings that are whole numbers, each with its least value.
 COUNTS = {
     **dict.fromkeys(("budget", "simulations", "memory", "horizon", "seed", "threads", "batch", "episodes", "delay"), 0),
-    **dict.fromkeys(("steps", "chunk"), 1),
+    **dict.fromkeys(("steps", "chunk", "chunks"), 1),
 }
 
 # Those that are any number from 0 on, each with its greatest value.

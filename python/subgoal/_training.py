@@ -1,4 +1,4 @@
-"""Training the value network, the policy with its monitor, and the verifier.
+"""Training the value network, the policy with its monitor, the corrector and the verifier.
 
 Each training takes `steps` (default: by the size of the data), a `seed`, a `device` and `threads`. With `out`, it keeps
 checkpoints in that folder, goes on from one that the same training left there, and saves the network there. It
@@ -17,8 +17,8 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._archive import Archive
 from ._hooks import floats, seen, warn_of_extras
-from ._networks import Contrastive, FlowPolicy, Model
-from ._parts import Observation
+from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
+from ._parts import Observation, Policy
 from ._planning import settings
 from ._scenario import Scenario, ScenarioHooks
 from ._tasks import FilePath, Scene, SceneLike, Skills, to_json
@@ -26,7 +26,7 @@ from ._tasks import FilePath, Scene, SceneLike, Skills, to_json
 if TYPE_CHECKING:
     from ._native import _Steps
 
-Network = TypeVar("Network", Model, FlowPolicy, Contrastive)
+Network = TypeVar("Network", Model, FlowPolicy, Contrastive, CorrectionHead)
 
 
 class Demonstration:
@@ -169,6 +169,7 @@ def train_policy(
 def train_verifier(
     demonstrations: Iterable[Demonstration],
     *,
+    rollouts: Iterable[_native.Rollouts] = (),
     chunk: int = 32,
     steps: int | None = None,
     seed: int = 0,
@@ -176,8 +177,31 @@ def train_verifier(
     threads: int | None = None,
     out: FilePath | None = None,
 ) -> Contrastive:
-    """Learns a contrastive verifier, which reads the first `chunk` actions of a chunk."""
+    """Learns a contrastive verifier, which reads the first `chunk` actions of a chunk.
+
+    With `rollouts`, from `Agent.rollouts`, it also learns which of the policy's own chunks end better.
+    """
     settings(chunk=chunk)
     given = settings(horizon=chunk, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out)
-    verifier, report = _native.train_verifier([it._steps for it in demonstrations], given)
+    verifier, report = _native.train_verifier([it._steps for it in demonstrations], list(rollouts), given)
     return _kept(Contrastive(verifier, json.loads(report)), out)
+
+
+def train_corrector(
+    policy: Policy,
+    demonstrations: Iterable[Demonstration],
+    *,
+    chunks: int = 40_000,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    threads: int | None = None,
+    out: FilePath | None = None,
+) -> CorrectionHead:
+    """Learns an A2C2 head for any policy, which stays as it is.
+
+    The policy is asked for up to `chunks` chunks, from the `features` and `origin` that the demonstrations keep.
+    """
+    given = settings(chunks=chunks, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out)
+    head, report = _native.train_corrector(native_policy(policy), [it._steps for it in demonstrations], given)
+    return _kept(CorrectionHead(head, json.loads(report)), out)

@@ -1,4 +1,4 @@
-"""The physics worlds `plug-insertion`, `drawer-packing` and `tote-packing`, and their shipped networks."""
+"""The worlds `plug-insertion`, `drawer-packing`, `tote-packing` and `conveyor-picking`, and their shipped networks."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from . import _hooks, _native
-from ._networks import Contrastive, FlowPolicy, Model
+from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model
 from ._parts import Observation, Solid, Status, Subgoal
 from ._tasks import Scene, Skills
 
@@ -21,24 +21,26 @@ __all__ = ["Shipped", "Simulation", "shipped"]
 class Shipped:
     """A world's skills and networks. `rtc_policy` can bridge a delay of up to 16 steps.
 
-    `tote-packing` has no `rtc_policy` and no `verifier`.
+    `corrector` is for `policy`. `tote-packing` has no `verifier`.
     """
 
     skills: Skills
     model: Model
     policy: FlowPolicy
-    rtc_policy: FlowPolicy | None
+    rtc_policy: FlowPolicy
     verifier: Contrastive | None
+    corrector: CorrectionHead | None = None
 
 
 def shipped(world: str, *, device: str = "cpu") -> Shipped:
     """What is shipped for `world`."""
-    skills, model, policy, rtc_policy, verifier = _native.shipped(world, device)
+    skills, model, policy, rtc_policy, corrector, verifier = _native.shipped(world, device)
     return Shipped(
         skills=Skills(skills),
         model=Model(model),
         policy=FlowPolicy(policy),
-        rtc_policy=None if rtc_policy is None else FlowPolicy(rtc_policy),
+        rtc_policy=FlowPolicy(rtc_policy),
+        corrector=CorrectionHead(corrector),
         verifier=None if verifier is None else Contrastive(verifier),
     )
 
@@ -68,7 +70,8 @@ class Simulation:
     def act(self, action: ArrayLike) -> Status:
         """Takes one step towards a setpoint in metres. Above 0.5, the fourth number closes the fingers.
 
-        In `tote-packing` a fifth is the turn of the wrist, in radians.
+        In `tote-packing` a fifth is the turn of the wrist, in radians. In `conveyor-picking` the first three are a
+        velocity, in metres a second.
         """
         status: Status = json.loads(self._native.act(_hooks.floats(action).tolist()))
         return status
@@ -83,7 +86,7 @@ class Simulation:
         return [Solid(corners, pose, name=name, kind=kind) for name, kind, corners, pose in self._native.shapes()]
 
     def fork(self) -> Simulation:
-        """An undisturbed copy."""
+        """An undisturbed copy, in which a belt keeps its speed."""
         fork = copy.copy(self)
         fork._native = self._native.fork()
         return fork

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use subgoal_engine::{Limits, Options, Status, Width};
 use subgoal_graph::{Scene, Skills};
 use subgoal_policies::{
-    Acting, Agent, AnyPolicy, Bans, Calibrated, Case, Contrastive, Error, Executor, FlowMonitor, Plan,
-    Planner, Policy, Purpose, Run, Scenario, ScenePlanner, Split, Subgoal, Thresholds, World,
+    Acting, Agent, AnyPolicy, Bans, Calibrated, Case, Contrastive, CorrectionHead, Error, Executor, FlowMonitor, Plan,
+    Planner, Policy, Purpose, Rollouts, Run, Scenario, ScenePlanner, Split, Subgoal, Thresholds, World,
 };
 use subgoal_values::language::{Judge, Method, Proposer, Question};
 use subgoal_values::{Episode, Model, Progress, scorer};
@@ -46,6 +46,7 @@ pub struct Trial {
     policy: AnyPolicy,
     monitor: Option<FlowMonitor>,
     verifier: Option<Contrastive>,
+    corrector: Option<CorrectionHead>,
     thresholds: Option<Thresholds>,
     acting: Acting,
 }
@@ -72,6 +73,7 @@ impl Trial {
             policy: policy.into(),
             monitor: None,
             verifier: None,
+            corrector: None,
             thresholds: None,
             acting: Acting::default(),
         }
@@ -118,6 +120,11 @@ impl Trial {
         Self { verifier: Some(verifier), ..self }
     }
 
+    /// The head for [`Switching::A2c2`](subgoal_policies::Switching::A2c2).
+    pub fn corrector(self, corrector: CorrectionHead) -> Self {
+        Self { corrector: Some(corrector), ..self }
+    }
+
     /// The thresholds of the gate and the triggers. Default: those stored with the policy, or else all off.
     pub fn thresholds(self, thresholds: Thresholds) -> Self {
         Self { thresholds: Some(thresholds), ..self }
@@ -152,11 +159,12 @@ impl Trial {
         self.model.as_ref().map(Model::fingerprint)
     }
 
-    /// Numbers that tell its policy and any trained verifier from others.
+    /// Numbers that tell its policy and any trained verifier and corrector from others.
     pub fn fingerprints(&self) -> BTreeMap<&'static str, u64> {
         let numbers = [
             ("policy", self.policy.checksum()),
             ("verifier", self.verifier.as_ref().map(Contrastive::fingerprint)),
+            ("corrector", self.corrector.as_ref().map(CorrectionHead::fingerprint)),
         ];
         numbers.into_iter().filter_map(|(name, number)| Some((name, number?))).collect()
     }
@@ -185,15 +193,24 @@ impl Trial {
     /// Thresholds with a rate of `false_alarms`, from undisturbed seen worlds that no test or training uses. They do
     /// not depend on how the trial searches, judges or replans. A flow policy can store them.
     pub fn calibration(&self, false_alarms: f64) -> Result<Calibrated, Error> {
+        // A late chunk is further off than a fresh one, so a threshold that was set by hand does not hold under a delay.
+        let is_prompt = self.acting.delay.unwrap_or(0) == 0;
+        let stored = self.policy.stored_thresholds().filter(|_| is_prompt);
+        let fixed = stored.filter(|stored| stored.gap_is_fixed).map(|stored| Calibrated::fixed_gap(stored.thresholds.gap));
         let quiet =
             Self { proposer: None, judge: None, acting: self.acting.for_calibration(), ..self.clone() }
-                .thresholds(Thresholds::OFF)
+                .thresholds(fixed.as_ref().map_or(Thresholds::OFF, |fixed| fixed.thresholds))
                 .search(Options::default(), Limits::unlimited().budget(CALIBRATION_BUDGET));
         // No number of readings can promise a rate of 0, so then every threshold is off and nothing is played.
         let episodes = if false_alarms == 0.0 { 0 } else { CALIBRATION_EPISODES };
         let runs = on_cases(Purpose::Calibration, 0, episodes, &|_| {}, |case| Ok(quiet.run_case(case)?))?;
         let thresholds = Thresholds::calibrate(&runs, false_alarms)?;
-        Ok(Calibrated::new(thresholds, false_alarms, &self.acting, self.model_fingerprint()))
+        let mut calibrated = Calibrated::new(thresholds, false_alarms, &self.acting, self.model_fingerprint());
+        if let Some(fixed) = fixed {
+            calibrated.thresholds.gap = fixed.thresholds.gap;
+            calibrated.gap_is_fixed = true;
+        }
+        Ok(calibrated)
     }
 
     /// System 1 as this trial runs it.
@@ -203,8 +220,11 @@ impl Trial {
 
     /// The same around another policy.
     pub fn executor_of<P: Policy>(&self, policy: P) -> Executor<P> {
-        let executor = Executor::with_acting(policy, self.acting.clone(), self.verifier.clone())
+        let mut executor = Executor::with_acting(policy, self.acting.clone(), self.verifier.clone())
             .thresholds(self.thresholds_in_use());
+        if let Some(corrector) = self.corrector.clone() {
+            executor = executor.corrector(corrector);
+        }
         match self.monitor.clone() {
             Some(monitor) => executor.monitor(monitor),
             None => executor,
@@ -265,6 +285,23 @@ impl Trial {
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Vec<Episode>, Error> {
         on_cases(Purpose::Log, self.cases.seed, episodes, progress, |case| Ok(self.record_case(case)?.0))
+    }
+
+    /// Plays `episodes` in undisturbed seen worlds, and rolls out every chunk of each draw in a copy of the world, for
+    /// a contrastive verifier to learn from. The first chunk is the one that runs.
+    pub fn rollouts(
+        &self,
+        episodes: usize,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Vec<Rollouts>, Error> {
+        let played = on_cases(Purpose::Log, self.cases.seed, episodes, progress, |case| {
+            let (recorder, recorded) = Rollouts::recorder();
+            let (mut world, seed) = self.scenario.start(case)?;
+            let executor = self.executor().verifier(recorder, self.acting.candidates());
+            Agent::new(self.planner(), executor).run(&mut world, seed)?;
+            Ok(Vec::from_iter(recorded.try_iter()))
+        })?;
+        Ok(played.concat())
     }
 
     fn record_case(&self, case: &Case) -> Result<(Episode, f64), Error> {

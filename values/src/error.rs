@@ -25,6 +25,9 @@ pub enum Error {
     /// A judge gave no usable answer.
     #[error("the judge failed: {0}")]
     Judge(subgoal_engine::BoxError),
+    /// A language model abstained from reading an instruction as a goal.
+    #[error("the language model is unsure what the instruction means: {0}; say it otherwise, or give the goal as a formula")]
+    Unsure(String),
     /// There is nothing to play or to learn from.
     #[error("{0}")]
     NoData(&'static str),
@@ -35,7 +38,7 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Search(subgoal_engine::Error::Domain(cause)) => cause.is::<subgoal_graph::Error>(),
-            Self::Search(_) | Self::Language(_) | Self::Judge(_) => false,
+            Self::Search(_) | Self::Language(_) | Self::Judge(_) | Self::Unsure(_) => false,
             Self::Network(error) => error.is_bad_input(),
             Self::Input(_) | Self::WrongModel(_) | Self::Setting(_) | Self::NoData(_) => true,
         }

@@ -1,4 +1,4 @@
-//! Success against System 1's time under disturbance: the gate, beside ungated chunks of several lengths.
+//! Success against System 1's time where things move: the gate, beside ungated chunks of several lengths.
 
 use subgoal_benches::{Plot, Point, Rate, Scale};
 use subgoal_engine::BoxError;
@@ -33,7 +33,9 @@ impl Measured {
 }
 
 pub fn measure(bench: &Bench, full: &Trial) -> Result<Plot, BoxError> {
-    let (full, monitor) = (full.clone().disturbed(true), bench.world.policy(Device::Cpu)?.monitor());
+    // Only on the conveyor do things move with no disturbance.
+    let is_disturbed = bench.world != WorldKind::ConveyorPicking;
+    let (full, monitor) = (full.clone().disturbed(is_disturbed), bench.world.policy(Device::Cpu)?.monitor());
     let gated = bench.runs(&full)?;
     let mut points = vec![Measured::new("gated".into(), &gated)];
     println!("gated: {}, {:.1} µs a step", points[0].rate, points[0].cost);
@@ -57,13 +59,13 @@ pub fn measure(bench: &Bench, full: &Trial) -> Result<Plot, BoxError> {
         );
         points.push(point);
     }
-    Ok(plot(bench.world, &points))
+    Ok(plot(bench.world, is_disturbed, &points))
 }
 
 /// `points` are the gate, then the ungated chunks, then the ablations.
-fn plot(world: WorldKind, points: &[Measured]) -> Plot {
+fn plot(world: WorldKind, is_disturbed: bool, points: &[Measured]) -> Plot {
     let (x, y) = (("policy and monitor time (µs a step)", Scale::FromZero), ("success (%)", Scale::Linear));
-    let mut plot = Plot::new(format!("{world}, unseen and disturbed"), x, y);
+    let mut plot = Plot::new(format!("{world}, unseen{}", if is_disturbed { " and disturbed" } else { "" }), x, y);
     plot.line("gated chunks of 64", [Point::rate(points[0].cost, points[0].rate)]);
     let ungated =
         CHUNKS.iter().zip(&points[1..]).map(|(chunk, it)| Point::rate(it.cost, it.rate).label(chunk));

@@ -1,18 +1,18 @@
-//! The figures in docs/execution.md.
+//! The figures in docs/execution.md, and those on draws in docs/verifying.md.
 //!
 //!     cargo run --release --example closed_loop -- --plot docs/gate.svg
 
 mod gate;
 mod oracle;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Parser, ValueEnum};
 use rayon::prelude::*;
 use subgoal_benches::{Calibration, Difference, Rate, figure};
 use subgoal_engine::{BoxError, Limits, Options, Ranking, Width};
 use subgoal_fixtures::{FALSE_ALARMS, Simulation, Split, Trial, Values, WorldKind};
-use subgoal_policies::Run;
+use subgoal_policies::{Contrastive, Rollouts, Run};
 use subgoal_values::Device;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -23,13 +23,14 @@ enum Figure {
     Calibration,
     Replanning,
     Gate,
+    Draws,
 }
 
 #[derive(Parser)]
 struct Arguments {
     /// The figures to measure [default: all]
     figures: Vec<Figure>,
-    /// The worlds to measure [default: both]
+    /// The worlds to measure [default: all]
     #[arg(long)]
     world: Vec<WorldKind>,
     #[arg(long, default_value_t = 400)]
@@ -40,6 +41,9 @@ struct Arguments {
     /// The SVG file to draw the gate's figures in
     #[arg(long)]
     plot: Option<PathBuf>,
+    /// The verifier whose scores `draws` looks at [default: the world's own]
+    #[arg(long)]
+    verifier: Option<PathBuf>,
 }
 
 /// One world's test episodes.
@@ -54,8 +58,8 @@ impl Bench {
     fn trial(&self, values: Values) -> Result<Trial, BoxError> {
         let trial = Trial::new(self.world, self.world.policy(Device::Cpu)?)
             .model(self.world.model(values, Device::Cpu)?);
-        let thresholds = trial.calibrate(FALSE_ALARMS)?;
-        Ok(trial.thresholds(thresholds).seed(self.seed).split(Split::Unseen))
+        let (thresholds, (options, limits)) = (trial.calibrate(FALSE_ALARMS)?, self.world.usual_search());
+        Ok(trial.search(options, limits).thresholds(thresholds).seed(self.seed).split(Split::Unseen))
     }
 
     fn each<T: Send>(
@@ -160,14 +164,42 @@ fn replanning(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
     Ok(())
 }
 
+/// Whether the chunks of a draw end differently, and whether the verifier's score tells how.
+fn draws(bench: &Bench, full: &Trial, verifier: Option<&Path>) -> Result<(), BoxError> {
+    let verifier = match verifier {
+        Some(folder) => Contrastive::load(folder, Device::Cpu)?,
+        None => bench.world.verifier(Device::Cpu)?,
+    };
+    let draws = subgoal_trials::Trial::from(full.clone().monitor(None)).rollouts(bench.episodes, &|_| {})?;
+    println!("draws whose chunks end differently: {}", Rate::of(draws.iter().map(Rollouts::is_mixed)));
+    let mut verdicts = Vec::new();
+    for draw in &draws {
+        let [ordered, pairs] = draw.ordered_pairs(&verifier)?;
+        verdicts.extend((2 * ordered != pairs).then_some(2 * ordered > pairs));
+    }
+    println!("of those, with more pairs scored in the right order than in the wrong: {}", Rate::of(verdicts));
+    Ok(())
+}
+
+/// Whether a figure can be measured in a world. The yardsticks and the ablations need skills that leave nothing to time or
+/// to controls.
+fn suits(figure: Figure, world: WorldKind) -> bool {
+    match figure {
+        Figure::Replanning => true,
+        Figure::Gate | Figure::Draws => world != WorldKind::TotePacking,
+        _ => WorldKind::ALL.contains(&world),
+    }
+}
+
 fn main() -> Result<(), BoxError> {
-    let Arguments { figures, world, episodes, seed, plot } = Arguments::parse();
+    let Arguments { figures, world, episodes, seed, plot, verifier } = Arguments::parse();
     let mut plots = Vec::new();
-    for &world in if world.is_empty() { WorldKind::ALL } else { &world } {
+    for &world in if world.is_empty() { WorldKind::SHIPPED } else { &world } {
         println!("== {world}, {episodes} episodes, seed {seed}");
         let bench = Bench { world, episodes, seed };
         let full = bench.trial(Values::FailureAware)?;
-        for figure in if figures.is_empty() { Figure::value_variants() } else { &figures } {
+        let wanted = if figures.is_empty() { Figure::value_variants() } else { &figures };
+        for figure in wanted.iter().filter(|&&figure| suits(figure, world)) {
             match figure {
                 Figure::Executor => executor(&bench, &full),
                 Figure::Ceiling => ceiling(&bench, &full),
@@ -175,11 +207,12 @@ fn main() -> Result<(), BoxError> {
                 Figure::Calibration => calibration(&bench, &full),
                 Figure::Replanning => replanning(&bench, &full),
                 Figure::Gate => gate::measure(&bench, &full).map(|plot| plots.push(plot)),
+                Figure::Draws => draws(&bench, &full, verifier.as_deref()),
             }?;
         }
     }
     if let Some(path) = plot {
-        std::fs::write(path, figure(&plots, 2)?)?;
+        std::fs::write(path, figure(&plots, 3)?)?;
     }
     Ok(())
 }

@@ -151,7 +151,7 @@ fn in_world(
         search_seconds: trace.search.seconds,
         latency: trace.latency,
         steps: trace.steps,
-        acting_seconds: [trace.policy, trace.done, trace.monitor, trace.verifier]
+        acting_seconds: [trace.policy, trace.done, trace.monitor, trace.corrector, trace.verifier]
             .iter()
             .map(|cost| cost.seconds)
             .sum(),

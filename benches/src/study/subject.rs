@@ -91,6 +91,7 @@ fn setup(task: &TaskSpec, variant: &Variant, languages: &Languages) -> Result<Se
     setup.values = variant.values;
     setup.policy = variant.policy.clone().or_else(|| task.policy.clone());
     setup.verifier = variant.verifier.clone();
+    setup.corrector = variant.corrector.clone();
     setup.split = task.split;
     setup.disturb = task.disturb;
     setup.acting = variant.acting()?;

@@ -54,6 +54,8 @@ pub(super) struct Variant {
     #[serde(skip_serializing)]
     pub verifier: Option<PathBuf>,
     #[serde(skip_serializing)]
+    pub corrector: Option<PathBuf>,
+    #[serde(skip_serializing)]
     pub lm: Option<String>,
     #[serde(skip_serializing)]
     pub lm_name: Option<String>,
@@ -158,6 +160,7 @@ impl Variant {
             ("values", self.values.is_some()),
             ("policy", self.policy.is_some()),
             ("verifier", self.verifier.is_some()),
+            ("corrector", self.corrector.is_some()),
             ("judge", self.judge.is_some()),
             ("search", matches!(self.method(), Method::RandomPlans | Method::Rule)),
         ];

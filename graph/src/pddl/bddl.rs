@@ -116,6 +116,7 @@ pub(crate) fn read_bddl(definition: &Definition) -> Result<Scene, Error> {
 struct Layout<'a> {
     names: BTreeSet<&'a str>,
     start: Vec<&'a Fact>,
+    has_goal: bool,
     /// The facts of the start and of the goal, less those that only say where a fixture stands.
     mentioned: Vec<&'a Fact>,
     /// The type of each item and fixture, and the thing that each region is on.
@@ -137,6 +138,7 @@ impl<'a> Layout<'a> {
         Self {
             names: scene.objects.iter().map(|object| &*object.name).collect(),
             start: scene.facts().collect(),
+            has_goal: scene.goal.is_some(),
             mentioned: scene.facts().filter(|fact| !places_fixture(fact)).chain(wished).collect(),
             things,
             wholes,
@@ -180,8 +182,11 @@ impl<'a> Layout<'a> {
         };
         let containers =
             &all(&|name| is_enclosed(name) || name.ends_with("contain_region")) | &self.named_by(&["in"]);
+        // A goal that is yet to be given may put things on anything, but a thing with regions is used by those.
+        let may_bear = |name: &str| !containers.contains(name) && self.wholes.values().all(|whole| whole != name);
+        let is_surface = |name: &str| self.is_a(name, GROUND) || !self.has_goal && may_bear(name);
         let classes = [
-            ("surface", &all(&|name| self.is_a(name, GROUND)) | &self.named_by(&["on"])),
+            ("surface", &all(&is_surface) | &self.named_by(&["on"])),
             ("switchable", &all(&|name| self.is_a(name, SWITCHED)) | &self.named_by(&["turnon", "turnoff"])),
             ("container", containers.clone()),
             ("openable", openable.clone()),

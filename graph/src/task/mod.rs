@@ -187,6 +187,11 @@ impl Task {
         own.chain(self.frame.frozen().map(|fact| self.frame.describe_fact(fact))).collect()
     }
 
+    /// Every fact that skills change or rules derive, and that may hold in some state.
+    pub fn changeable_facts(&self) -> Vec<Fact> {
+        self.ground.facts.list.iter().map(|fact| self.frame.describe_fact(fact)).collect()
+    }
+
     /// The facts that rules derive in `state`.
     pub fn derived_facts(&self, state: &State) -> Vec<Fact> {
         let heads = self.ground.rules.heads().iter();

@@ -27,11 +27,10 @@ pub(super) struct Tried {
 
 impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     /// Makes one try at the plan's first subgoal, or at one as good that the verifier prefers.
-    pub(super) fn act<W>(&mut self, world: &mut Watched<W>, episode: &mut Episode<S>) -> Result<Tried, Error>
+    pub(super) fn act<W>(&mut self, world: &mut Watched<W>, episode: &mut Episode<S>, mut plans: Vec<Steps<S>>) -> Result<Tried, Error>
     where
         W: World<Scene = S::Scene, Subgoal = S::Subgoal>,
     {
-        let mut plans = self.plans_on_offer(episode)?;
         let (planner, watch, replans) = (&self.planner, world.watch, self.executor.acting.replan);
         let (before, first) = (episode.journal.last_scene(), &plans[0][0]);
         watch.expect(first.predicted.as_ref());
@@ -92,7 +91,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     }
 
     /// The episode's plan, which it gives away, and those as good that start otherwise. Or a random subgoal.
-    fn plans_on_offer(&mut self, episode: &mut Episode<S>) -> Result<Vec<Steps<S>>, Error> {
+    pub(super) fn plans_on_offer(&mut self, episode: &mut Episode<S>) -> Result<Vec<Steps<S>>, Error> {
         let own = std::mem::take(&mut episode.plan);
         let (scene, bans) = (episode.journal.last_scene(), episode.patience.bans());
         if episode.rng.random::<f64>() < self.acting().explore {

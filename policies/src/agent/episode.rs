@@ -7,6 +7,7 @@ use rand_pcg::Pcg64Mcg;
 use subgoal_engine::Odds;
 
 use super::patience::{Allowance, Patience};
+use super::timing::Ahead;
 use crate::{Plan, Planner, Trace};
 
 /// What an agent tried in an episode, and what came of it.
@@ -65,6 +66,9 @@ pub(super) struct Episode<S: Planner> {
     pub value: f32,
     pub patience: Patience<S::Subgoal>,
     pub allowance: Allowance,
+    /// The control step at which the searches that the robot waits for have ended.
+    pub searching_until: usize,
+    pub ahead: Option<Ahead<S>>,
     /// Searches after the first.
     pub replans: usize,
     /// Whether the scene has changed since the last search, and whether a random subgoal has been taken.
@@ -83,6 +87,8 @@ impl<S: Planner<Subgoal: Clone + PartialEq>> Episode<S> {
             value: 0.0,
             patience: Patience::new(),
             allowance: Allowance::default(),
+            searching_until: 0,
+            ahead: None,
             replans: 0,
             has_moved: false,
             has_explored: false,

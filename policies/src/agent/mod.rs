@@ -5,6 +5,7 @@ mod episode;
 mod patience;
 mod plan;
 mod shortlist;
+mod timing;
 mod watch;
 
 use std::fmt::Display;
@@ -107,7 +108,12 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             if let Some(stop) = self.reason_to_stop(&episode)? {
                 break stop;
             }
-            let tried = self.act(&mut world, &mut episode)?;
+            let plans = self.waited_for(&mut episode, Self::plans_on_offer)?;
+            if let Some(stop) = episode.wait_for_search(&mut world)? {
+                break stop;
+            }
+            self.search_ahead(&mut episode, &plans[0])?;
+            let tried = self.act(&mut world, &mut episode, plans)?;
             let stop = match self.check(&mut episode, &tried)? {
                 Finding::OnCourse => None,
                 Finding::Trouble(trigger) => self.recover(&mut episode, &tried, trigger)?,
@@ -158,6 +164,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
 
     /// After an achieved subgoal the plan goes on, unless it no longer holds or the evaluator has second thoughts.
     fn review(&mut self, episode: &mut Episode<S>) -> Result<Finding, Error> {
+        self.take_plan_ahead(episode);
         let holds = self.mend(episode)?;
         if !self.acting().replan {
             return Ok(if episode.plan.is_empty() {
@@ -249,10 +256,13 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             let is_casting_about = episode.patience.is_casting_about(&step.subgoal, step.odds, self.acting());
             if is_casting_about { Occasion::Obstacle } else { Occasion::Retry }
         } else {
-            let is_new =
-                episode.journal.earlier_scenes().all(|earlier| !self.planner.same(earlier, episode.scene()));
-            Occasion::Moved { is_new }
+            self.after_a_move(episode)
         }
+    }
+
+    fn after_a_move(&self, episode: &Episode<S>) -> Occasion {
+        let is_new = episode.journal.earlier_scenes().all(|earlier| !self.planner.same(earlier, episode.scene()));
+        Occasion::Moved { is_new }
     }
 
     /// Notes that the plan's first subgoal changed nothing, and returns whether it may have another try.

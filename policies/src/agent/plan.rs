@@ -5,8 +5,8 @@ use std::fmt::Display;
 use super::Agent;
 use super::episode::{Episode, Steps, steps};
 use super::patience::{Occasion, prediction};
-use super::shortlist::shortlist;
-use crate::{Error, Happening, Plan, Planner, Policy};
+use super::shortlist::{PlanOf, shortlist};
+use crate::{Bans, Error, Happening, Planner, Policy, Trace};
 
 /// To get round a subgoal that the verifier only doubts, a plan may lose this much of the value.
 const WORTH_A_DOUBT: f64 = 0.05;
@@ -18,16 +18,30 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         episode: &mut Episode<S>,
         occasion: Option<Occasion>,
     ) -> Result<f64, Error> {
-        let mut plan = self.choose(episode)?;
-        // With no other way, or only a much worse one, the subgoals that the verifier refused get new draws.
-        let is_much_worse =
-            episode.patience.has_harmless_refusal() && plan.value < f64::from(episode.value) - WORTH_A_DOUBT;
-        if (plan.steps.is_empty() || is_much_worse) && episode.patience.pardon(self.acting()) {
-            plan = self.choose(episode)?;
-        }
+        let plan = self.waited_for(episode, Self::search)?;
         if occasion.is_none() {
             episode.trace.latency = episode.trace.search.seconds + episode.trace.verifier.seconds;
         }
+        let value = self.adopt(episode, plan, occasion);
+        if self.acting().replan && !episode.plan.is_empty() {
+            episode.value = self.planner.appraise(episode.scene()).map_err(Error::Planner)?.value;
+        }
+        Ok(value)
+    }
+
+    fn search(&mut self, episode: &mut Episode<S>) -> Result<PlanOf<S>, Error> {
+        let Episode { journal, patience, trace, value, .. } = episode;
+        let plan = self.choose(journal.last_scene(), patience.bans(), trace)?;
+        // With no other way, or only a much worse one, the subgoals that the verifier refused get new draws.
+        let is_much_worse = patience.has_harmless_refusal() && plan.value < f64::from(*value) - WORTH_A_DOUBT;
+        if (plan.steps.is_empty() || is_much_worse) && patience.pardon(self.acting()) {
+            return self.choose(journal.last_scene(), patience.bans(), trace);
+        }
+        Ok(plan)
+    }
+
+    /// Takes on `plan`, and returns its probability of the goal.
+    pub(super) fn adopt(&self, episode: &mut Episode<S>, plan: PlanOf<S>, occasion: Option<Occasion>) -> f64 {
         episode.allowance.note(&plan, occasion);
         episode.has_moved = false;
         episode.has_explored = false;
@@ -36,10 +50,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         let names = plan.steps.iter().map(|(subgoal, _)| subgoal.to_string()).collect();
         episode.trace.note(Happening::Planned { value, plan: names });
         episode.plan = steps(plan);
-        if self.acting().replan && !episode.plan.is_empty() {
-            episode.value = self.planner.appraise(episode.scene()).map_err(Error::Planner)?.value;
-        }
-        Ok(value)
+        value
     }
 
     /// Holds the rest of the plan against the real scene, and returns whether it still holds.
@@ -57,11 +68,10 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     }
 
     /// The best plan, or the judge's choice.
-    fn choose(&mut self, episode: &mut Episode<S>) -> Result<Plan<S::Subgoal, S::Scene>, Error> {
-        let (scene, trace) = (episode.journal.last_scene(), &mut episode.trace);
+    pub(super) fn choose(&mut self, scene: &S::Scene, bans: &Bans<S::Subgoal>, trace: &mut Trace) -> Result<PlanOf<S>, Error> {
         let count = if self.judge.is_some() { self.acting().judged_plans() } else { 1 };
         let mut plans =
-            shortlist(&mut self.planner, scene, episode.patience.bans(), count, |_, _| true, trace)?;
+            shortlist(&mut self.planner, scene, bans, count, |_, _| true, trace)?;
         let mut chosen = 0;
         if let Some(judge) = &mut self.judge
             && plans.len() > 1

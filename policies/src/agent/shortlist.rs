@@ -19,11 +19,11 @@ where
     }
 }
 
-type PlanOf<S> = Plan<<S as Planner>::Subgoal, <S as Planner>::Scene>;
+pub(super) type PlanOf<S> = Plan<<S as Planner>::Subgoal, <S as Planner>::Scene>;
 
 /// The best plan, which may be empty, then the best that starts otherwise, and so on up to `count`. The list ends
 /// early at a plan that fails `qualifies(best, plan)`.
-pub(crate) fn shortlist<S: Planner<Subgoal: Clone>>(
+pub(super) fn shortlist<S: Planner<Subgoal: Clone>>(
     planner: &mut S,
     scene: &S::Scene,
     bans: &Bans<S::Subgoal>,

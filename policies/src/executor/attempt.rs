@@ -5,9 +5,9 @@ use rand_pcg::Pcg64Mcg;
 use subgoal_engine::Status;
 
 use super::{Ending, Executor};
-use crate::verify::{HISTORY, Standing};
+use crate::verify::{HISTORY, Rehearsal, Standing};
 use crate::{
-    Check, Chunk, Draws, Error, Happening, Observation, Offer, Offers, Policy, Trace, Verdict, World,
+    Check, Chunk, Draws, Error, Happening, Observation, Offer, Offers, Policy, Switching, Trace, Verdict, World, paint,
 };
 
 /// After this many alarms in a row, drawing again is taken not to help.
@@ -78,15 +78,16 @@ impl Try {
         }
     }
 
-    /// Takes one control step.
+    /// Takes one control step, with the action that is due or its `correction`.
     fn advance<Scene, Subgoal>(
         &mut self,
+        correction: Option<Vec<f32>>,
         world: &mut AnyWorld<Scene, Subgoal>,
         trace: &mut Trace,
     ) -> Result<Option<Ending>, Error> {
         let status = match &mut self.running {
             Some(Running { chunk, step, .. }) => {
-                let action = &chunk.actions[*step];
+                let action = correction.as_ref().unwrap_or(&chunk.actions[*step]);
                 *step += 1;
                 if self.history.len() == HISTORY {
                     self.history.remove(0);
@@ -115,7 +116,7 @@ impl<P: Policy> Executor<P> {
         seed: u64,
         trace: &mut Trace,
     ) -> Result<(Ending, usize), Error> {
-        self.check_verifier()?;
+        self.check_parts()?;
         // A rejection takes no step, and the draws after it must still be new ones.
         let moment = trace.steps as u64 ^ (trace.rejections as u64) << 24;
         let mut state = Try {
@@ -142,11 +143,33 @@ impl<P: Policy> Executor<P> {
             if let Some(ending) = self.look(state, world, brief, trace)? {
                 return Ok(ending);
             }
-            if let Some(ending) = state.advance(world, trace)? {
+            if let Some(ending) = self.step(state, world, brief, trace)? {
                 return Ok(ending);
             }
         }
         Ok(Ending::Timeout)
+    }
+
+    /// Takes one control step, after any corrector has had its say.
+    fn step<Scene, Subgoal>(
+        &mut self,
+        state: &mut Try,
+        world: &mut AnyWorld<Scene, Subgoal>,
+        brief: &Brief<Scene, Subgoal>,
+        trace: &mut Trace,
+    ) -> Result<Option<Ending>, Error> {
+        let Some((corrector, Running { then, chunk, step })) = self.corrector.as_mut().zip(state.running.as_ref())
+        else {
+            return state.advance(None, world, trace);
+        };
+        let now = world.observe(brief.subgoals[state.variant]).map_err(Error::World)?;
+        let check = Check { now: &now, then, chunk, step: *step };
+        let action = trace.corrector.time(|| corrector.correct(check)).map_err(Error::Policy)?;
+        let width = chunk.actions[*step].len();
+        if action.len() != width || action.iter().any(|number| !number.is_finite()) {
+            return Err(Error::Mismatch(format!("the corrector gave {action:?}, expected {width} finite numbers")));
+        }
+        state.advance(Some(action), world, trace)
     }
 
     /// When it is time to: looks at the done signal and the gate, and asks for the next chunk.
@@ -292,12 +315,18 @@ impl<P: Policy> Executor<P> {
 
     /// The candidates for one instruction. Each can be run.
     fn draw(&mut self, state: &Try, now: &Observation, seed: u64, trace: &mut Trace) -> Result<Draws, Error> {
-        let running = state.running.as_ref().filter(|_| self.bridges());
+        let switching = self.switching();
+        let running = state.running.as_ref().filter(|_| matches!(switching, Switching::Rtc | Switching::Paint));
         let prefix = running.map_or(&[][..], |it| &it.chunk.actions[it.step..it.step + self.latency()]);
         let candidates = if self.verifier.is_some() { self.acting.candidates() } else { 1 };
         let count = self.acting.samples.max(candidates);
-        let mut draws =
-            trace.policy.time(|| self.policy.draw_after(now, prefix, count, seed)).map_err(Error::Policy)?;
+        let draws = trace.policy.time(|| match &mut self.flow {
+            Some(flow) if switching == Switching::Paint && !prefix.is_empty() => {
+                paint(&mut **flow, now, prefix, count, seed)
+            }
+            _ => self.policy.draw_after(now, prefix, count, seed),
+        });
+        let mut draws = draws.map_err(Error::Policy)?;
         draws.chunks.truncate(candidates);
         let shortest = draws.chunks.iter().map(|chunk| chunk.actions.len()).min().unwrap_or(0);
         if shortest == 0 {
@@ -326,19 +355,20 @@ impl<P: Policy> Executor<P> {
     ) -> Result<Verdict, Error> {
         // While the verifier is out of the executor, rehearsals take every first draw.
         let Some(mut verifier) = self.verifier.take() else { return Ok(Verdict::accept(0, 0)) };
-        let mut rehearsals = Trace::default();
+        let (mut rehearsals, taken) = (Trace::default(), state.taken);
         let mut rehearse = |offer: &Offer, chunk: &Chunk| {
             let (mut copy, mut state) = (world.fork().map_err(Error::World)?, state.clone());
             state.expect(offer.subgoal, &offer.observation, chunk.clone(), self.latency());
             let brief = Brief { subgoals: brief.subgoals.clone(), may_doubt: false, ..*brief };
-            let ending = match state.advance(&mut *copy, &mut rehearsals)? {
+            let ending = match self.step(&mut state, &mut *copy, &brief, &mut rehearsals)? {
                 Some(ending) => ending,
                 None => self.finish(&mut state, &mut *copy, &brief, &mut rehearsals)?,
             };
-            Ok(match ending {
+            let fit = match ending {
                 Ending::Over(status) => (status == Status::Goal).then_some(1.0),
                 _ => Some((brief.fit)(offer.subgoal, &copy.scene().map_err(Error::World)?)),
-            })
+            };
+            Ok(Rehearsal { fit, steps: state.taken - taken })
         };
         let verdict = trace
             .verifier

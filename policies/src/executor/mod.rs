@@ -9,7 +9,7 @@ use subgoal_engine::Status;
 pub(crate) use attempt::Brief;
 
 use crate::{
-    Acting, Contrastive, Error, Monitor, Policy, Simulating, Switching, Thresholds, Trace, Verifier, Verify,
+    Acting, Contrastive, Corrector, Error, Flow, Monitor, Policy, Simulating, Switching, Thresholds, Trace, Verifier, Verify,
     World,
 };
 
@@ -40,6 +40,8 @@ type Rephraser = Box<dyn Fn(&str) -> Vec<String> + Send>;
 /// Carries out subgoals with a policy. Nothing else moves the robot.
 pub struct Executor<P> {
     policy: P,
+    flow: Option<Box<dyn Flow + Send>>,
+    corrector: Option<Box<dyn Corrector + Send>>,
     monitor: Option<Box<dyn Monitor + Send>>,
     verifier: Option<Box<dyn Verifier + Send>>,
     rephrase: Option<Rephraser>,
@@ -51,7 +53,9 @@ impl<P: Policy> Executor<P> {
     /// An executor with the default options and no gate, which runs each chunk to its end.
     pub fn new(policy: P) -> Self {
         Self {
+            flow: policy.flow(),
             policy,
+            corrector: None,
             monitor: None,
             verifier: None,
             rephrase: None,
@@ -75,21 +79,39 @@ impl<P: Policy> Executor<P> {
     /// or the policy.
     pub fn check(&self) -> Result<(), Error> {
         self.acting.check()?;
-        self.check_verifier()?;
+        self.check_parts()?;
         let delay = self.latency();
         match self.policy.longest_prefix() {
-            Some(longest) if self.bridges() && longest < delay => Err(Error::Mismatch(format!(
-                "the policy can bridge a delay of up to {longest}, not {delay}; train one with `--delay`, or set `switching` to `naive`"
+            Some(longest) if self.switching() == Switching::Rtc && longest < delay => Err(Error::Mismatch(format!(
+                "the policy can bridge a delay of up to {longest}, not {delay}; train one with `--delay`, or set `switching` to `naive` or `paint`"
             ))),
             _ => Ok(()),
         }
     }
 
-    fn check_verifier(&self) -> Result<(), Error> {
+    /// Fails if an option lacks the part that it needs.
+    fn check_parts(&self) -> Result<(), Error> {
+        let refuse = |cause: &str| Err(Error::Mismatch(cause.into()));
         if self.acting.verify.is_some() && self.verifier.is_none() {
-            return Err(Error::Mismatch("`verify` set to `contrastive` needs a `verifier`".into()));
+            return refuse("`verify` set to `contrastive` needs a `verifier`");
         }
-        Ok(())
+        let taught_by = self.corrector.as_ref().and_then(|corrector| corrector.policy_checksum());
+        let is_foreign = taught_by.zip(self.policy.checksum()).is_some_and(|(taught_by, own)| taught_by != own);
+        match (self.switching(), &self.corrector) {
+            (Switching::A2c2, None) => refuse("`switching` set to `a2c2` needs a `corrector`"),
+            (Switching::A2c2, Some(_)) if is_foreign => refuse("the `corrector` was trained for another policy"),
+            (Switching::A2c2, Some(_)) => Ok(()),
+            (_, Some(_)) => refuse("a `corrector` needs `switching` set to `a2c2`"),
+            (Switching::Paint, _) if self.flow.is_none() => {
+                refuse("`switching` set to `paint` needs a policy that has a `flow`")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Has `corrector` mend every action, as [`Switching::A2c2`], which is then the default.
+    pub fn corrector(self, corrector: impl Corrector + Send + 'static) -> Self {
+        Self { corrector: Some(Box::new(corrector)), ..self }
     }
 
     /// Gates the chunks: one whose gap passes the threshold is discarded, and a new one drawn.
@@ -168,11 +190,13 @@ impl<P: Policy> Executor<P> {
         self.acting.chunk.map_or(usize::MAX, usize::from)
     }
 
-    /// Whether a chunk is drawn to go on from the actions that run while it is computed.
-    fn bridges(&self) -> bool {
+    fn switching(&self) -> Switching {
+        let can_bridge = self.policy.longest_prefix().is_some_and(|longest| longest >= self.latency());
         match self.acting.switching {
-            Some(switching) => switching == Switching::Rtc,
-            None => self.policy.longest_prefix().is_some_and(|longest| longest >= self.latency()),
+            Some(switching) => switching,
+            None if self.corrector.is_some() => Switching::A2c2,
+            None if can_bridge => Switching::Rtc,
+            None => Switching::Naive,
         }
     }
 

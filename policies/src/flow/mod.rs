@@ -1,5 +1,6 @@
 //! A conditional flow-matching policy: it integrates noise into a chunk of actions.
 
+mod field;
 mod monitor;
 mod networks;
 mod train;
@@ -21,8 +22,9 @@ pub use monitor::Blind;
 pub use monitor::FlowMonitor;
 pub use train::{PolicyReport, PolicyTraining, train_policy};
 
+use crate::paint::disagreement;
 use crate::scales::Scales;
-use crate::{Calibrated, Chunk, Draws, Error, Monitor, Observation, Policy};
+use crate::{Calibrated, Chunk, Draws, Error, Flow, Monitor, Observation, Policy};
 use networks::{Networks, prefix_features, time_features};
 
 const FORMAT: Format = Format::new("policy", 1);
@@ -197,11 +199,6 @@ impl Policy for FlowPolicy {
     ) -> Result<Draws, BoxError> {
         let scales = &self.parts.manifest.scales;
         let encoded = self.integrate(observation, prefix, count.max(1), seed)?;
-        let distance = |index: usize| {
-            let mean = encoded.iter().map(|chunk| chunk[index]).sum::<f32>() / encoded.len() as f32;
-            encoded.iter().map(|chunk| (chunk[index] - mean).abs()).sum::<f32>() / encoded.len() as f32
-        };
-        let disagreement = (0..encoded[0].len()).map(distance).sum::<f32>() / encoded[0].len() as f32;
         let decode = |chunk: &Vec<f32>| {
             Chunk::new(
                 chunk
@@ -210,7 +207,7 @@ impl Policy for FlowPolicy {
                     .collect(),
             )
         };
-        Ok(Draws::new(encoded.iter().take(count).map(decode).collect(), disagreement))
+        Ok(Draws::new(encoded.iter().take(count).map(decode).collect(), disagreement(&encoded)))
     }
 
     fn done(&mut self, observation: &Observation) -> Result<f32, BoxError> {
@@ -221,6 +218,10 @@ impl Policy for FlowPolicy {
 
     fn longest_prefix(&self) -> Option<usize> {
         Some(self.delay())
+    }
+
+    fn flow(&self) -> Option<Box<dyn Flow + Send>> {
+        Some(Box::new(field::Field::new(self.clone())))
     }
 
     fn own_monitor(&self) -> Option<Box<dyn Monitor + Send>> {

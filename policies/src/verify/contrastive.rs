@@ -78,9 +78,18 @@ impl Encoders {
 
     /// `[situations, motions]`
     pub fn cosines(&self, situations: &Tensor, motions: &Tensor) -> candle_core::Result<Tensor> {
-        let unit = |rows: Tensor| rows.broadcast_div(&(rows.sqr()?.sum_keepdim(1)? + 1e-8)?.sqrt()?);
         unit(self.situation.forward(situations)?)?.matmul(&unit(self.motion.forward(motions)?)?.t()?)
     }
+
+    /// `[situations, each]`, where each situation has equally many motions of its own, in a row.
+    pub fn own_cosines(&self, situations: &Tensor, motions: &Tensor) -> candle_core::Result<Tensor> {
+        let motions = unit(self.motion.forward(motions)?)?.reshape((situations.dim(0)?, (), EMBEDDING))?;
+        motions.broadcast_mul(&unit(self.situation.forward(situations)?)?.unsqueeze(1)?)?.sum(2)
+    }
+}
+
+fn unit(rows: Tensor) -> candle_core::Result<Tensor> {
+    rows.broadcast_div(&(rows.sqr()?.sum_keepdim(1)? + 1e-8)?.sqrt()?)
 }
 
 #[derive(Debug)]

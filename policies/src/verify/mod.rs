@@ -1,12 +1,14 @@
 //! Choosing among drawn chunks before one runs.
 
 mod contrastive;
+mod rollouts;
 mod simulate;
 mod train;
 
 use subgoal_engine::BoxError;
 
 pub use contrastive::Contrastive;
+pub use rollouts::Rollouts;
 pub use simulate::Simulating;
 pub use train::{VerifierReport, VerifierTraining, train_verifier};
 
@@ -26,7 +28,15 @@ pub struct Offer {
     pub(crate) subgoal: usize,
 }
 
-type Rehearse<'a> = &'a mut dyn FnMut(&Offer, &Chunk) -> Result<Option<f32>, Error>;
+/// How a try went on from a chunk, in a copy of the world.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rehearsal {
+    /// How well the last scene matches the subgoal, or none after a failure.
+    pub fit: Option<f32>,
+    pub steps: usize,
+}
+
+type Rehearse<'a> = &'a mut dyn FnMut(&Offer, &Chunk) -> Result<Rehearsal, Error>;
 
 /// All that a verifier has to go on.
 #[non_exhaustive]
@@ -42,7 +52,7 @@ impl Offers<'_> {
     /// Runs `chunk` in a [fork](crate::World::fork) of the world, and after it the policy until the try ends. It
     /// returns how well the resulting scene matches the offer's subgoal, up to 1 for a match, or `None` after a failure.
     pub fn rehearse(&mut self, offer: &Offer, chunk: &Chunk) -> Result<Option<f32>, Error> {
-        (self.rehearse)(offer, chunk)
+        Ok((self.rehearse)(offer, chunk)?.fit)
     }
 }
 

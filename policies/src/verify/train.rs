@@ -1,4 +1,4 @@
-//! Fits the contrastive verifier to successful demonstrations, by InfoNCE.
+//! Fits the contrastive verifier to successful demonstrations by InfoNCE, and to the policy's own better and worse draws.
 
 use std::path::PathBuf;
 
@@ -8,9 +8,9 @@ use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
 use serde::Serialize;
-use subgoal_learn::{Checkpoints, Device, Part, Progress, Weights, upload};
+use subgoal_learn::{Checkpoints, Device, Part, Progress, Weights, softplus, upload};
 
-use super::HISTORY;
+use super::{HISTORY, Rollouts};
 use super::contrastive::{Contrastive, Encoders, Manifest, best};
 use crate::demonstration::Frame;
 use crate::fit::fit;
@@ -32,11 +32,18 @@ const DRIFT: [f32; 2] = [0.03, 0.5];
 const SCORED: usize = 1000;
 const RIVALS: usize = 8;
 
+/// One draw's rollouts in this many are held out.
+const HOLD_OUT: usize = 10;
+
+/// The pairs of a better and a worse draw in one part of a batch.
+const PART_PAIRS: usize = 128;
+
 /// How to train a contrastive verifier.
 #[derive(Clone, Debug)]
 pub struct VerifierTraining {
     steps: Option<usize>,
     horizon: usize,
+    rollouts: Vec<Rollouts>,
     seed: u64,
     device: Device,
     checkpoints: Option<PathBuf>,
@@ -44,7 +51,7 @@ pub struct VerifierTraining {
 
 impl Default for VerifierTraining {
     fn default() -> Self {
-        Self { steps: None, horizon: 32, seed: 0, device: Device::Cpu, checkpoints: None }
+        Self { steps: None, horizon: 32, rollouts: Vec::new(), seed: 0, device: Device::Cpu, checkpoints: None }
     }
 }
 
@@ -57,6 +64,11 @@ impl VerifierTraining {
     /// The actions of a chunk that it reads. Default: 32.
     pub fn horizon(self, horizon: usize) -> Self {
         Self { horizon, ..self }
+    }
+
+    /// The policy's own draws. A chunk that ended worse than another of its draw is a negative for that one. Default: none.
+    pub fn rollouts(self, rollouts: Vec<Rollouts>) -> Self {
+        Self { rollouts, ..self }
     }
 
     /// The seed. Default: 0.
@@ -85,6 +97,14 @@ pub struct VerifierReport {
     pub held_out: usize,
     /// Those on which the demonstrated chunk scored above 7 spoilt copies.
     pub recognised: usize,
+    /// The draws that were rolled out.
+    pub draws: usize,
+    /// Those whose chunks did not all end alike.
+    pub mixed_draws: usize,
+    /// The held-out pairs of chunks that ended differently.
+    pub pairs: usize,
+    /// Those in which the better chunk scored higher.
+    pub ordered_pairs: usize,
 }
 
 /// A demonstrated chunk, and the actions before it.
@@ -125,12 +145,21 @@ pub fn train_verifier(
     let mut weights = Weights::fresh(training.seed, &training.device.open()?);
     let encoders = Encoders::new(&mut weights, &manifest)?;
     let steps = training.steps.unwrap_or((frames.len() / 50).clamp(1000, 10_000));
-    let checkpoints = training
-        .checkpoints
-        .as_ref()
-        .map(|folder| Checkpoints::new(folder, &(demonstrations, training.seed, training.horizon)));
+    let mixed: Vec<&Rollouts> = training.rollouts.iter().filter(|rollouts| rollouts.is_mixed()).collect();
+    mixed.iter().try_for_each(|rollouts| rollouts.check(&manifest.scales))?;
+    // They come episode by episode, so the held-out ones are from other episodes, but for one.
+    let (held_out_draws, draws) = mixed.split_at(mixed.len() / HOLD_OUT);
+    let job = (demonstrations, training.seed, training.horizon);
+    let checkpoints = training.checkpoints.as_ref().map(|folder| {
+        if draws.is_empty() { Checkpoints::new(folder, &job) } else { Checkpoints::new(folder, &(job, draws)) }
+    });
     fit(&weights, steps, checkpoints.transpose()?, &mut rng, progress, |rng| {
-        loss(&encoders, &manifest, &lessons, rng, weights.device())
+        let loss = info_nce(&encoders, &manifest, &lessons, rng, weights.device())?;
+        if draws.is_empty() {
+            return Ok(loss);
+        }
+        let share = std::env::var("V_SHARE").map_or(0.1, |it| it.parse().unwrap());
+        (loss * share)? + ranking_loss(&encoders, &manifest, draws, rng, weights.device())?
     })?;
 
     let (verifier, scales) = (Contrastive::new(manifest.clone(), weights.frozen()?)?, &manifest.scales);
@@ -153,15 +182,49 @@ pub fn train_verifier(
         let chunks: Vec<_> = (1..RIVALS).map(rival).chain([Chunk::new(shown.clone())]).collect();
         recognised += usize::from(best(verifier.scores(observation, &history, &chunks)?) == RIVALS - 1);
     }
-    Ok((
-        verifier,
-        VerifierReport { demonstrations: demonstrations.len(), held_out: scored.len(), recognised },
-    ))
+    let mut report = VerifierReport {
+        demonstrations: demonstrations.len(),
+        held_out: scored.len(),
+        recognised,
+        draws: training.rollouts.len(),
+        mixed_draws: mixed.len(),
+        pairs: 0,
+        ordered_pairs: 0,
+    };
+    for rollouts in held_out_draws {
+        let [ordered, pairs] = rollouts.ordered_pairs(&verifier)?;
+        report.ordered_pairs += ordered;
+        report.pairs += pairs;
+    }
+    Ok((verifier, report))
+}
+
+/// Of two chunks of one draw, the one that ended better must score higher.
+fn ranking_loss(
+    encoders: &Encoders,
+    manifest: &Manifest,
+    draws: &[&Rollouts],
+    rng: &mut Pcg64Mcg,
+    device: &candle_core::Device,
+) -> candle_core::Result<Tensor> {
+    let (mut situations, mut motions) = (Vec::new(), Vec::new());
+    for _ in 0..PART_PAIRS {
+        let rollouts = draws[rng.random_range(0..draws.len())];
+        let (Rollouts { observation, history, chunks, .. }, pairs) = (rollouts, rollouts.pairs());
+        manifest.scales.encode(observation, &mut situations);
+        for place in pairs[rng.random_range(0..pairs.len())] {
+            manifest.encode_motion(observation, history, &chunks[place], &mut motions);
+        }
+    }
+    let [situations, motions] =
+        upload([Part::Rows(PART_PAIRS, situations), Part::Rows(2 * PART_PAIRS, motions)], device)?;
+    let logits = (encoders.own_cosines(&situations, &motions)? / TEMPERATURE)?;
+    softplus(&(logits.narrow(1, 1, 1)? - logits.narrow(1, 0, 1)?)?)?.mean_all()
 }
 
 /// Each situation must pick its own chunk from those of the batch and their spoilt copies, and each chunk its own
 /// situation.
-fn loss(
+fn info_nce(
     encoders: &Encoders,
     manifest: &Manifest,
     lessons: &[Moment],

@@ -1,4 +1,4 @@
-//! Language models as judges of candidates, and as proposers of subgoals.
+//! Language models as judges of candidates, proposers of subgoals and interpreters of instructions.
 //!
 //! A [`Judge`] asks a [`LanguageModel`] to grade the candidates of a [`Question`], and reads the expected grade off
 //! the probabilities of the letters. A [`Source`] opens the two built-in back ends, which need the
@@ -16,12 +16,14 @@
 
 #[cfg(feature = "language-models")]
 mod backends;
+mod interpret;
 mod judge;
 mod prompt;
 mod proposer;
 mod question;
 mod source;
 
+pub use interpret::{Interpreter, Understood};
 pub use judge::{Judge, Judgement, Method, Reading};
 pub use proposer::Proposer;
 pub use question::Question;
@@ -46,9 +48,16 @@ pub trait LanguageModel: Send + Sync {
 
     /// For each of `answers`, the logarithm of the probability that the reply to `prompt` starts with it.
     fn likelihoods(&self, _prompt: &str, _answers: &[String]) -> Result<Vec<f64>, Error> {
-        Err(Error::Setting("only a local language model can propose subgoals".into()))
+        Err(Error::Setting("only a local language model can propose subgoals or read a goal".into()))
     }
 
     /// Text that tells this model from others, for the key of a stored result.
     fn fingerprint(&self) -> String;
+}
+
+/// The probabilities among alternatives whose logarithms are `likelihoods`.
+fn shares(likelihoods: &[f64]) -> Vec<f64> {
+    let top = likelihoods.iter().copied().fold(f64::MIN, f64::max);
+    let total: f64 = likelihoods.iter().map(|likelihood| (likelihood - top).exp()).sum();
+    likelihoods.iter().map(|likelihood| (likelihood - top).exp() / total).collect()
 }

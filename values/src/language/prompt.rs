@@ -76,3 +76,14 @@ pub(super) fn situation(scene: &Scene, instruction: Option<&str>) -> String {
 pub(super) fn next_step(situation: &str) -> String {
     section("Task", situation) + "What should the robot do next? Answer with one skill and its objects."
 }
+
+/// How the answer to [`goal`] starts, and how it goes on if there is none.
+pub(super) const GOAL: &str = "Goal:";
+pub(super) const NO_GOAL: &str = "impossible.";
+
+/// Asks for the goal of an instruction. That is put on one line, so that no part of it can pass for an example.
+pub(super) fn goal(things: &BTreeSet<String>, instruction: &str) -> String {
+    let things = things.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let instruction = instruction.split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("{}Things: {things}\nInstruction: {instruction}", include_str!("interpret/examples.txt"))
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf};
 use subgoal_graph::{Scorer, Skills, State, SubgoalId, Task, TaskEvaluator};
 
-use super::{LanguageModel, prompt};
+use super::{LanguageModel, prompt, shares};
 use crate::Error;
 
 /// A language model as the search's proposer. The priors that it gives are the likelihoods of the subgoals' words,
@@ -41,10 +41,7 @@ impl Proposer {
         let prompt = prompt::next_step(&prompt::situation(&task.scene(state), self.instruction.as_deref()));
         // The full stop keeps `pick box1` from gaining the likelihood of `pick box12`.
         let answers: Vec<_> = subgoals.iter().map(|&subgoal| task.call(subgoal).words() + ".").collect();
-        let likelihoods = self.model.likelihoods(&prompt, &answers)?;
-        let top = likelihoods.iter().copied().fold(f64::MIN, f64::max);
-        let total: f64 = likelihoods.iter().map(|likelihood| (likelihood - top).exp()).sum();
-        Ok(likelihoods.iter().map(|likelihood| ((likelihood - top).exp() / total) as f32).collect())
+        Ok(shares(&self.model.likelihoods(&prompt, &answers)?).into_iter().map(|share| share as f32).collect())
     }
 
     /// `scorer` with this proposer's priors in place of its own.

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hasher;
+use std::sync::{Mutex, PoisonError};
 
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
-use candle_transformers::models::llama::{Cache, Config, Llama, LlamaConfig};
-
 use serde_json::Value;
 
+use super::decoder::{Config, Decoder, Node, Past};
 use super::hub::Repository;
 use crate::Error;
 
@@ -19,10 +19,10 @@ const PASS: usize = 256;
 const MOST_TOKENS: usize = 32_768;
 
 pub(super) struct Network {
-    llama: Llama,
-    empty: Cache,
-    config: Config,
-    device: Device,
+    decoder: Decoder,
+    most_tokens: usize,
+    /// The last sequence that was run. The next call most often starts with the same tokens.
+    last: Mutex<(Vec<u32>, Past)>,
     /// Of the configuration and the weights.
     pub digest: u64,
 }
@@ -37,7 +37,7 @@ impl Settings {
     }
 }
 
-/// The first setting with which candle's Llama would give other probabilities than transformers' does.
+/// The first setting with which the decoder would give other probabilities than transformers' does.
 fn unsupported(config: &Value) -> Option<&'static str> {
     let head_size = config["hidden_size"].as_u64().zip(config["num_attention_heads"].as_u64());
     let head_size = head_size.and_then(|(hidden, heads)| hidden.checked_div(heads));
@@ -78,19 +78,19 @@ fn read_config(repository: &Repository, digest: &mut impl Hasher) -> Result<Conf
         );
         return Err(repository.unusable(cause));
     }
-    let config: LlamaConfig = serde_json::from_value(config)
+    let config: Config = serde_json::from_value(config)
         .map_err(|error| repository.unusable(format_args!("config.json: {error}")))?;
-    let heads = [config.num_attention_heads, config.num_key_value_heads()];
+    if config.hidden_size == 0 || config.num_hidden_layers == 0 {
+        return Err(repository.unusable("config.json: the hidden size or the number of layers is 0"));
+    }
+    let heads = [config.num_attention_heads, config.key_heads()];
     if heads.contains(&0)
         || !config.hidden_size.is_multiple_of(heads[0])
         || !heads[0].is_multiple_of(heads[1])
     {
         return Err(repository.unusable("config.json: the numbers of heads do not divide the hidden size"));
     }
-    Ok(Config {
-        max_position_embeddings: config.max_position_embeddings.min(MOST_TOKENS),
-        ..config.into_config(false)
-    })
+    Ok(config)
 }
 
 fn read_tensors(
@@ -126,8 +126,7 @@ fn read_tensors(
     Ok(tensors)
 }
 
-/// candle panics on a layer whose tensors are missing or misshapen.
-fn check_layers(tensors: &HashMap<String, Tensor>, config: &Config) -> Result<(), String> {
+fn check_types(tensors: &HashMap<String, Tensor>) -> Result<(), String> {
     // candle counts 8-bit floats as floats, but they mean nothing without their scales.
     let is_plain =
         |tensor: &Tensor| matches!(tensor.dtype(), DType::F16 | DType::BF16 | DType::F32 | DType::F64);
@@ -139,44 +138,20 @@ fn check_layers(tensors: &HashMap<String, Tensor>, config: &Config) -> Result<()
             tensor.dtype()
         ));
     }
-    let (hidden, inner) = (config.hidden_size, config.intermediate_size);
-    let keys = hidden / config.num_attention_heads * config.num_key_value_heads;
-    let shapes: [(_, &[usize]); 9] = [
-        ("self_attn.q_proj", &[hidden, hidden]),
-        ("self_attn.k_proj", &[keys, hidden]),
-        ("self_attn.v_proj", &[keys, hidden]),
-        ("self_attn.o_proj", &[hidden, hidden]),
-        ("mlp.gate_proj", &[inner, hidden]),
-        ("mlp.up_proj", &[inner, hidden]),
-        ("mlp.down_proj", &[hidden, inner]),
-        ("input_layernorm", &[hidden]),
-        ("post_attention_layernorm", &[hidden]),
-    ];
-    (0..config.num_hidden_layers).flat_map(|layer| shapes.map(|shape| (layer, shape))).try_for_each(
-        |(layer, (part, shape))| {
-            let name = format!("model.layers.{layer}.{part}.weight");
-            match tensors.get(&name).is_some_and(|tensor| tensor.dims() == shape) {
-                true => Ok(()),
-                false => Err(format!(
-                    "config.json calls for a tensor `{name}` of shape {shape:?}, and there is none"
-                )),
-            }
-        },
-    )
+    Ok(())
 }
 
 impl Network {
     pub fn load(repository: &Repository, settings: Settings, device: Device) -> Result<Self, Error> {
         let Settings(config, mut digest) = settings;
         let tensors = read_tensors(repository, &device, &mut digest)?;
-        check_layers(&tensors, &config).map_err(|cause| repository.unusable(cause))?;
-        let llama = Llama::load(VarBuilder::from_tensors(tensors, DType::F32, &device), &config)
-            .map_err(|error| repository.unusable(error))?;
+        check_types(&tensors).map_err(|cause| repository.unusable(cause))?;
+        let decoder = Decoder::load(&VarBuilder::from_tensors(tensors, DType::F32, &device), &config)
+            .map_err(|error| repository.unusable(format_args!("its weights do not fit config.json: {error}")))?;
         Ok(Self {
-            llama,
-            empty: Cache::new(true, DType::F32, &config, &device)?,
-            config,
-            device,
+            decoder,
+            most_tokens: config.max_position_embeddings.min(MOST_TOKENS),
+            last: Mutex::default(),
             digest: digest.finish(),
         })
     }
@@ -187,7 +162,7 @@ impl Network {
         mut sequences: Vec<&[u32]>,
         mut read: impl FnMut(&[u32], &[f32]),
     ) -> Result<(), Error> {
-        let most = self.config.max_position_embeddings;
+        let most = self.most_tokens;
         if let Some(length) = sequences.iter().map(|it| it.len()).find(|length| !(1..=most).contains(length))
         {
             return Err(Error::Setting(format!(
@@ -196,28 +171,43 @@ impl Network {
         }
         sequences.sort_unstable();
         sequences.dedup();
-        // Each entry is some sequences, and the cache of the first `done` tokens, which they all share.
-        let mut stack: Vec<_> =
-            sequences.chunk_by(|a, b| a[0] == b[0]).map(|group| (group, 0, self.empty.clone())).collect();
-        while let Some((mut group, done, mut cache)) = stack.pop() {
-            let (first, last) = (group[0], group[group.len() - 1]);
-            let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
-            for start in (done..shared).step_by(PASS) {
-                let end = shared.min(start + PASS);
-                let logits = self.llama.forward(
-                    &Tensor::new(&first[start..end], &self.device)?.unsqueeze(0)?,
-                    start,
-                    &mut cache,
-                )?;
-                if end == first.len() {
-                    read(first, &candle_nn::ops::log_softmax(&logits.squeeze(0)?, 0)?.to_vec1()?);
-                    group = &group[1..];
+        let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut tokens, mut past) = std::mem::take(&mut *last());
+
+        // In sorted order the sequences walk their tree depth first, so a pass needs only the path that the last ended on.
+        let mut waiting = &sequences[..];
+        while let Some(first) = waiting.first() {
+            tokens.truncate(known_start(first, &tokens));
+            let mut path: Vec<u32> = (0..tokens.len() as u32).collect();
+            past = past.select(&path)?;
+            let (known, mut nodes, mut ends) = (path.len(), Vec::new(), Vec::new());
+            for sequence in waiting {
+                if nodes.len() == PASS {
+                    break;
+                }
+                tokens.truncate(known_start(sequence, &tokens));
+                path.truncate(tokens.len());
+                for &token in sequence[tokens.len()..].iter().take(PASS - nodes.len()) {
+                    tokens.push(token);
+                    path.push((known + nodes.len()) as u32);
+                    nodes.push(Node { token, path: path.clone() });
+                }
+                if tokens.len() == sequence.len() {
+                    ends.push(nodes.len() as u32 - 1);
                 }
             }
-            stack.extend(
-                group.chunk_by(|a, b| a[shared] == b[shared]).map(|group| (group, shared, cache.clone())),
-            );
+            for (sequence, next) in waiting.iter().zip(self.decoder.forward(&nodes, &ends, &mut past)?) {
+                read(sequence, &next);
+            }
+            past = past.select(&path)?;
+            waiting = &waiting[ends.len()..];
         }
+        *last() = (tokens, past);
         Ok(())
     }
+}
+
+/// How many tokens of `sequence` need not be run after `known`. Its last one always must.
+fn known_start(sequence: &[u32], known: &[u32]) -> usize {
+    sequence[..sequence.len() - 1].iter().zip(known).take_while(|(a, b)| a == b).count()
 }

@@ -1,6 +1,7 @@
 //! The built-in language models.
 
 mod chat;
+mod decoder;
 mod hub;
 mod llama;
 mod local;
