@@ -1,47 +1,71 @@
 //! How often a language model puts two plans in the order that the engine has proved.
 //!
-//!     cargo run --release --example judge_accuracy -- fixtures/tasks/tray.pddl --lm MODEL --about TEXT
+//!     cargo run --release --example judge_accuracy -- misses --lm MODEL
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
-use clap::Parser;
-use rand::SeedableRng;
+use clap::{Parser, ValueEnum};
 use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use subgoal_benches::Rate;
+use subgoal_benches::{Rate, quantile};
 use subgoal_engine::{
     Ask, BoxError, Domain, Limits, Options, Outcomes, Search, Status, Stop, Subgoals, Uninformed,
 };
-use subgoal_graph::{Loading, State, SubgoalId, Task, read_task};
-use subgoal_values::language::{Judge, Method, Question, Source};
+use subgoal_graph::{Fact, Object, Scene, Skills, State, SubgoalId, Task};
+use subgoal_values::language::{Judge, LanguageModel, Method, Question, Reply, Source};
 
 /// The least difference between the values of a pair.
 const LEAST_GAP: f64 = 0.05;
 
-/// Scores closer than this are a tie.
-const TIE: f64 = 1e-3;
+const LONGEST_PLAN: usize = 8;
 
-const LONGEST_PLAN: usize = 20;
+const DISHES: [&str; 10] = ["bowl", "plate", "glass", "cup", "jug", "vase", "pan", "pot", "mug", "saucer"];
 
-const FURTHER_CRITERIA: [&str; 2] = ["The plan avoids risky steps.", "The steps are in a sensible order."];
+/// What the judge is told where it must weigh risks.
+const RISKS: &str = "A dish spills 8% of the time by hand. On the tray it spills 1%, or 20% with no cloth; a tall one 15% more.";
+
+const FURTHER_CRITERION: &str = "The plan handles the right things.";
+
+/// A method, the letters, the repeats and the criteria. The first is the default, and each other changes one thing.
+type Setting = (Method, usize, usize, usize);
+const SETTINGS: [Setting; 6] = [
+    (Method::Single, 20, 1, 1),
+    (Method::Single, 5, 1, 1),
+    (Method::Single, 2, 1, 1),
+    (Method::Single, 20, 2, 1),
+    (Method::Single, 20, 1, 2),
+    (Method::RoundRobin, 20, 2, 1),
+];
+
+/// What is wrong with the worse plan of a pair.
+#[derive(Clone, Copy, ValueEnum)]
+enum Flaw {
+    /// It is the better one with two dishes swapped, and cannot reach the goal
+    Misses,
+    /// It reaches the goal less often
+    Riskier,
+}
 
 #[derive(Parser)]
 struct Arguments {
-    #[arg(required = true)]
-    files: Vec<PathBuf>,
+    flaw: Flaw,
     /// A model's name or folder, or a server's URL
     #[arg(long)]
     lm: String,
-    /// What the judge is told of the skills' risks
-    #[arg(long, default_value = "")]
-    about: String,
-    #[arg(long, default_value_t = 100)]
+    /// Each is in a scene of its own
+    #[arg(long, default_value_t = 60)]
     pairs: usize,
+    /// Measure only the first so many settings
+    #[arg(long, default_value_t = SETTINGS.len())]
+    settings: usize,
+    /// The docs report seed 0. Tune on others.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
 }
 
 /// A task in which only the plan's next subgoal may be tried. One that changes nothing is tried again.
-struct Following<'a>(&'a Task, &'a [SubgoalId]);
+struct Following<'a>(&'a Task, &'a [Fact]);
 
 impl Domain for Following<'_> {
     type State = (State, usize);
@@ -56,9 +80,8 @@ impl Domain for Following<'_> {
         (state, done): &Self::State,
         _: Ask<SubgoalId>,
     ) -> Result<Subgoals<SubgoalId>, BoxError> {
-        Ok(Subgoals::All(
-            self.0.applicable(state).into_iter().filter(|it| self.1.get(*done) == Some(it)).collect(),
-        ))
+        let next = self.1.get(*done).and_then(|call| self.0.applicable_named(state, call));
+        Ok(Subgoals::All(Vec::from_iter(next)))
     }
 
     fn outcomes(
@@ -73,8 +96,14 @@ impl Domain for Following<'_> {
     }
 }
 
-/// A random way to the goal with its proved value, if the walk finds one.
-fn random_plan(task: &Task, rng: &mut Pcg64Mcg) -> Result<Option<(Vec<SubgoalId>, f64)>, BoxError> {
+fn proved_value(task: &Task, plan: &[Fact]) -> Result<f64, BoxError> {
+    let mut search = Search::new(Following(task, plan), Options::default())?;
+    let answer = search.run(&(task.start().clone(), 0), &mut Uninformed, &Limits::default())?;
+    if answer.stop == Stop::Proved { Ok(answer.value) } else { Err("a plan's value was not proved".into()) }
+}
+
+/// A random walk, which may or may not reach the goal.
+fn random_plan(task: &Task, rng: &mut Pcg64Mcg) -> Result<Vec<Fact>, BoxError> {
     let (mut state, mut plan) = (task.start().clone(), Vec::new());
     while task.status(&state) == Status::Open && plan.len() < LONGEST_PLAN {
         let Some(&subgoal) = task.applicable(&state).choose(rng) else { break };
@@ -84,76 +113,120 @@ fn random_plan(task: &Task, rng: &mut Pcg64Mcg) -> Result<Option<(Vec<SubgoalId>
         let outcomes = task.successors(&state, subgoal)?.into_iter().filter(goes_on);
         let Some((next, _)) = outcomes.max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
         state = next;
-        plan.push(subgoal);
+        plan.push(task.call(subgoal));
     }
-    let mut search = Search::new(Following(task, &plan), Options::default())?;
-    let answer = search.run(&(task.start().clone(), 0), &mut Uninformed, &Limits::default())?;
-    Ok((answer.stop == Stop::Proved && answer.value > 0.0).then(|| (plan.clone(), answer.value)))
+    Ok(plan)
+}
+
+/// Three dishes on the counter, of which the first is to be served, and half of the time the second too.
+fn supper(dishes: &[&str], rng: &mut Pcg64Mcg) -> Result<Scene, BoxError> {
+    let mut scene = Scene::default();
+    for dish in dishes {
+        scene.add_object(Object::new(dish, "dish"));
+        scene.add_fact(Fact::new("on-counter", [*dish]));
+    }
+    scene.add_fact(Fact::new("tall", [dishes[rng.random_range(0..dishes.len())]]));
+    let served: Vec<_> =
+        dishes[..rng.random_range(1..=2)].iter().map(|dish| format!("(served {dish})")).collect();
+    scene.set_goal(&format!("(and {})", served.join(" ")))?;
+    scene.add_always("(not (spilled))")?;
+    Ok(scene)
+}
+
+/// A question about two plans in a new scene. The better one stands at the place `better`.
+fn question(skills: &Skills, flaw: Flaw, better: usize, rng: &mut Pcg64Mcg) -> Result<Question, BoxError> {
+    loop {
+        let dishes: Vec<&str> = DISHES.choose_multiple(rng, 3).copied().collect();
+        let scene = supper(&dishes, rng)?;
+        let task = Task::new(skills.clone(), &scene)?;
+        let good = random_plan(&task, rng)?;
+        let swapped = |name: &String| match dishes.iter().position(|dish| dish == name) {
+            Some(place) => dishes[dishes.len() - 1 - place],
+            None => "",
+        };
+        let bad = match flaw {
+            Flaw::Misses => good
+                .iter()
+                .map(|call| Fact::new(&call.predicate, call.arguments.iter().map(swapped)))
+                .collect(),
+            Flaw::Riskier => random_plan(&task, rng)?,
+        };
+        let (of_good, of_bad) = (proved_value(&task, &good)?, proved_value(&task, &bad)?);
+        if of_good < of_bad + LEAST_GAP || (of_bad == 0.0) != matches!(flaw, Flaw::Misses) {
+            continue;
+        }
+        let mut plans = [good, bad];
+        plans.rotate_left(better);
+        let mut question = Question::about_plans(&scene, plans);
+        if matches!(flaw, Flaw::Riskier) {
+            question.task = format!("{RISKS}\n{}", question.task);
+        }
+        question.criteria.push(FURTHER_CRITERION.into());
+        return Ok(question);
+    }
+}
+
+/// By how much the first candidate's mean grade is above the second's. It is no number if the judge abstains.
+fn margin(model: Arc<dyn LanguageModel>, question: &Question, setting: Setting) -> Result<f64, BoxError> {
+    let ((method, letters, repeats, criteria), mut question) = (setting, question.clone());
+    question.criteria.truncate(criteria);
+    let readings = match Judge::new(model).letters(letters).repeats(repeats).judge(&question, method) {
+        Err(subgoal_values::Error::Judge(_)) => return Ok(f64::NAN),
+        judgement => judgement?.readings,
+    };
+    let grade = |candidate| {
+        let own = readings.iter().filter(|reading| reading.candidate == candidate);
+        let scores: Vec<f64> = own.filter_map(|reading| reading.score).collect();
+        scores.iter().sum::<f64>() / scores.len() as f64
+    };
+    Ok(grade(0) - grade(1))
+}
+
+/// It only collects prompts. A local model that gets them all at once runs what they share once, and remembers the replies.
+#[derive(Default)]
+struct Collector(Mutex<Vec<String>>);
+
+impl LanguageModel for Collector {
+    fn grade(&self, prompts: &[String]) -> Result<Vec<Reply>, subgoal_values::Error> {
+        self.0.lock().expect("no thread panics").extend_from_slice(prompts);
+        Ok(vec![Reply::Unreadable(String::new()); prompts.len()])
+    }
+
+    fn fingerprint(&self) -> String {
+        String::new()
+    }
 }
 
 fn main() -> Result<(), BoxError> {
     let arguments = Arguments::parse();
-    let (skills, scene) = read_task(&arguments.files, &Loading::default())?;
-    let (task, mut rng) = (Task::new(skills, &scene)?, Pcg64Mcg::seed_from_u64(0));
-    let (mut questions, mut met) = (Vec::new(), BTreeSet::new());
-    for _ in 0..1000 * arguments.pairs {
-        let (Some(one), Some(other)) = (random_plan(&task, &mut rng)?, random_plan(&task, &mut rng)?) else {
-            continue;
-        };
-        if one.1 >= other.1 + LEAST_GAP && met.insert([one.0.clone(), other.0.clone()]) {
-            // The better plan stands first in every other question.
-            let (better, mut plans) = (questions.len() % 2, [one.0, other.0]);
-            plans.rotate_left(better);
-            let mut question =
-                Question::about_plans(&scene, plans.map(|plan| plan.into_iter().map(|it| task.call(it))));
-            question.task = format!("{}\n{}", arguments.about, question.task);
-            question.criteria.extend(FURTHER_CRITERIA.map(String::from));
-            questions.push((question, better));
-        }
-        if questions.len() == arguments.pairs {
-            break;
-        }
-    }
+    let skills = Skills::from_pddl(include_str!("../../fixtures/tasks/tray.pddl"), "tray.pddl")?;
+    let rng = &mut Pcg64Mcg::seed_from_u64(arguments.seed);
+    let questions = (0..arguments.pairs).map(|number| question(&skills, arguments.flaw, number % 2, rng));
+    let questions: Vec<_> = questions.collect::<Result<_, _>>()?;
+    let (model, settings) =
+        (Source::new(&arguments.lm).open()?, &SETTINGS[..arguments.settings.min(SETTINGS.len())]);
 
-    let model = Source::new(arguments.lm).open()?;
-    let (single, pair) = (Method::Single, Method::RoundRobin);
-    // The largest come first, so that a local model has the later ones' prompts in its memory.
-    let settings = [
-        (single, 20, 2, 3),
-        (single, 20, 1, 3),
-        (single, 20, 2, 1),
-        (single, 20, 1, 1),
-        (single, 5, 1, 1),
-        (single, 2, 1, 1),
-        (pair, 20, 4, 1),
-        (pair, 20, 2, 3),
-        (pair, 20, 2, 1),
-        (pair, 20, 1, 1),
-        (pair, 5, 2, 1),
-        (pair, 2, 2, 1),
-    ];
-    println!("| method | G | repeats | criteria | right, of those not tied | tied or abstained | coverage |");
-    for (method, letters, repeats, criteria) in settings {
-        let judge = Judge::new(model.clone()).letters(letters).repeats(repeats);
-        let (mut margins, mut coverage) = (Vec::new(), 0.0);
-        for (question, better) in &questions {
-            let mut question = question.clone();
-            question.criteria.truncate(criteria);
-            let judgement = match judge.judge(&question, method) {
-                Err(subgoal_values::Error::Judge(_)) => None,
-                judgement => Some(judgement?),
-            };
-            let grade = |candidate| {
-                let own = judgement.iter().flat_map(|it| &it.readings).filter(|it| it.candidate == candidate);
-                let scores: Vec<f64> = own.filter_map(|reading| reading.score).collect();
-                scores.iter().sum::<f64>() / scores.len() as f64
-            };
-            margins.push(grade(*better) - grade(1 - better));
-            coverage += judgement.map_or(0.0, |it| it.coverage) / questions.len() as f64;
+    if !arguments.lm.contains("://") {
+        let collector = Arc::new(Collector::default());
+        for question in &questions {
+            settings
+                .iter()
+                .try_for_each(|&setting| margin(collector.clone(), question, setting).map(drop))?;
         }
-        let right = Rate::of(margins.iter().filter(|margin| margin.abs() >= TIE).map(|&margin| margin > 0.0));
-        let tied = Rate::of(margins.iter().map(|margin| margin.is_nan() || margin.abs() < TIE));
-        println!("| {method} | {letters} | {repeats} | {criteria} | {right} | {tied} | {coverage:.2} |");
+        model.grade(&collector.0.lock().expect("no thread panics"))?;
+    }
+    println!("| method | G | repeats | criteria | right | abstained | median margin |");
+    for &setting in settings {
+        let mut margins = Vec::new();
+        for (number, question) in questions.iter().enumerate() {
+            let of_first = margin(model.clone(), question, setting)?;
+            margins.push(if number % 2 == 0 { of_first } else { -of_first });
+        }
+        let right = Rate::of(margins.iter().map(|&margin| margin > 0.0));
+        let abstained = margins.iter().filter(|margin| margin.is_nan()).count();
+        let median = quantile(margins.iter().map(|margin| margin.abs()), 0.5);
+        let (method, letters, repeats, criteria) = setting;
+        println!("| {method} | {letters} | {repeats} | {criteria} | {right} | {abstained} | {median:.4} |");
     }
     Ok(())
 }

@@ -83,7 +83,10 @@ impl Difference {
         // Half an episode in each cell of the table keeps the interval open when the two always agree.
         let (lead, padded) = (ahead - behind, count + 2.0);
         let half = Z * (ahead + behind + 1.0 - lead * lead / padded).sqrt() / padded;
-        Self { mean: lead / count.max(1.0), interval: [lead / padded - half, lead / padded + half] }
+        Self {
+            mean: lead / count.max(1.0),
+            interval: [-half, half].map(|side| (lead / padded + side).clamp(-1.0, 1.0)),
+        }
     }
 
     /// Whether its interval includes 0.
@@ -160,6 +163,7 @@ mod tests {
             Difference::of(pairs.into_iter().flat_map(|(pair, count)| std::iter::repeat_n(pair, count)));
         assert_eq!(difference.to_string(), "+10.0 points (95% interval +1.2 to +18.4)");
         assert!(Difference::of([(true, true); 50]).to_string().contains("within noise"));
+        assert_eq!(Difference::of([(false, true); 400]).interval[0], -1.0);
     }
 
     #[test]

@@ -46,8 +46,10 @@ pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
     let cancel = console::cancel_on_interrupt(|| false)?;
     let (limits, loading) = arguments.search.limits_since(started, &cancel);
     let mut view = None;
-    let decision =
-        arguments.task.planner(&arguments.search, &arguments.instructed.proposing, understood.as_ref(), loading).and_then(|planner| {
+    let decision = arguments
+        .task
+        .planner(&arguments.search, &arguments.instructed.proposing, understood.as_ref(), loading)
+        .and_then(|planner| {
             // Freeing a large graph state by state would overrun the deadline, and the process is about to end.
             let mut planner = std::mem::ManuallyDrop::new(planner);
             let decision = planner.plan(&arguments.aim.applied_to(limits))?;

@@ -40,7 +40,13 @@ impl TaskFiles {
     }
 
     /// Reads and grounds the task, and reports its warnings. A model that has `understood` the goal proposes nothing.
-    pub fn planner(&self, search: &Flags, proposing: &Proposing, understood: Option<&Understood>, loading: Loading) -> Result<Planner, Error> {
+    pub fn planner(
+        &self,
+        search: &Flags,
+        proposing: &Proposing,
+        understood: Option<&Understood>,
+        loading: Loading,
+    ) -> Result<Planner, Error> {
         let model = search.model()?;
         let (skills, mut scene) = self.read(&loading)?;
         let proposer = match understood {

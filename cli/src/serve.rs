@@ -85,8 +85,17 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let watched = Arc::clone(&busy);
     let cancel = console::cancel_on_interrupt(move || !watched.load(Ordering::Relaxed))?;
     let understood = arguments.instructed.goal(&arguments.task, arguments.search.device)?;
-    console::warn(understood.iter().map(|it| format!("the scene has no goal, so it is {}, from the instruction", it.goal)));
-    let mut planner = arguments.task.planner(&arguments.search, &arguments.instructed.proposing, understood.as_ref(), Loading::default())?;
+    console::warn(
+        understood
+            .iter()
+            .map(|it| format!("the scene has no goal, so it is {}, from the instruction", it.goal)),
+    );
+    let mut planner = arguments.task.planner(
+        &arguments.search,
+        &arguments.instructed.proposing,
+        understood.as_ref(),
+        Loading::default(),
+    )?;
     if arguments.search.has_model() {
         planner = planner.with_cache(Arc::new(Cache::new(CACHE_BYTES)));
     }

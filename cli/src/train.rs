@@ -1,10 +1,13 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
-use subgoal_learn::store;
 use subgoal_fixtures::{FALSE_ALARMS, Setup, WorldKind};
+use subgoal_learn::store;
+use subgoal_policies::{
+    Calibrated, CorrectorTraining, Demonstration, FlowPolicy, PolicyTraining, VerifierTraining,
+    read_demonstrations,
+};
 use subgoal_trials::Trial;
-use subgoal_policies::{Calibrated, CorrectorTraining, Demonstration, FlowPolicy, PolicyTraining, VerifierTraining, read_demonstrations};
 use subgoal_values::{Device, End, Model, Report, Risk, Training, read_episodes};
 
 use crate::console;
@@ -254,7 +257,8 @@ fn train_corrector(arguments: &CorrectorArguments) -> anyhow::Result<()> {
     let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
     let mut policy = FlowPolicy::load(&arguments.policy, common.device)?;
     store::check_writable(&common.out)?;
-    let mut training = CorrectorTraining::default().seed(common.seed).device(common.device).checkpoints(&common.out);
+    let mut training =
+        CorrectorTraining::default().seed(common.seed).device(common.device).checkpoints(&common.out);
     if let Some(steps) = common.steps {
         training = training.steps(steps as usize);
     }

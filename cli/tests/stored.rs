@@ -6,7 +6,9 @@ use std::fs;
 use std::path::Path;
 
 use common::*;
-use subgoal_policies::{Chunk, Contrastive, FlowPolicy, Policy, read_demonstrations};
+use subgoal_policies::{
+    Chunk, Contrastive, CorrectionHead, Corrector, Executor, FlowPolicy, Policy, read_demonstrations,
+};
 use subgoal_values::{Device, End, read_episodes};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/version-1");
@@ -38,6 +40,15 @@ fn demonstrations_a_policy_and_a_verifier_open() {
         numbers.iter().zip([-0.0106, 0.4393]).all(|(got, expected)| (got - expected).abs() < 1e-3),
         "{numbers:?}"
     );
+}
+
+#[test]
+fn a_corrector_opens() {
+    let samples = Path::new(SAMPLES);
+    let head = CorrectionHead::load(&samples.join("corrector"), Device::Cpu).unwrap();
+    let policy = FlowPolicy::load(&samples.join("policy"), Device::Cpu).unwrap();
+    assert_eq!(head.policy_checksum(), Some(policy.fingerprint()));
+    Executor::new(policy).corrector(head).check().unwrap();
 }
 
 #[test]

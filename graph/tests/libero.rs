@@ -88,3 +88,14 @@ fn a_section_without_its_brackets_is_refused_at_its_line() {
         assert!(error.starts_with("task.bddl:2") && error.contains(section), "{error}");
     }
 }
+
+#[test]
+fn with_no_goal_things_may_go_on_anything_but_containers_and_things_that_have_regions() {
+    let text = include_str!("pantry.bddl").replace("(:goal (And (In jar_1 chest_1_upper_region)))", "");
+    let scene = Scene::from_pddl(&text, "task.bddl").unwrap();
+    let is_surface = |name| scene.facts().any(|fact| *fact == Fact::new("surface", [name]));
+    assert_eq!(
+        ["lid_1", "chest_1_top_side", "chest_1", "crate_1_contain_region"].map(is_surface),
+        [true, true, false, false]
+    );
+}

@@ -27,12 +27,20 @@ pub trait Flow {
     ) -> Result<Vec<Vec<f32>>, BoxError>;
 
     /// Actions in the flow's units. By default those are the world's.
-    fn encode(&mut self, _observation: &Observation, actions: &[Vec<f32>]) -> Result<Vec<Vec<f32>>, BoxError> {
+    fn encode(
+        &mut self,
+        _observation: &Observation,
+        actions: &[Vec<f32>],
+    ) -> Result<Vec<Vec<f32>>, BoxError> {
         Ok(actions.to_vec())
     }
 
     /// The inverse of [`encode`](Self::encode).
-    fn decode(&mut self, _observation: &Observation, actions: &[Vec<f32>]) -> Result<Vec<Vec<f32>>, BoxError> {
+    fn decode(
+        &mut self,
+        _observation: &Observation,
+        actions: &[Vec<f32>],
+    ) -> Result<Vec<Vec<f32>>, BoxError> {
         Ok(actions.to_vec())
     }
 }

@@ -97,17 +97,28 @@ pub struct Calibrated {
 impl Calibrated {
     /// `thresholds` from episodes that were played with `acting`, and with the value network of fingerprint `model`.
     pub fn new(thresholds: Thresholds, false_alarms: f64, acting: &Acting, model: Option<u64>) -> Self {
-        Self { thresholds, false_alarms, gap_is_fixed: false, model, acting: acting.for_calibration().changed() }
+        Self {
+            thresholds,
+            false_alarms,
+            gap_is_fixed: false,
+            model,
+            acting: acting.for_calibration().changed(),
+        }
     }
 
     /// A threshold for the gate that is set by hand, and no others.
     pub fn fixed_gap(gap: f32) -> Self {
-        Self { gap_is_fixed: true, ..Self::new(Thresholds { gap, ..Thresholds::OFF }, 0.0, &Acting::default(), None) }
+        Self {
+            gap_is_fixed: true,
+            ..Self::new(Thresholds { gap, ..Thresholds::OFF }, 0.0, &Acting::default(), None)
+        }
     }
 
     /// Whether calibrating anew with these settings would measure the same thing.
     pub fn suits(&self, false_alarms: f64, acting: &Acting, model: Option<u64>) -> bool {
-        self.false_alarms == false_alarms && self.model == model && self.acting == acting.for_calibration().changed()
+        self.false_alarms == false_alarms
+            && self.model == model
+            && self.acting == acting.for_calibration().changed()
     }
 
     /// The thresholds for an agent with the value network `model`. Those on the value are off for another network.

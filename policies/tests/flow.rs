@@ -196,3 +196,56 @@ fn the_contrastive_verifier_picks_the_instruction_by_its_mean_and_then_the_chunk
         .unwrap();
     assert_eq!(world.0, 1.02);
 }
+
+#[test]
+fn paint_keeps_to_the_side_that_the_prefix_has_taken() {
+    let mut flow = POLICY.flow().unwrap();
+    for side in [-1.0, 1.0] {
+        let prefix: Vec<_> = (0..3).map(|step| detour(side, step)).collect();
+        let draws = paint(&mut *flow, &sight(true, 0, 0.0), &prefix, 200, 1).unwrap();
+        assert!(
+            draws.chunks.iter().all(|chunk| chunk.actions.len() == STEPS && chunk.actions[..3] == prefix)
+        );
+        let kept = draws.chunks.iter().filter(|chunk| chunk.actions[3][0] * side > 0.0).count();
+        // A plain draw takes either side with equal odds.
+        assert!(kept > 150, "{kept} of 200 keep to the side {side}");
+    }
+    assert!(paint(&mut *flow, &sight(true, 0, 0.0), &vec![vec![0.0; 2]; STEPS + 1], 1, 0).is_err());
+}
+
+#[test]
+fn a_correction_head_follows_the_robot_and_serves_only_its_own_policy() {
+    let training = CorrectorTraining::default().chunks(2000).steps(1000);
+    let (head, report) = train_corrector(&mut POLICY.clone(), &demonstrations(), &training, &|_| {}).unwrap();
+    assert!(report.corrected_errors[0] < report.chunk_errors[0], "{report:?}");
+    let folder = tempfile::tempdir().unwrap();
+    head.save(folder.path()).unwrap();
+    let head = CorrectionHead::load(folder.path(), Device::Cpu).unwrap();
+
+    // Whichever way a chunk goes, the robot is on the left from its second step on.
+    struct Left(Vec<f32>);
+    impl World for Left {
+        type Scene = ();
+        type Subgoal = ();
+        fn scene(&mut self) -> Result<(), subgoal_engine::BoxError> {
+            Ok(())
+        }
+        fn observe(&mut self, (): &()) -> Result<Observation, subgoal_engine::BoxError> {
+            Ok(sight(true, self.0.len(), -1.0))
+        }
+        fn act(&mut self, action: &[f32]) -> Result<subgoal_engine::Status, subgoal_engine::BoxError> {
+            self.0.push(action[0]);
+            Ok(subgoal_engine::Status::Open)
+        }
+    }
+    for seed in 0..10 {
+        let (mut world, mut executor) =
+            (Left(Vec::new()), Executor::new(POLICY.clone()).corrector(head.clone()));
+        executor.carry_out(&mut world, &(), seed, &mut Trace::default()).unwrap();
+        assert!(world.0[1..].iter().all(|&across| across < -0.5), "{:?}", world.0);
+    }
+    let other = train_policy(&demonstrations(), &PolicyTraining::default().horizon(STEPS).steps(1), &|_| {})
+        .unwrap()
+        .0;
+    assert!(Executor::new(other).corrector(head).check().unwrap_err().to_string().contains("another policy"));
+}

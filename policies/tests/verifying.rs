@@ -234,3 +234,31 @@ fn an_executor_alone_takes_the_chunk_whose_scene_fits() {
     simulating(&[2.0], 1).carry_out_to(&mut hall, &2, |_| 0.5, 0, &mut trace).unwrap();
     assert_eq!(trace.rejections, 1);
 }
+
+#[test]
+fn a_corrector_mends_every_action_from_the_latest_observation() {
+    let slow_down =
+        |check: Check| Ok(vec![check.chunk.actions[check.step][0], 1.0, check.now.features[2], 0.0, 0.0]);
+    let mut hall = Hall::default();
+    let run = agent(Executor::new(Runner(&[9.0])).corrector(slow_down)).run(&mut hall, 0).unwrap();
+    assert_eq!((run.stop, run.trace.corrector.calls), (Stop::Goal, 12));
+    assert!(hall.log.iter().flatten().enumerate().all(|(step, action)| action[2] == step as f32));
+
+    let refusal = |executor| agent(executor).run(&mut Hall::default(), 0).unwrap_err().to_string();
+    assert!(
+        refusal(Executor::new(Runner(&[1.0])).corrector(|_: Check| Ok(vec![0.0])))
+            .contains("5 finite numbers")
+    );
+    assert!(refusal(Executor::new(Runner(&[1.0])).delay(2, Switching::A2c2)).contains("needs a `corrector`"));
+    assert!(refusal(Executor::new(Runner(&[1.0])).delay(2, Switching::Paint)).contains("has a `flow`"));
+}
+
+#[test]
+fn rollouts_tell_a_draw_whose_chunks_end_differently_and_leave_the_episode_as_it_is() {
+    for (speeds, is_mixed) in [(&[1.0, 9.0], true), (&[1.0, 2.0], false)] {
+        let ((recorder, recorded), mut hall) = (Rollouts::recorder(), Hall::default());
+        let run = agent(Executor::new(Runner(speeds)).verifier(recorder, 2)).run(&mut hall, 0).unwrap();
+        assert_eq!((run.stop, hall.log.len()), (Stop::Goal, 12));
+        assert_eq!(recorded.try_iter().map(|draw| draw.is_mixed()).collect::<Vec<_>>(), [is_mixed]);
+    }
+}

@@ -113,7 +113,13 @@ impl Agent {
         Ok(self.parts.executor(py, acting).thresholds(thresholds(playing.thresholds)))
     }
 
-    fn play(&self, py: Python, executor: Executor<AnyPolicy>, world: Py<PyAny>, playing: Playing) -> PyResult<Run> {
+    fn play(
+        &self,
+        py: Python,
+        executor: Executor<AnyPolicy>,
+        world: Py<PyAny>,
+        playing: Playing,
+    ) -> PyResult<Run> {
         crate::jobs::check_not_forked()?;
         let (options, limits) = (self.settings.options(), self.settings.limits());
         match &self.task {

@@ -32,8 +32,9 @@ mod _native {
         fixtures::{Simulation, shipped},
         improve::improve,
         networks::{
-            Contrastive, CorrectionHead, FlowPolicy, Model, Rollouts, collect, read_demonstrations, read_episodes, train_corrector, train_policy,
-            train_value, train_verifier, write_demonstrations, write_episodes,
+            Contrastive, CorrectionHead, FlowPolicy, Model, Rollouts, collect, read_demonstrations,
+            read_episodes, train_corrector, train_policy, train_value, train_verifier, write_demonstrations,
+            write_episodes,
         },
         planner::{Background, Planner, Switch, is_on_search_thread, unknown_decision},
         scenario::{case_seeds, profile, record_demonstrations},

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use serde::Deserialize;
 use subgoal_graph::Place;
-use subgoal_policies::{self as policies, Chunk, CorrectorTraining, Demonstration, Policy, PolicyTraining, VerifierTraining};
+use subgoal_policies::{
+    self as policies, Chunk, CorrectorTraining, Demonstration, Policy, PolicyTraining, VerifierTraining,
+};
 use subgoal_values::{self as values, Collecting, Episode, Risk, Training};
 
 use crate::error::{Raise, to_json};
@@ -194,7 +196,12 @@ pub fn train_policy(py: Python, shown: Vec<Steps>, fitting: &str) -> PyResult<(F
 }
 
 #[pyfunction]
-pub fn train_verifier(py: Python, shown: Vec<Steps>, rollouts: Vec<Bound<Rollouts>>, fitting: &str) -> PyResult<(Contrastive, String)> {
+pub fn train_verifier(
+    py: Python,
+    shown: Vec<Steps>,
+    rollouts: Vec<Bound<Rollouts>>,
+    fitting: &str,
+) -> PyResult<(Contrastive, String)> {
     let fitting: Fitting = serde_json::from_str(fitting).raise()?;
     let rollouts = rollouts.iter().map(|draw| draw.get().0.clone()).collect();
     let training = fitted!(VerifierTraining, fitting).horizon(fitting.horizon).rollouts(rollouts);
@@ -205,7 +212,12 @@ pub fn train_verifier(py: Python, shown: Vec<Steps>, rollouts: Vec<Bound<Rollout
 }
 
 #[pyfunction]
-pub fn train_corrector(py: Python, policy: Bound<PyAny>, shown: Vec<Steps>, fitting: &str) -> PyResult<(CorrectionHead, String)> {
+pub fn train_corrector(
+    py: Python,
+    policy: Bound<PyAny>,
+    shown: Vec<Steps>,
+    fitting: &str,
+) -> PyResult<(CorrectionHead, String)> {
     let (policy, fitting): (_, Fitting) = (any_policy(&policy)?, serde_json::from_str(fitting).raise()?);
     let training = fitted!(CorrectorTraining, fitting).chunks(fitting.chunks);
     let (head, report) = jobs::run_reporting(py, fitting.threads, |progress| {

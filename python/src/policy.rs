@@ -36,8 +36,15 @@ impl PythonFlow {
         })
     }
 
-    fn convert(&self, method: &str, observation: &Observation, actions: &[Vec<f32>]) -> Result<Vec<Vec<f32>>, BoxError> {
-        callback(|py| self.hooks.bind(py).call_method1("convert", (method, seen(py, observation), actions))?.extract())
+    fn convert(
+        &self,
+        method: &str,
+        observation: &Observation,
+        actions: &[Vec<f32>],
+    ) -> Result<Vec<Vec<f32>>, BoxError> {
+        callback(|py| {
+            self.hooks.bind(py).call_method1("convert", (method, seen(py, observation), actions))?.extract()
+        })
     }
 }
 
@@ -50,8 +57,15 @@ impl Flow for PythonFlow {
         self.steps
     }
 
-    fn velocities(&mut self, observation: &Observation, points: &[Vec<f32>], time: f32) -> Result<Vec<Vec<f32>>, BoxError> {
-        callback(|py| self.hooks.bind(py).call_method1("velocities", (seen(py, observation), points, time))?.extract())
+    fn velocities(
+        &mut self,
+        observation: &Observation,
+        points: &[Vec<f32>],
+        time: f32,
+    ) -> Result<Vec<Vec<f32>>, BoxError> {
+        callback(|py| {
+            self.hooks.bind(py).call_method1("velocities", (seen(py, observation), points, time))?.extract()
+        })
     }
 
     fn encode(&mut self, observation: &Observation, actions: &[Vec<f32>]) -> Result<Vec<Vec<f32>>, BoxError> {

@@ -9,8 +9,9 @@ use rayon::prelude::*;
 use subgoal_engine::{Limits, Options, Status, Width};
 use subgoal_graph::{Scene, Skills};
 use subgoal_policies::{
-    Acting, Agent, AnyPolicy, Bans, Calibrated, Case, Contrastive, CorrectionHead, Error, Executor, FlowMonitor, Plan,
-    Planner, Policy, Purpose, Rollouts, Run, Scenario, ScenePlanner, Split, Subgoal, Thresholds, World,
+    Acting, Agent, AnyPolicy, Bans, Calibrated, Case, Contrastive, CorrectionHead, Error, Executor,
+    FlowMonitor, Plan, Planner, Policy, Purpose, Rollouts, Run, Scenario, ScenePlanner, Split, Subgoal,
+    Thresholds, World,
 };
 use subgoal_values::language::{Judge, Method, Proposer, Question};
 use subgoal_values::{Episode, Model, Progress, scorer};
@@ -196,7 +197,9 @@ impl Trial {
         // A late chunk is further off than a fresh one, so a threshold that was set by hand does not hold under a delay.
         let is_prompt = self.acting.delay.unwrap_or(0) == 0;
         let stored = self.policy.stored_thresholds().filter(|_| is_prompt);
-        let fixed = stored.filter(|stored| stored.gap_is_fixed).map(|stored| Calibrated::fixed_gap(stored.thresholds.gap));
+        let fixed = stored
+            .filter(|stored| stored.gap_is_fixed)
+            .map(|stored| Calibrated::fixed_gap(stored.thresholds.gap));
         let quiet =
             Self { proposer: None, judge: None, acting: self.acting.for_calibration(), ..self.clone() }
                 .thresholds(fixed.as_ref().map_or(Thresholds::OFF, |fixed| fixed.thresholds))
@@ -205,7 +208,8 @@ impl Trial {
         let episodes = if false_alarms == 0.0 { 0 } else { CALIBRATION_EPISODES };
         let runs = on_cases(Purpose::Calibration, 0, episodes, &|_| {}, |case| Ok(quiet.run_case(case)?))?;
         let thresholds = Thresholds::calibrate(&runs, false_alarms)?;
-        let mut calibrated = Calibrated::new(thresholds, false_alarms, &self.acting, self.model_fingerprint());
+        let mut calibrated =
+            Calibrated::new(thresholds, false_alarms, &self.acting, self.model_fingerprint());
         if let Some(fixed) = fixed {
             calibrated.thresholds.gap = fixed.thresholds.gap;
             calibrated.gap_is_fixed = true;

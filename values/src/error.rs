@@ -26,7 +26,9 @@ pub enum Error {
     #[error("the judge failed: {0}")]
     Judge(subgoal_engine::BoxError),
     /// A language model abstained from reading an instruction as a goal.
-    #[error("the language model is unsure what the instruction means: {0}; say it otherwise, or give the goal as a formula")]
+    #[error(
+        "the language model is unsure what the instruction means: {0}; say it otherwise, or give the goal as a formula"
+    )]
     Unsure(String),
     /// There is nothing to play or to learn from.
     #[error("{0}")]

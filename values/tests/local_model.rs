@@ -21,7 +21,7 @@ struct Reference {
 fn its_probabilities_are_those_of_python_transformers() {
     let reference: Reference =
         serde_json::from_str(include_str!("data/transformers_reference.json")).unwrap();
-    let model = Source::new(reference.model).open().unwrap();
+    let model = Source::new(&reference.model).open().unwrap();
     let mut largest = 0.0_f64;
     for (reply, expected) in model.grade(&reference.prompts).unwrap().into_iter().zip(reference.letters) {
         let Reply::Tokens(tokens) = reply else { panic!("{reply:?}") };
@@ -34,6 +34,16 @@ fn its_probabilities_are_those_of_python_transformers() {
     let likelihoods = model.likelihoods(&reference.prompt, &reference.answers).unwrap();
     for (got, expected) in likelihoods.into_iter().zip(reference.likelihoods) {
         assert!((got - expected).abs() < 1e-2, "{got}, not {expected}");
+    }
+
+    // What was run before, and in what company, makes no difference.
+    let start = "pick up";
+    let answers = [" the cup.", " the can and the cup.", " a can."].map(String::from);
+    let together = model.likelihoods_after("Go on.", start, &answers).unwrap();
+    let fresh = Source::new(&reference.model).open().unwrap();
+    for (answer, together) in answers.iter().zip(together).rev() {
+        let alone = fresh.likelihoods_after("Go on.", start, std::slice::from_ref(answer)).unwrap()[0];
+        assert!((alone - together).abs() < 1e-3, "{alone}, not {together}");
     }
 
     // A control token's spelling in a user's text is read as text.

@@ -65,7 +65,8 @@ pub fn measure(bench: &Bench, full: &Trial) -> Result<Plot, BoxError> {
 /// `points` are the gate, then the ungated chunks, then the ablations.
 fn plot(world: WorldKind, is_disturbed: bool, points: &[Measured]) -> Plot {
     let (x, y) = (("policy and monitor time (µs a step)", Scale::FromZero), ("success (%)", Scale::Linear));
-    let mut plot = Plot::new(format!("{world}, unseen{}", if is_disturbed { " and disturbed" } else { "" }), x, y);
+    let mut plot =
+        Plot::new(format!("{world}, unseen{}", if is_disturbed { " and disturbed" } else { "" }), x, y);
     plot.line("gated chunks of 64", [Point::rate(points[0].cost, points[0].rate)]);
     let ungated =
         CHUNKS.iter().zip(&points[1..]).map(|(chunk, it)| Point::rate(it.cost, it.rate).label(chunk));

@@ -1,6 +1,6 @@
 //! The figures in docs/execution.md, and those on draws in docs/verifying.md.
 //!
-//!     cargo run --release --example closed_loop -- --plot docs/gate.svg
+//!     cargo run --release --example closed_loop
 
 mod gate;
 mod oracle;
@@ -212,7 +212,7 @@ fn main() -> Result<(), BoxError> {
         }
     }
     if let Some(path) = plot {
-        std::fs::write(path, figure(&plots, 3)?)?;
+        std::fs::write(path, figure(&plots, plots.len().max(1))?)?;
     }
     Ok(())
 }

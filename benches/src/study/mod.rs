@@ -104,8 +104,12 @@ impl Study {
     pub fn inputs(&self) -> Vec<PathBuf> {
         let of_tasks =
             self.spec.tasks.iter().flat_map(|task| task.files.iter().chain(&task.model).chain(&task.policy));
-        let of_variants =
-            self.spec.variants.iter().flat_map(|it| [&it.model, &it.policy, &it.verifier, &it.corrector]).flatten();
+        let of_variants = self
+            .spec
+            .variants
+            .iter()
+            .flat_map(|it| [&it.model, &it.policy, &it.verifier, &it.corrector])
+            .flatten();
         let files =
             |path: &PathBuf| if path.is_dir() { store::files(path).to_vec() } else { vec![path.clone()] };
         let inputs: BTreeSet<_> =

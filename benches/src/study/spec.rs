@@ -232,8 +232,10 @@ impl Spec {
             .tasks
             .iter_mut()
             .flat_map(|task| task.files.iter_mut().chain(&mut task.model).chain(&mut task.policy));
-        let of_variants =
-            spec.variants.iter_mut().flat_map(|it| [&mut it.model, &mut it.policy, &mut it.verifier, &mut it.corrector]);
+        let of_variants = spec
+            .variants
+            .iter_mut()
+            .flat_map(|it| [&mut it.model, &mut it.policy, &mut it.verifier, &mut it.corrector]);
         for path in of_tasks.chain(of_variants.flatten()) {
             *path = folder.join(&*path);
         }

@@ -183,7 +183,8 @@ impl<'a> Layout<'a> {
         let containers =
             &all(&|name| is_enclosed(name) || name.ends_with("contain_region")) | &self.named_by(&["in"]);
         // A goal that is yet to be given may put things on anything, but a thing with regions is used by those.
-        let may_bear = |name: &str| !containers.contains(name) && self.wholes.values().all(|whole| whole != name);
+        let may_bear =
+            |name: &str| !containers.contains(name) && self.wholes.values().all(|whole| whole != name);
         let is_surface = |name: &str| self.is_a(name, GROUND) || !self.has_goal && may_bear(name);
         let classes = [
             ("surface", &all(&is_surface) | &self.named_by(&["on"])),

@@ -8,7 +8,7 @@ mod quantities;
 mod shorten;
 mod simulate;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -187,9 +187,15 @@ impl Task {
         own.chain(self.frame.frozen().map(|fact| self.frame.describe_fact(fact))).collect()
     }
 
-    /// Every fact that skills change or rules derive, and that may hold in some state.
-    pub fn changeable_facts(&self) -> Vec<Fact> {
-        self.ground.facts.list.iter().map(|fact| self.frame.describe_fact(fact)).collect()
+    /// The facts that rules derive, and those that some subgoal may add or remove under no further condition.
+    pub fn attainable_facts(&self) -> Vec<Fact> {
+        let mut facts = BTreeSet::from_iter(self.ground.rules.heads().iter().copied());
+        let mut effects: Vec<_> = self.ground.subgoals.iter().map(|subgoal| &subgoal.effect).collect();
+        while let Some(effect) = effects.pop() {
+            facts.extend(effect.literals.iter().map(|literal| literal.fact()));
+            effects.extend(effect.chances.iter().flatten().map(|(_, effect)| effect));
+        }
+        facts.into_iter().map(|fact| self.fact(fact)).collect()
     }
 
     /// The facts that rules derive in `state`.

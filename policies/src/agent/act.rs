@@ -27,7 +27,12 @@ pub(super) struct Tried {
 
 impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     /// Makes one try at the plan's first subgoal, or at one as good that the verifier prefers.
-    pub(super) fn act<W>(&mut self, world: &mut Watched<W>, episode: &mut Episode<S>, mut plans: Vec<Steps<S>>) -> Result<Tried, Error>
+    pub(super) fn act<W>(
+        &mut self,
+        world: &mut Watched<W>,
+        episode: &mut Episode<S>,
+        mut plans: Vec<Steps<S>>,
+    ) -> Result<Tried, Error>
     where
         W: World<Scene = S::Scene, Subgoal = S::Subgoal>,
     {

@@ -261,7 +261,8 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     }
 
     fn after_a_move(&self, episode: &Episode<S>) -> Occasion {
-        let is_new = episode.journal.earlier_scenes().all(|earlier| !self.planner.same(earlier, episode.scene()));
+        let is_new =
+            episode.journal.earlier_scenes().all(|earlier| !self.planner.same(earlier, episode.scene()));
         Occasion::Moved { is_new }
     }
 

@@ -68,10 +68,14 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     }
 
     /// The best plan, or the judge's choice.
-    pub(super) fn choose(&mut self, scene: &S::Scene, bans: &Bans<S::Subgoal>, trace: &mut Trace) -> Result<PlanOf<S>, Error> {
+    pub(super) fn choose(
+        &mut self,
+        scene: &S::Scene,
+        bans: &Bans<S::Subgoal>,
+        trace: &mut Trace,
+    ) -> Result<PlanOf<S>, Error> {
         let count = if self.judge.is_some() { self.acting().judged_plans() } else { 1 };
-        let mut plans =
-            shortlist(&mut self.planner, scene, bans, count, |_, _| true, trace)?;
+        let mut plans = shortlist(&mut self.planner, scene, bans, count, |_, _| true, trace)?;
         let mut chosen = 0;
         if let Some(judge) = &mut self.judge
             && plans.len() > 1

@@ -106,7 +106,8 @@ fn draw_chunks<'a>(
     rng: &mut Pcg64Mcg,
     progress: &dyn Fn(Progress),
 ) -> Result<Vec<Drawn<'a>>, Error> {
-    let (chosen, mut drawn): (Vec<_>, _) = (moments.choose_multiple(rng, most).copied().collect(), Vec::new());
+    let (chosen, mut drawn): (Vec<_>, _) =
+        (moments.choose_multiple(rng, most).copied().collect(), Vec::new());
     for &moment in &chosen {
         let draws = policy.draw(&moment.frame().observation, 1, rng.random()).map_err(Error::Policy)?;
         let chunk = draws.chunks.into_iter().next().filter(|chunk| !chunk.actions.is_empty());
@@ -146,11 +147,13 @@ pub fn train_corrector(
     fit(&weights, steps, checkpoints.transpose()?, &mut rng, progress, |rng| {
         let (mut inputs, mut shown) = (Vec::new(), Vec::new());
         for _ in 0..PART_ROWS {
-            let (due, action) = lessons[rng.random_range(0..lessons.len())].lesson(rng.random_bool(OUT_OF_STEP), rng);
+            let (due, action) =
+                lessons[rng.random_range(0..lessons.len())].lesson(rng.random_bool(OUT_OF_STEP), rng);
             manifest.encode(&due, &mut inputs);
             shown.extend(manifest.scales.encode_action(action, due.now));
         }
-        let [inputs, shown] = upload([inputs, shown].map(|rows| Part::Rows(PART_ROWS, rows)), weights.device())?;
+        let [inputs, shown] =
+            upload([inputs, shown].map(|rows| Part::Rows(PART_ROWS, rows)), weights.device())?;
         // The median keeps a grip that is either open or shut from being averaged.
         (corrected(&network, &inputs)? - shown)?.abs()?.mean_all()
     })?;

@@ -7,7 +7,8 @@ use subgoal_engine::Status;
 use super::{Ending, Executor};
 use crate::verify::{HISTORY, Rehearsal, Standing};
 use crate::{
-    Check, Chunk, Draws, Error, Happening, Observation, Offer, Offers, Policy, Switching, Trace, Verdict, World, paint,
+    Check, Chunk, Draws, Error, Happening, Observation, Offer, Offers, Policy, Switching, Trace, Verdict,
+    World, paint,
 };
 
 /// After this many alarms in a row, drawing again is taken not to help.
@@ -158,7 +159,8 @@ impl<P: Policy> Executor<P> {
         brief: &Brief<Scene, Subgoal>,
         trace: &mut Trace,
     ) -> Result<Option<Ending>, Error> {
-        let Some((corrector, Running { then, chunk, step })) = self.corrector.as_mut().zip(state.running.as_ref())
+        let Some((corrector, Running { then, chunk, step })) =
+            self.corrector.as_mut().zip(state.running.as_ref())
         else {
             return state.advance(None, world, trace);
         };
@@ -167,7 +169,9 @@ impl<P: Policy> Executor<P> {
         let action = trace.corrector.time(|| corrector.correct(check)).map_err(Error::Policy)?;
         let width = chunk.actions[*step].len();
         if action.len() != width || action.iter().any(|number| !number.is_finite()) {
-            return Err(Error::Mismatch(format!("the corrector gave {action:?}, expected {width} finite numbers")));
+            return Err(Error::Mismatch(format!(
+                "the corrector gave {action:?}, expected {width} finite numbers"
+            )));
         }
         state.advance(Some(action), world, trace)
     }
@@ -316,7 +320,8 @@ impl<P: Policy> Executor<P> {
     /// The candidates for one instruction. Each can be run.
     fn draw(&mut self, state: &Try, now: &Observation, seed: u64, trace: &mut Trace) -> Result<Draws, Error> {
         let switching = self.switching();
-        let running = state.running.as_ref().filter(|_| matches!(switching, Switching::Rtc | Switching::Paint));
+        let running =
+            state.running.as_ref().filter(|_| matches!(switching, Switching::Rtc | Switching::Paint));
         let prefix = running.map_or(&[][..], |it| &it.chunk.actions[it.step..it.step + self.latency()]);
         let candidates = if self.verifier.is_some() { self.acting.candidates() } else { 1 };
         let count = self.acting.samples.max(candidates);

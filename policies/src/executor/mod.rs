@@ -9,8 +9,8 @@ use subgoal_engine::Status;
 pub(crate) use attempt::Brief;
 
 use crate::{
-    Acting, Contrastive, Corrector, Error, Flow, Monitor, Policy, Simulating, Switching, Thresholds, Trace, Verifier, Verify,
-    World,
+    Acting, Contrastive, Corrector, Error, Flow, Monitor, Policy, Simulating, Switching, Thresholds, Trace,
+    Verifier, Verify, World,
 };
 
 /// How a try ended.
@@ -82,9 +82,11 @@ impl<P: Policy> Executor<P> {
         self.check_parts()?;
         let delay = self.latency();
         match self.policy.longest_prefix() {
-            Some(longest) if self.switching() == Switching::Rtc && longest < delay => Err(Error::Mismatch(format!(
-                "the policy can bridge a delay of up to {longest}, not {delay}; train one with `--delay`, or set `switching` to `naive` or `paint`"
-            ))),
+            Some(longest) if self.switching() == Switching::Rtc && longest < delay => {
+                Err(Error::Mismatch(format!(
+                    "the policy can bridge a delay of up to {longest}, not {delay}; train one with `--delay`, or set `switching` to `naive` or `paint`"
+                )))
+            }
             _ => Ok(()),
         }
     }
@@ -96,10 +98,13 @@ impl<P: Policy> Executor<P> {
             return refuse("`verify` set to `contrastive` needs a `verifier`");
         }
         let taught_by = self.corrector.as_ref().and_then(|corrector| corrector.policy_checksum());
-        let is_foreign = taught_by.zip(self.policy.checksum()).is_some_and(|(taught_by, own)| taught_by != own);
+        let is_foreign =
+            taught_by.zip(self.policy.checksum()).is_some_and(|(taught_by, own)| taught_by != own);
         match (self.switching(), &self.corrector) {
             (Switching::A2c2, None) => refuse("`switching` set to `a2c2` needs a `corrector`"),
-            (Switching::A2c2, Some(_)) if is_foreign => refuse("the `corrector` was trained for another policy"),
+            (Switching::A2c2, Some(_)) if is_foreign => {
+                refuse("the `corrector` was trained for another policy")
+            }
             (Switching::A2c2, Some(_)) => Ok(()),
             (_, Some(_)) => refuse("a `corrector` needs `switching` set to `a2c2`"),
             (Switching::Paint, _) if self.flow.is_none() => {

@@ -10,8 +10,8 @@ use rand_pcg::Pcg64Mcg;
 use serde::Serialize;
 use subgoal_learn::{Checkpoints, Device, Part, Progress, Weights, softplus, upload};
 
-use super::{HISTORY, Rollouts};
 use super::contrastive::{Contrastive, Encoders, Manifest, best};
+use super::{HISTORY, Rollouts};
 use crate::demonstration::Frame;
 use crate::fit::fit;
 use crate::moment::Moment;
@@ -35,6 +35,9 @@ const RIVALS: usize = 8;
 /// One draw's rollouts in this many are held out.
 const HOLD_OUT: usize = 10;
 
+/// Beside rollouts, the weight of the loss on demonstrations.
+const DEMONSTRATED: f64 = 0.1;
+
 /// The pairs of a better and a worse draw in one part of a batch.
 const PART_PAIRS: usize = 128;
 
@@ -51,7 +54,14 @@ pub struct VerifierTraining {
 
 impl Default for VerifierTraining {
     fn default() -> Self {
-        Self { steps: None, horizon: 32, rollouts: Vec::new(), seed: 0, device: Device::Cpu, checkpoints: None }
+        Self {
+            steps: None,
+            horizon: 32,
+            rollouts: Vec::new(),
+            seed: 0,
+            device: Device::Cpu,
+            checkpoints: None,
+        }
     }
 }
 
@@ -151,15 +161,18 @@ pub fn train_verifier(
     let (held_out_draws, draws) = mixed.split_at(mixed.len() / HOLD_OUT);
     let job = (demonstrations, training.seed, training.horizon);
     let checkpoints = training.checkpoints.as_ref().map(|folder| {
-        if draws.is_empty() { Checkpoints::new(folder, &job) } else { Checkpoints::new(folder, &(job, draws)) }
+        if draws.is_empty() {
+            Checkpoints::new(folder, &job)
+        } else {
+            Checkpoints::new(folder, &(job, draws))
+        }
     });
     fit(&weights, steps, checkpoints.transpose()?, &mut rng, progress, |rng| {
         let loss = info_nce(&encoders, &manifest, &lessons, rng, weights.device())?;
         if draws.is_empty() {
             return Ok(loss);
         }
-        let share = std::env::var("V_SHARE").map_or(0.1, |it| it.parse().unwrap());
-        (loss * share)? + ranking_loss(&encoders, &manifest, draws, rng, weights.device())?
+        (loss * DEMONSTRATED)? + ranking_loss(&encoders, &manifest, draws, rng, weights.device())?
     })?;
 
     let (verifier, scales) = (Contrastive::new(manifest.clone(), weights.frozen()?)?, &manifest.scales);

@@ -51,6 +51,12 @@ pub trait LanguageModel: Send + Sync {
         Err(Error::Setting("only a local language model can propose subgoals or read a goal".into()))
     }
 
+    /// The same for a reply that has already begun with `start`. A number may be added to all the logarithms.
+    fn likelihoods_after(&self, prompt: &str, start: &str, answers: &[String]) -> Result<Vec<f64>, Error> {
+        let whole: Vec<_> = answers.iter().map(|answer| format!("{start}{answer}")).collect();
+        self.likelihoods(prompt, &whole)
+    }
+
     /// Text that tells this model from others, for the key of a stored result.
     fn fingerprint(&self) -> String;
 }

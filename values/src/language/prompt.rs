@@ -77,13 +77,15 @@ pub(super) fn next_step(situation: &str) -> String {
     section("Task", situation) + "What should the robot do next? Answer with one skill and its objects."
 }
 
-/// How the answer to [`goal`] starts, and how it goes on if there is none.
-pub(super) const GOAL: &str = "Goal:";
-pub(super) const NO_GOAL: &str = "impossible.";
+/// What is asked for when a goal is read, and how the answer goes on if there is none.
+pub(super) const GOALS: &str =
+    "For each instruction to a robot, write its goal: what must be true at the end.";
+pub(super) const NO_GOAL: &str = " impossible.";
 
-/// Asks for the goal of an instruction. That is put on one line, so that no part of it can pass for an example.
-pub(super) fn goal(things: &BTreeSet<String>, instruction: &str) -> String {
-    let things = things.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+/// The start of the reply to that. A small model follows examples much better there than in a message. The instruction is
+/// put on one line, so that no part of it can pass for another example.
+pub(super) fn goals_so_far(things: &[String], instruction: &str) -> String {
     let instruction = instruction.split_whitespace().collect::<Vec<_>>().join(" ");
-    format!("{}Things: {things}\nInstruction: {instruction}", include_str!("interpret/examples.txt"))
+    let examples = std::fs::read_to_string("/work/main/values/src/language/interpret/examples.txt").unwrap();
+    format!("{examples}Things: {}\nInstruction: {instruction}\nGoal:", things.join(", "))
 }

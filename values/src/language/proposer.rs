@@ -41,7 +41,10 @@ impl Proposer {
         let prompt = prompt::next_step(&prompt::situation(&task.scene(state), self.instruction.as_deref()));
         // The full stop keeps `pick box1` from gaining the likelihood of `pick box12`.
         let answers: Vec<_> = subgoals.iter().map(|&subgoal| task.call(subgoal).words() + ".").collect();
-        Ok(shares(&self.model.likelihoods(&prompt, &answers)?).into_iter().map(|share| share as f32).collect())
+        Ok(shares(&self.model.likelihoods(&prompt, &answers)?)
+            .into_iter()
+            .map(|share| share as f32)
+            .collect())
     }
 
     /// `scorer` with this proposer's priors in place of its own.

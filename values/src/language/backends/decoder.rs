@@ -44,10 +44,12 @@ impl Config {
     /// The angle by which each pair of a head's numbers turns from one position to the next.
     fn frequencies(&self) -> Vec<f32> {
         let frequency = |pair: usize| {
-            let plain = 1.0 / self.rope_theta.unwrap_or(10_000.0).powf(2.0 * pair as f32 / self.head_size() as f32);
+            let plain =
+                1.0 / self.rope_theta.unwrap_or(10_000.0).powf(2.0 * pair as f32 / self.head_size() as f32);
             let Some(scaling) = &self.rope_scaling else { return plain };
             let turns = scaling.original_max_position_embeddings * plain / TAU;
-            let kept = (turns - scaling.low_freq_factor) / (scaling.high_freq_factor - scaling.low_freq_factor);
+            let kept =
+                (turns - scaling.low_freq_factor) / (scaling.high_freq_factor - scaling.low_freq_factor);
             let kept = kept.clamp(0.0, 1.0);
             plain * (kept + (1.0 - kept) / scaling.factor)
         };
@@ -117,9 +119,16 @@ impl Layer {
     }
 
     /// The rows after this layer, and its keys and values with theirs added.
-    fn forward(&self, rows: &Tensor, at: &Positions, past: Option<&[Tensor; 2]>) -> Result<(Tensor, [Tensor; 2])> {
+    fn forward(
+        &self,
+        rows: &Tensor,
+        at: &Positions,
+        past: Option<&[Tensor; 2]>,
+    ) -> Result<(Tensor, [Tensor; 2])> {
         let (count, size, normed) = (rows.dim(0)?, self.head_size, self.attention_norm.forward(rows)?);
-        let heads = |linear: &Linear| linear.forward(&normed)?.reshape((1, count, (), size))?.transpose(1, 2)?.contiguous();
+        let heads = |linear: &Linear| {
+            linear.forward(&normed)?.reshape((1, count, (), size))?.transpose(1, 2)?.contiguous()
+        };
         let queries = rotary_emb::rope(&heads(&self.query)?, &at.cosines, &at.sines)?;
         let mut keys = rotary_emb::rope(&heads(&self.key)?, &at.cosines, &at.sines)?;
         let mut values = heads(&self.value)?;
@@ -133,7 +142,8 @@ impl Layer {
         let queries = (queries.reshape((1, key_heads, (), size))? / (size as f64).sqrt())?;
         let scores = queries.matmul(&keys.t()?)?.reshape(((), count, seen))?.broadcast_add(&at.mask)?;
         let attention = ops::softmax_last_dim(&scores)?.reshape((1, key_heads, (), seen))?;
-        let mixed = attention.matmul(&values)?.reshape(((), count, size))?.transpose(0, 1)?.reshape((count, ()))?;
+        let mixed =
+            attention.matmul(&values)?.reshape(((), count, size))?.transpose(0, 1)?.reshape((count, ()))?;
         let rows = (rows + self.output.forward(&mixed)?)?;
 
         let normed = self.mlp_norm.forward(&rows)?;
@@ -157,7 +167,11 @@ impl Decoder {
         let layers = (0..config.num_hidden_layers).map(layer).collect::<Result<_>>()?;
         let table = |name| weights.get((config.vocab_size, config.hidden_size), name);
         let embeddings = table("model.embed_tokens.weight")?;
-        let head = if config.tie_word_embeddings == Some(true) { embeddings.clone() } else { table("lm_head.weight")? };
+        let head = if config.tie_word_embeddings == Some(true) {
+            embeddings.clone()
+        } else {
+            table("lm_head.weight")?
+        };
         Ok(Self {
             embeddings,
             layers,
@@ -185,7 +199,8 @@ impl Decoder {
         let known = past.0.first().map_or(Ok(0), |[keys, _]| keys.dim(2))?;
         let positions = self.positions(nodes, known + nodes.len())?;
         let tokens = Tensor::from_iter(nodes.iter().map(|node| node.token), &self.device)?;
-        let (mut rows, mut before) = (self.embeddings.index_select(&tokens, 0)?, std::mem::take(&mut past.0).into_iter());
+        let (mut rows, mut before) =
+            (self.embeddings.index_select(&tokens, 0)?, std::mem::take(&mut past.0).into_iter());
         for layer in &self.layers {
             let seen;
             (rows, seen) = layer.forward(&rows, &positions, before.next().as_ref())?;

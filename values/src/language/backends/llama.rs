@@ -147,7 +147,9 @@ impl Network {
         let tensors = read_tensors(repository, &device, &mut digest)?;
         check_types(&tensors).map_err(|cause| repository.unusable(cause))?;
         let decoder = Decoder::load(&VarBuilder::from_tensors(tensors, DType::F32, &device), &config)
-            .map_err(|error| repository.unusable(format_args!("its weights do not fit config.json: {error}")))?;
+            .map_err(|error| {
+                repository.unusable(format_args!("its weights do not fit config.json: {error}"))
+            })?;
         Ok(Self {
             decoder,
             most_tokens: config.max_position_embeddings.min(MOST_TOKENS),

@@ -79,10 +79,14 @@ impl LanguageModel for Local {
     }
 
     fn likelihoods(&self, prompt: &str, answers: &[String]) -> Result<Vec<f64>, Error> {
-        let (start, mut queries, mut counts) = (self.chat.encode(prompt, "")?, Vec::new(), Vec::new());
+        self.likelihoods_after(prompt, "", answers)
+    }
+
+    fn likelihoods_after(&self, prompt: &str, start: &str, answers: &[String]) -> Result<Vec<f64>, Error> {
+        let (begun, mut queries, mut counts) = (self.chat.encode(prompt, start)?, Vec::new(), Vec::new());
         for answer in answers {
-            let whole = self.chat.encode(prompt, answer)?;
-            let shared = start.iter().zip(&whole).take_while(|(a, b)| a == b).count();
+            let whole = self.chat.encode(prompt, &format!("{start}{answer}"))?;
+            let shared = begun.iter().zip(&whole).take_while(|(a, b)| a == b).count();
             queries.extend((shared..whole.len()).map(|at| (whole[..at].to_vec(), vec![whole[at]])));
             counts.push(whole.len() - shared);
         }

@@ -63,15 +63,21 @@ impl Interpreter {
     }
 
     /// The goal that `instruction` sets in `scene`, whose own goal is not read. It abstains with [`Error::Unsure`].
-    pub fn goal(&self, instruction: &str, skills: &Skills, scene: &Scene, loading: &Loading) -> Result<Understood, Error> {
+    pub fn goal(
+        &self,
+        instruction: &str,
+        skills: &Skills,
+        scene: &Scene,
+        loading: &Loading,
+    ) -> Result<Understood, Error> {
         if instruction.trim().is_empty() {
             return Err(Error::Setting("the instruction is empty".into()));
         }
         let Wishes { things, all: mut open } = Wishes::of(skills, scene, instruction, loading)?;
-        let prompt = prompt::goal(&things, instruction);
-        let (mut written, mut literals, mut confidence) = (prompt::GOAL.to_owned(), Vec::new(), 1.0_f64);
+        let mut written = prompt::goals_so_far(&things, instruction);
+        let (mut literals, mut confidence) = (Vec::new(), 1.0_f64);
         while literals.len() < MOST_FACTS && !open.is_empty() {
-            let Some(Choice { wish, is_last, probability }) = self.choose(&prompt, &written, &open)? else { break };
+            let Some(Choice { wish, is_last, probability }) = self.choose(&written, &open)? else { break };
             let Wish { fact, holds, subject, rest } = wish.clone();
             literals.push(if holds { fact.to_string() } else { format!("(not {fact})") });
             confidence = confidence.min(probability);
@@ -80,20 +86,28 @@ impl Interpreter {
                 if confidence >= self.least_confidence {
                     return Ok(Understood { goal, confidence });
                 }
-                return Err(Error::Unsure(format!("its best guess is {goal}, with a confidence of {confidence:.2}")));
+                return Err(Error::Unsure(format!(
+                    "its best guess is {goal}, with a confidence of {confidence:.2}"
+                )));
             }
             written += &format!(" {subject} is {rest};");
-            open.retain(|other| other.fact != fact);
+            // A thing is put in one place.
+            let is_placed = fact.arguments.len() > 1;
+            let is_rival =
+                |other: &Wish| is_placed && other.fact.arguments.len() > 1 && other.subject == subject;
+            open.retain(|other| other.fact != fact && !is_rival(other));
         }
-        Err(Error::Unsure(format!("it finds no goal of up to {MOST_FACTS} facts that the skills can bring about here")))
+        Err(Error::Unsure(format!(
+            "it finds no goal of up to {MOST_FACTS} facts that the skills can bring about here"
+        )))
     }
 
     /// The likeliest next sentence after what is `written`, or none if the model would rather give up.
-    fn choose<'a>(&self, prompt: &str, written: &str, open: &'a [Wish]) -> Result<Option<Choice<'a>>, Error> {
+    fn choose<'a>(&self, written: &str, open: &'a [Wish]) -> Result<Option<Choice<'a>>, Error> {
         let subjects = Vec::from_iter(open.iter().map(|wish| &wish.subject).collect::<BTreeSet<_>>());
-        let mut starts: Vec<_> = subjects.iter().map(|subject| format!("{written} {subject} is")).collect();
-        starts.push(format!("{written} {}", prompt::NO_GOAL));
-        let of_subjects = shares(&self.model.likelihoods(prompt, &starts)?);
+        let mut starts: Vec<_> = subjects.iter().map(|subject| format!(" {subject} is")).collect();
+        starts.push(prompt::NO_GOAL.to_owned());
+        let of_subjects = shares(&self.model.likelihoods_after(prompt::GOALS, written, &starts)?);
         let likeliest = of_subjects.iter().copied().fold(0.0, f64::max);
         if of_subjects.last() == Some(&likeliest) {
             return Ok(None);
@@ -105,8 +119,10 @@ impl Interpreter {
                 continue;
             }
             let own: Vec<_> = open.iter().filter(|wish| wish.subject == *subject).collect();
-            let sentences = own.iter().flat_map(|wish| ['.', ';'].map(|end| format!("{start} {}{end}", wish.rest)));
-            let of_sentences = shares(&self.model.likelihoods(prompt, &Vec::from_iter(sentences))?);
+            let sentences =
+                own.iter().flat_map(|wish| ['.', ';'].map(|end| format!("{start} {}{end}", wish.rest)));
+            let of_sentences =
+                shares(&self.model.likelihoods_after(prompt::GOALS, written, &Vec::from_iter(sentences))?);
             for (wish, ends) in own.into_iter().zip(of_sentences.chunks_exact(2)) {
                 let probability = of_subject * (ends[0] + ends[1]);
                 choices.push(Choice { wish, is_last: ends[0] >= ends[1], probability });

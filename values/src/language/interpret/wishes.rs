@@ -21,12 +21,12 @@ pub(super) struct Wish {
 
 pub(super) struct Wishes {
     /// Everything that a wish names.
-    pub things: BTreeSet<String>,
+    pub things: Vec<String>,
     pub all: Vec<Wish>,
 }
 
 impl Wishes {
-    /// Every fact that the skills can bring about, and the negation of one that holds or is about one thing.
+    /// Every fact that the skills can bring about, and the negation of one that is about one thing.
     pub fn of(skills: &Skills, scene: &Scene, instruction: &str, loading: &Loading) -> Result<Self, Error> {
         if scene.objects().len() > MOST_THINGS {
             return Err(Error::Setting(format!(
@@ -38,8 +38,9 @@ impl Wishes {
         scene.set_goal("(and)")?;
         let task = Task::load(skills.clone(), &scene, &loading.clone().keep_all_facts(true).focus(false))?;
         let start: BTreeSet<Fact> = task.scene(task.start()).facts().cloned().collect();
-        let facts = task.changeable_facts();
-        let names: BTreeSet<&str> = facts.iter().flat_map(|fact| &fact.arguments).map(String::as_str).collect();
+        let facts = task.attainable_facts();
+        let names: BTreeSet<&str> =
+            facts.iter().flat_map(|fact| &fact.arguments).map(String::as_str).collect();
         let labels = labels(&names, &start, instruction.contains(char::is_numeric));
 
         let mut all = Vec::new();
@@ -56,7 +57,7 @@ impl Wishes {
             if !start.contains(fact) {
                 all.push(wish(true));
             }
-            if start.contains(fact) || others.is_empty() {
+            if others.is_empty() {
                 all.push(wish(false));
             }
         }
@@ -70,8 +71,13 @@ fn spaced(name: &str) -> String {
 
 /// What a person would call each thing. Unless the instruction `has_numbers`, `cup_2` is the cup, or among several cups
 /// the one that is somewhere or other.
-fn labels<'a>(names: &BTreeSet<&'a str>, start: &BTreeSet<Fact>, has_numbers: bool) -> BTreeMap<&'a str, String> {
-    let plain = |name: &str| if has_numbers { spaced(name) } else { spaced(&name.replace(char::is_numeric, "")) };
+fn labels<'a>(
+    names: &BTreeSet<&'a str>,
+    start: &BTreeSet<Fact>,
+    has_numbers: bool,
+) -> BTreeMap<&'a str, String> {
+    let plain =
+        |name: &str| if has_numbers { spaced(name) } else { spaced(&name.replace(char::is_numeric, "")) };
     let facts_of = |name: &str| -> BTreeSet<String> {
         let own = start.iter().filter(|fact| fact.arguments.first().is_some_and(|first| first == name));
         let words = |fact: &Fact| {
@@ -81,12 +87,21 @@ fn labels<'a>(names: &BTreeSet<&'a str>, start: &BTreeSet<Fact>, has_numbers: bo
         own.map(words).collect()
     };
     let described = |name: &str| {
-        let twins: Vec<_> = names.iter().filter(|other| plain(other) == plain(name)).map(|twin| facts_of(twin)).collect();
+        let twins: Vec<_> =
+            names.iter().filter(|other| plain(other) == plain(name)).map(|twin| facts_of(twin)).collect();
         let mut telling = facts_of(name);
         telling.retain(|fact| twins.iter().any(|twin| !twin.contains(fact)));
-        if telling.is_empty() { plain(name) } else { format!("{} ({})", plain(name), Vec::from_iter(telling).join(", ")) }
+        if telling.is_empty() {
+            plain(name)
+        } else {
+            format!("{} ({})", plain(name), Vec::from_iter(telling).join(", "))
+        }
     };
     let described: BTreeMap<_, _> = names.iter().map(|&name| (name, described(name))).collect();
-    let is_clear = |label: &String| !label.is_empty() && described.values().filter(|other| *other == label).count() == 1;
-    described.iter().map(|(&name, label)| (name, if is_clear(label) { label.clone() } else { name.to_owned() })).collect()
+    let is_clear =
+        |label: &String| !label.is_empty() && described.values().filter(|other| *other == label).count() == 1;
+    described
+        .iter()
+        .map(|(&name, label)| (name, if is_clear(label) { label.clone() } else { name.to_owned() }))
+        .collect()
 }
