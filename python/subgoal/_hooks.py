@@ -228,7 +228,9 @@ def monitor_hook(monitor: Callable[[Observation, Observation, Floats, int], floa
 
 def corrector_hook(corrector: Corrector) -> Callable[..., list[float]]:
     def hook(now: _Seen, then: _Seen, chunk: _Actions, step: int) -> list[float]:
-        action: list[float] = floats(corrector(observation(now), observation(then), floats(chunk), step)).ravel().tolist()
+        action: list[float] = (
+            floats(corrector(observation(now), observation(then), floats(chunk), step)).ravel().tolist()
+        )
         return action
 
     return hook

@@ -58,8 +58,12 @@ fn a_goal_has_several_facts_and_tells_twins_apart_by_where_they_are() {
 
 #[test]
 fn it_abstains_when_it_is_torn_or_finds_no_goal() {
-    let torn =
-        read("Stack them", &["jar (on tray) is on bench.", "tray is on bench left region."]).0.unwrap_err();
+    let torn = read(
+        "Stack a jar or a tray",
+        &["jar (on tray) is on bench.", "jar (on tray) is on bench left region."],
+    )
+    .0
+    .unwrap_err();
     assert!(matches!(torn, Error::Unsure(_)) && torn.to_string().contains("a confidence of 0.50"), "{torn}");
     assert!(matches!(read("Sing", &["impossible."]).0, Err(Error::Unsure(_))));
     assert!(read(" \n", &[]).0.unwrap_err().is_bad_input());

@@ -86,6 +86,6 @@ pub(super) const NO_GOAL: &str = " impossible.";
 /// put on one line, so that no part of it can pass for another example.
 pub(super) fn goals_so_far(things: &[String], instruction: &str) -> String {
     let instruction = instruction.split_whitespace().collect::<Vec<_>>().join(" ");
-    let examples = std::fs::read_to_string("/work/main/values/src/language/interpret/examples.txt").unwrap();
+    let examples = include_str!("interpret/examples.txt");
     format!("{examples}Things: {}\nInstruction: {instruction}\nGoal:", things.join(", "))
 }

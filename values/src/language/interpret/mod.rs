@@ -1,8 +1,9 @@
 //! A goal from words. The model writes it one fact at a time, and can write only facts that the skills can bring about.
 
+mod echo;
 mod wishes;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -10,6 +11,7 @@ use subgoal_graph::{Loading, Scene, Skills};
 
 use super::{LanguageModel, prompt, shares};
 use crate::Error;
+use echo::Echo;
 use wishes::{Wish, Wishes};
 
 /// The most facts in a goal.
@@ -41,10 +43,9 @@ pub struct Understood {
     pub confidence: f64,
 }
 
-/// One sentence of a goal.
+/// The next sentence of a goal, or none for its end.
 struct Choice<'a> {
-    wish: &'a Wish,
-    is_last: bool,
+    wish: Option<&'a Wish>,
     probability: f64,
 }
 
@@ -75,59 +76,89 @@ impl Interpreter {
         }
         let Wishes { things, all: mut open } = Wishes::of(skills, scene, instruction, loading)?;
         let mut written = prompt::goals_so_far(&things, instruction);
-        let (mut literals, mut confidence) = (Vec::new(), 1.0_f64);
-        while literals.len() < MOST_FACTS && !open.is_empty() {
-            let Some(Choice { wish, is_last, probability }) = self.choose(&written, &open)? else { break };
-            let Wish { fact, holds, subject, rest } = wish.clone();
+        let (mut echo, mut literals, mut confidence) = (Echo::new(instruction), Vec::new(), 1.0_f64);
+        while literals.len() <= MOST_FACTS {
+            let (joint, end) = if literals.is_empty() { (" ", prompt::NO_GOAL) } else { ("; ", ".") };
+            let choice = self.choose(&written, [joint, end], &open, &echo)?;
+            confidence = confidence.min(choice.probability);
+            let Some(wish) = choice.wish.cloned() else { break };
+            echo.spend(&wish);
+            let Wish { fact, holds, subject, rest } = wish;
             literals.push(if holds { fact.to_string() } else { format!("(not {fact})") });
-            confidence = confidence.min(probability);
-            if is_last {
-                let goal = format!("(and {})", literals.join(" "));
-                if confidence >= self.least_confidence {
-                    return Ok(Understood { goal, confidence });
-                }
-                return Err(Error::Unsure(format!(
-                    "its best guess is {goal}, with a confidence of {confidence:.2}"
-                )));
-            }
-            written += &format!(" {subject} is {rest};");
+            written += &format!("{joint}{subject} is {rest}");
+
             // A thing is put in one place.
             let is_placed = fact.arguments.len() > 1;
             let is_rival =
                 |other: &Wish| is_placed && other.fact.arguments.len() > 1 && other.subject == subject;
             open.retain(|other| other.fact != fact && !is_rival(other));
         }
-        Err(Error::Unsure(format!(
-            "it finds no goal of up to {MOST_FACTS} facts that the skills can bring about here"
+        if !(1..=MOST_FACTS).contains(&literals.len()) {
+            return Err(Error::Unsure(format!(
+                "it finds no goal of up to {MOST_FACTS} facts that the skills can bring about here"
+            )));
+        }
+        let goal = format!("(and {})", literals.join(" "));
+        if confidence < self.least_confidence {
+            return Err(Error::Unsure(format!(
+                "its best guess is {goal}, with a confidence of {confidence:.2}"
+            )));
+        }
+        Ok(Understood { goal, confidence })
+    }
+
+    /// The shares of `answers` after what is `written`, once each one's bonus is added to the logarithm of its likelihood.
+    fn weigh(&self, written: &str, answers: Vec<(String, f64)>) -> Result<Vec<f64>, Error> {
+        let (answers, bonuses): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
+        let likelihoods = self.model.likelihoods_after(prompt::GOALS, written, &answers)?;
+        if likelihoods.len() != answers.len() {
+            return Err(Error::Language(format!(
+                "it gave {} likelihoods for {} answers",
+                likelihoods.len(),
+                answers.len()
+            )));
+        }
+        Ok(shares(&Vec::from_iter(
+            likelihoods.iter().zip(bonuses).map(|(likelihood, bonus)| likelihood + bonus),
         )))
     }
 
-    /// The likeliest next sentence after what is `written`, or none if the model would rather give up.
-    fn choose<'a>(&self, written: &str, open: &'a [Wish]) -> Result<Option<Choice<'a>>, Error> {
-        let subjects = Vec::from_iter(open.iter().map(|wish| &wish.subject).collect::<BTreeSet<_>>());
-        let mut starts: Vec<_> = subjects.iter().map(|subject| format!(" {subject} is")).collect();
-        starts.push(prompt::NO_GOAL.to_owned());
-        let of_subjects = shares(&self.model.likelihoods_after(prompt::GOALS, written, &starts)?);
-        let likeliest = of_subjects.iter().copied().fold(0.0, f64::max);
-        if of_subjects.last() == Some(&likeliest) {
-            return Ok(None);
-        }
+    /// What is likeliest after what is `written`: the `joint` and a sentence, or the `end`. It chooses a subject first.
+    fn choose<'a>(
+        &self,
+        written: &str,
+        [joint, end]: [&str; 2],
+        open: &'a [Wish],
+        echo: &Echo,
+    ) -> Result<Choice<'a>, Error> {
+        let mut by_start: BTreeMap<String, Vec<&Wish>> = BTreeMap::new();
+        open.iter()
+            .for_each(|wish| by_start.entry(format!("{joint}{} is", wish.subject)).or_default().push(wish));
+        let best_bonus = |own: &[&Wish]| own.iter().map(|wish| echo.bonus(wish)).fold(f64::MIN, f64::max);
+        let starts = by_start.iter().map(|(start, own)| (start.clone(), best_bonus(own)));
+        let of_starts = self.weigh(written, starts.chain([(end.to_owned(), 0.0)]).collect())?;
+        let likeliest = of_starts.iter().copied().fold(0.0, f64::max);
 
-        let mut choices = Vec::new();
-        for ((subject, start), of_subject) in subjects.into_iter().zip(&starts).zip(of_subjects) {
-            if of_subject < WORTH_FOLLOWING * likeliest {
+        let mut best = Choice { wish: None, probability: of_starts[by_start.len()] };
+        if best.probability == likeliest {
+            return Ok(best);
+        }
+        for ((start, own), of_start) in by_start.into_iter().zip(of_starts) {
+            if of_start < WORTH_FOLLOWING * likeliest {
                 continue;
             }
-            let own: Vec<_> = open.iter().filter(|wish| wish.subject == *subject).collect();
-            let sentences =
-                own.iter().flat_map(|wish| ['.', ';'].map(|end| format!("{start} {}{end}", wish.rest)));
-            let of_sentences =
-                shares(&self.model.likelihoods_after(prompt::GOALS, written, &Vec::from_iter(sentences))?);
-            for (wish, ends) in own.into_iter().zip(of_sentences.chunks_exact(2)) {
-                let probability = of_subject * (ends[0] + ends[1]);
-                choices.push(Choice { wish, is_last: ends[0] >= ends[1], probability });
+            // The mark after it keeps `on table` from gaining the likelihood of `on table corner`.
+            let marked = |wish: &&Wish| {
+                ['.', ';'].map(|mark| (format!("{start} {}{mark}", wish.rest), echo.bonus(wish)))
+            };
+            let of_sentences = self.weigh(written, own.iter().flat_map(marked).collect())?;
+            for (wish, marks) in own.into_iter().zip(of_sentences.chunks_exact(2)) {
+                let probability = of_start * (marks[0] + marks[1]);
+                if probability > best.probability {
+                    best = Choice { wish: Some(wish), probability };
+                }
             }
         }
-        Ok(choices.into_iter().max_by(|a, b| a.probability.total_cmp(&b.probability)))
+        Ok(best)
     }
 }
