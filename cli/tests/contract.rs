@@ -226,3 +226,21 @@ fn collect_train_and_plan_work_together() {
         String::from_utf8_lossy(&refusal.stderr).contains("for domain `stacking`, but the task's is `tray`")
     );
 }
+
+#[test]
+#[cfg(feature = "language-models")]
+fn an_instruction_stands_for_a_missing_goal_and_only_a_local_model_reads_it() {
+    let scratch = tempfile::tempdir().unwrap();
+    let task = "(define (problem p) (:language go) (:fixtures bench - table) (:objects jar - jar) (:init (On jar bench)))";
+    std::fs::write(scratch.path().join("task.bddl"), task).unwrap();
+    // The server is refused before it is contacted.
+    for (flags, cause) in
+        [("", "the scene has no goal"), (" --instruction lift --lm http://localhost/v1", "only a local")]
+    {
+        let output = run_in(&format!("plan TMP/task.bddl{flags}"), scratch.path());
+        assert!(
+            output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains(cause),
+            "{output:?}"
+        );
+    }
+}

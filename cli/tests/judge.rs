@@ -174,20 +174,3 @@ fn tokens_of_reasoning_beside_empty_content_are_no_grade() {
     reply["choices"][0]["message"] = json!({"content": "", "reasoning": "A"});
     fails_with(&judge(vec![(status, reply)], "").0, "still reasoning");
 }
-
-#[test]
-fn an_instruction_stands_for_a_missing_goal_and_only_a_local_model_reads_it() {
-    let scratch = tempfile::tempdir().unwrap();
-    let task = "(define (problem p) (:language go) (:fixtures bench - table) (:objects jar - jar) (:init (On jar bench)))";
-    std::fs::write(scratch.path().join("task.bddl"), task).unwrap();
-    // The server is refused before it is contacted.
-    for (flags, cause) in
-        [("", "the scene has no goal"), (" --instruction lift --lm http://localhost/v1", "only a local")]
-    {
-        let output = run_in(&format!("plan TMP/task.bddl{flags}"), scratch.path());
-        assert!(
-            output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains(cause),
-            "{output:?}"
-        );
-    }
-}
