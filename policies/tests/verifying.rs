@@ -262,3 +262,42 @@ fn rollouts_tell_a_draw_whose_chunks_end_differently_and_leave_the_episode_as_it
         assert_eq!(recorded.try_iter().map(|draw| draw.is_mixed()).collect::<Vec<_>>(), [is_mixed]);
     }
 }
+
+#[test]
+fn the_robot_waits_for_a_slow_search_but_not_for_one_that_ran_during_the_last_subgoal() {
+    /// It sees one door ahead, in 10 expansions. The third leads out.
+    struct Nearsighted;
+    impl Planner for Nearsighted {
+        type Scene = i32;
+        type Subgoal = i32;
+
+        fn plan(&mut self, at: &i32, _: &Bans<i32>) -> Result<Plan<i32, i32>, BoxError> {
+            let mut plan = Plan::new(1.0, vec![(at + 1, Some(at + 1))]);
+            plan.expansions = 10;
+            Ok(plan)
+        }
+
+        fn appraise(&mut self, _: &i32) -> Result<Appraisal, BoxError> {
+            Ok(Appraisal::new(1.0, 0.0))
+        }
+
+        fn status(&mut self, at: &i32) -> Result<Status, BoxError> {
+            Ok(if *at == 3 { Status::Goal } else { Status::Open })
+        }
+
+        fn same(&self, one: &i32, other: &i32) -> bool {
+            one == other
+        }
+    }
+    // A search takes 5 control steps or 20, and a subgoal 12.
+    for (search_rate, plan_ahead, waited) in [(64.0, false, 3 * 5), (64.0, true, 5), (16.0, true, 20 + 2 * 8)]
+    {
+        let (mut acting, mut hall) = (Acting::default(), Hall::default());
+        acting.control_rate = Some(32.0);
+        acting.search_rate = Some(search_rate);
+        acting.plan_ahead = Some(plan_ahead);
+        let executor = Executor::with_acting(Runner(&[1.0]), acting, None);
+        let run = Agent::new(Nearsighted, executor).run(&mut hall, 0).unwrap();
+        assert_eq!((run.stop, run.trace.waited, hall.log.len()), (Stop::Goal, waited, 3 * 12 + waited));
+    }
+}
