@@ -9,6 +9,7 @@ mod judge;
 mod language;
 mod output;
 mod plan;
+mod plan_file;
 mod profile;
 mod record;
 mod run;

@@ -19,8 +19,19 @@ pub fn check<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> a
     Err(refusal(out, cause))
 }
 
+/// The same for each of `outputs`, which must all differ.
+pub fn check_all(outputs: &[&PathBuf], inputs: &[PathBuf]) -> anyhow::Result<()> {
+    for (index, path) in outputs.iter().enumerate() {
+        if outputs[..index].contains(path) {
+            return Err(refusal(path, "two outputs have this name"));
+        }
+        check(path, inputs)?;
+    }
+    Ok(())
+}
+
 /// The error for a file that cannot be used as it was named.
-fn refusal(path: &Path, cause: &str) -> anyhow::Error {
+pub fn refusal(path: &Path, cause: &str) -> anyhow::Error {
     subgoal_graph::Error::Invalid { place: Place::new(&path.display().to_string(), 0), cause: cause.into() }
         .into()
 }
@@ -28,7 +39,7 @@ fn refusal(path: &Path, cause: &str) -> anyhow::Error {
 #[derive(Args)]
 #[command(next_help_heading = "Seeing the search")]
 pub struct Exports {
-    /// Write a page to click through the search graph; with `run`, it replays the first episode too
+    /// Write a page with the plan, its reasons and the search graph; with `run`, it replays the first episode too
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
 
@@ -46,21 +57,13 @@ pub struct Exports {
 }
 
 impl Exports {
-    fn paths(&self) -> Vec<&PathBuf> {
+    pub fn paths(&self) -> Vec<&PathBuf> {
         [&self.report, &self.export_dot, &self.export_json].into_iter().flatten().collect()
     }
 
     /// How many nodes to keep, if any file is wanted.
     pub fn nodes(&self) -> Option<usize> {
         (!self.paths().is_empty()).then_some(self.export_nodes)
-    }
-
-    pub fn check(&self, inputs: &[PathBuf]) -> anyhow::Result<()> {
-        let paths = self.paths();
-        paths.iter().enumerate().try_for_each(|(index, path)| match paths[..index].contains(path) {
-            true => Err(refusal(path, "two outputs have this name")),
-            false => check(path, inputs),
-        })
     }
 
     pub fn write(&self, search: &SearchView, page: impl FnOnce() -> String) -> anyhow::Result<()> {

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::Path;
 use std::time::Instant;
 
 use clap::Args;
@@ -9,7 +10,8 @@ use subgoal_values::language::Understood;
 
 use crate::console;
 use crate::language::Instructed;
-use crate::output::Exports;
+use crate::output::{self, Exports};
+use crate::plan_file::PlanFile;
 use crate::search::{Aim, Flags, TaskFiles, or_unknown};
 
 /// The candidates that the readable output lists.
@@ -27,6 +29,9 @@ pub struct Arguments {
     json: bool,
 
     #[command(flatten)]
+    plan_file: PlanFile,
+
+    #[command(flatten)]
     search: Flags,
 
     #[command(flatten)]
@@ -40,7 +45,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
-    arguments.exports.check(&arguments.task.files)?;
+    if arguments.json && arguments.plan_file.is_printed() {
+        return Err(output::refusal(
+            Path::new("-"),
+            "`--json` and the plan cannot both go to standard output",
+        ));
+    }
+    let outputs: Vec<_> = arguments.exports.paths().into_iter().chain(arguments.plan_file.path()).collect();
+    output::check_all(&outputs, &arguments.task.files)?;
     let understood = arguments.instructed.goal(&arguments.task, arguments.search.device)?;
     let started = if understood.is_some() { Instant::now() } else { started };
     let cancel = console::cancel_on_interrupt(|| false)?;
@@ -65,6 +77,10 @@ pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
             arguments.exports.write(view, || decision_page(&title, view, decision.answer.calibrated))?;
         }
         None => console::warn(arguments.exports.nodes().map(|_| "there was no search, so none is written")),
+    }
+    arguments.plan_file.write(&decision)?;
+    if arguments.plan_file.is_printed() {
+        return Ok(());
     }
     let reply = Reply { decision: &decision, understood: understood.as_ref() };
     Ok(if arguments.json { console::print_json(&reply) } else { console::print(reply) }?)

@@ -14,7 +14,7 @@ use subgoal_values::language::Method;
 
 use crate::console;
 use crate::language::Proposing;
-use crate::output::Exports;
+use crate::output::{self, Exports};
 use crate::search::{Flags, not_negative};
 
 /// Plan, act, notice trouble and replan in a physics world
@@ -111,7 +111,7 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let Arguments { world, ref search, .. } = *arguments;
-    arguments.exports.check(&[])?;
+    output::check_all(&arguments.exports.paths(), &[])?;
     let (options, limits) = search.in_world(world);
     let options = options.ranking(arguments.propose.ranking());
     let trial = Trial::from(arguments.setup()?.trial(world)?).search(options, limits).seed(search.seed);
@@ -179,7 +179,7 @@ fn story(run: &Run) -> String {
             Happening::Alarm { .. } => "    ",
             _ => "",
         };
-        Some(line(event.step, format!("{indent}{}", event.what)))
+        Some(line(event.step, format!("{indent}{event}")))
     });
     let end = line(run.trace.steps, format!("{}; replans: {}", run.stop, run.replans));
     told.chain([end]).collect::<Vec<_>>().join("\n")

@@ -26,6 +26,8 @@ pub(crate) struct Way {
     pub choices: Vec<usize>,
     /// Whether it starts with a guess, though the explored policy reaches the goal.
     pub is_guess: bool,
+    /// Whether it is the cheapest that has the probability asked for, and not the safest.
+    pub is_cheapest: bool,
 }
 
 /// The entry that looks best. Where all look hopeless, the one with the most room to surprise.

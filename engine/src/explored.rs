@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::backup::Lane;
 use crate::decide::Way;
 use crate::graph::{Graph, Kind, NodeId, Rest};
-use crate::{Candidate, Domain, Status};
+use crate::{Candidate, Domain, Reason, Status};
 
 /// The graph behind an answer, or as much of it as was asked for.
 #[derive(Clone, Debug, Serialize)]
@@ -41,6 +41,9 @@ pub struct ExploredNode<State, Subgoal> {
     pub expanded: bool,
     /// Whether the plan passes through it.
     pub on_plan: bool,
+    /// Why the plan takes the subgoal that it does here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
     /// Whether it has subgoals besides these, which the width cut or the domain has not proposed.
     pub cut: bool,
     /// Its subgoals, best ranked first.
@@ -86,6 +89,7 @@ impl<State, Subgoal> Explored<State, Subgoal> {
             visits: node.visits,
             expanded: node.expanded,
             on_plan: node.on_plan,
+            reason: node.reason,
             cut: node.cut,
             subgoals: (node.subgoals.into_iter())
                 .map(|ExploredSubgoal { candidate, chosen, outcomes }| ExploredSubgoal {
@@ -100,7 +104,14 @@ impl<State, Subgoal> Explored<State, Subgoal> {
 }
 
 impl<D: Domain> Graph<D> {
-    pub fn explored(&self, domain: &D, way: &Way, most: usize) -> Explored<D::State, D::Subgoal> {
+    pub fn explored(
+        &self,
+        domain: &D,
+        way: &Way,
+        tolerance: f64,
+        most: usize,
+    ) -> Explored<D::State, D::Subgoal> {
+        let reasons = self.reasons(domain, way, tolerance);
         let shown = self.most_visited(way, most);
         let places: FxHashMap<NodeId, usize> = shown.iter().copied().zip(0..).collect();
         let subgoal = |node: NodeId, choice: usize| {
@@ -132,6 +143,7 @@ impl<D: Domain> Graph<D> {
                 visits: node.visits,
                 expanded: node.kind == Kind::Expanded,
                 on_plan: place < way.nodes.len(),
+                reason: reasons.get(place).copied(),
                 cut: node.rest != Rest::Nothing,
                 subgoals: node.stored_choices().map(|choice| subgoal(id, choice)).collect(),
             }

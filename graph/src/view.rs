@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
+
 use serde::{Serialize, Serializer};
 use subgoal_engine::{Explored, ExploredNode};
 
-use crate::{Fact, Numbers, Scene, State, SubgoalId, Task};
+use crate::{Change, Fact, Numbers, Scene, State, SubgoalId, Task};
 
 /// The graph behind one answer, with everything by name. It serializes as `--export-json` writes it.
 #[derive(Clone, Debug)]
@@ -13,6 +15,9 @@ pub struct SearchView {
     pub graph: Explored<Vec<Fact>, String>,
     /// The numbers of each node.
     pub numbers: Vec<Numbers>,
+    /// For each node, what some of its subgoals are meant to do, by their places: along the plan, the chosen ones and
+    /// those with control values.
+    pub changes: Vec<BTreeMap<usize, Change>>,
 }
 
 impl SearchView {
@@ -22,10 +27,20 @@ impl SearchView {
         Self {
             scene: task.start_scene().with_facts(task.skills(), []),
             numbers: states.map(|state| state.map_or(Numbers::new(), |state| task.numbers(state))).collect(),
+            changes: explored.nodes.iter().map(|node| changes(task, node)).collect(),
             graph: explored
                 .map(|state| [task.facts(&state), task.derived_facts(&state)].concat(), |it| task.name(it)),
         }
     }
+}
+
+fn changes(task: &Task, node: &ExploredNode<State, SubgoalId>) -> BTreeMap<usize, Change> {
+    let Some(state) = node.state.as_ref().filter(|_| node.on_plan) else { return BTreeMap::new() };
+    let subgoals = node.subgoals.iter().enumerate();
+    subgoals
+        .filter(|(_, it)| it.chosen || !task.control(it.candidate.subgoal).is_empty())
+        .filter_map(|(place, it)| Some((place, task.change(state, it.candidate.subgoal).ok()?)))
+        .collect()
 }
 
 impl Serialize for SearchView {
@@ -36,6 +51,8 @@ impl Serialize for SearchView {
             node: &'a ExploredNode<Vec<Fact>, String>,
             #[serde(skip_serializing_if = "Option::is_none")]
             numbers: Option<&'a Numbers>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            changes: Option<&'a BTreeMap<usize, Change>>,
         }
 
         #[derive(Serialize)]
@@ -46,8 +63,10 @@ impl Serialize for SearchView {
         }
 
         let numbers = |place: usize| self.numbers.get(place).filter(|numbers| !numbers.is_empty());
+        let changes = |place: usize| self.changes.get(place).filter(|changes| !changes.is_empty());
+        let nodes = self.graph.nodes.iter().enumerate();
         let nodes =
-            self.graph.nodes.iter().enumerate().map(|(place, node)| Node { node, numbers: numbers(place) });
+            nodes.map(|(place, node)| Node { node, numbers: numbers(place), changes: changes(place) });
         Whole { scene: &self.scene, nodes: nodes.collect(), omitted: self.graph.omitted }
             .serialize(serializer)
     }

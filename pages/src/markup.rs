@@ -19,7 +19,7 @@ pub fn framed(title: &str, body: &Markup) -> String {
                 title { (title) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
-            body { h1 { (title) } (body) }
+            body { main { h1 { (title) } (body) } }
         }
     };
     page.into_string()

@@ -60,7 +60,7 @@ pub use policy::{Check, Chunk, Corrector, Draws, Monitor, Policy};
 pub use scenario::{Case, Purpose, Scenario, SceneWorld, Split};
 pub use subgoal_engine::Bans;
 pub use thresholds::{Calibrated, Readings, Thresholds};
-pub use trace::{Cost, Event, Happening, Run, Stop, Trace, Trigger};
+pub use trace::{Cost, Event, Happening, Run, Source, Stop, Trace, Trigger};
 pub use verify::{
     Contrastive, Offer, Offers, Rollouts, Simulating, Verdict, Verifier, VerifierReport, VerifierTraining,
     train_verifier,

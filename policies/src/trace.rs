@@ -1,6 +1,7 @@
 //! What an episode leaves behind.
 
 use std::fmt;
+use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use serde::Serialize;
@@ -80,9 +81,9 @@ impl fmt::Display for Trigger {
             Self::Timeout => write!(out, "the subgoal timed out"),
             Self::PlanEnded => write!(out, "the plan ends here"),
             Self::Unverified => write!(out, "no drawn chunk passes the verifier"),
-            Self::ValueDrop { reading } => write!(out, "the value fell by {reading:.2}"),
-            Self::Spread { reading } => write!(out, "the ensemble is unsure (spread {reading:.2})"),
-            Self::Disagreement { reading } => write!(out, "the drawn chunks disagree ({reading:.2})"),
+            Self::ValueDrop { reading } => write!(out, "the value fell by {reading:.3}"),
+            Self::Spread { reading } => write!(out, "the ensemble is unsure (spread {reading:.3})"),
+            Self::Disagreement { reading } => write!(out, "the drawn chunks disagree ({reading:.3})"),
         }
     }
 }
@@ -141,7 +142,7 @@ impl fmt::Display for Happening {
             Self::Mended { plan } => write!(out, "mended the plan, {} to go", plan.len()),
             Self::Achieved => write!(out, "achieved"),
             Self::GaveUp { subgoal } => write!(out, "gave up on {subgoal}"),
-            Self::Alarm { reading } => write!(out, "gate: the chunk is off course (gap {reading:.2})"),
+            Self::Alarm { reading } => write!(out, "gate: the chunk is off course (gap {reading:.3})"),
             Self::Fired(trigger) => write!(out, "trigger: {trigger}"),
         }
     }
@@ -156,6 +157,54 @@ pub struct Event {
     /// What happened.
     #[serde(flatten)]
     pub what: Happening,
+    /// For a plan or a try, where it comes from.
+    #[serde(flatten)]
+    pub source: Option<Source>,
+    /// For an alarm or a trigger, what its reading passed. For a time-out it is the steps allowed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<f32>,
+    /// For a mismatch or a time-out, how the scene differs from the predicted one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<String>,
+}
+
+/// The differences that an event's text lists.
+const MOST_DIFFERENCES: usize = 8;
+
+impl Event {
+    pub(crate) fn new(step: usize, what: Happening) -> Self {
+        Self { step, what, source: None, threshold: None, differences: Vec::new() }
+    }
+}
+
+/// What happened, and its cause.
+impl fmt::Display for Event {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}", self.what)?;
+        match (self.threshold, &self.what) {
+            (Some(steps), Happening::Fired(Trigger::Timeout)) => write!(out, " after {steps} steps")?,
+            (Some(threshold), _) => write!(out, ", past the threshold of {threshold:.3}")?,
+            (None, _) => {}
+        }
+        let (listed, rest) = self.differences.split_at(self.differences.len().min(MOST_DIFFERENCES));
+        if !listed.is_empty() {
+            write!(out, ": {}", listed.join(", "))?;
+        }
+        if !rest.is_empty() {
+            write!(out, ", and {} more", rest.len())?;
+        }
+        Ok(())
+    }
+}
+
+/// A step in the plan of one of an episode's searches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// The searches before it, those for other plans to choose among included.
+    pub search: usize,
+    /// The steps of its plan before this one.
+    pub plan_step: usize,
 }
 
 /// The calls of one part of the system, and their time.
@@ -213,11 +262,28 @@ pub struct Trace {
     /// What the triggers were judged on.
     #[serde(skip)]
     pub readings: Readings,
+    #[serde(skip)]
+    pub(crate) listener: Option<Sender<Event>>,
 }
 
 impl Trace {
     pub(crate) fn note(&mut self, what: Happening) {
-        self.events.push(Event { step: self.steps, what });
+        self.add(self.event(what));
+    }
+
+    /// `what` as an event of the present step.
+    pub(crate) fn event(&self, what: Happening) -> Event {
+        Event::new(self.steps, what)
+    }
+
+    pub(crate) fn add(&mut self, event: Event) {
+        self.insert(self.events.len(), event);
+    }
+
+    pub(crate) fn insert(&mut self, place: usize, event: Event) {
+        // A listener that has gone is no reason to stop a robot.
+        self.listener.take_if(|listener| listener.send(event.clone()).is_err());
+        self.events.insert(place, event);
     }
 }
 

@@ -1,14 +1,15 @@
 //! The plan-act-replan loop.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use subgoal_engine::Search;
 use subgoal_graph::Scorer;
 use subgoal_pages::{Filmed, PAGE_NODES, episode_page};
 use subgoal_policies::{
-    self as policies, Acting, AnyPolicy, Calibrated, DomainPlanner, Executor, ScenePlanner, Thresholds,
+    self as policies, Acting, AnyPolicy, Calibrated, DomainPlanner, Event, Executor, ScenePlanner, Thresholds,
 };
 
 use crate::domain::Rules;
@@ -46,6 +47,42 @@ struct Playing {
     logs: bool,
     /// Where to write a replay, and the control steps in a second.
     report: Option<(PathBuf, f64)>,
+    events: Option<Py<Events>>,
+}
+
+impl Playing {
+    fn agent<S>(&self, planner: S, executor: Executor<AnyPolicy>) -> policies::Agent<S, AnyPolicy>
+    where
+        S: policies::Planner<Subgoal: Clone + PartialEq + std::fmt::Display>,
+    {
+        let agent = policies::Agent::new(planner, executor);
+        match &self.events {
+            Some(events) => agent.listener(events.get().sender.clone()),
+            None => agent,
+        }
+    }
+}
+
+/// The events of an episode that is under way.
+#[pyclass(frozen)]
+pub struct Events {
+    sender: Sender<Event>,
+    receiver: Mutex<Receiver<Event>>,
+}
+
+#[pymethods]
+impl Events {
+    #[new]
+    fn new() -> Self {
+        let (sender, receiver) = channel();
+        Self { sender, receiver: receiver.into() }
+    }
+
+    /// Those since the last call, each as JSON and in words.
+    fn take(&self) -> PyResult<Vec<(String, String)>> {
+        let receiver = self.receiver.lock().unwrap_or_else(PoisonError::into_inner);
+        receiver.try_iter().map(|event| Ok((to_json(&event)?, event.to_string()))).collect()
+    }
 }
 
 #[pyclass(frozen)]
@@ -87,11 +124,11 @@ fn play_in_scenes(
     playing: &Playing,
 ) -> PyResult<Run> {
     let (run, journal) = match &playing.report {
-        None => policies::Agent::new(planner, executor).run_with_journal(&mut world, playing.seed).raise()?,
+        None => playing.agent(planner, executor).run_with_journal(&mut world, playing.seed).raise()?,
         Some((path, steps_per_second)) => {
             subgoal_learn::store::Draft::new(path).raise()?;
             let (mut planner, mut filmed) = (planner.keep_views(PAGE_NODES), Filmed::new(world).raise()?);
-            let mut agent = policies::Agent::new(&mut planner, executor);
+            let mut agent = playing.agent(&mut planner, executor);
             let (run, journal) = agent.run_with_journal(&mut filmed, playing.seed).raise()?;
             drop(agent);
             let recording = filmed.finish(run, planner.take_views(), *steps_per_second);
@@ -135,7 +172,7 @@ impl Agent {
                 let search = Search::new(Arc::clone(rules), options.serial(true)).raise()?;
                 let planner = DomainPlanner::new(search, Arc::clone(rules).evaluator(), limits);
                 let mut world = PythonWorld(world, Arc::clone(rules));
-                let run = policies::Agent::new(planner, executor).run(&mut world, playing.seed).raise()?;
+                let run = playing.agent(planner, executor).run(&mut world, playing.seed).raise()?;
                 Ok(Run { run, episode: None })
             }
         }

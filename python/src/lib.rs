@@ -26,7 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::{
-        agent::{Agent, Run, calibrate},
+        agent::{Agent, Events, Run, calibrate},
         domain::Search,
         error::{Error, InputError},
         fixtures::{Simulation, shipped},

@@ -63,6 +63,9 @@ class Run:
     def episode(self) -> str: ...
     def json(self) -> str: ...
 
+class Events:
+    def take(self) -> list[tuple[str, str]]: ...
+
 class Agent:
     def __init__(
         self,

@@ -22,7 +22,7 @@ use subgoal_learn::store;
 use subgoal_policies::Scenario;
 use subgoal_values::Progress;
 
-use crate::{Error, Machine};
+use crate::{Error, Machine, figure};
 use cell::{Cell, Stored};
 use results::Results;
 use spec::Spec;
@@ -178,13 +178,13 @@ impl Study {
         };
         let cells = self.cells.iter().enumerate().map(read).collect::<Result<_, Error>>()?;
         let results = Results::new(&self.spec, cells);
-        let overview = report::overview(&results)?;
+        let overview = report::overview(&results);
         let files = [
             ("results.csv", results.cell_table()?),
             ("episodes.csv", results.episode_table()?),
             ("study.json", results.manifest()?.into()),
             ("report.html", report::page(&results, &overview, &self.caveats())?.into()),
-            ("success.svg", overview.into()),
+            ("success.svg", figure(&overview, 2)?.into()),
         ];
         files.iter().try_for_each(|(name, bytes)| store::write(&self.folder.join(name), bytes))?;
         Ok([report::findings(&results), self.caveats()].concat())

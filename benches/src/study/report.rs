@@ -140,7 +140,7 @@ impl Section<'_> {
     /// A row for each variant and a column for each width.
     fn table(&self, entry: impl Fn(&Group) -> Markup) -> Markup {
         html! {
-            div.scroll { table {
+            div.scroll tabindex="0" { table {
                 tr { th { "variant" } @for width in &self.widths { th { "K=" (width) } } }
                 @for (variant, groups) in &self.lines {
                     tr {
@@ -156,19 +156,28 @@ impl Section<'_> {
         }
     }
 
-    /// Each other variant less the first, at the first's every width.
+    /// Each other variant less the first. One that does not search counts at every width.
     fn differences(&self) -> Markup {
-        let (first, references) = &self.lines[0];
+        let at = |line: usize, width: Width| {
+            let (variant, groups) = &self.lines[line];
+            groups.iter().find(|group| group.width == width || !variant.searches())
+        };
+        let is_searched = |width: Width| {
+            (0..self.lines.len()).any(|line| self.lines[line].0.searches() && at(line, width).is_some())
+        };
+        let mut widths = self.widths.clone();
+        widths.retain(|&width| at(0, width).is_some() && (self.widths.len() == 1 || is_searched(width)));
         html! {
-            h3 { "Each variant less “" (first.name) "”, in points, on the same episodes" }
-            div.scroll { table {
-                tr { th { "variant" } @for reference in references { th { "K=" (reference.width) } } }
-                @for (variant, groups) in &self.lines[1..] {
+            h3 { "Each variant less “" (self.lines[0].0.name) "”, in points, on the same episodes" }
+            div.scroll tabindex="0" { table.differences {
+                tr { th { "variant" } @for width in &widths { th { "K=" (width) } } }
+                @for line in 1..self.lines.len() {
                     tr {
-                        td { (variant.name) }
-                        @for reference in references {
-                            @let own = groups.iter().find(|it| it.width == reference.width || !variant.searches());
-                            td { @if let Some(own) = own { (difference(own.lead_over(reference))) } }
+                        td { (self.lines[line].0.name) }
+                        @for &width in &widths {
+                            td {
+                                @if let Some((own, first)) = at(line, width).zip(at(0, width)) { (difference(own.lead_over(first))) }
+                            }
                         }
                     }
                 }
@@ -202,12 +211,20 @@ impl Section<'_> {
         });
         Ok(html! {
             ul { @for finding in self.findings() { li { (finding) } } }
-            figure { (PreEscaped(figure(&self.plots(), 2)?)) }
+            (panels(&self.plots())?)
             @if self.lines.len() > 1 { (self.differences()) }
             details { summary { "Success, with counts and intervals" } (success) }
             details { summary { "Latency, expansions a search, and expected calibration error" } (cost) }
         })
     }
+}
+
+/// `plots` side by side, or on a narrow screen one below another.
+pub(super) fn panels(plots: &[Plot]) -> Result<Markup, Error> {
+    Ok(html! {
+        figure.wide { (PreEscaped(figure(plots, 2)?)) }
+        figure.narrow { (PreEscaped(figure(plots, 1)?)) }
+    })
 }
 
 pub(super) fn difference(difference: Difference) -> Markup {
@@ -238,7 +255,7 @@ pub(super) fn findings(results: &Results) -> Vec<String> {
 
 /// Success against the width, or else what is swept, on every task, under the first limit. A lone task has success against
 /// latency beside it.
-pub(super) fn overview(results: &Results) -> Result<String, Error> {
+pub(super) fn overview(results: &Results) -> Vec<Plot> {
     let (tasks, mut plots) = (results.spec.tasks.len(), Vec::new());
     for section in (0..tasks).filter_map(|task| sections(results, task).into_iter().next()) {
         if let Some(swept) = section.only_sweep().and_then(|sweep| sweep.all_plots().into_iter().next()) {
@@ -250,11 +267,11 @@ pub(super) fn overview(results: &Results) -> Result<String, Error> {
             plots.push(section.cost("Success against latency"));
         }
     }
-    figure(&plots, 2)
+    plots
 }
 
 /// `caveats` say what its figures cannot show.
-pub(super) fn page(results: &Results, overview: &str, caveats: &[String]) -> Result<String, Error> {
+pub(super) fn page(results: &Results, overview: &[Plot], caveats: &[String]) -> Result<String, Error> {
     let spec = results.spec;
     let seeds: Vec<String> = spec.seeds.iter().map(u64::to_string).collect();
     let body = html! {
@@ -266,12 +283,12 @@ pub(super) fn page(results: &Results, overview: &str, caveats: &[String]) -> Res
             "thread. A dashed line is a variant that has no place on the axis."
         }
         @for caveat in caveats { p.bad { (caveat) } }
-        @if spec.tasks.len() > 1 { figure { (PreEscaped(overview)) } }
+        @if spec.tasks.len() > 1 { (panels(overview)?) }
         @for section in all_sections(results) { (section.markup()?) }
         h2 { "How it was run" }
         p { "Seeds: " (seeds.join(", ")) "." }
         @for machine in results.machines() { p { (machine) "." } }
-        pre { (spec.text) }
+        pre tabindex="0" { (spec.text) }
     };
     Ok(subgoal_pages::framed(spec.title.as_deref().unwrap_or("Study"), &body))
 }

@@ -1,11 +1,11 @@
 //! The part of a report about variants that sweep the draws or the delay.
 
-use maud::{Markup, PreEscaped, html};
+use maud::{Markup, html};
 
-use super::report::difference;
+use super::report::{difference, panels};
 use super::results::Group;
 use super::variant::{Axis, Variant};
-use crate::{Error, Plot, Point, Rate, Scale, figure};
+use crate::{Error, Plot, Point, Rate, Scale};
 
 /// Each variant with its group at its widest K. The first is the one that the others are compared with.
 pub(super) struct Sweep<'a>(pub Vec<(&'a Variant, &'a Group)>);
@@ -79,12 +79,12 @@ impl Sweep<'_> {
             html! { (format!("{:.1}%", 100.0 * rate.share())) small { (rate.hits) " of " (rate.count) } small { (format!("{low:.1} to {high:.1}")) } }
         };
         Ok(html! {
-            @if !plots.is_empty() { figure { (PreEscaped(figure(&plots, 2)?)) } }
+            @if !plots.is_empty() { (panels(&plots)?) }
             p {
                 "The cost is the time of the search, the policy, the monitor and the verifier, rehearsals included. The "
                 "faithfulness gap is the share of the episodes with a right plan that are lost all the same."
             }
-            div.scroll { table {
+            div.scroll tabindex="0" { table {
                 tr { th { "variant" } th { "success" } th { "less “" (first.name) "”" } th { "faithfulness gap" } th { "µs a control step" } th { "first draws overruled, an episode" } }
                 @for (variant, group) in &self.0 {
                     tr {

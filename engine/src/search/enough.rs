@@ -74,7 +74,7 @@ impl<D: Domain> Search<D> {
     /// The likeliest way of the policy that starts with `point` at `root`. It notes the promises along it.
     fn follow<'a>(&mut self, fronts: &'a Fronts, root: NodeId, mut point: &'a Point) -> Way {
         let (graph, promised) = (&self.graph, &mut self.promises.probabilities);
-        let (mut way, mut node) = (Way { nodes: vec![root], ..Way::default() }, root);
+        let (mut way, mut node) = (Way { nodes: vec![root], is_cheapest: true, ..Way::default() }, root);
         promised.insert(root, point.probability);
         while let Some(choice) = point.choice {
             let mut onward = Vec::new();

@@ -305,7 +305,7 @@ impl<D: Domain> Search<D> {
     /// The graph behind the last answer: the whole plan, and the most visited other nodes up to `most` in all.
     /// It is empty if the limits left no room to evaluate the root.
     pub fn explored(&self, most: usize) -> Explored<D::State, D::Subgoal> {
-        self.graph.explored(&self.domain, &self.way, most)
+        self.graph.explored(&self.domain, &self.way, self.tolerance(), most)
     }
 
     /// The subgoal that the last answer's explored policy takes in `state`, with `left` steps left if there

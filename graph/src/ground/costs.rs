@@ -77,11 +77,11 @@ impl Frame {
             self.metric = metric;
         }
     }
+}
 
-    /// The weight in the metric of the number `term`.
-    fn weight(&self, term: &[u32]) -> f64 {
-        self.metric.iter().filter(|(number, _)| *number.bound(&[]) == *term).map(|(_, weight)| weight).sum()
-    }
+/// The weight in `metric` of the number `term`.
+fn weight(metric: &Metric, term: &[u32]) -> f64 {
+    metric.iter().filter(|(number, _)| *number.bound(&[]) == *term).map(|(_, weight)| weight).sum()
 }
 
 fn sign(update: &Update<Atom>) -> Option<f64> {
@@ -101,9 +101,9 @@ impl Instantiator<'_> {
         if let Some(time) =
             parts.vocabulary.functions.get(TOTAL_TIME).filter(|&time| !parts.updated[time as usize])
         {
-            cost.fixed = frame.weight(&[time]);
+            cost.fixed = weight(&frame.metric, &[time]);
         }
-        self.add_cost(&skill.effect, 1.0, &Condition::default(), &mut cost)?;
+        self.add_cost(&frame.metric, &skill.effect, 1.0, &Condition::default(), &mut cost)?;
         if cost.fixed < 0.0 && cost.varying.is_empty() {
             self.numberer
                 .warn_once(&skill.place, "this skill gains by the metric, which counts as a cost of 0");
@@ -111,8 +111,18 @@ impl Instantiator<'_> {
         Ok(cost)
     }
 
+    /// The duration of a durative `skill` under the present binding: its cost if time were the metric.
+    pub fn duration(&mut self, skill: &Skill) -> Result<Cost, Error> {
+        let time = self.frame.skills.parts.vocabulary.functions.get(TOTAL_TIME);
+        let metric = Metric::from_iter(time.map(|symbol| (Atom { symbol, terms: Vec::new() }, 1.0)));
+        let mut duration = Cost::default();
+        self.add_cost(&metric, &skill.effect, 1.0, &Condition::default(), &mut duration)?;
+        Ok(duration)
+    }
+
     fn add_cost(
         &mut self,
+        metric: &Metric,
         effect: &Effect,
         chance: f64,
         when: &Condition,
@@ -123,7 +133,7 @@ impl Instantiator<'_> {
             Effect::Update(update, place) => {
                 let weight = chance
                     * sign(update).unwrap_or(0.0)
-                    * self.frame.weight(&update.target.bound(&self.binding));
+                    * weight(metric, &update.target.bound(&self.binding));
                 if weight == 0.0 {
                     return Ok(());
                 }
@@ -138,23 +148,25 @@ impl Instantiator<'_> {
                 }
             }
             Effect::All(parts) => {
-                parts.iter().try_for_each(|part| self.add_cost(part, chance, when, cost))?
+                parts.iter().try_for_each(|part| self.add_cost(metric, part, chance, when, cost))?
             }
             Effect::Forall(variables, body) => {
-                self.each(variables, &mut |inner| inner.add_cost(body, chance, when, cost).map(|()| true))?;
+                self.each(variables, &mut |inner| {
+                    inner.add_cost(metric, body, chance, when, cost).map(|()| true)
+                })?;
             }
             Effect::When { condition, effect, .. } => {
                 let mut has_update = false;
                 effect.visit(&mut |part| has_update |= matches!(part, Effect::Update(..)));
                 if has_update && let Some(mut both) = self.condition(condition)? {
                     both.add(when.clone());
-                    self.add_cost(effect, chance, &both, cost)?;
+                    self.add_cost(metric, effect, chance, &both, cost)?;
                 }
             }
             Effect::Chance(branches) => {
                 branches
                     .iter()
-                    .try_for_each(|(own, branch)| self.add_cost(branch, chance * own, when, cost))?;
+                    .try_for_each(|(own, branch)| self.add_cost(metric, branch, chance * own, when, cost))?;
             }
         }
         Ok(())

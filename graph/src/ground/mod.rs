@@ -80,6 +80,8 @@ pub(crate) struct Ground {
     pub subgoals: Vec<Subgoal>,
     /// The cost of each subgoal by its call. A task with no costs has none.
     pub costs: FxHashMap<Tuple, Cost>,
+    /// Likewise the duration of each durative one.
+    pub durations: FxHashMap<Tuple, Cost>,
     pub goal: Condition,
     pub always: Condition,
     pub numeric: Numeric,
@@ -169,7 +171,7 @@ fn instantiate_all(
     let parts = &frame.skills.parts;
     let mut instantiator = Instantiator::new(frame, start, Some(&facts), loading);
     let mut subgoals = Vec::with_capacity(reachable.calls.len());
-    let (mut rules, mut costs) = (Vec::new(), FxHashMap::default());
+    let (mut rules, mut costs, mut durations) = (Vec::new(), FxHashMap::default(), FxHashMap::default());
     for call in reachable.calls {
         let rule = (call[0] as usize).checked_sub(parts.skills.len()).map(|rule| &parts.rules[rule]);
         let skill = rule.unwrap_or_else(|| &parts.skills[call[0] as usize]);
@@ -186,6 +188,9 @@ fn instantiate_all(
                 .then(|| Box::new(Constraint { controls, condition: precondition.split_off_controls() }));
             if !frame.metric.is_empty() {
                 costs.insert(call.clone(), instantiator.cost(skill)?);
+            }
+            if skill.onset.is_some() {
+                durations.insert(call.clone(), instantiator.duration(skill)?);
             }
             subgoals.push(Subgoal { call, precondition, constraint, effect });
         }
@@ -207,6 +212,7 @@ fn instantiate_all(
         facts,
         subgoals,
         costs,
+        durations,
         goal,
         always,
         numeric,

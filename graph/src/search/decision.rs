@@ -13,12 +13,19 @@ pub struct Decision {
     pub changes: Vec<Change>,
     /// The control values of the answer's subgoal.
     pub control: Vec<f64>,
+    /// Where a skill is durative: how long each step of the plan takes.
+    pub durations: Vec<f64>,
 }
 
 impl Decision {
     /// The decision that knows nothing, because `stop` came before the task was loaded.
     pub fn unknown(stop: Stop) -> Self {
-        Self { answer: Answer::unknown(stop), changes: Vec::new(), control: Vec::new() }
+        Self {
+            answer: Answer::unknown(stop),
+            changes: Vec::new(),
+            control: Vec::new(),
+            durations: Vec::new(),
+        }
     }
 }
 
@@ -37,12 +44,14 @@ impl Serialize for Decision {
             #[serde(flatten)]
             answer: Answer<String>,
             control: &'a [f64],
+            #[serde(skip_serializing_if = "<[f64]>::is_empty")]
+            durations: &'a [f64],
             candidates: Vec<Described<'a>>,
         }
 
         let mut answer = self.answer.clone();
         let candidates = std::mem::take(&mut answer.candidates).into_iter().zip(&self.changes);
         let candidates = candidates.map(|(candidate, change)| Described { candidate, change }).collect();
-        Whole { answer, control: &self.control, candidates }.serialize(serializer)
+        Whole { answer, control: &self.control, durations: &self.durations, candidates }.serialize(serializer)
     }
 }

@@ -6,6 +6,7 @@ mod course;
 mod decision;
 mod grounding;
 mod guide;
+mod plan_file;
 mod widen;
 
 use std::borrow::Cow;
@@ -334,9 +335,11 @@ impl SceneSearch {
             });
         }
         let control = answer.subgoal.map_or(Vec::new(), |subgoal| self.task.control(subgoal).to_vec());
+        let steps = [&self.state].into_iter().chain(self.predicted()).zip(&answer.plan);
+        let durations = steps.map_while(|(state, &subgoal)| self.task.duration(state, subgoal)).collect();
         let mut answer = answer.map(|subgoal| self.task.name(subgoal));
         answer.stats.seconds += searched.elapsed().as_secs_f64();
-        Ok(Decision { changes, answer, control })
+        Ok(Decision { changes, answer, control, durations })
     }
 
     /// Sets how many subgoals may be opened for a cheaper policy, however short the proof was. A network gets a tenth. A

@@ -25,11 +25,18 @@ impl Skills {
 
     /// How many changeable facts only one of the scenes has, and how many either has.
     fn compare_facts(&self, one: &Scene, other: &Scene) -> [usize; 2] {
-        let scenes = [one, other].map(|scene| scene.read_flags(self).unwrap_or(Cow::Borrowed(scene)));
-        let [one, other] = scenes
-            .each_ref()
-            .map(|scene| scene.facts().filter(|it| self.changes(&it.predicate)).collect::<BTreeSet<_>>());
-        [one.symmetric_difference(&other).count(), one.union(&other).count()]
+        self.with_changeable_facts([one, other], |[one, other]| {
+            [one.symmetric_difference(&other).count(), one.union(&other).count()]
+        })
+    }
+
+    fn with_changeable_facts<T>(
+        &self,
+        scenes: [&Scene; 2],
+        read: impl FnOnce([BTreeSet<&Fact>; 2]) -> T,
+    ) -> T {
+        let scenes = scenes.map(|scene| scene.read_flags(self).unwrap_or(Cow::Borrowed(scene)));
+        read(scenes.each_ref().map(|scene| scene.facts().filter(|it| self.changes(&it.predicate)).collect()))
     }
 }
 
@@ -41,6 +48,27 @@ impl Task {
             differences += usize::from(!are_near(one.number(&term), other.number(&term), tolerance));
         }
         1.0 - differences as f32 / (facts + self.number_terms().len()).max(1) as f32
+    }
+
+    /// In words, each fact and number that keeps the [`likeness`](Self::likeness) of the two scenes below 1.
+    pub fn differences(&self, seen: &Scene, predicted: &Scene, tolerance: f64) -> Vec<String> {
+        let mut differences: Vec<_> =
+            self.skills().with_changeable_facts([seen, predicted], |[seen, predicted]| {
+                let missing = predicted.difference(&seen).map(|fact| format!("{fact} is missing"));
+                missing
+                    .chain(seen.difference(&predicted).map(|fact| format!("{fact} is unexpected")))
+                    .collect()
+            });
+        for term in self.number_terms() {
+            let numbers = [seen.number(&term), predicted.number(&term)];
+            if !are_near(numbers[0], numbers[1], tolerance) {
+                let [seen, predicted] = numbers.map(|number| {
+                    number.map_or("undefined".into(), |it| ((1e4 * it).round() / 1e4).to_string())
+                });
+                differences.push(format!("{term} is {seen} and not {predicted}"));
+            }
+        }
+        differences
     }
 
     /// Whether two states have the same changeable facts, and numbers within `tolerance`.

@@ -119,6 +119,13 @@ impl Task {
         self.ground.costs.get(&self.subgoal(subgoal).call).map(|cost| cost.in_setting(setting))
     }
 
+    /// How long a subgoal takes in `state`, if any skill is durative. One of another skill then takes no time.
+    pub(crate) fn duration(&self, state: &State, subgoal: SubgoalId) -> Option<f64> {
+        let duration = self.ground.durations.get(&self.subgoal(subgoal).call);
+        let duration = duration.map_or(0.0, |duration| duration.in_setting(&self.setting(state, subgoal)));
+        (!self.skills().parts.onsets.is_empty()).then_some(duration)
+    }
+
     /// The scene that the task was grounded in.
     pub fn start_scene(&self) -> &Scene {
         &self.scene

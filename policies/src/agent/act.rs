@@ -63,12 +63,13 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         };
 
         let trace = &mut episode.trace;
-        trace.note(Happening::Began { subgoal: first.subgoal.to_string() });
+        let what = Happening::Began { subgoal: first.subgoal.to_string() };
+        trace.add(Event { source: first.source, ..trace.event(what) });
         let (began, step) = (trace.events.len(), trace.steps);
         let (ending, variant) = self.executor.attempt(world, &brief, episode.seed, trace)?;
         if variant > 0 {
             let what = Happening::Switched { subgoal: plans[variant][0].subgoal.to_string() };
-            trace.events.insert(began, Event { step, what });
+            trace.insert(began, Event { source: plans[variant][0].source, ..Event::new(step, what) });
         }
 
         let after = world.look().map_err(Error::World)?;

@@ -8,7 +8,7 @@ use subgoal_engine::Odds;
 
 use super::patience::{Allowance, Patience};
 use super::timing::Ahead;
-use crate::{Plan, Planner, Trace};
+use crate::{Plan, Planner, Source, Trace};
 
 /// What an agent tried in an episode, and what came of it.
 #[derive(Clone, Debug)]
@@ -42,6 +42,8 @@ pub(super) struct Step<S: Planner> {
     /// The scene that it should bring about, if that is known.
     pub predicted: Option<S::Scene>,
     pub odds: Odds,
+    /// A random subgoal has none.
+    pub source: Option<Source>,
 }
 
 pub(super) type Steps<S> = VecDeque<Step<S>>;
@@ -51,7 +53,13 @@ pub(super) fn steps<S: Planner>(plan: Plan<S::Subgoal, S::Scene>) -> Steps<S> {
     plan.steps
         .into_iter()
         .zip(odds)
-        .map(|((subgoal, predicted), odds)| Step { subgoal, predicted, odds })
+        .enumerate()
+        .map(|(plan_step, ((subgoal, predicted), odds))| Step {
+            subgoal,
+            predicted,
+            odds,
+            source: plan.search.map(|search| Source { search, plan_step }),
+        })
         .collect()
 }
 

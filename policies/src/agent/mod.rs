@@ -9,13 +9,14 @@ mod timing;
 mod watch;
 
 use std::fmt::Display;
+use std::sync::mpsc::Sender;
 
 use subgoal_engine::Status;
 
 pub use episode::Journal;
 pub use shortlist::PlanJudge;
 
-use crate::{Acting, Ending, Error, Executor, Happening, Planner, Policy, Run, Stop, Trigger, World};
+use crate::{Acting, Ending, Error, Event, Executor, Happening, Planner, Policy, Run, Stop, Trigger, World};
 use act::Tried;
 use episode::Episode;
 use patience::Occasion;
@@ -30,6 +31,7 @@ pub struct Agent<S: Planner, P> {
     planner: S,
     executor: Executor<P>,
     judge: Option<Judge<S>>,
+    listener: Option<Sender<Event>>,
 }
 
 /// What the check after a try finds.
@@ -42,7 +44,7 @@ enum Finding {
 impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     /// An agent that asks `planner` for subgoals, and has `executor` carry them out.
     pub fn new(planner: S, executor: Executor<P>) -> Self {
-        Self { planner, executor, judge: None }
+        Self { planner, executor, judge: None, listener: None }
     }
 
     /// Lets it replan, and sets [`Acting::replans`].
@@ -81,6 +83,11 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         Self { judge: Some(Box::new(judge)), ..self }
     }
 
+    /// Sends each event to `listener` as it happens. A switch of subgoal is sent only once its try has ended.
+    pub fn listener(self, listener: Sender<Event>) -> Self {
+        Self { listener: Some(listener), ..self }
+    }
+
     fn acting(&self) -> &Acting {
         &self.executor.acting
     }
@@ -102,6 +109,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         let watch = Watch::new(self.planner.tracker(self.acting().remember));
         let mut world = Watched { world, watch: &watch };
         let mut episode = Episode::new(world.look().map_err(Error::World)?, seed);
+        episode.trace.listener = self.listener.clone();
 
         let predicted = self.plan(&mut episode, None)?;
         let stop = loop {
@@ -123,6 +131,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
                 break stop;
             }
         };
+        episode.trace.listener = None;
         let Episode { replans, trace, journal, .. } = episode;
         Ok((Run { predicted, success: stop == Stop::Goal, stop, replans, trace }, journal))
     }
@@ -201,7 +210,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         trigger: Trigger,
     ) -> Result<Option<Stop>, Error> {
         if !self.acting().replan {
-            episode.trace.note(Happening::Fired(trigger));
+            episode.trace.add(self.firing(episode, tried, trigger));
             // A changed scene may be the subgoal achieved and something else besides, so the plan goes on.
             if !tried.is_idle || !self.may_retry(episode, tried) {
                 episode.plan.pop_front();
@@ -209,7 +218,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             return Ok(episode.plan.is_empty().then_some(Stop::PlanEnded));
         }
         let occasion = self.take_note(episode, tried, trigger);
-        episode.trace.note(Happening::Fired(trigger));
+        episode.trace.add(self.firing(episode, tried, trigger));
         // A search does not know what it costs to drop a subgoal half done, so the policy draws anew and goes on.
         let is_half_done = matches!(trigger, Trigger::Disagreement { .. }) && !tried.is_idle;
         if is_half_done && !episode.has_explored && self.mend(episode)? {
@@ -225,6 +234,29 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         episode.replans += 1;
         self.plan(episode, Some(occasion))?;
         Ok(None)
+    }
+
+    /// The event of `trigger`, with its cause.
+    fn firing(&self, episode: &Episode<S>, tried: &Tried, trigger: Trigger) -> Event {
+        let (mut event, thresholds) =
+            (episode.trace.event(Happening::Fired(trigger)), self.executor.thresholds);
+        event.threshold = match trigger {
+            Trigger::Timeout => Some(self.acting().timeout as f32),
+            Trigger::ValueDrop { .. } => Some(thresholds.drop),
+            Trigger::Spread { .. } => Some(thresholds.spread),
+            Trigger::Disagreement { .. } => Some(thresholds.disagreement),
+            _ => None,
+        };
+        if trigger == Trigger::Mismatch && tried.is_achieved {
+            event
+                .differences
+                .push("it is near enough, but the rest of the plan does not work from it".into());
+        } else if matches!(trigger, Trigger::Mismatch | Trigger::Timeout)
+            && let Some(predicted) = episode.plan.front().and_then(|step| step.predicted.as_ref())
+        {
+            event.differences = self.planner.differences(episode.scene(), predicted);
+        }
+        event
     }
 
     /// Applies the rules on retries and refusals to a try, and says what kind of replan follows.

@@ -6,7 +6,7 @@ use super::Agent;
 use super::episode::{Episode, Steps, steps};
 use super::patience::{Occasion, prediction};
 use super::shortlist::{PlanOf, shortlist};
-use crate::{Bans, Error, Happening, Planner, Policy, Trace};
+use crate::{Bans, Error, Event, Happening, Planner, Policy, Source, Trace};
 
 /// To get round a subgoal that the verifier only doubts, a plan may lose this much of the value.
 const WORTH_A_DOUBT: f64 = 0.05;
@@ -48,7 +48,8 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
 
         let value = prediction(self.acting(), &plan);
         let names = plan.steps.iter().map(|(subgoal, _)| subgoal.to_string()).collect();
-        episode.trace.note(Happening::Planned { value, plan: names });
+        let source = plan.search.map(|search| Source { search, plan_step: 0 });
+        episode.trace.add(Event { source, ..episode.trace.event(Happening::Planned { value, plan: names }) });
         episode.plan = steps(plan);
         value
     }

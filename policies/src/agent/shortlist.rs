@@ -33,7 +33,9 @@ pub(super) fn shortlist<S: Planner<Subgoal: Clone>>(
 ) -> Result<Vec<PlanOf<S>>, Error> {
     let (mut bans, mut plans) = (bans.clone(), Vec::new());
     loop {
-        let plan = trace.search.time(|| planner.plan(scene, &bans)).map_err(Error::Planner)?;
+        let search = Some(trace.search.calls);
+        let plan =
+            Plan { search, ..trace.search.time(|| planner.plan(scene, &bans)).map_err(Error::Planner)? };
         trace.expansions += plan.expansions;
         if plans.first().is_some_and(|best| plan.steps.is_empty() || !qualifies(best, &plan)) {
             return Ok(plans);

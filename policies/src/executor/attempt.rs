@@ -7,8 +7,8 @@ use subgoal_engine::Status;
 use super::{Ending, Executor};
 use crate::verify::{HISTORY, Rehearsal, Standing};
 use crate::{
-    Check, Chunk, Draws, Error, Happening, Observation, Offer, Offers, Policy, Switching, Trace, Verdict,
-    World, paint,
+    Check, Chunk, Draws, Error, Event, Happening, Observation, Offer, Offers, Policy, Switching, Trace,
+    Verdict, World, paint,
 };
 
 /// After this many alarms in a row, drawing again is taken not to help.
@@ -210,7 +210,8 @@ impl<P: Policy> Executor<P> {
             if follows_through && is_futile && self.acting.alarms.is_none() && !gap.is_nan() {
                 return Ok(None);
             }
-            trace.note(Happening::Alarm { reading: gap });
+            let threshold = Some(self.thresholds.gap).filter(|threshold| threshold.is_finite());
+            trace.add(Event { threshold, ..trace.event(Happening::Alarm { reading: gap }) });
             state.alarms_in_a_row += 1;
             state.running = None;
             state.coming = None;

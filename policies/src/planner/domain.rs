@@ -23,6 +23,7 @@ pub(super) fn plan_of<'a, Subgoal, State: Clone + 'a>(
 ) -> Plan<Subgoal, State> {
     let predicted = predicted.cloned().map(Some).chain(std::iter::repeat(None));
     Plan {
+        search: None,
         value: answer.value,
         steps: answer.plan.into_iter().zip(predicted).collect(),
         expansions: answer.stats.expansions,

@@ -24,12 +24,14 @@ pub struct Plan<Subgoal, Scene> {
     pub odds: Vec<Odds>,
     /// Whether the steps are known to end at the goal.
     pub is_complete: bool,
+    /// Which of an episode's searches found it.
+    pub(crate) search: Option<usize>,
 }
 
 impl<Subgoal, Scene> Plan<Subgoal, Scene> {
     /// A plan of `steps`.
     pub fn new(value: f64, steps: Vec<(Subgoal, Option<Scene>)>) -> Self {
-        Self { value, steps, expansions: 0, odds: Vec::new(), is_complete: false }
+        Self { value, steps, expansions: 0, odds: Vec::new(), is_complete: false, search: None }
     }
 
     /// Sets [`expansions`](Self::expansions).
@@ -101,6 +103,11 @@ pub trait Planner {
         f32::from(self.same(one, other))
     }
 
+    /// In words, what keeps the scene that is `seen` from being the [`same`](Self::same) as the `predicted` one.
+    fn differences(&self, _seen: &Self::Scene, _predicted: &Self::Scene) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether `scene` may be passed through on the way from `start` to `end`, as while a number is changing.
     fn is_between(&self, scene: &Self::Scene, start: &Self::Scene, _end: Option<&Self::Scene>) -> bool {
         self.same(scene, start)
@@ -163,6 +170,10 @@ impl<P: Planner + ?Sized> Planner for &mut P {
 
     fn likeness(&self, one: &P::Scene, other: &P::Scene) -> f32 {
         P::likeness(self, one, other)
+    }
+
+    fn differences(&self, seen: &P::Scene, predicted: &P::Scene) -> Vec<String> {
+        P::differences(self, seen, predicted)
     }
 
     fn explore(

@@ -79,6 +79,7 @@ impl Plan<SubgoalId, State> {
             expansions: self.expansions,
             odds: self.odds.clone(),
             is_complete: task.status(before) == Status::Goal,
+            search: self.search,
         })
     }
 }
@@ -312,6 +313,13 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
             Some(search) => search.task().likeness(one, other, self.tolerance),
             None => self.skills.likeness(one, other),
         }
+    }
+
+    fn differences(&self, seen: &Scene, predicted: &Scene) -> Vec<String> {
+        let search = self.search.lock().unwrap_or_else(PoisonError::into_inner);
+        search
+            .as_ref()
+            .map_or(Vec::new(), |search| search.task().differences(seen, predicted, self.tolerance))
     }
 }
 
