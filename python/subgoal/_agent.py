@@ -144,7 +144,7 @@ class Agent:
             raise TypeError("a `model` reads scene graphs; give your own domain an `evaluator`")
         if (sampler or simulator) and not isinstance(task, Skills):
             raise TypeError("a `sampler` and a `simulator` go with skills; your own domain has `proposer` and `sample`")
-        self._has_scene_graphs = isinstance(task, Skills)
+        self.task = task
         network, hook, options = scene_search(model, evaluator, proposer, width, batch, 0)
         parts = {
             "policy": native_policy(policy),
@@ -169,20 +169,32 @@ class Agent:
         stored = self._native.stored_thresholds(self._flow._native) if self._flow else None
         self.thresholds = thresholds or (replace(_thresholds(stored), **self._foreign) if stored else Thresholds())
 
-    def _play(self, world: World, seed: int, thresholds: Thresholds, **more: Any) -> _native.Run:
-        return self._native.run(_hooks.WorldHooks(world, self._has_scene_graphs), _playing(seed, thresholds) | more)
+    def _play(
+        self, world: World, seed: int, thresholds: Thresholds, on_event: _hooks.OnEvent | None = None, **more: Any
+    ) -> _native.Run:
+        hooks = _hooks.WorldHooks(world, isinstance(self.task, Skills), on_event)
+        played = self._native.run(hooks, _playing(seed, thresholds) | {"events": hooks.events} | more)
+        hooks.pass_events_on()
+        return played
 
     def run(
-        self, world: World, *, seed: int = 0, log: list[dict[str, Any]] | None = None, report: FilePath | None = None
+        self,
+        world: World,
+        *,
+        seed: int = 0,
+        log: list[dict[str, Any]] | None = None,
+        report: FilePath | None = None,
+        on_event: _hooks.OnEvent | None = None,
     ) -> Run:
         """Runs one episode. The policy's draws follow from `seed`.
 
         Args:
             log: A list that the episode is added to, as `train_value` takes it.
             report: An HTML file to write, with a replay and the graph of each search.
+            on_event: Gets each of `Run.events`, with its `text`, before the world's next step.
         """
         page = None if report is None else (report, getattr(world, "steps_per_second", 30))
-        played = self._play(world, seed, self.thresholds, logs=log is not None, report=page)
+        played = self._play(world, seed, self.thresholds, on_event, logs=log is not None, report=page)
         if log is not None:
             log.append(_episode(played))
         data = json.loads(played.json())
@@ -217,7 +229,7 @@ class Agent:
         settings(episodes=episodes, seed=seed)
         draws = []
         for case in cases("log", episodes, seed=seed):
-            world = _hooks.WorldHooks(scenario.world(case), self._has_scene_graphs)
+            world = _hooks.WorldHooks(scenario.world(case), isinstance(self.task, Skills))
             draws += self._native.rollouts(world, _playing(case.agent_seed, self.thresholds))
         return draws
 
@@ -242,7 +254,8 @@ class Agent:
 
 
 def _playing(seed: int, thresholds: Thresholds) -> dict[str, Any]:
-    return {"seed": seed, "thresholds": astuple(thresholds), "explore": None, "logs": False, "report": None}
+    defaults = {"explore": None, "logs": False, "report": None, "events": None}
+    return {"seed": seed, "thresholds": astuple(thresholds), **defaults}
 
 
 def _native_corrector(corrector: CorrectionHead | Corrector | None) -> object:

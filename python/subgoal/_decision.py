@@ -51,6 +51,7 @@ class Decision(Generic[G]):
         reached: Under `at_least`, whether the policy has that probability.
         simulations: The calls of the simulator.
         plan: The most likely way to the goal, as far as it was explored.
+        durations: How long each of its steps takes, where the skills are durative.
         candidates: The chosen subgoal, then the others by value.
         stats: The remaining fields, such as `phases`, `nodes` and `reused`.
     """
@@ -74,6 +75,7 @@ class Decision(Generic[G]):
     simulations: int = 0
     cost: float | None = None
     reached: bool | None = None
+    durations: list[float] = field(default_factory=list)
 
 
 def decode(text: str, subgoal: Callable[[Any], G]) -> Decision[G]:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import math
 import unicodedata
 import warnings
 import zlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._native import InputError
+from ._native import Events, InputError
 from ._parts import Corrector, Evaluation, Evaluator, Floats, Flow, Observation, Proposer, Subgoal
 from ._tasks import Scene
 
@@ -107,11 +108,23 @@ def observation(plain: _Seen) -> Observation:
     )
 
 
+OnEvent: TypeAlias = Callable[[dict[str, Any]], object]
+
+
 @dataclasses.dataclass
 class WorldHooks:
     world: Any
     has_scene_graphs: bool
+    on_event: OnEvent | None = None
     _last_seen: Observation | None = None
+
+    def __post_init__(self) -> None:
+        self.events = None if self.on_event is None else Events()
+
+    def pass_events_on(self) -> None:
+        if self.events is not None and self.on_event is not None:
+            for fields, text in self.events.take():
+                self.on_event({**json.loads(fields), "text": text})
 
     def scene(self) -> Any:
         scene = self.world.scene()
@@ -133,9 +146,11 @@ class WorldHooks:
         return seen(dataclasses.replace(now, prompt=prompt))
 
     def act(self, action: list[float]) -> Any:
+        self.pass_events_on()
         return self.world.act(floats(action)) or "open"
 
     def wait(self) -> Any:
+        self.pass_events_on()
         return self.world.wait() or "open"
 
     def expert(self, plain: Any) -> tuple[list[float], bool]:

@@ -1,0 +1,97 @@
+"""An episode, logged to Rerun as it runs. It needs the extra `subgoal[rerun]`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import rerun as rr
+
+from ._agent import Agent, Run
+from ._native import InputError
+from ._parts import Floats, Status, World
+from ._tasks import Scene, Skills
+
+__all__ = ["run"]
+
+WARNINGS = ("alarm", "fired", "gave-up")
+
+
+def run(agent: Agent, world: World, *, recording: rr.RecordingStream | None = None, **options: Any) -> Run:
+    """`agent.run(world, **options)`, logged to `recording`, or else to the one that `rerun.init` made."""
+    recording = recording or rr.get_data_recording()
+    if recording is None:
+        raise InputError("there is no recording to log to: give one, or call `rerun.init` first")
+    logged = _Logged(world, recording, has_scene_graphs=isinstance(agent.task, Skills))
+    finished = agent.run(logged, on_event=logged.event, **options)
+    logged.end(finished)
+    return finished
+
+
+class _Logged:
+    """A world that logs what it shows. A fork of it is the plain world's, so what is only simulated is not logged."""
+
+    def __init__(self, world: Any, recording: rr.RecordingStream, *, has_scene_graphs: bool) -> None:
+        self._world, self._recording, self._has_scene_graphs = world, recording, has_scene_graphs
+        self._step = 0
+        for root in ("world", "scene"):
+            recording.log(root, rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
+        self._log_solids()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._world, name)
+
+    def scene(self) -> Any:
+        scene = self._world.scene()
+        if self._has_scene_graphs:
+            scene = Scene.of(scene)
+            self._log_boxes(scene)
+        return scene
+
+    def act(self, action: Floats, /) -> Status | None:
+        return self._after_step(self._world.act(action))
+
+    def wait(self) -> Status | None:
+        return self._after_step(self._world.wait())
+
+    def event(self, event: dict[str, Any]) -> None:
+        what, step = event["event"], event["step"]
+        self._log(step, "events", rr.TextLog(event["text"], level="WARN" if what in WARNINGS else "INFO"))
+        if what == "planned":
+            self._log(step, "value", rr.Scalars(event["value"]))
+        if "plan" in event:
+            self._log(step, "plan", rr.TextDocument("\n".join(event["plan"])))
+        if what in ("began", "switched"):
+            self._log(step, "subgoal", rr.TextDocument(event["subgoal"]))
+        if "reading" in event:
+            path = f"triggers/{event.get('trigger', 'gate')}"
+            self._log(step, path, rr.Scalars(event["reading"]), rr.SeriesPoints(markers="circle", marker_sizes=4))
+
+    def end(self, finished: Run) -> None:
+        level = "INFO" if finished.success else "ERROR"
+        self._log(self._step, "events", rr.TextLog(f"the episode ended: {finished.stop}", level=level))
+
+    def _after_step(self, status: Status | None) -> Status | None:
+        self._step += 1
+        self._log_solids()
+        return status
+
+    def _log(self, step: int, path: str, *parts: Any) -> None:
+        self._recording.set_time("step", sequence=step)
+        self._recording.log(path, *parts)
+
+    def _log_solids(self) -> None:
+        for number, solid in enumerate(self._world.shapes() if hasattr(self._world, "shapes") else ()):
+            path, pose = f"world/{number}", np.asarray(solid.pose)
+            if self._step == 0:
+                low, high = np.min(solid.corners, axis=0), np.max(solid.corners, axis=0)
+                self._log(0, path, rr.Boxes3D(mins=[low], sizes=[high - low], labels=solid.name))
+            self._log(self._step, path, rr.Transform3D(translation=pose[:3], quaternion=rr.Quaternion(xyzw=pose[3:])))
+
+    def _log_boxes(self, scene: Scene) -> None:
+        nodes = scene.to_dict()["nodes"]
+        for path, kind, axes in (("scene/boxes", rr.Boxes3D, 3), ("plane/boxes", rr.Boxes2D, 2)):
+            boxes = {node["id"]: node["box"] for node in nodes if np.shape(node.get("box")) == (2 * axes,)}
+            if boxes:
+                low, high = np.hsplit(np.array(list(boxes.values())), 2)
+                self._log(self._step, path, kind(mins=low, sizes=high - low, labels=list(boxes)))

@@ -1,0 +1,68 @@
+"""A scene from a 3D scene graph of Spark-DSG, as Hydra builds one. It needs the extra `subgoal[spark-dsg]`."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import networkx
+import numpy as np
+from spark_dsg import DsgLayers, DynamicSceneGraph
+
+__all__ = ["to_networkx"]
+
+# The layers that are read, each with the type that its nodes get.
+TYPES = {DsgLayers.OBJECTS: "item", DsgLayers.PLACES: "place", DsgLayers.ROOMS: "room"}
+
+
+def to_networkx(graph: DynamicSceneGraph, *, goal: str | None = None) -> networkx.MultiDiGraph[str]:
+    """The objects, places and rooms of `graph`, as a scene that you may add your robot to.
+
+    A node is named by its label, or else its type, and its symbol: `mug-o3`, `place-p12`. It has a `position`, and a
+    `label` and a `box` if the graph gives them. It is `in` its parent. Places and rooms are `connected` both ways to
+    their neighbours, and `(distance a b)` is the straight line between those.
+    """
+    scene: networkx.MultiDiGraph[str] = networkx.MultiDiGraph(numbers={})
+    if goal is not None:
+        scene.graph["goal"] = goal
+    nodes, names = [], {}
+    for layer, kind in TYPES.items():
+        for node in graph.get_layer(layer).nodes if graph.has_layer(layer) else ():
+            attributes = _attributes(graph, node)
+            name = f"{attributes.get('label', kind)}-{node.id.category}{node.id.category_id}".lower()
+            scene.add_node(name, type=kind, **attributes)
+            names[node.id.value] = name
+            nodes.append(node)
+
+    for node in nodes:
+        name = names[node.id.value]
+        for parent in sorted(node.parents() & names.keys()):
+            scene.add_edge(name, names[parent], relation="in")
+        if scene.nodes[name]["type"] == "item":
+            continue
+        for sibling in sorted(node.siblings() & names.keys()):
+            scene.add_edge(name, names[sibling], relation="connected")
+            way = np.subtract(scene.nodes[names[sibling]]["position"], scene.nodes[name]["position"])
+            scene.graph["numbers"][f"(distance {name} {names[sibling]})"] = float(np.linalg.norm(way))
+    return scene
+
+
+def _attributes(graph: DynamicSceneGraph, node: Any) -> dict[str, Any]:
+    given = node.attributes
+    attributes = {"position": given.position.tolist()}
+    if not hasattr(given, "semantic_label"):
+        return attributes
+    if label := re.sub(r"\W+", "-", _label(graph, node)).strip("-").lower():
+        attributes["label"] = label
+    if given.bounding_box.is_valid():
+        corners = np.array(given.bounding_box.corners())
+        attributes["box"] = [*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist()]
+    return attributes
+
+
+def _label(graph: DynamicSceneGraph, node: Any) -> str:
+    """From the layer's label space, or else the node's name, unless that only repeats its symbol."""
+    space = graph.get_labelspace(node.layer.layer, node.layer.partition)
+    name: str = node.attributes.name
+    is_symbol = re.fullmatch(r"[A-Za-z]\(?\d+\)?", name)
+    return str(space.labels_to_names.get(node.attributes.semantic_label, "" if is_symbol else name))

@@ -1,0 +1,165 @@
+"""The search as a one-shot planner of unified-planning. It needs the extra `subgoal[unified-planning]`."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+from fractions import Fraction
+from time import perf_counter
+from typing import IO, Any
+
+from unified_planning import engines
+from unified_planning.engines import LogLevel, LogMessage, OptimalityGuarantee, PlanGenerationResult
+from unified_planning.engines import PlanGenerationResultStatus as Status
+from unified_planning.engines.mixins import OneshotPlannerMixin
+from unified_planning.engines.plan_validator import SequentialPlanValidator, TimeTriggeredPlanValidator
+from unified_planning.exceptions import UPException
+from unified_planning.io import PDDLWriter
+from unified_planning.model import DurativeAction, Problem, ProblemKind
+from unified_planning.plans import ActionInstance, Plan, SequentialPlan, TimeTriggeredPlan
+
+from ._decision import Decision
+from ._native import InputError
+from ._planning import Planner
+from ._tasks import Scene, Skills
+
+__all__ = ["Engine"]
+
+FEATURES = """
+    ACTION_BASED FLAT_TYPING HIERARCHICAL_TYPING STATE_INVARIANTS
+    NEGATIVE_CONDITIONS DISJUNCTIVE_CONDITIONS EQUALITIES EXISTENTIAL_CONDITIONS UNIVERSAL_CONDITIONS
+    CONDITIONAL_EFFECTS FORALL_EFFECTS STATIC_FLUENTS_IN_BOOLEAN_ASSIGNMENTS FLUENTS_IN_BOOLEAN_ASSIGNMENTS
+    SIMPLE_NUMERIC_PLANNING GENERAL_NUMERIC_PLANNING INT_FLUENTS REAL_FLUENTS UNDEFINED_INITIAL_NUMERIC
+    INCREASE_EFFECTS DECREASE_EFFECTS STATIC_FLUENTS_IN_NUMERIC_ASSIGNMENTS FLUENTS_IN_NUMERIC_ASSIGNMENTS
+    CONTINUOUS_TIME DURATION_INEQUALITIES
+    STATIC_FLUENTS_IN_DURATIONS FLUENTS_IN_DURATIONS INT_TYPE_DURATIONS REAL_TYPE_DURATIONS
+    PLAN_LENGTH ACTIONS_COST FINAL_VALUE MAKESPAN
+    STATIC_FLUENTS_IN_ACTIONS_COST FLUENTS_IN_ACTIONS_COST INT_NUMBERS_IN_ACTIONS_COST REAL_NUMBERS_IN_ACTIONS_COST
+""".split()
+
+# The time between one action's end and the next one's start.
+SEPARATION = Fraction(1, 100)
+
+# A duration is taken for the nearest fraction with a denominator up to this.
+LARGEST_DENOMINATOR = 10**7
+
+
+class Engine(engines.Engine, OneshotPlannerMixin):  # type: ignore[misc]
+    """Add it with `get_environment().factory.add_engine("subgoal", "subgoal.unified_planning", "Engine")`.
+
+    Args:
+        budget, memory, first_proof: As for `Planner.plan`.
+        options: Those of `Planner`, such as `width`, `model` and `threads`.
+    """
+
+    def __init__(
+        self, *, budget: int | None = None, memory: int | None = None, first_proof: bool = False, **options: Any
+    ) -> None:
+        engines.Engine.__init__(self)
+        OneshotPlannerMixin.__init__(self)
+        self._limits: dict[str, Any] = {"budget": budget, "memory": memory, "first_proof": first_proof}
+        self._options = options
+
+    @property
+    def name(self) -> str:
+        return "subgoal"
+
+    @staticmethod
+    def supported_kind() -> ProblemKind:
+        return ProblemKind(FEATURES, version=2)
+
+    @staticmethod
+    def supports(problem_kind: ProblemKind) -> bool:
+        return bool(problem_kind <= Engine.supported_kind())
+
+    @staticmethod
+    def satisfies(optimality_guarantee: OptimalityGuarantee) -> bool:
+        return bool(optimality_guarantee == OptimalityGuarantee.SATISFICING)
+
+    def _solve(
+        self,
+        problem: Problem,
+        heuristic: Callable[..., float | None] | None = None,
+        timeout: float | None = None,
+        output_stream: IO[str] | None = None,
+    ) -> PlanGenerationResult:
+        return self._solve_with_params(problem, heuristic, timeout, output_stream)
+
+    def _solve_with_params(
+        self,
+        problem: Problem,
+        heuristic: Callable[..., float | None] | None = None,
+        timeout: float | None = None,
+        output_stream: IO[str] | None = None,
+        warm_start_plan: Plan | None = None,
+        **others: Any,
+    ) -> PlanGenerationResult:
+        for name, value in {"heuristic": heuristic, "warm_start_plan": warm_start_plan, **others}.items():
+            if value is not None:
+                warnings.warn(f"subgoal ignores `{name}`", stacklevel=3)
+        started = perf_counter()
+        deadline = started + (math.inf if timeout is None else timeout)
+        status, plan, account = self._search(problem, deadline)
+        if output_stream is not None:
+            output_stream.write(f"{account}\n")
+        level = LogLevel.ERROR if status == Status.UNSUPPORTED_PROBLEM else LogLevel.INFO
+        metrics = {"engine_internal_time": str(perf_counter() - started)}
+        return PlanGenerationResult(status, plan, self.name, metrics, [LogMessage(level, account)])
+
+    def _search(self, problem: Problem, deadline: float) -> tuple[Status, Plan | None, str]:
+        """The status, the plan, and what happened in words."""
+
+        def time_left() -> float:
+            return max(0.0, deadline - perf_counter())
+
+        kind = problem.kind
+        if not self.supports(kind):
+            lacking = ", ".join(sorted(kind.features - set(FEATURES)))
+            return Status.UNSUPPORTED_PROBLEM, None, f"subgoal does not support {lacking}"
+        writer = PDDLWriter(problem, rewrite_bool_assignments=True)
+        try:
+            skills, scene = Skills.from_pddl(writer.get_domain()), Scene.from_pddl(writer.get_problem())
+        except (InputError, UPException) as error:
+            return Status.UNSUPPORTED_PROBLEM, None, str(error)
+        try:
+            planner = Planner(skills, scene, _loading_time=time_left(), **self._options)
+        except TimeoutError:
+            return Status.TIMEOUT, None, "the time ran out while the task was grounded"
+        decision = planner.plan(time=time_left(), **self._limits)
+        account = f"{decision.stop} after {decision.expansions} expansions"
+
+        # unified-planning computes with exact fractions, and the search with doubles.
+        may_round = kind.has_real_fluents() or kind.has_general_numeric_planning() or kind.has_continuous_time()
+        if decision.plan_complete or decision.status == "goal":
+            plan = _plan(problem, decision, writer)
+            if may_round and not _is_valid(problem, plan):
+                return Status.UNSOLVABLE_INCOMPLETELY, None, f"{account}, with a plan that fails in exact arithmetic"
+            return Status.SOLVED_SATISFICING, plan, account
+        if decision.upper == 0 and not may_round:
+            return Status.UNSOLVABLE_PROVEN, None, account
+        limits = {"deadline": Status.TIMEOUT, "memory": Status.MEMOUT}
+        return limits.get(decision.stop, Status.UNSOLVABLE_INCOMPLETELY), None, account
+
+
+def _plan(problem: Problem, decision: Decision[str], writer: PDDLWriter) -> Plan:
+    steps = []
+    for text in decision.plan:
+        action, *objects = map(writer.get_item_named, text[1:-1].split())
+        steps.append(ActionInstance(action, objects))
+    if not problem.kind.has_continuous_time():
+        return SequentialPlan(steps, problem.environment)
+
+    timed, start = [], Fraction(0)
+    for step, seconds in zip(steps, decision.durations, strict=True):
+        duration = Fraction(seconds).limit_denominator(LARGEST_DENOMINATOR)
+        timed.append((start, step, duration if isinstance(step.action, DurativeAction) else None))
+        start += duration + SEPARATION
+    return TimeTriggeredPlan(timed, problem.environment)
+
+
+def _is_valid(problem: Problem, plan: Plan) -> bool:
+    is_timed = isinstance(plan, TimeTriggeredPlan)
+    validator = (TimeTriggeredPlanValidator if is_timed else SequentialPlanValidator)(environment=problem.environment)
+    validator.skip_checks = True
+    return bool(validator.validate(problem, plan).status == engines.ValidationResultStatus.VALID)

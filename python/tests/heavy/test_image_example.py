@@ -1,0 +1,35 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from skimage import data, io
+
+SCRIPT = Path(__file__).parents[2] / "examples/image/plan.py"
+
+
+@pytest.fixture
+def photograph(tmp_path):
+    """A cup on a table, with a spoon that leans on it from the front."""
+    io.imsave(tmp_path / "coffee.png", data.coffee())
+    return tmp_path / "coffee.png"
+
+
+def plan(*arguments):
+    return subprocess.run([sys.executable, SCRIPT, *arguments], capture_output=True, text=True)
+
+
+def test_the_spoon_in_front_of_the_cup_goes_first(photograph):
+    assert plan(photograph, "(stowed cup1)").stdout.splitlines() == [
+        "Seen: dining-table1, cup1, spoon1",
+        "P(goal): 0.960",
+        "(pick spoon1)",
+        "(stow spoon1)",
+        "(pick cup1)",
+        "(stow cup1)",
+    ]
+
+
+def test_a_goal_about_something_unseen_is_refused_by_name(photograph):
+    result = plan(photograph, "(stowed fork1)")
+    assert result.returncode == 2 and "fork1" in result.stderr.splitlines()[-1]

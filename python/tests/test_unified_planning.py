@@ -1,0 +1,132 @@
+import io
+import os
+import subprocess
+from fractions import Fraction
+
+import pytest
+import unified_planning.shortcuts as up
+from unified_planning.engines import PlanGenerationResultStatus as Status
+from unified_planning.engines import ValidationResultStatus
+from unified_planning.exceptions import UPUsageError
+from unified_planning.io import PDDLReader, PDDLWriter
+from unified_planning.test.examples import get_example_problems
+
+from subgoal.unified_planning import Engine
+
+up.get_environment().factory.add_engine("subgoal", "subgoal.unified_planning", "Engine")
+up.get_environment().credits_stream = None
+
+EXAMPLES = get_example_problems()
+SUPPORTED = [name for name, example in EXAMPLES.items() if Engine.supports(example.problem.kind)]
+NEED_OVERLAP = set()
+
+
+def solve(problem, params=None, **options):
+    with up.OneshotPlanner(name="subgoal", params=params) as planner:
+        return planner.solve(problem, **options)
+
+
+def is_valid(problem, plan):
+    with up.PlanValidator(problem_kind=problem.kind, plan_kind=plan.kind) as validator:
+        return validator.validate(problem, plan).status == ValidationResultStatus.VALID
+
+
+def counter(step, goal, kind=up.IntType, below=None):
+    count, problem, add = up.Fluent("Count", kind()), up.Problem("counter"), up.InstantaneousAction("Add one")
+    add.add_increase_effect(count, step)
+    if below is not None:
+        add.add_precondition(up.LT(count, below))
+    problem.add_fluent(count, default_initial_value=0)
+    problem.add_action(add)
+    problem.add_goal(goal(count))
+    return problem
+
+
+@pytest.mark.parametrize("name", SUPPORTED)
+def test_each_of_its_own_examples_that_is_supported_gets_a_valid_plan(name):
+    example = EXAMPLES[name]
+    result = solve(example.problem, timeout=60)
+    if name in NEED_OVERLAP:
+        assert result.status == Status.UNSOLVABLE_INCOMPLETELY
+    else:
+        assert result.status == Status.SOLVED_SATISFICING, result.log_messages
+        assert is_valid(example.problem, result.plan)
+
+
+def test_the_factory_finds_it_by_the_kind_of_problem():
+    assert {"robot_loader_adv", "counter_to_50", "matchcellar"} <= set(SUPPORTED)
+    with up.OneshotPlanner(problem_kind=EXAMPLES["robot_loader_adv"].problem.kind) as planner:
+        assert planner.name == "subgoal"
+
+
+def test_a_kind_that_is_not_supported_is_named():
+    problem = counter(1, lambda count: up.Equals(count, 3), kind=lambda: up.IntType(0, 2))
+    with pytest.raises(UPUsageError):
+        Engine().solve(problem)
+    with pytest.warns(match="cannot establish"):
+        result = solve(problem)
+    assert result.status == Status.UNSUPPORTED_PROBLEM and "BOUNDED_TYPES" in result.log_messages[0].message
+
+
+def test_a_goal_that_holds_gets_the_empty_plan():
+    result = solve(counter(1, lambda count: up.Equals(count, 0)))
+    assert (result.status, result.plan.actions) == (Status.SOLVED_SATISFICING, [])
+
+
+def test_no_plan_is_proved_only_where_the_search_was_complete():
+    def is_odd(count):
+        return up.Equals(count, 7)
+
+    endless, account = counter(2, is_odd), io.StringIO()
+    endless.add_action(back := up.InstantaneousAction("back"))
+    back.add_decrease_effect(endless.fluent("Count"), 4)
+    assert solve(counter(2, is_odd, below=10)).status == Status.UNSOLVABLE_PROVEN
+    assert solve(endless, timeout=0.2, output_stream=account).status == Status.TIMEOUT
+    assert account.getvalue().startswith("deadline after")
+    assert solve(endless, timeout=0).status == Status.TIMEOUT
+    assert solve(endless, {"memory": 1}).status == Status.MEMOUT
+    assert solve(endless, {"budget": 50}).status == Status.UNSOLVABLE_INCOMPLETELY
+
+
+@pytest.mark.parametrize("compare", [up.Equals, up.GT])
+def test_rounding_gives_neither_a_false_proof_nor_a_false_plan(compare):
+    # In doubles, three tenths add up to just above 0.3.
+    problem = counter(Fraction(1, 10), lambda count: compare(count, Fraction(3, 10)), up.RealType, Fraction(1, 4))
+    assert solve(problem).status == Status.UNSOLVABLE_INCOMPLETELY
+
+
+def test_a_heuristic_is_not_ignored_in_silence():
+    with pytest.warns(match="ignores `heuristic`"):
+        solve(EXAMPLES["basic"].problem, heuristic=lambda state: 0.0)
+
+
+def errands():
+    place = up.UserType("place")
+    seen, way = up.Fluent("seen", p=place), up.Fluent("way", up.RealType(), p=place)
+    problem, visit = up.Problem("errands"), up.DurativeAction("visit", p=place)
+    visit.set_fixed_duration(way(visit.p))
+    visit.add_effect(up.EndTiming(), seen(visit.p), True)
+    problem.add_fluent(seen, default_initial_value=False)
+    problem.add_fluent(way)
+    problem.add_action(visit)
+    for name, length in [("shop", Fraction(5, 2)), ("bank", Fraction(1, 16)), ("park", 7)]:
+        problem.set_initial_value(way(problem.add_object(name, place)), length)
+        problem.add_goal(seen(problem.object(name)))
+    return problem
+
+
+def test_durative_actions_get_a_timed_plan():
+    problem = errands()
+    plan = solve(problem).plan
+    assert is_valid(problem, plan)
+    assert sorted(duration for *_, duration in plan.timed_actions) == [Fraction(1, 16), Fraction(5, 2), 7]
+
+
+@pytest.mark.parametrize("problem", [EXAMPLES["robot_loader_adv"].problem, errands()], ids=["sequential", "timed"])
+def test_it_reads_and_accepts_the_commands_plan_file(problem, tmp_path):
+    files = [str(tmp_path / name) for name in ("domain.pddl", "problem.pddl")]
+    PDDLWriter(problem).write_domain(files[0])
+    PDDLWriter(problem).write_problem(files[1])
+    subprocess.run([os.environ["SUBGOAL"], "plan", *files, "--plan-file", tmp_path / "plan"], check=True)
+    read = PDDLReader().parse_problem(*files)
+    assert is_valid(read, PDDLReader().parse_plan(read, str(tmp_path / "plan")))
