@@ -164,6 +164,21 @@ fn each_trigger_fires_on_its_cause_alone_and_the_episode_recovers() {
 }
 
 #[test]
+fn an_event_gives_the_threshold_that_was_passed_and_the_search_that_is_followed() {
+    let texts = |run: &Run| run.trace.events.iter().map(ToString::to_string).collect::<Vec<_>>();
+    let unsure = Trouble { unsure: true, ..Trouble::default() };
+    let run = run_with(unsure, executor(), true, 100);
+    let threshold = Thresholds::default().spread;
+    let expected =
+        format!("trigger: the ensemble is unsure (spread 1.000), past the threshold of {threshold:.3}");
+    assert!(texts(&run).contains(&expected), "{:?}", texts(&run));
+
+    let tries = run.trace.events.iter().filter(|event| matches!(event.what, Happening::Began { .. }));
+    let sources: Vec<_> = tries.map(|event| event.source.map(|it| (it.search, it.plan_step))).collect();
+    assert_eq!(sources, [Some((0, 0)), Some((1, 0)), Some((1, 1))]);
+}
+
+#[test]
 fn a_plan_that_ends_early_is_continued() {
     assert_eq!(
         summary(&run_with(Trouble::default(), executor(), true, 2)),

@@ -65,12 +65,20 @@ pub(super) fn pairwise(task: &str, pair: [&str; 2], side: usize, criterion: &str
     shown.concat() + &scale.ask(&format!("candidate {}", side + 1))
 }
 
-/// A scene's facts, and the instruction or else its goal.
+/// A conjunction of facts as plain words. Any other formula stays as it is.
+fn in_words(formula: String) -> String {
+    let parts = formula.strip_prefix("(and ").and_then(|rest| rest.strip_suffix(')')).unwrap_or(&formula);
+    let facts: Result<Vec<Fact>, _> =
+        parts.split_inclusive(')').map(|part| Fact::parse(part, "the goal")).collect();
+    facts.map_or(formula, |facts| facts.iter().map(Fact::words).collect::<Vec<_>>().join(" and "))
+}
+
+/// A scene's facts, and the instruction or else its goal. A small model heeds a goal only if it is plain and comes last.
 pub(super) fn situation(scene: &Scene, instruction: Option<&str>) -> String {
     let facts: BTreeSet<_> = scene.facts().map(Fact::words).collect();
-    let wanted = instruction.map(str::to_owned).or_else(|| scene.goal()).unwrap_or_default();
-    let always = scene.always().map(|always| format!("\nAt all times: {always}")).unwrap_or_default();
-    format!("A robot's goal: {wanted}{always}\nThe scene: {}.", Vec::from_iter(facts).join(", "))
+    let wanted = instruction.map(str::to_owned).or_else(|| scene.goal().map(in_words)).unwrap_or_default();
+    let always = scene.always().map(|always| format!("At all times: {always}\n")).unwrap_or_default();
+    format!("{always}The scene: {}.\nA robot's goal: {wanted}", Vec::from_iter(facts).join(", "))
 }
 
 pub(super) fn next_step(situation: &str) -> String {
@@ -88,4 +96,18 @@ pub(super) fn goals_so_far(things: &[String], instruction: &str) -> String {
     let instruction = instruction.split_whitespace().collect::<Vec<_>>().join(" ");
     let examples = include_str!("interpret/examples.txt");
     format!("{examples}Things: {}\nInstruction: {instruction}\nGoal:", things.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::in_words;
+
+    #[test]
+    fn only_a_conjunction_of_facts_loses_its_brackets() {
+        assert_eq!(in_words("(and (on a b) (shut))".into()), "on a b and shut");
+        assert_eq!(in_words("(on a b)".into()), "on a b");
+        for formula in ["(and (on a b) (not (shut)))", "(or (on a b) (shut))", "(and (> (x a) 1) (shut))"] {
+            assert_eq!(in_words(formula.into()), formula);
+        }
+    }
 }
