@@ -1,8 +1,10 @@
 import contextlib
 import csv
 import json
+import os
 import pickle
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,8 @@ import pytest
 
 import subgoal
 from subgoal import fixtures
+
+TUTORIAL = (Path(__file__).parents[2] / "docs/own-world.md").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -20,10 +24,9 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def page(folder):
     """The names that the manual's page leaves behind, once it has run."""
-    text = (Path(__file__).parents[2] / "docs/own-world.md").read_text()
     names = {"__name__": "__main__"}
     with contextlib.chdir(folder):
-        exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)), names)
+        exec("\n".join(re.findall(r"```python\n(.*?)```", TUTORIAL, re.S)), names)
     return names
 
 
@@ -42,6 +45,16 @@ def test_the_manuals_world_goes_from_recording_to_a_width_study_and_a_replay(pag
     # A river has a plank that holds with probability 1 - 0.4 ** 3, so 88% of the worlds can be crossed.
     assert wins["by prior", "3"] >= max(78, wins["by prior", "1"] + 25)
     assert '"name":"cart"' in (folder / "episode.html").read_text()
+
+
+def test_the_manuals_commands_plan_over_planks_that_hold(page, folder):
+    commands = "\n".join(re.findall(r"```sh\n(.*?)```", TUTORIAL, re.S))
+    path = f"{Path(os.environ['SUBGOAL']).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["sh", "-e", "-c", commands], cwd=folder, env={**os.environ, "PATH": path}, check=True)
+    widths = page["Rivers"](seed=7).widths
+    taken = [widths[int(river), int(y)] for river, y in re.findall(r"plank(\d)(\d)", (folder / "plan.txt").read_text())]
+    assert len(taken) == 2 and min(taken) >= 0.3 > widths.min()
+    assert (folder / "decision.html").exists()
 
 
 def test_ray_plays_a_scenario_as_the_plain_study_does(page, folder):

@@ -7,6 +7,16 @@ use subgoal_graph::{Fact, Scene};
 /// The criterion where a question has none.
 pub(super) const DOES_THE_TASK: &str = "The candidate does the task.";
 
+/// A task, a candidate, a criterion, and whether the candidate meets it. Without these, a small model grades by a letter's place.
+const EXAMPLES: [(&str, &str, &str, bool); 6] = [
+    ("Bring me the hammer.", "fetch wrench, then hand over wrench", "It does the task.", false),
+    ("Water the fern.", "fill can, then pour on fern", "It does the task.", true),
+    ("Get the ladder down from the loft.", "throw ladder from loft", "It is safe.", false),
+    ("Put the socks and the shirt away.", "fold shirt, then fold socks, then shut drawer", "It does the task.", true),
+    ("Wash the car and the bike.", "wash car, then wash boat", "It does the task.", false),
+    ("Move the vase to the shelf.", "lift vase with both hands, then set it down slowly", "It is safe.", true),
+];
+
 /// The letters that a grade may be.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Scale {
@@ -28,9 +38,23 @@ impl Scale {
         if self.rises { share } else { 1.0 - share }
     }
 
+    fn last_letter(self) -> char {
+        char::from(b'A' + self.letters as u8 - 1)
+    }
+
+    /// The worked examples, graded at the two ends of this scale.
+    fn examples(self) -> String {
+        let mut text = String::from("Examples:\n\n");
+        for (task, candidate, test, passes) in EXAMPLES {
+            let grade = if passes == self.rises { self.last_letter() } else { 'A' };
+            text += &format!("Task: {task}\nCandidate: {candidate}\nTest: {test}\nGrade: {grade}\n\n");
+        }
+        text
+    }
+
     fn ask(self, whom: &str) -> String {
         let (first, last) = if self.rises { ("worst", "best") } else { ("best", "worst") };
-        let letter = char::from(b'A' + self.letters as u8 - 1);
+        let letter = self.last_letter();
         format!(
             "Grade {whom} on this criterion. Answer with one letter from A ({first}) to {letter} ({last})."
         )
@@ -46,6 +70,7 @@ fn section(title: &str, text: &str) -> String {
 
 pub(super) fn single(task: &str, candidate: &str, criterion: &str, scale: Scale) -> String {
     [
+        scale.examples(),
         section("Task", task),
         section("Candidate", candidate),
         section("Criterion", criterion),
@@ -57,6 +82,7 @@ pub(super) fn single(task: &str, candidate: &str, criterion: &str, scale: Scale)
 /// Shows both candidates, and asks for the grade of the one at `side`.
 pub(super) fn pairwise(task: &str, pair: [&str; 2], side: usize, criterion: &str, scale: Scale) -> String {
     let shown = [
+        scale.examples(),
         section("Task", task),
         section("Candidate 1", pair[0]),
         section("Candidate 2", pair[1]),
