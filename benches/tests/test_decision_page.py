@@ -162,7 +162,7 @@ def test_a_users_boxes_are_drawn_with_the_places_coloured_by_value(report, page,
         places[10 * (float(place.get_attribute("cx")) - left) / width - 1] = place.get_attribute("fill")
     drawn = sorted(float(it["subgoal"][:-1].split()[-1]) for it in answer["candidates"])
     assert len(drawn) > 2 and sorted(places) == pytest.approx(drawn, abs=1e-6)
-    colours = {(x > 4 - 1e-6, colour) for x, colour in places.items()}
+    colours = {(x > 4 - 1e-10, colour) for x, colour in places.items()}
     assert colours == {(True, "rgb(253 231 37)"), (False, "rgb(68 1 84)")}
     expect(page.locator("#boxes .place.chosen")).to_have_attribute("fill", "rgb(253 231 37)")
 

@@ -54,8 +54,8 @@ def test_each_trigger_gives_its_reading_and_threshold_or_the_facts_that_differed
 
 
 def test_with_variants_each_event_opens_the_search_whose_plan_it_follows(report, page):
-    flags = ["--split", "unseen", "--disturb", "--verify", "simulate", "--variants", 3, "--json"]
-    events = events_of(report("run", "plug-insertion", "--seed", 2, *flags))
+    flags = ["--split", "unseen", "--disturb", "--verify", "simulate", "--variants", 3, "--false-alarms", 0, "--json"]
+    events = events_of(report("run", "plug-insertion", "--seed", 3, *flags))
     kinds = [event["event"] for event in events]
     assert "switched" in kinds and kinds.count("planned") > 1
     for place, event in enumerate(events):
@@ -66,7 +66,11 @@ def test_with_variants_each_event_opens_the_search_whose_plan_it_follows(report,
         elif event["event"] in ("began", "switched"):
             expect(page.locator("#plan [aria-current] b")).to_contain_text(event["subgoal"])
     # A switched subgoal is tried in place of the one that began.
-    tried = [it["subgoal"] for it, then in zip(events, [*kinds[1:], None], strict=True) if then != "switched" and it["event"] in ("began", "switched")]
+    tried = [
+        it["subgoal"]
+        for it, then in zip(events, [*kinds[1:], None], strict=True)
+        if then != "switched" and it["event"] in ("began", "switched")
+    ]
     assert page.locator("#timeline .try").all_text_contents() == tried
 
 
@@ -85,13 +89,15 @@ def test_the_replay_the_events_and_the_search_follow_each_other(report, page):
     expect(page.locator("#moment")).to_have_value("0")
     assert place_of_current(page, "#events") == 0
 
+    second = next(it for it in events if it["event"] == "began" and it["plan_step"] == 1)
+    page.locator("#which").select_option(index=second["search"])
+    planned_at = page.locator("#moment").input_value()
     page.locator("#plan button").nth(1).click()
-    second = next(it for it in events if it["event"] == "began" and it["subgoal"] == events[0]["plan"][1])
     expect(page.locator("#moment")).to_have_value(str(second["step"]))
     assert place_of_current(page, "#events") == events.index(second)
 
     page.go_back()
-    expect(page.locator("#moment")).to_have_value("0")
+    expect(page.locator("#moment")).to_have_value(planned_at)
     expect(page.locator("#state")).to_contain_text("The start")
 
 

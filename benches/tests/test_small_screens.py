@@ -18,7 +18,8 @@ def test_a_page_fits_a_phone_and_can_be_read_and_pressed(subgoal, report, page, 
     if kind == "decision":
         name = "a_name_with_no_place_to_break_it_" * 3
         (tmp_path / "task.pddl").write_text(f"""(define (domain d) (:predicates (got ?x))
-          (:action get :parameters (?x) :effect (got ?x))) (define (problem p) (:objects {name} b) (:goal (got {name})))""")
+          (:action get :parameters (?x) :effect (got ?x)))
+        (define (problem p) (:objects {name} b) (:goal (got {name})))""")
         report("plan", tmp_path / "task.pddl")
     elif kind == "replay":
         report("run", "tote-packing")

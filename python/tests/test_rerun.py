@@ -48,13 +48,17 @@ def test_a_run_is_logged_with_its_solids_subgoals_values_and_triggers(tmp_path):
     for number, solid in enumerate(world().shapes()):
         ((_, [half_size]),) = found[f"/world/{number}", "Boxes3D:half_sizes"]
         assert np.allclose(half_size, np.ptp(solid.corners, axis=0) / 2)
-        assert sorted(step for step, _ in found[f"/world/{number}", "Transform3D:translation"]) == [*range(run.steps + 1)]
+        assert sorted(step for step, _ in found[f"/world/{number}", "Transform3D:translation"]) == [
+            *range(run.steps + 1)
+        ]
 
 
 class Shove:
     """A world with no solids, whose scene has boxes. Three steps push a tin home."""
 
-    skills = subgoal.Skills.from_pddl("(define (domain d) (:predicates (home ?x)) (:action push :parameters (?x) :effect (home ?x)))")
+    skills = subgoal.Skills.from_pddl(
+        "(define (domain d) (:predicates (home ?x)) (:action push :parameters (?x) :effect (home ?x)))"
+    )
     x = 0
 
     def scene(self):

@@ -78,7 +78,7 @@ function subgoalRow(search, subgoal, colour) {
   const about = [
     subgoal.chosen && "chosen",
     !Number.isNaN(survival) && `survival ${fixed(survival)}`,
-    `${subgoal.visits} visits`,
+    subgoal.visits === 1 ? "1 visit" : `${subgoal.visits} visits`,
     `prior ${fixed(subgoal.prior)}`,
   ];
   const swatch = colour ? [tag("span", { class: "swatch", style: `background: ${colour}` })] : [];

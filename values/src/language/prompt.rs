@@ -12,9 +12,19 @@ const EXAMPLES: [(&str, &str, &str, bool); 6] = [
     ("Bring me the hammer.", "fetch wrench, then hand over wrench", "It does the task.", false),
     ("Water the fern.", "fill can, then pour on fern", "It does the task.", true),
     ("Get the ladder down from the loft.", "throw ladder from loft", "It is safe.", false),
-    ("Put the socks and the shirt away.", "fold shirt, then fold socks, then shut drawer", "It does the task.", true),
+    (
+        "Put the socks and the shirt away.",
+        "fold shirt, then fold socks, then shut drawer",
+        "It does the task.",
+        true,
+    ),
     ("Wash the car and the bike.", "wash car, then wash boat", "It does the task.", false),
-    ("Move the vase to the shelf.", "lift vase with both hands, then set it down slowly", "It is safe.", true),
+    (
+        "Move the vase to the shelf.",
+        "lift vase with both hands, then set it down slowly",
+        "It is safe.",
+        true,
+    ),
 ];
 
 /// The letters that a grade may be.
