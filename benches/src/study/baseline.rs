@@ -65,6 +65,10 @@ impl<P: Planner<Scene = Scene, Subgoal = Subgoal>> Planner for Baseline<'_, P> {
         self.rest.likeness(one, other)
     }
 
+    fn differences(&self, seen: &Scene, predicted: &Scene) -> Vec<String> {
+        self.rest.differences(seen, predicted)
+    }
+
     fn is_between(&self, scene: &Scene, start: &Scene, end: Option<&Scene>) -> bool {
         self.rest.is_between(scene, start, end)
     }
