@@ -28,7 +28,7 @@ def to_networkx(graph: DynamicSceneGraph, *, goal: str | None = None) -> network
     nodes, names = [], {}
     for layer, kind in TYPES.items():
         for node in graph.get_layer(layer).nodes if graph.has_layer(layer) else ():
-            attributes = _attributes(graph, node)
+            attributes = _attributes(graph, layer, node)
             name = f"{attributes.get('label', kind)}-{node.id.category}{node.id.category_id}".lower()
             scene.add_node(name, type=kind, **attributes)
             names[node.id.value] = name
@@ -47,12 +47,12 @@ def to_networkx(graph: DynamicSceneGraph, *, goal: str | None = None) -> network
     return scene
 
 
-def _attributes(graph: DynamicSceneGraph, node: Any) -> dict[str, Any]:
+def _attributes(graph: DynamicSceneGraph, layer: str, node: Any) -> dict[str, Any]:
     given = node.attributes
     attributes = {"position": given.position.tolist()}
     if not hasattr(given, "semantic_label"):
         return attributes
-    if label := re.sub(r"\W+", "-", _label(graph, node)).strip("-").lower():
+    if label := re.sub(r"\W+", "-", _label(graph, layer, node)).strip("-").lower():
         attributes["label"] = label
     if given.bounding_box.is_valid():
         corners = np.array(given.bounding_box.corners())
@@ -60,9 +60,11 @@ def _attributes(graph: DynamicSceneGraph, node: Any) -> dict[str, Any]:
     return attributes
 
 
-def _label(graph: DynamicSceneGraph, node: Any) -> str:
+def _label(graph: DynamicSceneGraph, layer: str, node: Any) -> str:
     """From the layer's label space, or else the node's name, unless that only repeats its symbol."""
-    space = graph.get_labelspace(node.layer.layer, node.layer.partition)
+    # A label space is stored under its layer's name or under its number, and neither finds the other's.
+    by_name, by_number = graph.get_labelspace(layer), graph.get_labelspace(node.layer.layer, node.layer.partition)
+    labels = by_name.labels_to_names | by_number.labels_to_names
     name: str = node.attributes.name
     is_symbol = re.fullmatch(r"[A-Za-z]\(?\d+\)?", name)
-    return str(space.labels_to_names.get(node.attributes.semantic_label, "" if is_symbol else name))
+    return str(labels.get(node.attributes.semantic_label, "" if is_symbol else name))

@@ -12,6 +12,7 @@ from typing import IO, Any
 from unified_planning import engines
 from unified_planning.engines import LogLevel, LogMessage, OptimalityGuarantee, PlanGenerationResult
 from unified_planning.engines import PlanGenerationResultStatus as Status
+from unified_planning.engines.compilers import BoundedTypesRemover
 from unified_planning.engines.mixins import OneshotPlannerMixin
 from unified_planning.engines.plan_validator import SequentialPlanValidator, TimeTriggeredPlanValidator
 from unified_planning.exceptions import UPException
@@ -30,7 +31,7 @@ FEATURES = """
     ACTION_BASED FLAT_TYPING HIERARCHICAL_TYPING STATE_INVARIANTS
     NEGATIVE_CONDITIONS DISJUNCTIVE_CONDITIONS EQUALITIES EXISTENTIAL_CONDITIONS UNIVERSAL_CONDITIONS
     CONDITIONAL_EFFECTS FORALL_EFFECTS STATIC_FLUENTS_IN_BOOLEAN_ASSIGNMENTS FLUENTS_IN_BOOLEAN_ASSIGNMENTS
-    SIMPLE_NUMERIC_PLANNING GENERAL_NUMERIC_PLANNING INT_FLUENTS REAL_FLUENTS UNDEFINED_INITIAL_NUMERIC
+    SIMPLE_NUMERIC_PLANNING GENERAL_NUMERIC_PLANNING INT_FLUENTS REAL_FLUENTS BOUNDED_TYPES UNDEFINED_INITIAL_NUMERIC
     INCREASE_EFFECTS DECREASE_EFFECTS STATIC_FLUENTS_IN_NUMERIC_ASSIGNMENTS FLUENTS_IN_NUMERIC_ASSIGNMENTS
     CONTINUOUS_TIME DURATION_INEQUALITIES
     STATIC_FLUENTS_IN_DURATIONS FLUENTS_IN_DURATIONS INT_TYPE_DURATIONS REAL_TYPE_DURATIONS
@@ -117,8 +118,10 @@ class Engine(engines.Engine, OneshotPlannerMixin):  # type: ignore[misc]
         if not self.supports(kind):
             lacking = ", ".join(sorted(kind.features - set(FEATURES)))
             return Status.UNSUPPORTED_PROBLEM, None, f"subgoal does not support {lacking}"
-        writer = PDDLWriter(problem, rewrite_bool_assignments=True)
         try:
+            # PDDL has no bounds on numbers, so they become conditions.
+            compiled = BoundedTypesRemover().compile(problem) if kind.has_bounded_types() else None
+            writer = PDDLWriter(compiled.problem if compiled else problem, rewrite_bool_assignments=True)
             skills, scene = Skills.from_pddl(writer.get_domain()), Scene.from_pddl(writer.get_problem())
         except (InputError, UPException) as error:
             return Status.UNSUPPORTED_PROBLEM, None, str(error)
@@ -133,6 +136,8 @@ class Engine(engines.Engine, OneshotPlannerMixin):  # type: ignore[misc]
         may_round = kind.has_real_fluents() or kind.has_general_numeric_planning() or kind.has_continuous_time()
         if decision.plan_complete or decision.status == "goal":
             plan = _plan(problem, decision, writer)
+            if compiled:
+                plan = plan.replace_action_instances(compiled.map_back_action_instance)
             if may_round and not _is_valid(problem, plan):
                 return Status.UNSOLVABLE_INCOMPLETELY, None, f"{account}, with a plan that fails in exact arithmetic"
             return Status.SOLVED_SATISFICING, plan, account

@@ -22,11 +22,11 @@ def add(graph, layer, symbol, attributes, parent=None, **fields):
         assert graph.insert_edge(dsg.NodeSymbol(parent[0], int(parent[1:])), node)
 
 
-@pytest.fixture
-def house(tmp_path):
+@pytest.fixture(params=[dsg.DsgLayers.OBJECTS, 2], ids=["labels by the layer's name", "labels by its number"])
+def house(request, tmp_path):
     """From p0, the way to the kitchen's p3 is short through p1 and p2, and has fewer steps through the far p4."""
     graph = dsg.DynamicSceneGraph()
-    graph.set_labelspace(dsg.Labelspace({0: "mug", 1: "Coffee Table"}), dsg.DsgLayers.OBJECTS)
+    graph.set_labelspace(dsg.Labelspace({0: "mug", 1: "Coffee Table"}), request.param)
     add(graph, dsg.DsgLayers.ROOMS, "R0", dsg.RoomNodeAttributes(), name="R(0)")
     add(graph, dsg.DsgLayers.ROOMS, "R1", dsg.RoomNodeAttributes(), name="Kitchen")
     for number, (x, y) in enumerate([(0, 0), (1, 0), (2, 0), (3, 0), (1, 9)]):

@@ -18,7 +18,7 @@ up.get_environment().credits_stream = None
 
 EXAMPLES = get_example_problems()
 SUPPORTED = [name for name, example in EXAMPLES.items() if Engine.supports(example.problem.kind)]
-NEED_OVERLAP = set()
+NEED_OVERLAP = {"matchcellar", "matchcellar_static_duration", "temporal_conditional"}
 
 
 def solve(problem, params=None, **options):
@@ -27,7 +27,10 @@ def solve(problem, params=None, **options):
 
 
 def is_valid(problem, plan):
-    with up.PlanValidator(problem_kind=problem.kind, plan_kind=plan.kind) as validator:
+    name = "up_time_triggered_validator" if problem.kind.has_continuous_time() else "sequential_plan_validator"
+    with up.PlanValidator(name=name) as validator:
+        # It does not claim numbers that start undefined.
+        validator.skip_checks = problem.kind.has_undefined_initial_numeric()
         return validator.validate(problem, plan).status == ValidationResultStatus.VALID
 
 
@@ -60,12 +63,35 @@ def test_the_factory_finds_it_by_the_kind_of_problem():
 
 
 def test_a_kind_that_is_not_supported_is_named():
-    problem = counter(1, lambda count: up.Equals(count, 3), kind=lambda: up.IntType(0, 2))
+    problem = EXAMPLES["robot_fluent_of_user_type"].problem
     with pytest.raises(UPUsageError):
         Engine().solve(problem)
     with pytest.warns(match="cannot establish"):
         result = solve(problem)
-    assert result.status == Status.UNSUPPORTED_PROBLEM and "BOUNDED_TYPES" in result.log_messages[0].message
+    assert result.status == Status.UNSUPPORTED_PROBLEM and "OBJECT_FLUENTS" in result.log_messages[0].message
+
+
+def test_a_number_stays_within_its_type():
+    def status(most):
+        return solve(counter(1, lambda count: up.Equals(count, 3), kind=lambda: up.IntType(0, most))).status
+
+    assert (status(2), status(3)) == (Status.UNSOLVABLE_PROVEN, Status.SOLVED_SATISFICING)
+
+
+def test_a_state_invariant_is_kept():
+    problem = counter(1, lambda count: up.Equals(count, 3))
+    problem.add_action(leap := up.InstantaneousAction("leap"))
+    leap.add_increase_effect(problem.fluent("Count"), 2)
+    problem.add_state_invariant(up.Not(up.Equals(problem.fluent("Count"), 2)))
+    assert [step.action.name for step in solve(problem).plan.actions] == ["Add one", "leap"]
+
+
+def test_a_duration_may_have_closed_bounds_and_open_ones_are_refused():
+    problem = errands()
+    problem.action("visit").set_closed_duration_interval(1, 2)
+    assert is_valid(problem, solve(problem).plan)
+    problem.action("visit").set_open_duration_interval(1, 2)
+    assert solve(problem).status == Status.UNSUPPORTED_PROBLEM
 
 
 def test_a_goal_that_holds_gets_the_empty_plan():

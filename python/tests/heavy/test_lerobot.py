@@ -52,9 +52,8 @@ def test_each_task_of_a_successful_episode_is_a_demonstration(shown):
 
 def test_the_policy_does_what_each_task_says(shown):
     policy = subgoal.train_policy(shown, chunk=4, steps=2000)
-    mug = np.array([0.4, -0.3])
+    hand, mug = np.array([-0.3, 0.4]), np.array([0.4, -0.3])
     for task, target in zip(TASKS, [mug, 0], strict=True):
-        hand = np.array([-0.3, 0.4])
         for step in range(15):
             hand += np.asarray(policy.draw(subgoal.Observation(task, [*hand, *mug]), 1, step))[0, 0]
         assert np.linalg.norm(hand - target) < 0.1
