@@ -146,6 +146,9 @@ impl Network {
         let Settings(config, mut digest) = settings;
         let tensors = read_tensors(repository, &device, &mut digest)?;
         check_types(&tensors).map_err(|cause| repository.unusable(cause))?;
+        // Each stored tensor is freed as it is widened, so that the model is never held in both precisions.
+        let widened = tensors.into_iter().map(|(name, tensor)| Ok((name, tensor.to_dtype(DType::F32)?)));
+        let tensors = widened.collect::<Result<_, candle_core::Error>>()?;
         let decoder = Decoder::load(&VarBuilder::from_tensors(tensors, DType::F32, &device), &config)
             .map_err(|error| {
                 repository.unusable(format_args!("its weights do not fit config.json: {error}"))
