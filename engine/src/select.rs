@@ -68,7 +68,7 @@ struct Offer {
     choice: u32,
     /// Minus infinity once it has nothing left for this round.
     exploitation: f32,
-    /// `prior / (1 + visits)`
+    /// See [`exploration`].
     exploration: f32,
     prior: f32,
     /// The entry of its only outcome, once a descent has gone there. Later ones then need not read the graph.
@@ -249,7 +249,8 @@ impl Selector {
     fn count_visit<D: Domain>(&mut self, graph: &mut Graph<D>, at: usize, offer: usize, options: &Options) {
         let (entry, offer) = (&mut self.entries[at], &mut self.offers[offer]);
         let visits = graph.count_visit(entry.node, offer.choice as usize);
-        offer.exploration = offer.prior / (1.0 + visits as f32);
+        offer.exploration =
+            exploration(offer.prior, visits, graph.choices[offer.choice as usize].is_sampled());
         entry.weight = exploration_weight(graph[entry.node].visits, options);
     }
 
@@ -290,7 +291,7 @@ impl Selector {
                     prior,
                     choice: action.choice as u32,
                     exploitation: share as f32 - STEP_WEIGHT * detour / (detour + GREED),
-                    exploration: prior / (1.0 + visits as f32),
+                    exploration: exploration(prior, visits, choice.is_sampled()),
                     below: NONE,
                 }
             }));
@@ -389,6 +390,14 @@ impl Selector {
         graph[node].values.gap() > NOISE
             && self.entry_of(graph, node).is_none_or(|entry| entry.admits(self.descent))
     }
+}
+
+/// PUCT's term for one choice. That of a sampled one falls only as its standard error does, or a few unlucky draws would
+/// keep it from ever being drawn enough to correct them.
+#[inline(always)]
+fn exploration(prior: f32, visits: u32, is_sampled: bool) -> f32 {
+    let tries = 1.0 + visits as f32;
+    prior / if is_sampled { tries.sqrt() } else { tries }
 }
 
 #[inline]

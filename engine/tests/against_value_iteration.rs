@@ -210,6 +210,19 @@ fn the_sampled_form_converges_to_the_listed_value() {
 }
 
 #[test]
+fn unlucky_first_draws_do_not_starve_the_best_subgoal() {
+    let leap = vec![(GOAL, 0.5), (FAIL, 0.5)];
+    let stones = [START + 1, START + 2, GOAL].map(|next| vec![leap.clone(), vec![(next, 0.9), (FAIL, 0.1)]]);
+    let table = Table { samples: true, ..Table::new(stones) };
+    for seed in 0..300 {
+        let mut search = Search::new(&table, Options::default().seed(seed).serial(true)).unwrap();
+        let answer = search.run(&START, &mut Uninformed, &budget(5000)).unwrap();
+        assert_eq!(answer.subgoal, Some(1), "seed {seed}");
+        assert!((answer.value - 0.729).abs() < 0.05, "seed {seed}: {}", answer.value);
+    }
+}
+
+#[test]
 fn proposals_reach_the_value_from_below_and_leave_the_upper_bound_at_one() {
     for (seed, table) in tables(80) {
         let table = Table { proposes: true, ..table };
