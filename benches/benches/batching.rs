@@ -3,9 +3,8 @@
 //!     cargo bench --bench batching
 
 use criterion::{Criterion, Throughput};
-use subgoal_engine::{Limits, Options, Search};
-use subgoal_graph::{Scene, Skills, Task};
-use subgoal_values::{Collecting, Training, collect, train};
+use subgoal::values::train;
+use subgoal::{Collecting, Limits, Options, Scene, Search, Skills, Task, Training, collect};
 
 const EXPANSIONS: u64 = 2048;
 

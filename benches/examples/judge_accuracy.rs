@@ -8,12 +8,12 @@ use clap::{Parser, ValueEnum};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use subgoal_benches::{Rate, quantile};
-use subgoal_engine::{
-    Ask, BoxError, Domain, Limits, Options, Outcomes, Search, Status, Stop, Subgoals, Uninformed,
+use subgoal::engine::{Ask, Outcomes, Stop, Subgoals, Uninformed};
+use subgoal::graph::{State, SubgoalId};
+use subgoal::language::{Judge, LanguageModel, Method, Question, Reply, Source};
+use subgoal::{
+    BoxError, Domain, Fact, Limits, Object, Options, Rate, Scene, Search, Skills, Status, Task, quantile,
 };
-use subgoal_graph::{Fact, Object, Scene, Skills, State, SubgoalId, Task};
-use subgoal_values::language::{Judge, LanguageModel, Method, Question, Reply, Source};
 
 /// The least difference between the values of a pair.
 const LEAST_GAP: f64 = 0.05;
@@ -171,7 +171,7 @@ fn margin(model: Arc<dyn LanguageModel>, question: &Question, setting: Setting) 
     let ((method, letters, repeats, criteria), mut question) = (setting, question.clone());
     question.criteria.truncate(criteria);
     let readings = match Judge::new(model).letters(letters).repeats(repeats).judge(&question, method) {
-        Err(subgoal_values::Error::Judge(_)) => return Ok(f64::NAN),
+        Err(subgoal::values::Error::Judge(_)) => return Ok(f64::NAN),
         judgement => judgement?.readings,
     };
     let grade = |candidate| {
@@ -187,7 +187,7 @@ fn margin(model: Arc<dyn LanguageModel>, question: &Question, setting: Setting) 
 struct Collector(Mutex<Vec<String>>);
 
 impl LanguageModel for Collector {
-    fn grade(&self, prompts: &[String]) -> Result<Vec<Reply>, subgoal_values::Error> {
+    fn grade(&self, prompts: &[String]) -> Result<Vec<Reply>, subgoal::values::Error> {
         self.0.lock().expect("no thread panics").extend_from_slice(prompts);
         Ok(vec![Reply::Unreadable(String::new()); prompts.len()])
     }

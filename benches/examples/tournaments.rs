@@ -8,8 +8,8 @@
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
-use subgoal_benches::Rate;
-use subgoal_values::{Error, Tournament};
+use subgoal::values::Error;
+use subgoal::{Rate, Tournament};
 
 const TRIALS: u64 = 4000;
 

@@ -11,9 +11,9 @@ use std::path::Path;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use subgoal_engine::{Limits, Options, Search, Stop};
-use subgoal_graph::{Heuristic, Loading, Task, read_scene, read_skills};
-use subgoal_values::{Device, Model};
+use subgoal::engine::Stop;
+use subgoal::graph::Heuristic;
+use subgoal::{Device, Limits, Loading, Model, Options, Search, Task, read_scene, read_skills};
 
 const EPISODES: usize = 20;
 const MOST_STEPS: usize = 100;

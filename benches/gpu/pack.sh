@@ -14,8 +14,8 @@ if [ "$device" = cuda ] && ! command -v nvcc >/dev/null; then
     source .ci/cuda-toolkit
 fi
 
-built=$(cargo build --locked --release -p subgoal -p subgoal-fixtures --no-default-features \
-    --features "subgoal/$device" --bin subgoal --test devices --message-format json-render-diagnostics)
+built=$(cargo build --locked --release -p subgoal-cli -p subgoal-fixtures --no-default-features \
+    --features "subgoal-cli/fixtures,subgoal-cli/$device" --bin subgoal --test devices --message-format json-render-diagnostics)
 for name in subgoal devices; do
     strip -o "$folder/$name" "$(grep -oE "\"executable\":\"[^\"]*/$name(-[0-9a-f]+)?\"" <<<"$built" | cut -d '"' -f 4)"
 done

@@ -1,18 +1,18 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use subgoal_fixtures::{FALSE_ALARMS, Setup, WorldKind};
-use subgoal_policies::{Acting, FlowPolicy};
-use subgoal_values::{Device, Model};
+use subgoal::{Acting, Config, Device, FlowPolicy, Trial, defaults};
 
 use crate::console;
+use crate::worlds::{self, World};
 
 /// Set the thresholds of the gate and the triggers, and store them with the policy
 #[derive(Args)]
 #[command(after_help = "Example:\n  subgoal calibrate plug-insertion --policy policy --model value")]
 pub struct Arguments {
-    /// plug-insertion, drawer-packing, tote-packing or conveyor-picking
-    world: WorldKind,
+    /// A physics world
+    #[arg(value_parser = worlds::parser())]
+    world: World,
 
     /// The trained policy, whose manifest gets the thresholds
     #[arg(long, value_name = "POLICY_DIR")]
@@ -23,7 +23,7 @@ pub struct Arguments {
     model: Option<PathBuf>,
 
     /// The rate of false alarms of the gate and of each trigger
-    #[arg(long, value_name = "RATE", default_value_t = FALSE_ALARMS)]
+    #[arg(long, value_name = "RATE", default_value_t = defaults::FALSE_ALARMS)]
     false_alarms: f64,
 
     #[command(flatten)]
@@ -31,12 +31,16 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let mut setup = Setup::default();
-    setup.policy = Some(arguments.policy.clone());
-    setup.model = arguments.model.as_ref().map(|folder| Model::load(folder, Device::Cpu)).transpose()?;
-    setup.acting = arguments.acting.clone();
-    let calibrated = setup.trial(arguments.world)?.calibration(arguments.false_alarms)?;
+    let policy = FlowPolicy::load(&arguments.policy, Device::Cpu)?;
+    let config = Config {
+        policy: Some(policy.clone().into()),
+        model: worlds::model(&arguments.model, Device::Cpu)?,
+        acting: arguments.acting.clone(),
+        false_alarms: Some(arguments.false_alarms),
+        ..Config::default()
+    };
+    let calibrated = Trial::new(arguments.world.clone(), config)?.calibration()?;
     let thresholds = calibrated.thresholds;
-    FlowPolicy::load(&arguments.policy, Device::Cpu)?.with_thresholds(calibrated).save(&arguments.policy)?;
+    policy.with_thresholds(calibrated).save(&arguments.policy)?;
     Ok(console::print_json(&thresholds)?)
 }

@@ -1,5 +1,6 @@
 use clap::Args;
-use subgoal_graph::{Error, Loading, Summary, Task, read_lone_skills};
+use subgoal::graph::{Error, Summary, read_lone_skills};
+use subgoal::{Loading, Task};
 
 use crate::console;
 use crate::search::TaskFiles;

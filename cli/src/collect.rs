@@ -1,8 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use subgoal_graph::{Loading, Task, read_scene, read_skills};
-use subgoal_values::{Collecting, End, Episode, collect, write_episodes};
+use subgoal::{Collecting, End, Episode, Loading, Task, collect, read_scene, read_skills, write_episodes};
 
 use crate::{console, output};
 
@@ -28,15 +27,15 @@ pub struct Arguments {
     out: PathBuf,
 
     /// The mean share of random moves
-    #[arg(long, value_name = "SHARE", default_value_t = 0.25, value_parser = crate::search::not_negative)]
+    #[arg(long, value_name = "SHARE", default_value_t = Collecting::EXPLORE, value_parser = crate::search::not_negative)]
     explore: f64,
 
     /// Expansions for each decision
-    #[arg(long, value_name = "EXPANSIONS", default_value_t = 500)]
+    #[arg(long, value_name = "EXPANSIONS", default_value_t = Collecting::BUDGET)]
     budget: u64,
 
     /// Steps after which an episode is cut off
-    #[arg(long, value_name = "N", default_value_t = 500)]
+    #[arg(long, value_name = "N", default_value_t = Collecting::MAX_STEPS)]
     max_steps: usize,
 
     /// The seed of every random draw

@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
-use subgoal_engine::Cancel;
-use subgoal_learn::Progress;
+use subgoal::{Cancel, Progress};
 
 /// The exit status of a process that Ctrl-C ends.
 const INTERRUPTED: i32 = 130;

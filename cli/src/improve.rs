@@ -1,23 +1,18 @@
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
-use subgoal_engine::{Limits, Options, Width};
-use subgoal_fixtures::WorldKind;
-use subgoal_policies::{Acting, FlowPolicy};
-use subgoal_trials::{Improving, Round, Trial};
-use subgoal_values::{Device, Model, Training};
+use subgoal::{Acting, Config, Device, Improving, Round, Training, Trial, Width, defaults};
 
 use crate::console;
-
-/// The episodes run side by side, so each search gains nothing from a large batch.
-const BATCH: usize = 4;
+use crate::worlds::{self, World};
 
 /// Improve a value network on its own play in a physics world
 #[derive(Args)]
 #[command(after_help = "Example:\n  subgoal improve tote-packing --rounds 3 --episodes 1000 --out model")]
 pub struct Arguments {
-    /// plug-insertion, drawer-packing, tote-packing or conveyor-picking
-    world: WorldKind,
+    /// A physics world
+    #[arg(value_parser = worlds::parser())]
+    world: World,
 
     /// Rounds of playing and training; with 0 the first model is only calibrated
     #[arg(long, value_name = "R")]
@@ -40,11 +35,11 @@ pub struct Arguments {
     policy: Option<PathBuf>,
 
     /// The width of each search that plays
-    #[arg(long, value_name = "K|auto", default_value = "16")]
+    #[arg(long, value_name = "K|auto", default_value_t = defaults::IMPROVING_WIDTH)]
     width: Width,
 
     /// The expansions of each search that plays
-    #[arg(long, value_name = "EXPANSIONS", default_value_t = 128)]
+    #[arg(long, value_name = "EXPANSIONS", default_value_t = defaults::IMPROVING_BUDGET)]
     budget: u64,
 
     /// The gradient steps of each training [default: by the size of the log]
@@ -72,20 +67,21 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let Arguments { world, seed, ref out, .. } = *arguments;
+    let Arguments { seed, ref out, .. } = *arguments;
     arguments.device.open()?;
-    let policy = arguments
-        .policy
-        .as_ref()
-        .map_or_else(|| world.policy(Device::Cpu), |it| FlowPolicy::load(it, Device::Cpu))?;
-    let options = Options::default().width(arguments.width).batch(BATCH).seed(seed);
-    let mut trial = Trial::new(std::sync::Arc::new(world), policy)
-        .search(options, Limits::unlimited().budget(arguments.budget));
-    *trial.acting_mut() = arguments.acting.clone();
-    trial.check()?;
-    if let Some(folder) = &arguments.from {
-        trial = trial.model(Model::load(folder, Device::Cpu)?);
-    }
+    let first = worlds::model(&arguments.from, Device::Cpu)?;
+    let config = Config {
+        width: Some(arguments.width),
+        budget: Some(arguments.budget),
+        seed,
+        acting: arguments.acting.clone(),
+        model: first.clone(),
+        policy: worlds::policy(&arguments.policy, Device::Cpu)?,
+        ..Config::default()
+    };
+    // With no first model one is trained, and the world's own does not stand in.
+    let trial =
+        Trial::new(arguments.world.clone(), config.for_improving())?.with(|config| config.model = first)?;
     let mut training = Training::default().device(arguments.device);
     if let Some(steps) = arguments.steps {
         training = training.steps(steps as usize);

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use subgoal_values::language::{Judge, Judgement, Method, Question};
-use subgoal_values::{Device, Error};
+use subgoal::Device;
+use subgoal::language::{Judge, Judgement, Method, Question};
+use subgoal::values::Error;
 
 use crate::console;
 use crate::language::LanguageFlags;

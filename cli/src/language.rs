@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use serde_json::{Map, Value};
-use subgoal_graph::Loading;
-use subgoal_values::language::{Interpreter, LanguageModel, Source, Understood};
-use subgoal_values::{Device, Error};
+use subgoal::language::{Interpreter, LanguageModel, Source, Understood};
+use subgoal::values::Error;
+use subgoal::{Device, Loading};
 
 use crate::search::{TaskFiles, probability, seconds};
 

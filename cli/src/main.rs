@@ -17,6 +17,7 @@ mod search;
 mod serve;
 mod study;
 mod train;
+mod worlds;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -73,7 +74,7 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     console::say(format_args!("error: {error}"));
-    ExitCode::from(if is_bad_input(&error) { 2 } else { 1 })
+    ExitCode::from(if is_bad_input(error) { 2 } else { 1 })
 }
 
 fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
@@ -98,19 +99,12 @@ fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
     }
 }
 
-fn is_bad_input(error: &anyhow::Error) -> bool {
-    error.is::<subgoal_graph::Error>()
-        || error.downcast_ref().is_some_and(subgoal_values::Error::is_bad_input)
-        || error.downcast_ref().is_some_and(subgoal_fixtures::Error::is_bad_input)
-        || error.downcast_ref().is_some_and(|error| match error {
-            subgoal_policies::Error::Planner(cause) | subgoal_policies::Error::Verifier(cause)
-                if cause.is::<subgoal_values::Error>() =>
-            {
-                cause.downcast_ref().is_some_and(subgoal_values::Error::is_bad_input)
-            }
-            _ => error.is_bad_input(),
-        })
-        || error.downcast_ref().is_some_and(subgoal_trials::ImproveError::is_bad_input)
-        || error.downcast_ref().is_some_and(subgoal_benches::Error::is_bad_input)
-        || error.downcast_ref().is_some_and(subgoal_learn::Error::is_bad_input)
+fn is_bad_input(error: anyhow::Error) -> bool {
+    let typed = error
+        .downcast::<subgoal::Error>()
+        .or_else(|error| error.downcast::<subgoal::graph::Error>().map(Into::into))
+        .or_else(|error| error.downcast::<subgoal::learn::Error>().map(Into::into))
+        .or_else(|error| error.downcast::<subgoal::values::Error>().map(Into::into))
+        .or_else(|error| error.downcast::<subgoal::policies::Error>().map(Into::into));
+    typed.is_ok_and(|error| error.is_bad_input())
 }

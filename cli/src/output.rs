@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use subgoal_graph::{Place, SearchView};
-use subgoal_learn::store::{self, Draft};
-use subgoal_pages::{PAGE_NODES, dot};
+use subgoal::store::{self, Draft};
+use subgoal::{Place, SearchView, dot};
 
 /// Fails now if `out` cannot be written, or would replace one of `inputs`.
 pub fn check<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> anyhow::Result<()> {
@@ -32,7 +31,7 @@ pub fn check_all(outputs: &[&PathBuf], inputs: &[PathBuf]) -> anyhow::Result<()>
 
 /// The error for a file that cannot be used as it was named.
 pub fn refusal(path: &Path, cause: &str) -> anyhow::Error {
-    subgoal_graph::Error::Invalid { place: Place::new(&path.display().to_string(), 0), cause: cause.into() }
+    subgoal::graph::Error::Invalid { place: Place::new(&path.display().to_string(), 0), cause: cause.into() }
         .into()
 }
 
@@ -52,7 +51,7 @@ pub struct Exports {
     export_json: Option<PathBuf>,
 
     /// The states that those files show: the plan's, then the most visited
-    #[arg(long, value_name = "N", default_value_t = PAGE_NODES)]
+    #[arg(long, value_name = "N", default_value_t = subgoal::defaults::PAGE_NODES)]
     export_nodes: usize,
 }
 

@@ -3,16 +3,15 @@ use std::path::Path;
 use std::time::Instant;
 
 use clap::Args;
-use subgoal_engine::{Status, Stop};
-use subgoal_pages::decision_page;
-use subgoal_values::Decision;
-use subgoal_values::language::Understood;
+use subgoal::engine::Stop;
+use subgoal::language::Understood;
+use subgoal::{Decision, Status, decision_page};
 
 use crate::console;
 use crate::language::Instructed;
 use crate::output::{self, Exports};
 use crate::plan_file::PlanFile;
-use crate::search::{Aim, Flags, TaskFiles, or_unknown};
+use crate::search::{Aim, Flags, TaskFiles, limits_since, or_unknown};
 
 /// The candidates that the readable output lists.
 const SHOWN: usize = 5;
@@ -55,17 +54,18 @@ pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
     output::check_all(&outputs, &arguments.task.files)?;
     let understood = arguments.instructed.goal(&arguments.task, arguments.search.device)?;
     let started = if understood.is_some() { Instant::now() } else { started };
+    let config = arguments.aim.applied_to(arguments.search.config()?);
     let cancel = console::cancel_on_interrupt(|| false)?;
-    let (limits, loading) = arguments.search.limits_since(started, &cancel);
+    let (limits, loading) = limits_since(&config, started, &cancel);
     let mut view = None;
     let decision = arguments
         .task
-        .planner(&arguments.search, &arguments.instructed.proposing, understood.as_ref(), loading)
+        .planner(config, &arguments.instructed.proposing, understood.as_ref(), loading)
         .and_then(|planner| {
             // Freeing a large graph state by state would overrun the deadline, and the process is about to end.
             let mut planner = std::mem::ManuallyDrop::new(planner);
-            let decision = planner.plan(&arguments.aim.applied_to(limits))?;
-            view = arguments.exports.nodes().map(|nodes| planner.view(nodes));
+            let decision = planner.plan_within(&limits)?;
+            view = arguments.exports.nodes().map(|nodes| planner.search().view(nodes));
             Ok(decision)
         });
     let decision = or_unknown(decision, started, &cancel)?;

@@ -5,8 +5,7 @@ use std::{fs, io};
 
 use anyhow::Context;
 use clap::Args;
-use subgoal_graph::Decision;
-use subgoal_learn::store;
+use subgoal::{Decision, store};
 
 use crate::console;
 

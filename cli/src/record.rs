@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use subgoal_fixtures::{FALSE_ALARMS, Trial, Values, WorldKind, record_demonstrations, record_episodes};
-use subgoal_policies::{FlowPolicy, write_demonstrations};
-use subgoal_values::Device;
+use subgoal::{Config, Device, Thresholds, Trial, record_demonstrations, write_demonstrations};
 
+use crate::worlds::{self, World};
 use crate::{collect, console, output};
 
 #[derive(Subcommand)]
@@ -32,8 +31,9 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Common {
-    /// plug-insertion, drawer-packing, tote-packing or conveyor-picking
-    world: WorldKind,
+    /// A physics world
+    #[arg(value_parser = worlds::parser())]
+    world: World,
 
     /// Scenes to play
     #[arg(long, value_name = "N", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..))]
@@ -50,12 +50,12 @@ pub struct Common {
 
 pub fn run(command: &Command) -> anyhow::Result<()> {
     let (Command::Demonstrations(common) | Command::Episodes { common, .. }) = command;
-    let Common { world, episodes, ref out, seed } = *common;
+    let Common { ref world, episodes, ref out, seed } = *common;
     output::check(out, [])?;
     match command {
         Command::Demonstrations(_) => {
             let demonstrations =
-                record_demonstrations(world, episodes as usize, seed, &console::progress_bar())?;
+                record_demonstrations(&**world, episodes as usize, seed, &console::progress_bar())?;
             write_demonstrations(out, &demonstrations)?;
             Ok(console::print(format_args!(
                 "Wrote {} demonstrations to {}.",
@@ -64,23 +64,21 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
             ))?)
         }
         Command::Episodes { policy, explore, .. } => {
-            let policy = policy
-                .as_ref()
-                .map_or_else(|| world.policy(Device::Cpu), |it| FlowPolicy::load(it, Device::Cpu))?;
-            let trial = Trial::new(world, policy).seed(seed);
+            let mut config = Config { policy: worlds::policy(policy, Device::Cpu)?, ..Config::default() };
             let (count, bar) = (episodes as usize, console::progress_bar());
             let episodes = if let Some(share) = *explore {
-                let mut trial =
-                    subgoal_trials::Trial::from(trial.model(world.model(Values::FailureAware, Device::Cpu)?));
-                trial.acting_mut().explore = share;
-                trial.check()?;
-                trial.calibrated(FALSE_ALARMS)?.record(count, &bar)?
-            } else if world.skills().has_controls() {
-                // The heuristic's places leave no margin, so it has no successes to calibrate on.
-                record_episodes(&trial, count, &bar)?
+                config.acting.explore = share;
+                Trial::new(world.clone(), config)?.seed(seed).calibrated()?.record(count, &bar)?
             } else {
-                let thresholds = trial.calibrate(FALSE_ALARMS)?;
-                record_episodes(&trial.thresholds(thresholds), count, &bar)?
+                // This log comes before any value network.
+                config.scorer = Some(subgoal::values::scorer(None));
+                let trial = Trial::new(world.clone(), config)?.seed(seed);
+                // The heuristic's control values leave no margin, so it has no successes to calibrate on.
+                let thresholds = match world.skills().has_controls() {
+                    true => Thresholds::default(),
+                    false => trial.calibration()?.thresholds,
+                };
+                trial.with(|config| config.thresholds = Some(thresholds))?.record_unplanned(count, &bar)?
             };
             drop(bar);
             collect::save(out, &episodes)

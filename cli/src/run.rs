@@ -4,25 +4,25 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::Args;
 use rayon::prelude::*;
-use subgoal_benches::Rate;
-use subgoal_fixtures::{FALSE_ALARMS, Propose, STEPS_PER_SECOND, Setup, Split, Values, WorldKind};
-use subgoal_pages::{Recording, episode_page};
-use subgoal_policies::{Acting, Happening, Run};
-use subgoal_trials::Trial;
-use subgoal_values::Progress;
-use subgoal_values::language::Method;
+use subgoal::language::Method;
+use subgoal::{
+    Acting, Config, Contrastive, CorrectionHead, Happening, Progress, Propose, Rate, Recording, Run, Split,
+    Trial, defaults, episode_page,
+};
 
 use crate::console;
 use crate::language::Proposing;
 use crate::output::{self, Exports};
 use crate::search::{Flags, not_negative};
+use crate::worlds::{self, World};
 
 /// Plan, act, notice trouble and replan in a physics world
 #[derive(Args)]
 #[command(after_help = "Example:\n  subgoal run drawer-packing --split unseen --disturb --episodes 200")]
 pub struct Arguments {
-    /// plug-insertion, drawer-packing, tote-packing or conveyor-picking
-    world: WorldKind,
+    /// A physics world
+    #[arg(value_parser = worlds::parser())]
+    world: World,
 
     /// seen: scenes like those in training; unseen: new shapes, sizes, placements and counts
     #[arg(long, default_value = "seen")]
@@ -36,9 +36,9 @@ pub struct Arguments {
     #[arg(long, default_value = "value")]
     propose: Propose,
 
-    /// The world's network to use: failure-aware, or the ablations success-only and expectile
-    #[arg(long, default_value_t, conflicts_with = "model")]
-    values: Values,
+    /// The world's network to use: failure-aware, or the ablations success-only and expectile [default: failure-aware]
+    #[arg(long, conflicts_with = "model")]
+    values: Option<String>,
 
     /// Push things and let them slip
     #[arg(long)]
@@ -53,7 +53,7 @@ pub struct Arguments {
     gate_threshold: Option<f64>,
 
     /// The rate of false alarms that the gate and each trigger are calibrated to
-    #[arg(long, value_name = "RATE", default_value_t = FALSE_ALARMS)]
+    #[arg(long, value_name = "RATE", default_value_t = defaults::FALSE_ALARMS)]
     false_alarms: f64,
 
     /// A trained contrastive verifier [default: the world's own]
@@ -90,35 +90,37 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    fn setup(&self) -> anyhow::Result<Setup> {
-        let mut setup = Setup::default();
-        setup.acting = self.acting.clone();
-        setup.device = self.search.device;
-        setup.model = self.search.model()?;
-        setup.values = Some(self.values);
-        setup.policy = self.policy.clone();
-        setup.verifier = self.verifier.clone();
-        setup.corrector = self.corrector.clone();
-        setup.split = Some(self.split);
-        setup.disturb = Some(self.disturb);
-        setup.propose = Some(self.propose);
-        setup.instruction = self.proposing.instruction.clone();
-        setup.judge = self.judge;
-        setup.lm = self.proposing.language.open(self.search.device)?;
-        Ok(setup)
+    fn config(&self) -> anyhow::Result<Config> {
+        let device = self.search.device;
+        let searching = self.search.config()?;
+        Ok(Config {
+            propose: self.propose,
+            acting: self.acting.clone(),
+            false_alarms: Some(self.false_alarms),
+            values: self.values.clone(),
+            policy: worlds::policy(&self.policy, device)?,
+            verifier: self.verifier.as_ref().map(|folder| Contrastive::load(folder, device)).transpose()?,
+            corrector: self
+                .corrector
+                .as_ref()
+                .map(|folder| CorrectionHead::load(folder, device))
+                .transpose()?,
+            lm: self.proposing.language.open(device)?,
+            instruction: self.proposing.instruction.clone(),
+            judge: self.judge,
+            ..searching
+        })
     }
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let Arguments { world, ref search, .. } = *arguments;
+    let Arguments { world, search, .. } = arguments;
     output::check_all(&arguments.exports.paths(), &[])?;
-    let (options, limits) = search.in_world(world);
-    let options = options.ranking(arguments.propose.ranking());
-    let trial = Trial::from(arguments.setup()?.trial(world)?).search(options, limits).seed(search.seed);
-    let trial = trial.calibrated(arguments.false_alarms)?;
-    let mut thresholds = trial.thresholds_in_use();
+    let trial = Trial::new(world.clone(), arguments.config()?)?.calibrated()?;
+    let mut thresholds = trial.config().thresholds();
     thresholds.gap = arguments.gate_threshold.map_or(thresholds.gap, |gap| gap as f32);
-    let trial = trial.thresholds(thresholds);
+    let trial = trial.with(|config| config.thresholds = Some(thresholds))?;
+    let trial = trial.split(arguments.split).disturbed(arguments.disturb);
 
     let cancel = console::cancel_on_interrupt(|| false)?;
     let (total, done, bar) = (arguments.episodes as usize, AtomicUsize::new(0), console::progress_bar());
@@ -127,13 +129,14 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             return Ok(trial.run(episode)?);
         };
         let recording = Recording::of(&trial, episode, nodes)?;
-        let title = format!("An episode of {world}: {} scenes, seed {}", arguments.split, search.seed);
+        let title =
+            format!("An episode of {}: {} scenes, seed {}", world.name(), arguments.split, search.seed);
         arguments.exports.write(&recording.searches[0], || episode_page(&title, &recording))?;
         anyhow::Ok(recording.run)
     };
     let checks_plans = arguments.faithfulness || arguments.acting.verify.is_some();
     let numbered = |episode| {
-        let plan_right = checks_plans.then(|| trial.plan_is_right(trial.planner(), episode)).transpose()?;
+        let plan_right = checks_plans.then(|| trial.plan_is_right(episode)).transpose()?;
         anyhow::Ok(Numbered { episode, plan_right, run: play(episode)? })
     };
     let one = |episode| {
@@ -156,7 +159,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             "thresholds": thresholds,
             "runs": runs,
         })),
-        (false, [only]) => console::print(story(&only.run)),
+        (false, [only]) => console::print(story(&only.run, world.steps_per_second())),
         (false, _) => console::print(summary(&runs, rate, gap)),
     }?)
 }
@@ -170,8 +173,8 @@ struct Numbered {
     run: Run,
 }
 
-fn story(run: &Run) -> String {
-    let line = |step: usize, text: String| format!("{:5.1} s  {text}", step as f64 / STEPS_PER_SECOND);
+fn story(run: &Run, steps_per_second: f64) -> String {
+    let line = |step: usize, text: String| format!("{:5.1} s  {text}", step as f64 / steps_per_second);
     let told = run.trace.events.iter().filter_map(|event| {
         let indent = match event.what {
             Happening::Achieved => return None,

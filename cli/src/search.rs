@@ -4,17 +4,16 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::{Args, value_parser};
-use subgoal_engine::{Cancel, Limits, Options, Ranking, Stop, Width};
-use subgoal_fixtures::WorldKind;
-use subgoal_graph::{Loading, Scene, Skills};
-use subgoal_values::language::{Proposer, Understood};
-use subgoal_values::{Decision, Device, Error, Model, Planner};
+use subgoal::engine::Stop;
+use subgoal::language::Understood;
+use subgoal::{
+    Cancel, Config, Decision, Device, Error, Limits, Loading, Planner, Propose, Scene, Skills, Width,
+    defaults,
+};
 
 use crate::console;
 use crate::language::Proposing;
-
-/// The heuristic gains little from a batch, and in a long task each further leaf of one is a guess wasted.
-const HEURISTIC_BATCH: usize = 4;
+use crate::worlds::{self, World};
 
 #[derive(Args)]
 pub struct TaskFiles {
@@ -29,43 +28,38 @@ pub struct TaskFiles {
 
 impl TaskFiles {
     /// The world that is named in place of files, unless a file has that name.
-    pub fn world(&self) -> Option<WorldKind> {
+    pub fn world(&self) -> Option<World> {
         let [only] = &self.files[..] else { return None };
-        only.to_str().filter(|_| !only.is_file())?.parse().ok()
+        worlds::named(only.to_str().filter(|_| !only.is_file())?)
     }
 
-    pub fn read(&self, loading: &Loading) -> Result<(Skills, Scene), subgoal_graph::Error> {
+    pub fn read(&self, loading: &Loading) -> Result<(Skills, Scene), subgoal::graph::Error> {
         let loading = self.problem.iter().fold(loading.clone(), |loading, name| loading.problem(name));
-        subgoal_graph::read_task(&self.files, &loading)
+        subgoal::read_task(&self.files, &loading)
     }
 
     /// Reads and grounds the task, and reports its warnings. A model that has `understood` the goal proposes nothing.
     pub fn planner(
         &self,
-        search: &Flags,
+        mut config: Config,
         proposing: &Proposing,
         understood: Option<&Understood>,
         loading: Loading,
     ) -> Result<Planner, Error> {
-        let model = search.model()?;
         let (skills, mut scene) = self.read(&loading)?;
-        let proposer = match understood {
-            Some(understood) => {
-                scene.set_goal(&understood.goal)?;
-                None
-            }
-            None => proposing.language.open(search.device)?.map(Proposer::new),
-        };
-        let proposer =
-            proposer.map(|proposer| proposing.instruction.iter().fold(proposer, Proposer::instruction));
-        let options = search.options(search.has_model()).ranking(if proposer.is_some() {
-            Ranking::Prior
-        } else {
-            Ranking::Value
-        });
-        let planner = Planner::new(skills, &scene, model, options, &loading)?;
-        console::warn(planner.warnings());
-        proposer.into_iter().try_fold(planner, Planner::with_proposer)
+        if let Some(understood) = understood {
+            scene.set_goal(&understood.goal)?;
+        } else if let Some(lm) = proposing.language.open(config.device)? {
+            config = Config {
+                lm: Some(lm),
+                propose: Propose::Lm,
+                instruction: proposing.instruction.clone(),
+                ..config
+            };
+        }
+        let mut planner = Planner::load(skills, &scene, config, &loading)?;
+        console::warn(planner.search().warnings());
+        Ok(planner)
     }
 }
 
@@ -74,9 +68,12 @@ impl TaskFiles {
 pub struct Flags {
     /// Subgoals that one expansion keeps; `auto` widens a node as its visits grow [default: auto]
     #[arg(long, value_name = "K|auto")]
-    pub width: Option<Width>,
+    width: Option<Width>,
 
-    /// Leaves that one round selects [default: 4; with a model 32, or 256 on a GPU]
+    #[arg(help = format!(
+        "Leaves that one round selects [default: {}; with a model {}, or {} on a GPU]",
+        defaults::HEURISTIC_BATCH, defaults::NETWORK_BATCH, defaults::GPU_BATCH
+    ))]
     #[arg(long, value_name = "B", value_parser = value_parser!(u32).range(1..))]
     batch: Option<u32>,
 
@@ -85,8 +82,8 @@ pub struct Flags {
     budget: Option<u64>,
 
     /// The most time, loading included [default: 10, or no limit with --budget]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    time: Option<Duration>,
+    #[arg(long, value_name = "SECONDS", value_parser = not_negative)]
+    time: Option<f64>,
 
     /// The most memory for the search graph [default: 2048]
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
@@ -127,9 +124,8 @@ pub struct Aim {
 }
 
 impl Aim {
-    pub fn applied_to(&self, limits: Limits) -> Limits {
-        let limits = self.at_least.into_iter().fold(limits, Limits::at_least);
-        if self.first_proof { limits.economise(false) } else { limits }
+    pub fn applied_to(&self, config: Config) -> Config {
+        Config { at_least: self.at_least, first_proof: self.first_proof, ..config }
     }
 }
 
@@ -149,63 +145,34 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Flags {
-    pub fn batch(&self, has_model: bool) -> usize {
-        self.batch
-            .map_or(if has_model { self.device.batch() } else { HEURISTIC_BATCH }, |batch| batch as usize)
-    }
-
-    pub fn options(&self, has_model: bool) -> Options {
-        let options = Options::default().width(self.width.unwrap_or_default()).batch(self.batch(has_model));
-        options.seed(self.seed).temperature(self.temperature)
-    }
-
-    /// The options and limits in `world`. With controls, what is not given is as usual there.
-    pub fn in_world(&self, world: WorldKind) -> (Options, Limits) {
-        if !world.skills().has_controls() {
-            return (self.options(true), self.limits());
-        }
-        let (options, limits) = world.usual_search();
-        let options = self.width.into_iter().fold(options, Options::width);
-        let options = self.batch.map(|batch| batch as usize).into_iter().fold(options, Options::batch);
-        let limits = if self.has_limit() { self.limits() } else { self.capped(limits) };
-        (options.seed(self.seed).temperature(self.temperature), limits)
-    }
-
-    pub fn has_limit(&self) -> bool {
-        self.time.is_some() || self.budget.is_some()
-    }
-
-    /// The limits of one decision. Given alone, a time or a budget lifts the other's default.
-    pub fn limits(&self) -> Limits {
-        self.capped(Limits::given(self.budget, self.time))
-    }
-
-    fn capped(&self, mut limits: Limits) -> Limits {
-        if let Some(mebibytes) = self.memory {
-            limits = limits.memory((mebibytes as usize).saturating_mul(1 << 20));
-        }
-        match self.horizon {
-            Some(horizon) => limits.horizon(horizon),
-            None => limits,
-        }
-    }
-
-    /// The limits of a decision that was asked for at `started`, for the search and for any loading before it.
-    pub fn limits_since(&self, started: Instant, cancel: &Cancel) -> (Limits, Loading) {
-        let limits = self.limits().since(started).cancel(cancel.clone());
-        let loading = Loading::default().deadline(limits.deadline()).cancel(cancel.clone());
-        (limits, loading)
-    }
-
-    pub fn has_model(&self) -> bool {
-        self.model.is_some()
-    }
-
-    pub fn model(&self) -> Result<Option<Model>, Error> {
+    /// It loads the model.
+    pub fn config(&self) -> Result<Config, Error> {
+        let Self { width, budget, time, horizon, temperature, seed, device, .. } = *self;
         // A device that is not there is an error even when no model would use it.
-        self.device.open()?;
-        self.model.as_deref().map(|folder| Model::load(folder, self.device)).transpose()
+        device.open()?;
+        let (batch, memory) = (self.batch.map(|it| it as usize), self.memory.map(|it| it as usize));
+        let model = worlds::model(&self.model, device)?;
+        Ok(Config {
+            width,
+            batch,
+            budget,
+            time,
+            memory,
+            horizon,
+            temperature,
+            seed,
+            model,
+            device,
+            ..Config::default()
+        })
     }
+}
+
+/// The limits of a decision that was asked for at `started`, for the search and for any loading before it.
+pub fn limits_since(config: &Config, started: Instant, cancel: &Cancel) -> (Limits, Loading) {
+    let limits = config.limits().since(started).cancel(cancel.clone());
+    let loading = Loading::default().deadline(limits.deadline()).cancel(cancel.clone());
+    (limits, loading)
 }
 
 /// Turns an interrupted loading into the decision that knows nothing.
@@ -215,7 +182,7 @@ pub fn or_unknown(
     cancel: &Cancel,
 ) -> Result<Decision, Error> {
     match decision {
-        Err(Error::Input(subgoal_graph::Error::Interrupted)) => {
+        Err(Error::Input(subgoal::graph::Error::Interrupted)) => {
             let mut decision =
                 Decision::unknown(if cancel.is_cancelled() { Stop::Cancelled } else { Stop::Deadline });
             decision.answer.stats.seconds = started.elapsed().as_secs_f64();

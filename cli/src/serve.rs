@@ -8,13 +8,13 @@ use clap::Args;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use subgoal_engine::{Cache, Cancel};
-use subgoal_graph::{Error as InputError, Fact, Loading, Numbers, Place, Scene, Warning};
-use subgoal_values::{Decision, Error, Planner};
+use subgoal::engine::Cache;
+use subgoal::graph::Error as InputError;
+use subgoal::{Cancel, Config, Decision, Error, Fact, Loading, Numbers, Place, Planner, Scene, Warning};
 
 use crate::console;
 use crate::language::Instructed;
-use crate::search::{Aim, Flags, TaskFiles, or_unknown};
+use crate::search::{Aim, Flags, TaskFiles, limits_since, or_unknown};
 
 const MOST_LINE_BYTES: usize = 16 << 20;
 const CACHE_BYTES: usize = 32 << 20;
@@ -90,16 +90,17 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             .iter()
             .map(|it| format!("the scene has no goal, so it is {}, from the instruction", it.goal)),
     );
+    let config = arguments.aim.applied_to(arguments.search.config()?);
     let mut planner = arguments.task.planner(
-        &arguments.search,
+        config.clone(),
         &arguments.instructed.proposing,
         understood.as_ref(),
         Loading::default(),
     )?;
-    if arguments.search.has_model() {
+    if config.model.is_some() {
         planner = planner.with_cache(Arc::new(Cache::new(CACHE_BYTES)));
     }
-    let (mut warned, mut unknown_keys) = (planner.warnings(), BTreeSet::new());
+    let (mut warned, mut unknown_keys) = (planner.search().warnings(), BTreeSet::new());
     let (mut input, mut line) = (io::stdin().lock(), Vec::new());
     for number in (1..=u32::MAX).cycle() {
         line.clear();
@@ -115,21 +116,15 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             continue;
         }
         busy.store(true, Ordering::Relaxed);
-        match answer(
-            &mut planner,
-            &line,
-            &Place::new("request", number),
-            arguments,
-            &mut unknown_keys,
-            &cancel,
-        ) {
+        match answer(&mut planner, &line, &Place::new("request", number), &config, &mut unknown_keys, &cancel)
+        {
             Ok(decision) => console::print_json(&decision)?,
             Err(error) => console::print_json(&serde_json::json!({"error": error.to_string()}))?,
         }
         busy.store(false, Ordering::Relaxed);
         // A stream of like scenes repeats its slips, and each is worth saying once.
         let is_new = |warning: &&Warning| warned.iter().all(|old| old.message != warning.message);
-        let warnings = planner.warnings();
+        let warnings = planner.search().warnings();
         console::warn(warnings.iter().filter(is_new));
         warned = warnings;
     }
@@ -140,7 +135,7 @@ fn answer(
     planner: &mut Planner,
     line: &[u8],
     place: &Place,
-    arguments: &Arguments,
+    config: &Config,
     unknown_keys: &mut BTreeSet<String>,
     cancel: &Cancel,
 ) -> Result<Decision, Error> {
@@ -157,16 +152,17 @@ fn answer(
     let request: Request =
         serde_json::from_slice(line).map_err(|error| InputError::from_json(&error, place))?;
     check_keys(line, place, unknown_keys)?;
-    let (limits, loading) = arguments.search.limits_since(started, cancel);
-    let mut limits = arguments.aim.applied_to(limits);
+    let (mut limits, loading) = limits_since(config, started, cancel);
     if let Some(horizon) = request.horizon {
         limits = limits.horizon(horizon);
     }
     let observed = match (request.facts, request.scene) {
-        (Some(facts), None) => planner.observe_facts_and_numbers(facts, &request.numbers, place, &loading),
+        (Some(facts), None) => {
+            planner.search().observe_facts_and_numbers(facts, &request.numbers, place, &loading)
+        }
         (None, Some(scene)) => {
             let scene = Scene::from_json(scene.get(), place.clone())?.with_numbers(request.numbers);
-            planner.observe_scene(scene, &loading)
+            planner.search().observe_scene(scene, &loading)
         }
         _ => Err(InputError::Invalid {
             place: place.clone(),
@@ -174,5 +170,5 @@ fn answer(
         }
         .into()),
     };
-    or_unknown(observed.and_then(|()| planner.plan(&limits)), started, cancel)
+    or_unknown(observed.map_err(Error::from).and_then(|()| planner.plan_within(&limits)), started, cancel)
 }

@@ -1,9 +1,11 @@
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::process::Command;
 
 use clap::Args;
-use subgoal_benches::Study;
+use subgoal::Study;
 
-use crate::console;
+use crate::{console, worlds};
 
 /// Measure success and cost against the width, and write tables and a report
 #[derive(Args)]
@@ -24,10 +26,14 @@ pub struct Arguments {
     /// Run only this cell, and write no report
     #[arg(long, value_name = "N", conflicts_with = "list")]
     cell: Option<usize>,
+
+    /// Give each cell a process of its own, so many at a time [default: a thread]
+    #[arg(long, value_name = "N", conflicts_with_all = ["list", "cell"])]
+    processes: Option<NonZeroUsize>,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let study = Study::open(&arguments.spec, &arguments.out)?;
+    let study = Study::open_with(&arguments.spec, &arguments.out, &worlds::all())?;
     console::warn(study.warnings());
     if let Some(cell) = arguments.cell {
         study.run(&[cell], &console::progress_bar())?;
@@ -42,7 +48,18 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         return Ok(());
     }
     console::say(format_args!("{} of {} cells are stored.", cells.len() - missing.len(), cells.len()));
-    study.run(&missing, &console::progress_bar())?;
+    if let Some(processes) = arguments.processes {
+        let program = std::env::current_exe()?;
+        let command = |cell: usize| {
+            let mut command = Command::new(&program);
+            command.args(["study", "--threads", "1", "--cell", &cell.to_string(), "--out"]);
+            command.arg(&arguments.out).arg("--").arg(&arguments.spec);
+            command
+        };
+        study.run_in_processes(&missing, processes.get(), &command, &console::progress_bar())?;
+    } else {
+        study.run(&missing, &console::progress_bar())?;
+    }
     study.report()?.iter().try_for_each(console::print)?;
     Ok(console::print(format_args!("Wrote {}.", arguments.out.join("report.html").display()))?)
 }

@@ -1,17 +1,15 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
-use subgoal_fixtures::{FALSE_ALARMS, Setup, WorldKind};
-use subgoal_learn::store;
-use subgoal_policies::{
-    Calibrated, CorrectorTraining, Demonstration, FlowPolicy, PolicyTraining, VerifierTraining,
-    read_demonstrations,
+use subgoal::values::Report;
+use subgoal::{
+    Calibrated, Config, CorrectorTraining, Demonstration, Device, End, FlowPolicy, Model, PolicyTraining,
+    Risk, Training, Trial, VerifierTraining, read_demonstrations, read_episodes, store,
 };
-use subgoal_trials::Trial;
-use subgoal_values::{Device, End, Model, Report, Risk, Training, read_episodes};
 
 use crate::console;
 use crate::search::not_negative;
+use crate::worlds::{self, World};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -76,7 +74,7 @@ pub struct PolicyArguments {
     files: Vec<PathBuf>,
 
     /// Actions in a chunk
-    #[arg(long, value_name = "N", default_value_t = 64)]
+    #[arg(long, value_name = "N", default_value_t = PolicyTraining::HORIZON)]
     chunk: usize,
 
     /// Learn to go on from up to this many actions that are already under way (training-time RTC)
@@ -100,12 +98,12 @@ pub struct VerifierArguments {
     files: Vec<PathBuf>,
 
     /// Actions of a chunk that it reads
-    #[arg(long, value_name = "N", default_value_t = 32)]
+    #[arg(long, value_name = "N", default_value_t = VerifierTraining::HORIZON)]
     chunk: usize,
 
     /// Also learn from the policy's own better and worse chunks, rolled out in this world
-    #[arg(long, value_name = "WORLD")]
-    rollouts: Option<WorldKind>,
+    #[arg(long, value_name = "WORLD", value_parser = worlds::parser())]
+    rollouts: Option<World>,
 
     /// The episodes to roll them out in
     #[arg(long, value_name = "N", default_value_t = 1000, requires = "rollouts")]
@@ -173,7 +171,7 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
 
 fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
     let common = &arguments.common;
-    let skills = subgoal_graph::read_skills(&arguments.domain)?;
+    let skills = subgoal::read_skills(&arguments.domain)?;
     let mut episodes = Vec::new();
     for path in &arguments.logs {
         let log = read_episodes(path)?;
@@ -204,7 +202,7 @@ fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
     if arguments.expectile {
         training = training.expectile(0.7);
     }
-    let (model, report) = subgoal_values::train(&skills, &episodes, &training, &console::progress_bar())?;
+    let (model, report) = subgoal::train_value(&skills, &episodes, &training, &console::progress_bar())?;
     model.save(&common.out)?;
     common.print(&report, describe(&report))
 }
@@ -228,17 +226,16 @@ fn train_verifier(arguments: &VerifierArguments) -> anyhow::Result<()> {
     if let Some(steps) = common.steps {
         training = training.steps(steps as usize);
     }
-    if let Some(world) = arguments.rollouts {
-        let mut setup = Setup::default();
-        setup.policy = arguments.policy.clone();
+    if let Some(world) = arguments.rollouts.clone() {
+        let (policy, model) =
+            (worlds::policy(&arguments.policy, Device::Cpu)?, worlds::model(&arguments.model, Device::Cpu)?);
+        let mut config = Config { policy, model, ..Config::default() };
         // The gate would rescue a bad chunk, and so hide how it ends.
-        setup.gate = Some(false);
-        setup.model = arguments.model.as_ref().map(|folder| Model::load(folder, Device::Cpu)).transpose()?;
-        let trial = Trial::from(setup.trial(world)?).seed(common.seed).calibrated(FALSE_ALARMS)?;
+        config.acting.gate = false;
+        let trial = Trial::new(world, config)?.seed(common.seed).calibrated()?;
         training = training.rollouts(trial.rollouts(arguments.episodes, &console::progress_bar())?);
     }
-    let (verifier, report) =
-        subgoal_policies::train_verifier(&demonstrations, &training, &console::progress_bar())?;
+    let (verifier, report) = subgoal::train_verifier(&demonstrations, &training, &console::progress_bar())?;
     verifier.save(&common.out)?;
     let mut text = format!(
         "Demonstrations: {}.\nOn {} of {} held-out steps, the demonstrated chunk scores above 7 spoilt copies.",
@@ -263,7 +260,7 @@ fn train_corrector(arguments: &CorrectorArguments) -> anyhow::Result<()> {
         training = training.steps(steps as usize);
     }
     let (head, report) =
-        subgoal_policies::train_corrector(&mut policy, &demonstrations, &training, &console::progress_bar())?;
+        subgoal::train_corrector(&mut policy, &demonstrations, &training, &console::progress_bar())?;
     head.save(&common.out)?;
     let text = format!(
         "Demonstrations: {}.\nOn {} held-out steps, the mean error of each number of an action:\n  of the chunk: {:.4?}\n  corrected:    {:.4?}",
@@ -284,8 +281,7 @@ fn train_policy(arguments: &PolicyArguments) -> anyhow::Result<()> {
     if let Some(steps) = common.steps {
         training = training.steps(steps as usize);
     }
-    let (policy, report) =
-        subgoal_policies::train_policy(&demonstrations, &training, &console::progress_bar())?;
+    let (policy, report) = subgoal::train_policy(&demonstrations, &training, &console::progress_bar())?;
     match arguments.gate_threshold {
         Some(gap) => policy.with_thresholds(Calibrated::fixed_gap(gap as f32)).save(&common.out)?,
         None => policy.save(&common.out)?,

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use common::*;
-use subgoal_values::{End, read_episodes};
+use subgoal::{End, read_episodes};
 
 #[test]
 fn run_takes_stored_thresholds_only_for_the_settings_that_they_were_calibrated_for() {

@@ -78,7 +78,7 @@ fn a_log_of_version_2_is_written_and_trained_on() {
         let text = fs::read_to_string(&log).unwrap();
         let first: Value = serde_json::from_str(text.lines().next().unwrap()).unwrap();
         assert_eq!((&first["version"], &first["steps"][0]["numbers"]["(battery)"]), (&json!(2), &json!(4.0)));
-        let episodes = subgoal_values::read_episodes(&log).unwrap().episodes;
+        let episodes = subgoal::read_episodes(&log).unwrap().episodes;
         assert_eq!(episodes[0].steps[0].numbers.len(), 3);
     }
     let logs = format!("TMP/log.jsonl {SAMPLES}/episodes.jsonl");

@@ -6,10 +6,11 @@ use std::fs;
 use std::path::Path;
 
 use common::*;
-use subgoal_policies::{
-    Chunk, Contrastive, CorrectionHead, Corrector, Executor, FlowPolicy, Policy, read_demonstrations,
+use subgoal::policies::Corrector;
+use subgoal::{
+    Chunk, Contrastive, CorrectionHead, Device, End, Executor, FlowPolicy, Policy, read_demonstrations,
+    read_episodes,
 };
-use subgoal_values::{Device, End, read_episodes};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/version-1");
 

@@ -124,7 +124,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             width: Width::Auto,
-            batch: 16,
+            batch: Self::BATCH,
             seed: 0,
             ranking: Ranking::Value,
             temperature: 0.0,
@@ -137,12 +137,15 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The default [`batch`](Self::batch).
+    pub const BATCH: usize = 16;
+
     /// The width K. Default: [`Width::Auto`].
     pub fn width(self, width: Width) -> Self {
         Self { width, ..self }
     }
 
-    /// The batch B: how many leaves one round selects. Default: 16.
+    /// The batch B: how many leaves one round selects.
     pub fn batch(self, batch: usize) -> Self {
         Self { batch, ..self }
     }

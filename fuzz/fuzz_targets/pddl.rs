@@ -1,7 +1,7 @@
 //! PDDL, PPDDL and BDDL, through grounding and a short search.
 #![no_main]
 
-use subgoal_graph::{Scene, Skills};
+use subgoal::{Scene, Skills};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let (Ok(skills), Ok(scene)) = (Skills::from_pddl(text, "task"), Scene::from_pddl(text, "task")) {

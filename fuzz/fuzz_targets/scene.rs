@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use subgoal_graph::{Scene, Skills};
+use subgoal::{Scene, Skills};
 
 static SKILLS: LazyLock<Skills> = LazyLock::new(|| {
     Skills::from_pddl(include_str!("../../fixtures/tasks/stacking.pddl"), "skills").unwrap()

@@ -1,9 +1,8 @@
 //! Demonstrations, and the manifests of the three kinds of network beside their true weights.
 #![no_main]
 
-use subgoal_learn::store::Files;
-use subgoal_policies::{Contrastive, FlowPolicy, read_demonstrations};
-use subgoal_values::{Device, Model};
+use subgoal::store::Files;
+use subgoal::{Contrastive, FlowPolicy, read_demonstrations, Device, Model};
 
 macro_rules! files {
     ($kind:literal, $manifest:expr) => {

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use subgoal_engine::{Limits, Options};
-use subgoal_graph::{Loading, Scene, Skills, Summary};
-use subgoal_values::Planner;
+use subgoal::graph::Summary;
+use subgoal::{Config, Limits, Loading, Planner, Scene, Skills};
 
 static SCRATCH: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
@@ -21,13 +20,13 @@ pub fn file(name: &str, bytes: &[u8]) -> PathBuf {
 pub fn plan(skills: Skills, scene: &Scene) {
     let time = Duration::from_millis(50);
     let loading = Loading::default().deadline(Some(Instant::now() + time));
-    let Ok(mut planner) = Planner::new(skills, scene, None, Options::default().serial(true), &loading) else {
+    let Ok(mut planner) = Planner::load(skills, scene, Config { serial: true, ..Config::default() }, &loading) else {
         return;
     };
-    Summary::of(planner.task());
+    Summary::of(planner.search().task());
     let limits = Limits::unlimited().budget(8).time(time);
     for limits in [limits.clone(), limits.at_least(0.5)] {
-        let Ok(decision) = planner.plan(&limits) else { return };
+        let Ok(decision) = planner.plan_within(&limits) else { return };
         let answer = decision.answer;
         assert!(answer.cost.is_none_or(|cost| cost >= 0.0), "{answer:?}");
         assert!(

@@ -52,7 +52,7 @@ mod task;
 mod view;
 
 pub use callbacks::{Sampler, Simulation, Simulator};
-pub use controls::{Advice, Advisor, Leeway, Normal};
+pub use controls::{LearnedSampler, Normal, Proposal, Slack};
 pub use error::{Error, Place, SearchError, Warning};
 pub use files::{read_lone_skills, read_scene, read_skills, read_task, read_text};
 pub use heuristic::Heuristic;
@@ -66,5 +66,5 @@ pub use search::{Background, Decision, Latest, SceneSearch};
 pub use skills::{Signature, Skills};
 pub use state::State;
 pub use summary::Summary;
-pub use task::{Atom, Change, SubgoalId, TOLERANCE, Task};
+pub use task::{Atom, Call, Change, SubgoalId, TOLERANCE, Task};
 pub use view::SearchView;

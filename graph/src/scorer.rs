@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use subgoal_engine::{BoxError, Evaluator};
 
-use crate::{Advisor, Heuristic, Skills, State, SubgoalId, Task};
+use crate::{Heuristic, LearnedSampler, Skills, State, SubgoalId, Task};
 
 /// An evaluator that is set up for one task.
 pub type TaskEvaluator = Box<dyn Evaluator<State, SubgoalId> + Send>;
@@ -21,7 +21,7 @@ pub trait Scorer: Send + Sync {
     }
 
     /// Its learned sampler of control values for `task`, if it has one.
-    fn advisor(&self, _task: &Task) -> Option<Arc<dyn Advisor>> {
+    fn learned_sampler(&self, _task: &Task) -> Option<Arc<dyn LearnedSampler>> {
         None
     }
 

@@ -106,7 +106,7 @@ fn a_shelf_is_filled_exactly_and_the_same_on_any_number_of_threads() {
     assert_eq!(changes[0].numbers.values().collect::<Vec<_>>(), [&control[0]]);
 
     let (_, scene) = read(SHELF);
-    let width = |step: &String| scene.number(&Fact::new("width", [&*fact(step).arguments[0]])).unwrap();
+    let width = |step: &Call| scene.number(&Fact::new("width", [&*fact(step).arguments[0]])).unwrap();
     let mut books: Vec<_> = answer.plan.iter().map(|step| (values(step)[0], width(step))).collect();
     books.sort_by(|a, b| a.0.total_cmp(&b.0));
     assert_eq!(books.iter().try_fold(0.0, |end, &(x, width)| (x == end).then_some(x + width)), Some(20.0));
@@ -137,7 +137,7 @@ fn draws_aim_at_what_comes_later() {
         :effect (and (not (held)) (placed) (assign (x) ?x))))
       (define (problem p) (:init (= (base) 0) (= (x) 3141)) (:goal (and (placed) (= (x) 7777.5))))";
     let answer = plan(reach, Options::default(), 300).unwrap().answer;
-    assert_eq!(answer.plan.last().map(String::as_str), Some("(put 7777.5)"), "{answer:?}");
+    assert_eq!(answer.plan.last().map(|step| &**step), Some("(put 7777.5)"), "{answer:?}");
 }
 
 #[test]

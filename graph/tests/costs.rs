@@ -17,7 +17,7 @@ fn search(text: &str) -> SceneSearch {
     .unwrap()
 }
 
-fn plan(text: &str, limits: Limits) -> Answer<String> {
+fn plan(text: &str, limits: Limits) -> Answer<Call> {
     search(text).plan(&limits).unwrap().answer
 }
 

@@ -14,7 +14,7 @@ fn load(actions: &str, problem: &str) -> Result<SceneSearch, SearchError> {
     SceneSearch::new(skills, &scene, Arc::new(HeuristicScorer), Options::default(), &Loading::default())
 }
 
-fn plan(actions: &str, problem: &str) -> Answer<String> {
+fn plan(actions: &str, problem: &str) -> Answer<Call> {
     load(actions, problem).unwrap().plan(&Limits::unlimited().budget(2000)).unwrap().answer
 }
 

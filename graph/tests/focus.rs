@@ -52,12 +52,12 @@ fn search(domain: &str, scene: &Scene, options: Options) -> SceneSearch {
     SceneSearch::new(skills, scene, Arc::new(HeuristicScorer), options.batch(4), &Loading::default()).unwrap()
 }
 
-fn plan(search: &mut SceneSearch, budget: u64) -> subgoal_engine::Answer<String> {
+fn plan(search: &mut SceneSearch, budget: u64) -> subgoal_engine::Answer<Call> {
     search.plan(&Limits::unlimited().budget(budget)).unwrap().answer
 }
 
 /// Whether `plan` can reach the goal in the whole task.
-fn is_valid(scene: &Scene, plan: &[String]) -> bool {
+fn is_valid(scene: &Scene, plan: &[Call]) -> bool {
     let task = Task::new(Skills::from_pddl(STORE, "").unwrap(), scene).unwrap();
     let end = plan.iter().try_fold(task.start().clone(), |state, step| {
         task.meant_successor(&state, task.applicable_named(&state, &fact(step))?).unwrap()
@@ -88,7 +88,7 @@ fn the_focus_takes_in_what_removes_a_risk_and_what_a_rule_puts_in_the_way() {
     let answer = plan(&mut search, 5000);
     assert!(search.task().is_focused() && search.task().object_count() < 25);
     assert_eq!((answer.stop, answer.lower), (Stop::Proved, 1.0));
-    assert!(answer.plan.contains(&"(seal c177 r27 a3)".to_owned()) && is_valid(&scene, &answer.plan));
+    assert!(answer.plan.iter().any(|step| *step == "(seal c177 r27 a3)") && is_valid(&scene, &answer.plan));
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn the_failure_set_and_the_scenes_still_cover_the_objects_out_of_focus() {
 
     changeable.push(fact("(leaks c150)"));
     search.observe_facts(changeable.clone(), &place, &loading).unwrap();
-    assert!(plan(&mut search, 300).plan.contains(&"(seal c150 r0 a0)".to_owned()));
+    assert!(plan(&mut search, 300).plan.iter().any(|step| *step == "(seal c150 r0 a0)"));
     changeable.push(fact("(cracked c199)"));
     search.observe_facts(changeable, &place, &loading).unwrap();
     assert_eq!(plan(&mut search, 300).status, Status::Failed);

@@ -37,21 +37,22 @@ fn a_skills_comparisons_become_gaps_between_the_moved_object_and_another() {
 }
 
 #[test]
-fn advised_draws_leave_the_advised_gap() {
+fn draws_leave_the_gap_of_their_proposal_distribution() {
     struct FromTheMiddle;
 
-    impl Advisor for FromTheMiddle {
-        fn advise(&self, _: &Task, _: &State, subgoals: &[SubgoalId]) -> Result<Vec<Advice>, BoxError> {
-            let advice = Advice::new(1.0, vec![(1.0, vec![[0.5, 0.01]])], vec![(1.0, [0.02_f64.ln(), 0.01])]);
-            Ok(vec![advice; subgoals.len()])
+    impl LearnedSampler for FromTheMiddle {
+        fn propose(&self, _: &Task, _: &State, subgoals: &[SubgoalId]) -> Result<Vec<Proposal>, BoxError> {
+            let proposal =
+                Proposal::new(1.0, vec![(1.0, vec![[0.5, 0.01]])], vec![(1.0, [0.02_f64.ln(), 0.01])]);
+            Ok(vec![proposal; subgoals.len()])
         }
     }
 
     let task = shelf(0.2, 0.1);
-    let drawn = task.draw_advised(task.start(), 100, 0, Some(&FromTheMiddle)).unwrap();
+    let drawn = task.draw_with(task.start(), 100, 0, Some(&FromTheMiddle)).unwrap();
     assert_eq!(task.control(drawn[0]), [0.52]);
-    let advised = drawn.iter().filter(|&&it| (task.control(it)[0] - 0.52).abs() < 1e-3).count();
-    assert!(drawn.len() == 100 && (80..100).contains(&advised), "{advised} of {}", drawn.len());
+    let near = drawn.iter().filter(|&&it| (task.control(it)[0] - 0.52).abs() < 1e-3).count();
+    assert!(drawn.len() == 100 && (80..100).contains(&near), "{near} of {}", drawn.len());
 }
 
 #[test]
@@ -67,11 +68,11 @@ fn a_mended_place_keeps_a_small_gap_and_ignores_a_large_one() {
     let (planned, real) = (shelf(0.2, 0.1), shelf(0.204, 0.1));
     for (place, expected) in [("0.505", 0.509), ("0.7", 0.7), ("0.5", 0.504)] {
         let call = Fact::new("shelve", ["novel", place]);
-        let leeway =
-            planned.leeway(planned.start(), &[planned.mend(planned.start(), &call).unwrap()]).remove(0);
-        let mended = real.mend_keeping_gaps(real.start(), &call, &leeway).unwrap();
+        let slack =
+            planned.slack(planned.start(), &[planned.mend(planned.start(), &call).unwrap()]).remove(0);
+        let mended = real.mend_keeping_gaps(real.start(), &call, &slack).unwrap();
         assert!((real.control(mended)[0] - expected).abs() < 1e-4, "{place}: {:?}", real.control(mended));
-        let unmoved = planned.mend_keeping_gaps(planned.start(), &call, &leeway).unwrap();
+        let unmoved = planned.mend_keeping_gaps(planned.start(), &call, &slack).unwrap();
         assert_eq!(planned.call(unmoved), call);
     }
 }

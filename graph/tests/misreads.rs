@@ -27,7 +27,7 @@ fn load(header: &str, cup: &str, edges: &str) -> Result<SceneSearch, SearchError
     open(SKILLS, &scene(header, cup, edges)?)
 }
 
-fn plan(search: &mut SceneSearch) -> Answer<String> {
+fn plan(search: &mut SceneSearch) -> Answer<Call> {
     search.plan(&Limits::default()).unwrap().answer
 }
 
@@ -185,7 +185,8 @@ fn commas_and_missing_spaces_separate_names() {
         (:action look :parameters (?f, ?t) :precondition (hangs?f?t) :effect (seen ?f , ?t)))
       (define (problem p) (:domain d) (:objects a,b , c) (:init (hangs a, b)) (:goal (seen a,b)))";
     let mut search = from_pddl(text).unwrap();
-    assert_eq!((search.task().object_count(), plan(&mut search).plan), (3, vec!["(look a b)".to_owned()]));
+    assert_eq!(search.task().object_count(), 3);
+    assert_eq!(plan(&mut search).plan, ["(look a b)"]);
     let error = from_pddl(&text.replace("(:init", "(:init (= (x a) 0,5)")).err().unwrap().to_string();
     assert!(error.contains("`0,5` has a comma"), "{error}");
     assert!(from_pddl(&text.replace("(:init", "(:init (= (x a) (* 2 1,000,000))")).is_err());

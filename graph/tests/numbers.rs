@@ -18,7 +18,7 @@ fn search(task: Task) -> SceneSearch {
     SceneSearch::of_task(Arc::new(task), Arc::new(HeuristicScorer), Options::default()).unwrap()
 }
 
-fn solve(domain: &str, problem: &str) -> (f64, Vec<String>) {
+fn solve(domain: &str, problem: &str) -> (f64, Vec<Call>) {
     let answer =
         search(load(domain, problem).unwrap()).plan(&Limits::unlimited().budget(20_000)).unwrap().answer;
     assert_eq!(answer.stop, Stop::Proved, "{answer:?}");

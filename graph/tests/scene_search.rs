@@ -111,14 +111,16 @@ fn an_evaluator_that_never_takes_the_risk_is_shown_a_way() {
 
 #[test]
 fn a_plan_outlasts_a_new_grounding_and_a_surprise() {
-    let mut search = search(&ring(&at(0), 20, 0.0), HeuristicScorer);
+    // In the second scene the budget leaves room for the carried states alone, and the scorer knows no way by itself.
+    let forgetful = |task: Arc<Task>| match task.object_count() > STOPS + 20 {
+        true => Ok(Box::new(subgoal_engine::Uninformed) as TaskEvaluator),
+        false => HeuristicScorer.evaluator(task),
+    };
+    let mut search = search(&ring(&at(0), 20, 0.0), forgetful);
     let first = search.plan(&budget(2000)).unwrap().answer.plan;
-    let next = first[0].trim_end_matches(')').rsplit(" s").next().unwrap().parse().unwrap();
+    let next = first[0].arguments()[1][1..].parse().unwrap();
     let facts = at(next).into_iter().chain([fact("(lit l3)")]).collect();
     search.observe_scene(ring(&facts, 21, 0.0), &Loading::default()).unwrap();
-    // The budget leaves room for the carried states alone, and this scorer knows no way by itself.
-    let blind = |_| Ok::<_, BoxError>(Box::new(subgoal_engine::Uninformed) as TaskEvaluator);
-    let mut search = search.with_scorer(Arc::new(blind)).unwrap();
     let answer = search.plan(&budget(6)).unwrap().answer;
     assert_eq!((answer.stats.reused, answer.lower, &answer.plan[..]), (0, 0.9, &first[1..]));
 }

@@ -17,11 +17,6 @@ pub enum Device {
 }
 
 impl Device {
-    /// The leaves in a round that suit a network on this device.
-    pub fn batch(self) -> usize {
-        if self == Self::Cpu { 32 } else { 256 }
-    }
-
     /// Opens the device. A missing one is an error, never a fallback.
     pub fn open(self) -> Result<candle_core::Device, Error> {
         let opened = match self {

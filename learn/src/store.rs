@@ -116,6 +116,23 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     draft.commit()
 }
 
+/// Writes `value` as a JSON file, in the same way.
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
+    let value = serde_json::to_value(value).map_err(|error| cannot_write(path, error.into()))?;
+    write(path, format!("{value:#}\n").as_bytes())
+}
+
+/// Reads a JSON file, if there is one.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(Error::Read { path: path.to_owned(), cause }),
+        Ok(bytes) => serde_json::from_slice(&bytes)
+            .map(Some)
+            .map_err(|error| Error::Unusable { path: path.to_owned(), cause: error.to_string() }),
+    }
+}
+
 /// The files that make up the model in `folder`.
 pub fn files(folder: &Path) -> [std::path::PathBuf; 2] {
     [MANIFEST, WEIGHTS].map(|name| folder.join(name))

@@ -24,7 +24,6 @@ const FASTEST_CONTROL: f64 = 10_000.0;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Acting", about = None))]
-#[non_exhaustive]
 pub struct Acting {
     /// Whether it may search again; off runs the first plan to its end, with the same retries and gate
     #[cfg_attr(feature = "clap", arg(long, value_name = "on|off", value_parser = switch, action = clap::ArgAction::Set, default_value = "on"))]
@@ -243,7 +242,7 @@ impl Acting {
     }
 
     /// The plans that a judge chooses among.
-    pub fn judged_plans(&self) -> usize {
+    pub(crate) fn judged_plans(&self) -> usize {
         self.plans.unwrap_or(PLANS)
     }
 }

@@ -4,7 +4,7 @@
 //! such as the [`FlowPolicy`], while a [`Monitor`] checks each running chunk and a [`Verifier`]
 //! chooses among drawn ones. An [`Agent`] asks a
 //! [`Planner`] for subgoals, hands them to the executor, and searches again when something goes wrong.
-//! [`Acting`] holds the options of both. A [`Scenario`] is a family of worlds to record, train and measure in.
+//! [`Acting`] holds the options of both.
 //!
 //! ```
 //! use subgoal_engine::{Domain, Evaluator, Limits, Search};
@@ -37,7 +37,6 @@ mod paint;
 mod planner;
 mod policy;
 mod scales;
-mod scenario;
 mod small;
 mod thresholds;
 mod trace;
@@ -55,9 +54,8 @@ pub use executor::{Ending, Executor};
 pub use flow::Blind;
 pub use flow::{FlowMonitor, FlowPolicy, PolicyReport, PolicyTraining, train_policy};
 pub use paint::{Flow, paint};
-pub use planner::{Appraisal, DomainPlanner, Plan, Planner, SceneEvaluator, ScenePlanner, Subgoal, Tracker};
+pub use planner::{Allowed, Appraisal, DomainPlanner, Finder, Plan, Planner, ScenePlanner, Subgoal, Tracker};
 pub use policy::{Check, Chunk, Corrector, Draws, Monitor, Policy};
-pub use scenario::{Case, Purpose, Scenario, SceneWorld, Split};
 pub use subgoal_engine::Bans;
 pub use thresholds::{Calibrated, Readings, Thresholds};
 pub use trace::{Cost, Event, Happening, Run, Source, Stop, Trace, Trigger};

@@ -134,6 +134,7 @@ pub enum Happening {
 impl fmt::Display for Happening {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
+            Self::Planned { value, plan } if value.is_nan() => write!(out, "plan: {} to go", plan.len()),
             Self::Planned { value, plan } => {
                 write!(out, "plan: P(goal) {value:.2}, {} to go", plan.len())
             }
@@ -251,14 +252,14 @@ pub struct Trace {
     pub monitor: Cost,
     /// The corrector's corrections.
     pub corrector: Cost,
-    /// The verifier's choices, its rehearsals included.
+    /// The verifier's choices, its rollouts included.
     pub verifier: Cost,
     /// The choices that were not the first draw.
     pub overruled: usize,
     /// The choices in which it accepted no chunk.
     pub rejections: usize,
     /// Control steps taken in copies of the world.
-    pub rehearsed: usize,
+    pub rollout_steps: usize,
     /// What the triggers were judged on.
     #[serde(skip)]
     pub readings: Readings,
@@ -291,7 +292,7 @@ impl Trace {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Run {
-    /// The probability that the first search gave the goal.
+    /// The probability that the first search gave the goal. It is NaN if the planner states none.
     pub predicted: f64,
     /// Whether it reached the goal.
     pub success: bool,

@@ -94,7 +94,7 @@ impl Solid {
     }
 }
 
-/// A copy of a world, to rehearse in.
+/// A copy of a world, to roll chunks out in.
 pub type Fork<Scene, Subgoal> = Box<dyn World<Scene = Scene, Subgoal = Subgoal>>;
 
 /// A simulator or a robot.
@@ -141,6 +141,12 @@ pub trait World {
         Demonstration::record(self, subgoal, seed, LONGEST_DEMONSTRATION)
     }
 
+    /// Whether the episode was won, by a benchmark's own flag for example. Where a world says so, its word counts in an
+    /// evaluation or a study, and not the agent's.
+    fn succeeded(&mut self) -> Result<Option<bool>, BoxError> {
+        Ok(None)
+    }
+
     /// What a replay draws, in the same order at every step. The third axis is up.
     fn shapes(&mut self) -> Result<Vec<Solid>, BoxError> {
         Ok(Vec::new())
@@ -177,6 +183,10 @@ impl<Scene, Subgoal> World for Box<dyn World<Scene = Scene, Subgoal = Subgoal> +
 
     fn demonstration(&mut self, subgoal: &Subgoal, seed: u64) -> Result<Option<Demonstration>, BoxError> {
         (**self).demonstration(subgoal, seed)
+    }
+
+    fn succeeded(&mut self) -> Result<Option<bool>, BoxError> {
+        (**self).succeeded()
     }
 
     fn shapes(&mut self) -> Result<Vec<Solid>, BoxError> {

@@ -81,7 +81,8 @@ fn the_done_signal_and_the_monitor_are_learned() {
     }
     for (side, alarms) in [(1.0, vec![]), (-1.0, vec![4])] {
         let mut trace = Trace::default();
-        let mut executor = Executor::new(policy.clone()).monitor(policy.monitor()).interval(1);
+        let acting = Acting { interval: std::num::NonZeroUsize::MIN, ..Acting::default() };
+        let mut executor = Executor::with_acting(policy.clone(), acting, None);
         assert_eq!(executor.carry_out(&mut Swept(1, side), &(), 0, &mut trace).unwrap(), Ending::Done);
         assert_eq!(trace.events.iter().map(|event| event.step + 1).collect::<Vec<_>>(), alarms);
     }

@@ -110,12 +110,8 @@ impl World for Stated {
 fn agent(skills: &Skills, change: impl FnOnce(&mut Acting)) -> Agent<ScenePlanner, Once> {
     let mut acting = Acting::default();
     change(&mut acting);
-    let planner = ScenePlanner::with_scorer(
-        skills.clone(),
-        Arc::new(HeuristicScorer),
-        Options::default(),
-        Limits::default(),
-    );
+    let planner =
+        ScenePlanner::new(skills.clone(), Arc::new(HeuristicScorer), Options::default(), Limits::default());
     Agent::new(planner, Executor::with_acting(Once, acting, None).thresholds(Thresholds::OFF))
 }
 
@@ -268,7 +264,9 @@ fn replans_that_follow_progress_do_not_use_up_the_limit() {
     for budget in [3, 100] {
         let search = Search::new(Rail, Options::default()).unwrap();
         let planner = DomainPlanner::new(search, Uninformed, Limits::unlimited().budget(budget));
-        let run = Agent::new(planner, Executor::new(Once)).replans(2).run(&mut Cart(0), 0).unwrap();
+        let run = Agent::new(planner, Executor::new(Once).acting(Acting { replans: 2, ..Acting::default() }))
+            .run(&mut Cart(0), 0)
+            .unwrap();
         assert_eq!((run.stop, run.replans), (Stop::Goal, 24));
     }
 }
@@ -286,10 +284,10 @@ fn following_through_overrules_neither_a_limit_on_alarms_nor_a_gap_that_is_no_nu
         }
     }
     let attempt = |gap: f32, alarms: Option<usize>| {
-        let executor = Executor::new(Dawdler).timeout(40).monitor(move |_: Check| Ok(gap));
+        let acting = Acting { timeout: 40, alarms, ..Acting::default() };
+        let mut executor = Executor::new(Dawdler).acting(acting).monitor(move |_: Check| Ok(gap));
         let mut trace = Trace::default();
-        let ending =
-            alarms.into_iter().fold(executor, Executor::alarms).carry_out(&mut Cart(0), &1, 0, &mut trace);
+        let ending = executor.carry_out(&mut Cart(0), &1, 0, &mut trace);
         (ending.unwrap(), trace.events.len())
     };
     assert_eq!(attempt(1.0, None), (Ending::Timeout, 2));

@@ -102,13 +102,17 @@ impl Policy for Walker {
     }
 }
 
-fn executor() -> Executor<Walker> {
+fn acting(replan: bool) -> Acting {
+    Acting { timeout: 24, replans: 5, replan, ..Acting::default() }
+}
+
+fn executor(acting: Acting) -> Executor<Walker> {
     Executor::new(Walker)
-        .timeout(24)
+        .acting(acting)
         .monitor(|check: Check| Ok((check.now.features[2] - check.then.features[2]).abs()))
 }
 
-fn run_with(trouble: Trouble, executor: Executor<Walker>, replans: bool, budget: u64) -> Run {
+fn run_with(trouble: Trouble, executor: Executor<Walker>, budget: u64) -> Run {
     let evaluator = move |leaves: &[Leaf<i32, i32>]| {
         let evaluate = |leaf: &Leaf<i32, i32>| {
             let value = if trouble.gloomy && leaf.state == 1 { 0.3 } else { 0.9 };
@@ -121,10 +125,7 @@ fn run_with(trouble: Trouble, executor: Executor<Walker>, replans: bool, budget:
         evaluator,
         Limits::unlimited().budget(budget),
     );
-    let agent = Agent::new(planner, executor).replans(5);
-    if replans { agent } else { agent.without_replanning() }
-        .run(&mut Corridor { position: 0, step: 0, trouble }, 0)
-        .unwrap()
+    Agent::new(planner, executor).run(&mut Corridor { position: 0, step: 0, trouble }, 0).unwrap()
 }
 
 /// How the episode ended, and the names of all that fired.
@@ -137,7 +138,7 @@ fn summary(run: &Run) -> (Stop, Vec<String>) {
 }
 
 fn check(trouble: Trouble, replans: bool, stop: Stop, fired: &[&str]) -> Run {
-    let run = run_with(trouble, executor(), replans, 100);
+    let run = run_with(trouble, executor(acting(replans)), 100);
     assert_eq!(summary(&run), (stop, fired.iter().map(ToString::to_string).collect()));
     run
 }
@@ -167,7 +168,7 @@ fn each_trigger_fires_on_its_cause_alone_and_the_episode_recovers() {
 fn an_event_gives_the_threshold_that_was_passed_and_the_search_that_is_followed() {
     let texts = |run: &Run| run.trace.events.iter().map(ToString::to_string).collect::<Vec<_>>();
     let unsure = Trouble { unsure: true, ..Trouble::default() };
-    let run = run_with(unsure, executor(), true, 100);
+    let run = run_with(unsure, executor(acting(true)), 100);
     let threshold = Thresholds::default().spread;
     let expected =
         format!("trigger: the ensemble is unsure (spread 1.000), past the threshold of {threshold:.3}");
@@ -181,7 +182,7 @@ fn an_event_gives_the_threshold_that_was_passed_and_the_search_that_is_followed(
 #[test]
 fn a_plan_that_ends_early_is_continued() {
     assert_eq!(
-        summary(&run_with(Trouble::default(), executor(), true, 2)),
+        summary(&run_with(Trouble::default(), executor(acting(true)), 2)),
         (Stop::Goal, vec!["plan-ended".to_owned()])
     );
 }
@@ -191,9 +192,12 @@ fn the_gate_draws_a_new_chunk_without_a_search() {
     let jolt = Trouble { jolt: Some(10), ..Trouble::default() };
     let run = check(jolt, true, Stop::Goal, &["alarm"]);
     assert_eq!((run.replans, run.trace.policy.calls), (0, 4));
-    assert_eq!(run_with(jolt, executor().alarms(0), true, 100).stop, Stop::AlarmLimit);
     assert_eq!(
-        summary(&run_with(jolt, executor().thresholds(Thresholds::OFF), true, 100)),
+        run_with(jolt, executor(Acting { alarms: Some(0), ..acting(true) }), 100).stop,
+        Stop::AlarmLimit
+    );
+    assert_eq!(
+        summary(&run_with(jolt, executor(acting(true)).thresholds(Thresholds::OFF), 100)),
         (Stop::Goal, vec![])
     );
 }
@@ -213,7 +217,7 @@ fn trouble_that_lasts_ends_in_a_stop_with_its_reason() {
 #[test]
 fn a_subgoal_whose_tries_run_out_is_planned_around() {
     // The walker cannot go backwards, so from room 5 it gives up on the near goal and takes the far one.
-    let run = run_with(Trouble { carried: Some((3, 5)), ..Trouble::default() }, executor(), true, 100);
+    let run = run_with(Trouble { carried: Some((3, 5)), ..Trouble::default() }, executor(acting(true)), 100);
     let plans = run.trace.events.iter().filter_map(|event| match &event.what {
         Happening::Planned { plan, .. } => Some(plan.join(" ")),
         _ => None,
@@ -238,7 +242,11 @@ fn without_replanning_it_retries_and_gates_but_never_searches_again() {
 #[test]
 fn calibration_takes_its_quantile_from_successful_episodes_alone() {
     let with_gap = |gap: f32, trouble| {
-        run_with(trouble, executor().monitor(move |_: Check| Ok(gap)).thresholds(Thresholds::OFF), true, 100)
+        run_with(
+            trouble,
+            executor(acting(true)).monitor(move |_: Check| Ok(gap)).thresholds(Thresholds::OFF),
+            100,
+        )
     };
     let mut runs: Vec<Run> = (1..=33).map(|gap| with_gap(gap as f32, Trouble::default())).collect();
     runs.push(with_gap(1000.0, Trouble { blocked: (8, usize::MAX), ..Trouble::default() }));

@@ -104,6 +104,14 @@ fn agent(executor: Executor<Runner>) -> Agent<DomainPlanner<Doors, Uninformed>, 
     Agent::new(DomainPlanner::new(search, Uninformed, Limits::default()), executor)
 }
 
+fn delayed(delay: usize, switching: Switching) -> Acting {
+    Acting { delay: Some(delay), switching: Some(switching), ..Acting::default() }
+}
+
+fn acting(speeds: &'static [f32], acting: Acting) -> Executor<Runner> {
+    Executor::new(Runner(speeds)).acting(acting)
+}
+
 fn simulating(speeds: &'static [f32], candidates: usize) -> Executor<Runner> {
     Executor::new(Runner(speeds)).verifier(Simulating::default(), candidates)
 }
@@ -115,7 +123,7 @@ fn simulating_runs_the_first_chunk_that_works_and_leaves_the_world_alone_till_th
     let mut hall = Hall::default();
     let run = agent(simulating(SPEEDS, 4)).run(&mut hall, 0).unwrap();
     assert_eq!(
-        (run.stop, run.replans, run.trace.overruled, run.trace.rehearsed),
+        (run.stop, run.replans, run.trace.overruled, run.trace.rollout_steps),
         (Stop::Goal, 0, 1, 1 + 1 + 12)
     );
     assert_eq!(hall.log.iter().flatten().map(|action| action[1]).collect::<Vec<_>>(), [3.0; 12]);
@@ -130,7 +138,8 @@ fn where_no_chunk_matches_it_plans_another_way_or_stops_before_a_crash() {
 
     let run = agent(simulating(&[9.0], 2)).run(&mut Hall::default(), 0).unwrap();
     assert_eq!((run.stop, run.trace.steps, run.trace.rejections), (Stop::Stuck, 0, 9));
-    let run = agent(simulating(&[9.0], 2)).without_replanning().run(&mut Hall::default(), 0).unwrap();
+    let stubborn = acting(&[9.0], Acting { replan: false, ..Acting::default() });
+    let run = agent(stubborn.verifier(Simulating::default(), 2)).run(&mut Hall::default(), 0).unwrap();
     assert_eq!(run.stop, Stop::Failed);
 }
 
@@ -142,7 +151,8 @@ fn the_verifier_is_offered_the_equally_good_subgoals_and_no_detour() {
         Ok(Verdict::accept(1, 0))
     };
     let mut hall = Hall::default();
-    let run = agent(Executor::new(Runner(&[1.0])).verifier(last, 2)).variants(3).run(&mut hall, 0).unwrap();
+    let executor = acting(&[1.0], Acting { variants: Some(3), ..Acting::default() });
+    let run = agent(executor.verifier(last, 2)).run(&mut hall, 0).unwrap();
     assert_eq!((run.stop, run.replans, hall.at), (Stop::Goal, 0, -1));
     assert_eq!(run.trace.events[2].what, Happening::Switched { subgoal: "-1".into() });
 }
@@ -158,7 +168,8 @@ fn the_loop_follows_the_plan_that_the_judge_picks() {
     let longest = |_: &i32, plans: &[Plan<i32, i32>]| {
         Ok((0..plans.len()).max_by_key(|&at| plans[at].steps.len()).unwrap())
     };
-    let run = agent(Executor::new(Runner(&[1.0]))).judge(longest, 5).run(&mut Hall::default(), 0).unwrap();
+    let executor = acting(&[1.0], Acting { plans: Some(5), ..Acting::default() });
+    let run = agent(executor).judge(longest).run(&mut Hall::default(), 0).unwrap();
     assert_eq!(
         run.trace.events[0].what,
         Happening::Planned { value: 1.0, plan: vec!["2".into(), "1".into()] }
@@ -170,7 +181,8 @@ fn the_loop_follows_the_plan_that_the_judge_picks() {
 fn under_a_delay_the_old_chunk_runs_on_and_the_new_one_starts_that_far_in() {
     for (switching, prefix) in [(Switching::Naive, 0), (Switching::Rtc, 3)] {
         let mut hall = Hall::default();
-        agent(Executor::new(Runner(&[1.0])).chunk(4).delay(3, switching)).run(&mut hall, 0).unwrap();
+        let options = Acting { chunk: std::num::NonZeroUsize::new(4), ..delayed(3, switching) };
+        agent(acting(&[1.0], options)).run(&mut hall, 0).unwrap();
         let log: Vec<_> =
             hall.log.iter().map(|it| it.as_ref().map(|it| [2, 3, 4].map(|at| it[at] as usize))).collect();
         let first = (0..7).map(|step| Some([0, step, 0]));
@@ -179,22 +191,21 @@ fn under_a_delay_the_old_chunk_runs_on_and_the_new_one_starts_that_far_in() {
             [None; 3].into_iter().chain(first).chain(second).chain([Some([11, 3, prefix])]).collect();
         assert_eq!(log[..15], expected);
     }
-    let error = agent(Executor::new(Runner(&[1.0])).delay(7, Switching::Naive))
-        .run(&mut Hall::default(), 0)
-        .unwrap_err();
+    let error = agent(acting(&[1.0], delayed(7, Switching::Naive))).run(&mut Hall::default(), 0).unwrap_err();
     assert!(error.is_bad_input() && error.to_string().contains("a delay of 7 is past 6"));
 }
 
 #[test]
 fn a_gate_that_always_fires_still_lets_a_delayed_robot_move() {
-    let executor = Executor::new(Runner(&[1.0])).monitor(|_: Check| Ok(1.0)).delay(4, Switching::Naive);
+    let executor = acting(&[1.0], delayed(4, Switching::Naive)).monitor(|_: Check| Ok(1.0));
     assert_eq!(agent(executor).run(&mut Hall::default(), 0).unwrap().stop, Stop::Goal);
 }
 
 #[test]
 fn a_chunk_that_is_only_doubted_runs_once_no_other_plan_is_left() {
-    let doubting = Executor::new(Runner(&[1.0])).verifier(|_: Offers| Ok(Verdict::doubt(0, 0)), 1);
-    let run = agent(doubting).retries(0).run(&mut Hall::default(), 0).unwrap();
+    let doubting = acting(&[1.0], Acting { retries: Some(0), ..Acting::default() })
+        .verifier(|_: Offers| Ok(Verdict::doubt(0, 0)), 1);
+    let run = agent(doubting).run(&mut Hall::default(), 0).unwrap();
     assert_eq!((run.stop, run.replans, run.trace.steps), (Stop::Goal, 3, 12));
 }
 
@@ -221,7 +232,10 @@ fn endless_subgoals_that_are_all_rejected_use_up_the_replans() {
             one == other
         }
     }
-    let run = Agent::new(Endless, simulating(&[9.0], 1)).replans(3).run(&mut Hall::default(), 0).unwrap();
+    let executor = acting(&[9.0], Acting { replans: 3, ..Acting::default() });
+    let run = Agent::new(Endless, executor.verifier(Simulating::default(), 1))
+        .run(&mut Hall::default(), 0)
+        .unwrap();
     assert_eq!((run.stop, run.replans), (Stop::ReplanLimit, 10));
 }
 
@@ -249,8 +263,8 @@ fn a_corrector_mends_every_action_from_the_latest_observation() {
         refusal(Executor::new(Runner(&[1.0])).corrector(|_: Check| Ok(vec![0.0])))
             .contains("5 finite numbers")
     );
-    assert!(refusal(Executor::new(Runner(&[1.0])).delay(2, Switching::A2c2)).contains("needs a `corrector`"));
-    assert!(refusal(Executor::new(Runner(&[1.0])).delay(2, Switching::Paint)).contains("has a `flow`"));
+    assert!(refusal(acting(&[1.0], delayed(2, Switching::A2c2))).contains("needs a `corrector`"));
+    assert!(refusal(acting(&[1.0], delayed(2, Switching::Paint))).contains("has a `flow`"));
 }
 
 #[test]

@@ -21,7 +21,7 @@ START = {
 
 def sampler(scene: subgoal.Scene, call: subgoal.Call, k: int, seed: int) -> NDArray[np.float64]:
     """Speeds at which the puck slides roughly as far as the zone."""
-    friction = scene.numbers[f"(friction {call.arguments[0]})"]
+    friction = scene.number("friction", *call.arguments)
     return np.sqrt(2 * 9.81 * friction * np.random.default_rng(seed).uniform(1.8, 3.2, size=(k, 1)))
 
 
@@ -29,8 +29,8 @@ def simulator(scene: subgoal.Scene, call: subgoal.Call, seed: int) -> subgoal.Sc
     """The arm's speed is off by a few per cent, and the table ends at 3 metres."""
     puck = call.arguments[0]
     speed = call.control[0] * np.random.default_rng(seed).normal(1, 0.025)
-    x = speed**2 / (2 * 9.81 * scene.numbers[f"(friction {puck})"])
-    return None if x > 3 else scene.replace(remove=[f"(ready {puck})"], numbers={f"(x {puck})": x})
+    x = speed**2 / (2 * 9.81 * scene.number("friction", puck))
+    return None if x > 3 else scene.replace(remove=[("ready", puck)], numbers={("x", puck): x})
 
 
 def play(seed: int) -> bool:
@@ -39,8 +39,7 @@ def play(seed: int) -> bool:
     while (decision := planner.plan(simulations=2000)).subgoal:
         print(f"{decision.subgoal}: value {decision.value:.2f} after {decision.simulations} simulations")
         # The real table is the simulator with luck that the search has not seen.
-        call = subgoal.Call("push", decision.subgoal.split()[1:2], decision.control)
-        after = simulator(scene, call, 2**32 + 10 * seed + len(scene.facts))
+        after = simulator(scene, decision.subgoal, 2**32 + 10 * seed + len(scene.facts))
         if after is None:
             return False
         planner.observe(scene := after)

@@ -5,63 +5,31 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
-use subgoal_engine::Search;
-use subgoal_graph::Scorer;
-use subgoal_pages::{Filmed, PAGE_NODES, episode_page};
-use subgoal_policies::{
-    self as policies, Acting, AnyPolicy, Calibrated, DomainPlanner, Event, Executor, ScenePlanner, Thresholds,
+use subgoal::defaults::PAGE_NODES;
+use subgoal::policies::{self, DomainPlanner};
+use subgoal::{
+    Acting, AnyPolicy, Calibrated, Config, Episode, Event, Executor, Policy, Recording, Search, Thresholds,
+    episode_page, store,
 };
 
 use crate::domain::Rules;
 use crate::error::{InputError, Raise, to_json};
-use crate::evaluator::scorer;
+use crate::evaluator::guided;
 use crate::networks::{FlowPolicy, Model, Rollouts};
 use crate::policy::Parts;
-use crate::settings::Settings;
-use crate::tasks::Skills;
+use crate::settings::config;
+use crate::tasks::{Skills, calls_python, plan_of};
 use crate::world::{PythonWorld, SceneGraphs};
 
-enum Task {
-    Scenes { skills: subgoal_graph::Skills, scorer: Arc<dyn Scorer> },
-    Own(Arc<Rules>),
+#[derive(Clone)]
+enum Kind {
+    Scenes(subgoal::Agent),
+    /// The rules of a domain hold their own evaluator.
+    Own(Arc<Rules>, Config),
 }
 
 #[pyclass(frozen)]
-pub struct Agent {
-    task: Task,
-    /// The fingerprint of its value network.
-    model: Option<u64>,
-    settings: Settings,
-    parts: Parts,
-    acting: Acting,
-}
-
-/// What differs from one episode of an agent to the next.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Playing {
-    seed: u64,
-    thresholds: [f32; 4],
-    /// In place of the agent's own share.
-    explore: Option<f64>,
-    logs: bool,
-    /// Where to write a replay, and the control steps in a second.
-    report: Option<(PathBuf, f64)>,
-    events: Option<Py<Events>>,
-}
-
-impl Playing {
-    fn agent<S>(&self, planner: S, executor: Executor<AnyPolicy>) -> policies::Agent<S, AnyPolicy>
-    where
-        S: policies::Planner<Subgoal: Clone + PartialEq + std::fmt::Display>,
-    {
-        let agent = policies::Agent::new(planner, executor);
-        match &self.events {
-            Some(events) => agent.listener(events.get().sender.clone()),
-            None => agent,
-        }
-    }
-}
+pub struct Agent(Kind);
 
 /// The events of an episode that is under way.
 #[pyclass(frozen)]
@@ -88,7 +56,7 @@ impl Events {
 #[pyclass(frozen)]
 pub struct Run {
     run: policies::Run,
-    episode: Option<subgoal_values::Episode>,
+    episode: Option<Episode>,
 }
 
 #[pymethods]
@@ -116,116 +84,170 @@ fn thresholds([gap, disagreement, spread, drop]: [f32; 4]) -> Thresholds {
     thresholds
 }
 
-fn play_in_scenes(
-    skills: &subgoal_graph::Skills,
-    planner: ScenePlanner,
-    executor: Executor<AnyPolicy>,
+fn needs_scenes() -> PyErr {
+    InputError::new_err(
+        "a log, a replay or an evaluation needs scene graphs, and this agent has a domain of its own",
+    )
+}
+
+/// An episode in a domain of the user's, with the executor as `adapt` leaves it.
+fn run_own(
+    rules: &Arc<Rules>,
+    config: &Config,
+    world: Py<PyAny>,
+    seed: u64,
+    adapt: impl FnOnce(Executor<AnyPolicy>) -> Executor<AnyPolicy>,
+    listener: Option<Sender<Event>>,
+) -> PyResult<policies::Run> {
+    let search = Search::new(Arc::clone(rules), config.options().serial(true)).raise()?;
+    let planner = DomainPlanner::new(search, Arc::clone(rules).evaluator(), config.limits());
+    let agent = policies::Agent::new(planner, adapt(config.executor().raise()?));
+    let mut agent = listener.into_iter().fold(agent, policies::Agent::listener);
+    agent.run(&mut PythonWorld(world, Arc::clone(rules)), seed).raise()
+}
+
+fn run_in_scenes(
+    agent: &subgoal::Agent,
     mut world: PythonWorld<SceneGraphs>,
-    playing: &Playing,
-) -> PyResult<Run> {
-    let (run, journal) = match &playing.report {
-        None => playing.agent(planner, executor).run_with_journal(&mut world, playing.seed).raise()?,
+    seed: u64,
+    logs: bool,
+    report: Option<(PathBuf, f64)>,
+) -> Result<Run, subgoal::Error> {
+    let (run, journal) = match report {
+        None => agent.run_with_journal(&mut world, seed)?,
         Some((path, steps_per_second)) => {
-            subgoal_learn::store::Draft::new(path).raise()?;
-            let (mut planner, mut filmed) = (planner.keep_views(PAGE_NODES), Filmed::new(world).raise()?);
-            let mut agent = playing.agent(&mut planner, executor);
-            let (run, journal) = agent.run_with_journal(&mut filmed, playing.seed).raise()?;
-            drop(agent);
-            let recording = filmed.finish(run, planner.take_views(), *steps_per_second);
-            let page = episode_page(&format!("An episode of {}", skills.name()), &recording);
-            subgoal_learn::store::write(path, page.as_bytes()).raise()?;
+            store::Draft::new(&path)?;
+            let (recording, journal) = Recording::in_world(agent, world, seed, PAGE_NODES, steps_per_second)?;
+            let page = episode_page(&format!("An episode of {}", agent.skills().name()), &recording);
+            store::write(&path, page.as_bytes())?;
             (recording.run, journal)
         }
     };
-    let episode =
-        playing.logs.then(|| subgoal_trials::logged(skills, journal, run.stop)).transpose().raise()?;
-    Ok(Run { run, episode })
+    Ok(Run { episode: logs.then(|| subgoal::logged(agent.skills(), journal, run.stop)).transpose()?, run })
 }
 
 impl Agent {
-    fn executor(&self, py: Python, playing: &Playing) -> PyResult<Executor<AnyPolicy>> {
-        let mut acting = self.acting.clone();
-        acting.explore = playing.explore.unwrap_or(acting.explore);
-        acting.check().raise()?;
-        Ok(self.parts.executor(py, acting).thresholds(thresholds(playing.thresholds)))
+    pub fn in_scenes(&self) -> PyResult<subgoal::Agent> {
+        match &self.0 {
+            Kind::Scenes(agent) => Ok(agent.clone()),
+            Kind::Own(..) => Err(needs_scenes()),
+        }
     }
 
-    fn play(
-        &self,
-        py: Python,
-        executor: Executor<AnyPolicy>,
-        world: Py<PyAny>,
-        playing: Playing,
-    ) -> PyResult<Run> {
-        crate::jobs::check_not_forked()?;
-        let (options, limits) = (self.settings.options(), self.settings.limits());
-        match &self.task {
-            Task::Scenes { skills, scorer } => py.detach(|| {
-                let options = options.serial(crate::tasks::calls_python(skills));
-                let planner = ScenePlanner::with_scorer(skills.clone(), Arc::clone(scorer), options, limits);
-                play_in_scenes(skills, planner, executor, PythonWorld(world, SceneGraphs), &playing)
-            }),
-            Task::Own(_) if playing.logs || playing.report.is_some() => Err(InputError::new_err(
-                "a log or a replay needs scene graphs, and this agent has a domain of its own",
-            )),
-            Task::Own(rules) => {
-                let search = Search::new(Arc::clone(rules), options.serial(true)).raise()?;
-                let planner = DomainPlanner::new(search, Arc::clone(rules).evaluator(), limits);
-                let mut world = PythonWorld(world, Arc::clone(rules));
-                let run = playing.agent(planner, executor).run(&mut world, playing.seed).raise()?;
-                Ok(Run { run, episode: None })
-            }
+    fn config(&self) -> &Config {
+        match &self.0 {
+            Kind::Scenes(agent) => agent.config(),
+            Kind::Own(_, config) => config,
         }
+    }
+
+    fn model(&self) -> Option<u64> {
+        self.config().model.as_ref().map(subgoal::Model::fingerprint)
     }
 }
 
 #[pymethods]
 impl Agent {
-    /// `task` is skills, or the rules of a domain, which hold their own evaluator.
+    /// `task` is skills, or the rules of a domain.
     #[new]
     fn new(
-        py: Python,
         task: Bound<PyAny>,
         model: Option<&Model>,
         hook: Option<Py<PyAny>>,
+        planner: Option<Py<PyAny>>,
         settings: &str,
         parts: Parts,
         acting: &str,
     ) -> PyResult<Self> {
-        let task = match task.cast::<Skills>() {
-            Ok(skills) => {
-                let (skills, scorer) = (skills.get().0.clone(), scorer(model, hook));
-                scorer.check(&skills).raise()?;
-                Task::Scenes { skills, scorer }
-            }
-            Err(_) => Task::Own(Arc::new(task.extract()?)),
-        };
         let acting = Acting::from_map(&serde_json::from_str(acting).raise()?).raise()?;
-        parts.executor(py, acting.clone()).check().raise()?;
-        let model = model.map(|model| model.0.fingerprint());
-        Ok(Self { task, model, settings: Settings::read(settings)?, parts, acting })
+        let config = parts.put_into(task.py(), Config { acting, ..config(settings)? });
+        if config.threads.is_some() {
+            crate::jobs::check_not_forked()?;
+        }
+        let Ok(skills) = task.cast::<Skills>() else {
+            config.executor().raise()?;
+            return Ok(Self(Kind::Own(Arc::new(task.extract()?), config)));
+        };
+        let skills = skills.get().0.clone();
+        let config = Config { serial: calls_python(&skills), ..guided(config, model, hook) };
+        let agent = subgoal::Agent::new(skills, config).raise()?;
+        Ok(Self(Kind::Scenes(match planner {
+            Some(hook) => agent.with_planner(move |scene, seed| plan_of(&hook, scene, seed)),
+            None => agent,
+        })))
     }
 
-    fn run(&self, py: Python, world: Py<PyAny>, playing: Playing) -> PyResult<Run> {
-        self.play(py, self.executor(py, &playing)?, world, playing)
+    /// The same agent with these thresholds, and with this share of random tries if one is given.
+    fn with_thresholds(&self, numbers: [f32; 4], explore: Option<f64>) -> PyResult<Self> {
+        let change = |config: &mut Config| {
+            config.thresholds = Some(thresholds(numbers));
+            config.acting.explore = explore.unwrap_or(config.acting.explore);
+        };
+        let mut kind = self.0.clone();
+        match &mut kind {
+            Kind::Scenes(agent) => *agent = agent.with(change).raise()?,
+            Kind::Own(_, config) => change(config),
+        }
+        Ok(Self(kind))
+    }
+
+    /// `report` is where to write a replay, and the control steps in a second.
+    fn run(
+        &self,
+        py: Python,
+        world: Py<PyAny>,
+        seed: u64,
+        logs: bool,
+        report: Option<(PathBuf, f64)>,
+        events: Option<&Events>,
+    ) -> PyResult<Run> {
+        crate::jobs::check_not_forked()?;
+        let listener = events.map(|events| events.sender.clone());
+        match &self.0 {
+            Kind::Scenes(agent) => {
+                let agent = listener.into_iter().fold(agent.clone(), subgoal::Agent::with_listener);
+                py.detach(|| run_in_scenes(&agent, PythonWorld(world, SceneGraphs), seed, logs, report))
+                    .raise()
+            }
+            Kind::Own(..) if logs || report.is_some() => Err(needs_scenes()),
+            Kind::Own(rules, config) => {
+                Ok(Run { run: run_own(rules, config, world, seed, |it| it, listener)?, episode: None })
+            }
+        }
     }
 
     /// Runs an episode in which every draw is rolled out.
-    fn rollouts(&self, py: Python, world: Py<PyAny>, playing: Playing) -> PyResult<Vec<Rollouts>> {
-        let (recorder, recorded) = policies::Rollouts::recorder();
-        let executor = self.executor(py, &playing)?.verifier(recorder, self.acting.candidates());
-        self.play(py, executor, world, playing)?;
-        Ok(recorded.try_iter().map(Rollouts).collect())
+    fn rollouts(&self, py: Python, world: Py<PyAny>, seed: u64) -> PyResult<Vec<Rollouts>> {
+        crate::jobs::check_not_forked()?;
+        let draws = match &self.0 {
+            Kind::Scenes(agent) => {
+                py.detach(|| agent.rollouts(&mut PythonWorld(world, SceneGraphs), seed)).raise()?
+            }
+            Kind::Own(rules, config) => {
+                let (recorder, recorded) = policies::Rollouts::recorder();
+                run_own(
+                    rules,
+                    config,
+                    world,
+                    seed,
+                    |it| it.verifier(recorder, config.acting.candidates()),
+                    None,
+                )?;
+                recorded.try_iter().collect()
+            }
+        };
+        Ok(draws.into_iter().map(Rollouts).collect())
     }
 
     /// The thresholds that `policy` stores, as far as they hold for this agent's network.
     fn stored_thresholds(&self, policy: &FlowPolicy) -> Option<[f32; 4]> {
-        policies::Policy::stored_thresholds(&policy.0).map(|stored| numbers(stored.for_model(self.model)))
+        policy.0.stored_thresholds().map(|stored| numbers(stored.for_model(self.model())))
     }
 
     /// `policy` with thresholds that were calibrated for this agent.
     fn store_thresholds(&self, policy: &FlowPolicy, numbers: [f32; 4], false_alarms: f64) -> FlowPolicy {
-        let calibrated = Calibrated::new(thresholds(numbers), false_alarms, &self.acting, self.model);
+        let calibrated =
+            Calibrated::new(thresholds(numbers), false_alarms, &self.config().acting, self.model());
         FlowPolicy(policy.0.clone().with_thresholds(calibrated))
     }
 }

@@ -1,8 +1,8 @@
 //! A sampler and a simulator written in Python, as `_geometry.py` wraps them.
 
 use pyo3::prelude::*;
-use subgoal_engine::BoxError;
-use subgoal_graph::{self as graph, Fact, Sampler, Simulation, Simulator};
+use subgoal::graph::{self, Simulation};
+use subgoal::{BoxError, Fact, Sampler, Simulator};
 
 use crate::error::callback;
 use crate::tasks::Scene;

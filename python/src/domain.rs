@@ -4,14 +4,12 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use subgoal_engine::{
-    self as engine, Ask, BoxError, Domain, Evaluation, Evaluator, Leaf, Outcomes, Status, Subgoals,
-    Uninformed,
-};
+use subgoal::engine::{self, Ask, Evaluation, Evaluator, Leaf, Outcomes, Subgoals, Uninformed};
+use subgoal::{BoxError, Domain, Status};
 
 use crate::error::{InputError, Raise, callback, deferring, to_json};
 use crate::evaluator::Columns;
-use crate::settings::Settings;
+use crate::settings::config;
 
 /// What a state is taken to weigh on Python's heap, for the memory cap.
 const STATE_BYTES: usize = 256;
@@ -170,7 +168,7 @@ pub struct Search(engine::Search<Arc<Rules>>);
 impl Search {
     #[new]
     fn new(rules: Rules, settings: &str) -> PyResult<Self> {
-        engine::Search::new(Arc::new(rules), Settings::read(settings)?.options().serial(true))
+        engine::Search::new(Arc::new(rules), config(settings)?.for_any_domain().options().serial(true))
             .map(Self)
             .raise()
     }
@@ -181,7 +179,7 @@ impl Search {
     /// cost a whole switch interval to get it back each time, whenever another thread is busy.
     fn plan(&mut self, state: Bound<PyAny>, settings: &str) -> PyResult<(String, Vec<Py<PyAny>>)> {
         let (py, rules, mut subgoals) = (state.py(), Arc::clone(self.0.domain()), Vec::new());
-        let (state, limits) = (rules.state(state)?, Settings::read(settings)?.limits());
+        let (state, limits) = (rules.state(state)?, config(settings)?.limits());
         let answer = self.0.run(&state, &mut rules.evaluator(), &limits).raise()?.map(|subgoal| {
             subgoals.push(subgoal.object.clone_ref(py));
             subgoals.len() - 1

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use pyo3::exceptions::{PyRuntimeError, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
-use subgoal_engine::BoxError;
+use subgoal::BoxError;
 
 pyo3::create_exception!(
     subgoal,
@@ -39,7 +39,7 @@ pub fn deferring<T>(call: impl FnOnce(Python) -> PyResult<T>) -> Option<T> {
 
 /// The exception that `cause` is, or else `blamed` as one.
 fn raised_or(cause: &BoxError, is_bad_input: bool, blamed: &dyn Blame) -> PyErr {
-    if let Some(subgoal_graph::Error::Callback { cause, .. }) = cause.downcast_ref() {
+    if let Some(subgoal::graph::Error::Callback { cause, .. }) = cause.downcast_ref() {
         return raised_or(cause, is_bad_input, blamed);
     }
     match cause.downcast_ref::<PyErr>() {
@@ -56,7 +56,7 @@ fn exception(is_bad_input: bool, error: &dyn Blame) -> PyErr {
     if is_bad_input { InputError::new_err(error.to_string()) } else { Error::new_err(error.to_string()) }
 }
 
-impl Blame for subgoal_graph::Error {
+impl Blame for subgoal::graph::Error {
     fn exception(&self) -> PyErr {
         match self {
             Self::Interrupted => PyTimeoutError::new_err("the time ran out while the task was loading"),
@@ -66,7 +66,7 @@ impl Blame for subgoal_graph::Error {
 }
 
 /// From Python, the domain, the evaluator and the options are all the caller's.
-impl Blame for subgoal_engine::Error {
+impl Blame for subgoal::engine::Error {
     fn exception(&self) -> PyErr {
         match self {
             Self::Domain(cause) | Self::Evaluator(cause) => raised_or(cause, true, self),
@@ -75,7 +75,7 @@ impl Blame for subgoal_engine::Error {
     }
 }
 
-impl Blame for subgoal_graph::SearchError {
+impl Blame for subgoal::graph::SearchError {
     fn exception(&self) -> PyErr {
         match self {
             Self::Input(error) => error.exception(),
@@ -85,13 +85,13 @@ impl Blame for subgoal_graph::SearchError {
     }
 }
 
-impl Blame for subgoal_learn::Error {
+impl Blame for subgoal::learn::Error {
     fn exception(&self) -> PyErr {
         exception(self.is_bad_input(), self)
     }
 }
 
-impl Blame for subgoal_values::Error {
+impl Blame for subgoal::values::Error {
     fn exception(&self) -> PyErr {
         match self {
             Self::Input(error) => error.exception(),
@@ -101,7 +101,7 @@ impl Blame for subgoal_values::Error {
     }
 }
 
-impl Blame for subgoal_policies::Error {
+impl Blame for subgoal::policies::Error {
     fn exception(&self) -> PyErr {
         match self {
             Self::Planner(cause) => raised_or(cause, true, self),
@@ -113,18 +113,11 @@ impl Blame for subgoal_policies::Error {
     }
 }
 
-impl Blame for subgoal_trials::ImproveError {
+impl Blame for subgoal::Error {
     fn exception(&self) -> PyErr {
         match self {
-            Self::Playing(error) => error.exception(),
-            _ => exception(self.is_bad_input(), self),
-        }
-    }
-}
-
-impl Blame for subgoal_benches::Error {
-    fn exception(&self) -> PyErr {
-        match self {
+            Self::Input(error) => error.exception(),
+            Self::Search(error) => error.exception(),
             Self::Episode(error) => error.exception(),
             _ => exception(self.is_bad_input(), self),
         }

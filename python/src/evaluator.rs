@@ -5,8 +5,9 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyFrozenSet;
-use subgoal_engine::{BoxError, Evaluation, Leaf};
-use subgoal_graph::{Advisor, Scorer, Skills, State, SubgoalId, Task, TaskEvaluator};
+use subgoal::engine::{Evaluation, Leaf};
+use subgoal::graph::{LearnedSampler, State, SubgoalId, TaskEvaluator};
+use subgoal::{BoxError, Config, Scorer, Skills, Task};
 
 use crate::error::callback;
 use crate::networks::Model;
@@ -62,10 +63,12 @@ impl Columns {
     }
 }
 
-/// The network or the heuristic, under `hook`, which gets each state as a set of facts and each subgoal by name. With
-/// no hook it only looks out for Ctrl-C.
-pub fn scorer(model: Option<&Model>, hook: Option<Py<PyAny>>) -> Arc<dyn Scorer> {
-    Arc::new(Hooked { own: subgoal_values::scorer(model.map(|model| &model.0)), hook: hook.map(Arc::new) })
+/// `config` with the network or the heuristic under `hook`, which gets each state as a set of facts and each subgoal by
+/// name. With no hook it only looks out for Ctrl-C.
+pub fn guided(config: Config, model: Option<&Model>, hook: Option<Py<PyAny>>) -> Config {
+    let config = Config { model: model.map(|model| model.0.clone()), ..config };
+    let hooked = Hooked { own: config.scorer(), hook: hook.map(Arc::new) };
+    Config { batch: Some(config.batch()), scorer: Some(Arc::new(hooked)), ..config }
 }
 
 struct Hooked {
@@ -84,8 +87,8 @@ impl Scorer for Hooked {
         self.own.check(skills)
     }
 
-    fn advisor(&self, task: &Task) -> Option<Arc<dyn Advisor>> {
-        self.own.advisor(task)
+    fn learned_sampler(&self, task: &Task) -> Option<Arc<dyn LearnedSampler>> {
+        self.own.learned_sampler(task)
     }
 
     fn doubts(&self, task: &Task) -> Vec<String> {

@@ -1,9 +1,8 @@
 //! The physics worlds and their shipped networks.
 
 use pyo3::prelude::*;
+use subgoal::{Change, Fact, Subgoal, World};
 use subgoal_fixtures::{self as fixtures, Values, WorldKind};
-use subgoal_graph::{Change, Fact};
-use subgoal_policies::{Subgoal, World};
 
 use crate::error::{Raise, to_json};
 use crate::networks::{Contrastive, CorrectionHead, FlowPolicy, Model};
@@ -71,13 +70,12 @@ type Shipped = (Skills, Model, FlowPolicy, FlowPolicy, CorrectionHead, Option<Co
 #[pyfunction]
 pub fn shipped(world: &str, on: &str) -> PyResult<Shipped> {
     let (world, device): (WorldKind, _) = (world.parse().raise()?, device(on)?);
-    let has_verifier = world != WorldKind::TotePacking;
     Ok((
         Skills(world.skills()),
         Model(world.model(Values::FailureAware, device).raise()?),
         FlowPolicy(world.policy(device).raise()?),
         FlowPolicy(world.rtc_policy(device).raise()?),
         CorrectionHead(world.corrector(device).raise()?),
-        has_verifier.then(|| world.verifier(device).map(Contrastive)).transpose().raise()?,
+        world.verifier(device).ok().map(Contrastive),
     ))
 }

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use serde::Deserialize;
-use subgoal_trials::{Assignment, Improving, Round};
-use subgoal_values::Training;
+use subgoal::{Assignment, Improving, Round, Training};
 
 use crate::error::{Raise, callback, deferring, to_json};
 use crate::jobs;
@@ -21,6 +20,7 @@ struct Given {
     out: PathBuf,
     setting: String,
     device: String,
+    threads: Option<usize>,
     steps: Option<usize>,
     budget: Option<u64>,
 }
@@ -51,15 +51,14 @@ pub fn improve(
         let lines: Result<Vec<(String, f64)>, _> =
             callback(|py| play.call1(py, (model.clone().map(Model), text.to_string()))?.extract(py));
         let (lines, predictions): (Vec<_>, Vec<_>) =
-            lines.map_err(subgoal_policies::Error::World)?.into_iter().unzip();
-        let played = episodes(&lines).map_err(|error| subgoal_policies::Error::World(error.into()))?;
-        Ok(played.into_iter().zip(predictions).collect())
+            lines.map_err(subgoal::policies::Error::World)?.into_iter().unzip();
+        Ok(episodes(&lines)?.into_iter().zip(predictions).collect())
     };
     let report = |round: &Round| drop(deferring(|py| report.call1(py, (to_json(round)?,))));
-    let (model, rounds) = jobs::run_reporting(py, 0, |progress| {
+    let (model, rounds) = jobs::run_reporting(py, given.threads.unwrap_or(0), |progress| {
         let result = improving.run(&skills.0, first.map(|it| &it.0), &given.out, &play, &report, progress);
         // An exception in the last report has had no later callback to come out of.
-        let pending = callback(|_| Ok(())).map_err(subgoal_policies::Error::World);
+        let pending = callback(|_| Ok(())).map_err(subgoal::policies::Error::World);
         result.and_then(|outcome| Ok(pending.map(|()| outcome)?))
     })?;
     Ok((Model(model), to_json(&rounds)?))

@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use subgoal_engine::Cancel;
-use subgoal_values::Progress;
+use subgoal::{Cancel, Progress};
 
 use crate::error::{Blame, Error, Raise};
 

@@ -6,6 +6,7 @@ mod callbacks;
 mod domain;
 mod error;
 mod evaluator;
+#[cfg(feature = "fixtures")]
 mod fixtures;
 mod improve;
 mod jobs;
@@ -16,6 +17,7 @@ mod scenario;
 mod settings;
 mod study;
 mod tasks;
+mod trial;
 mod world;
 
 /// Searches and tensors allocate all the time, from several threads, and the system's allocator is slow at that.
@@ -24,12 +26,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyo3::pymodule]
 mod _native {
+    #[cfg(feature = "fixtures")]
+    #[pymodule_export]
+    use crate::fixtures::{Simulation, shipped};
     #[pymodule_export]
     use crate::{
         agent::{Agent, Events, Run, calibrate},
         domain::Search,
         error::{Error, InputError},
-        fixtures::{Simulation, shipped},
         improve::improve,
         networks::{
             Contrastive, CorrectionHead, FlowPolicy, Model, Rollouts, collect, read_demonstrations,
@@ -38,7 +42,9 @@ mod _native {
         },
         planner::{Background, Planner, Switch, is_on_search_thread, unknown_decision},
         scenario::{case_seeds, profile, record_demonstrations},
+        settings::all_defaults,
         study::{Study, paired_interval, rate_interval},
         tasks::{Scene, Skills, read_task},
+        trial::Trial,
     };
 }

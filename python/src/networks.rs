@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use serde::Deserialize;
-use subgoal_graph::Place;
-use subgoal_policies::{
-    self as policies, Chunk, CorrectorTraining, Demonstration, Policy, PolicyTraining, VerifierTraining,
+use subgoal::policies::{self};
+use subgoal::values::{self};
+use subgoal::{
+    Chunk, Collecting, CorrectorTraining, Demonstration, Episode, Place, Policy, PolicyTraining, Risk,
+    Training, VerifierTraining,
 };
-use subgoal_values::{self as values, Collecting, Episode, Risk, Training};
 
 use crate::error::{Raise, to_json};
 use crate::jobs;
@@ -119,9 +120,9 @@ struct Fitting {
     device: String,
     threads: usize,
     checkpoints: Option<PathBuf>,
-    horizon: usize,
+    horizon: Option<usize>,
     delay: usize,
-    chunks: usize,
+    chunks: Option<usize>,
     risk: Risk,
     budget: Option<u64>,
 }
@@ -188,7 +189,8 @@ pub fn write_episodes(path: PathBuf, lines: Vec<String>) -> PyResult<()> {
 #[pyfunction]
 pub fn train_policy(py: Python, shown: Vec<Steps>, fitting: &str) -> PyResult<(FlowPolicy, String)> {
     let fitting: Fitting = serde_json::from_str(fitting).raise()?;
-    let training = fitted!(PolicyTraining, fitting).horizon(fitting.horizon).delay(fitting.delay);
+    let training = fitted!(PolicyTraining, fitting).delay(fitting.delay);
+    let training = fitting.horizon.into_iter().fold(training, PolicyTraining::horizon);
     let (policy, report) = jobs::run_reporting(py, fitting.threads, |progress| {
         policies::train_policy(&demonstrations(shown), &training, progress)
     })?;
@@ -204,7 +206,8 @@ pub fn train_verifier(
 ) -> PyResult<(Contrastive, String)> {
     let fitting: Fitting = serde_json::from_str(fitting).raise()?;
     let rollouts = rollouts.iter().map(|draw| draw.get().0.clone()).collect();
-    let training = fitted!(VerifierTraining, fitting).horizon(fitting.horizon).rollouts(rollouts);
+    let training = fitted!(VerifierTraining, fitting).rollouts(rollouts);
+    let training = fitting.horizon.into_iter().fold(training, VerifierTraining::horizon);
     let (verifier, report) = jobs::run_reporting(py, fitting.threads, |progress| {
         policies::train_verifier(&demonstrations(shown), &training, progress)
     })?;
@@ -219,7 +222,8 @@ pub fn train_corrector(
     fitting: &str,
 ) -> PyResult<(CorrectionHead, String)> {
     let (policy, fitting): (_, Fitting) = (any_policy(&policy)?, serde_json::from_str(fitting).raise()?);
-    let training = fitted!(CorrectorTraining, fitting).chunks(fitting.chunks);
+    let training =
+        fitting.chunks.into_iter().fold(fitted!(CorrectorTraining, fitting), CorrectorTraining::chunks);
     let (head, report) = jobs::run_reporting(py, fitting.threads, |progress| {
         policies::train_corrector(&mut policy.clone(), &demonstrations(shown), &training, progress)
     })?;

@@ -5,14 +5,15 @@ use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use subgoal_engine::{Cancel, Stop};
-use subgoal_graph::{self as graph, Decision, Loading, Place, SceneSearch};
+use subgoal::engine::Stop;
+use subgoal::graph::{self};
+use subgoal::{Cancel, Config, Decision, Loading, Place, SceneSearch};
 
 use crate::error::{Error, Raise, to_json};
-use crate::evaluator::scorer;
+use crate::evaluator::guided;
 use crate::jobs;
 use crate::networks::Model;
-use crate::settings::Settings;
+use crate::settings::config;
 use crate::tasks::{self, Scene, Skills};
 
 /// Stops a search from another thread.
@@ -67,26 +68,28 @@ impl Planner {
         settings: &str,
         is_timed: bool,
     ) -> PyResult<Self> {
-        let (settings, has_hook) =
-            (Settings::read(settings)?, hook.is_some() || tasks::calls_python(&skills.0));
-        let scorer =
-            if hook.is_some() { scorer(model, hook) } else { subgoal_values::scorer(model.map(|it| &it.0)) };
-        let search = jobs::run(py, settings.threads, |cancel| {
-            let deadline = settings.limits().deadline().filter(|_| is_timed);
+        let (mut config, has_hook) = (config(settings)?, hook.is_some() || tasks::calls_python(&skills.0));
+        // Its searches run as jobs, which have their own threads.
+        let threads = config.threads.take().unwrap_or(0);
+        let config = match hook {
+            Some(_) => guided(config, model, hook),
+            None => Config { model: model.map(|it| it.0.clone()), ..config },
+        };
+        let planner = jobs::run(py, threads, |cancel| {
+            let deadline = config.limits().deadline().filter(|_| is_timed);
             let loading = Loading::default().cancel(cancel.clone()).deadline(deadline);
-            SceneSearch::new(
+            subgoal::Planner::load(
                 skills.0.clone(),
                 &scene.0,
-                scorer,
-                settings.options().serial(has_hook),
+                Config { serial: has_hook, ..config },
                 &loading,
             )
         })?;
-        Ok(Self { search: Some(search).into(), has_hook, threads: settings.threads })
+        Ok(Self { search: Some(planner.into_search()).into(), has_hook, threads })
     }
 
     fn plan(&mut self, py: Python, settings: &str, switch: &Switch) -> PyResult<String> {
-        let limits = Settings::read(settings)?.limits().since(Instant::now()).cancel(switch.0.clone());
+        let limits = config(settings)?.limits().since(Instant::now()).cancel(switch.0.clone());
         let (has_hook, threads, search) = (self.has_hook, self.threads, self.inner()?);
         let decision = if has_hook {
             jobs::check_not_forked()?;
@@ -132,7 +135,7 @@ impl Planner {
     }
 
     fn start(&mut self, py: Python, settings: &str) -> PyResult<Background> {
-        let limits = Settings::read(settings)?.limits();
+        let limits = config(settings)?.limits();
         let search = self.slot().take().ok_or_else(is_away)?;
         let started = jobs::run(py, self.threads, |_| graph::Background::start(search, limits))?;
         Ok(Background(Some(started).into()))

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use subgoal_engine::BoxError;
-use subgoal_policies::{Acting, AnyPolicy, Check, Chunk, Draws, Executor, Flow, Observation, Policy};
+use subgoal::policies::{Check, Flow};
+use subgoal::{AnyPolicy, BoxError, Chunk, Config, Draws, Equip, Executor, Observation, Policy};
 
 use crate::error::{callback, deferring};
 use crate::networks::{Contrastive, CorrectionHead, FlowPolicy};
@@ -142,31 +142,42 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn executor(&self, py: Python, acting: Acting) -> Executor<AnyPolicy> {
-        let verifier = self.verifier.as_ref().map(|verifier| verifier.get().0.clone());
-        let mut executor = Executor::with_acting(self.policy.clone(), acting, verifier);
-        if let Some(hook) = self.monitor.as_ref().map(|hook| hook.clone_ref(py)) {
-            executor = executor.monitor(move |Check { now, then, chunk, step, .. }: Check| {
-                callback(|py| {
-                    hook.bind(py).call1((seen(py, now), seen(py, then), &chunk.actions, step))?.extract()
-                })
-            });
+    pub fn put_into(self, py: Python, config: Config) -> Config {
+        let head = self.corrector.as_ref().and_then(|it| it.extract::<Py<CorrectionHead>>(py).ok());
+        let hooks = [self.monitor, self.corrector.filter(|_| head.is_none()), self.rephrase]
+            .map(|it| it.map(Arc::new));
+        Config {
+            policy: Some(self.policy),
+            verifier: self.verifier.map(|verifier| verifier.get().0.clone()),
+            corrector: head.map(|head| head.get().0.clone()),
+            equip: hooks
+                .iter()
+                .any(Option::is_some)
+                .then(|| Arc::new(move |it| equip(it, hooks.clone())) as Equip),
+            ..config
         }
-        if let Some(hook) = self.corrector.as_ref().map(|hook| hook.clone_ref(py)) {
-            executor = match hook.extract::<Py<CorrectionHead>>(py) {
-                Ok(head) => executor.corrector(head.get().0.clone()),
-                Err(_) => executor.corrector(move |Check { now, then, chunk, step, .. }: Check| {
-                    callback(|py| {
-                        hook.bind(py).call1((seen(py, now), seen(py, then), &chunk.actions, step))?.extract()
-                    })
-                }),
-            };
-        }
-        if let Some(hook) = self.rephrase.as_ref().map(|hook| hook.clone_ref(py)) {
-            executor = executor.rephrase(move |prompt| {
-                deferring(|py| hook.bind(py).call1((prompt,))?.extract()).unwrap_or_default()
-            });
-        }
-        executor
     }
+}
+
+type Hook = Option<Arc<Py<PyAny>>>;
+
+fn equip(
+    mut executor: Executor<AnyPolicy>,
+    [monitor, corrector, rephrase]: [Hook; 3],
+) -> Executor<AnyPolicy> {
+    fn ask<'py>(py: Python<'py>, hook: &Py<PyAny>, check: Check) -> PyResult<Bound<'py, PyAny>> {
+        hook.bind(py).call1((seen(py, check.now), seen(py, check.then), &check.chunk.actions, check.step))
+    }
+    if let Some(hook) = monitor {
+        executor = executor.monitor(move |check: Check| callback(|py| ask(py, &hook, check)?.extract()));
+    }
+    if let Some(hook) = corrector {
+        executor = executor.corrector(move |check: Check| callback(|py| ask(py, &hook, check)?.extract()));
+    }
+    if let Some(hook) = rephrase {
+        executor = executor.rephrase(move |prompt| {
+            deferring(|py| hook.bind(py).call1((prompt,))?.extract()).unwrap_or_default()
+        });
+    }
+    executor
 }

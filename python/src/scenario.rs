@@ -3,16 +3,14 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use subgoal_benches::Profiling;
-use subgoal_engine::{BoxError, Width};
-use subgoal_policies::{self as policies, AnyPolicy, Case, Purpose, SceneWorld};
+use subgoal::{AnyPolicy, BoxError, Case, Config, Fact, Profiling, Purpose, SceneWorld, Split, Width};
 
 use crate::error::{Raise, callback, to_json};
 use crate::jobs;
 use crate::networks::{Model, Steps, steps};
 use crate::policy::any_policy;
-use crate::settings::Settings;
-use crate::tasks::Skills;
+use crate::settings::config;
+use crate::tasks::{Scene, Skills, facts};
 use crate::world::{PythonWorld, SceneGraphs};
 
 /// A scenario as `_scenario.ScenarioHooks` wraps it.
@@ -20,7 +18,7 @@ pub struct Scenario {
     hooks: Py<PyAny>,
     name: String,
     version: String,
-    skills: subgoal_graph::Skills,
+    skills: subgoal::Skills,
     policy: Option<AnyPolicy>,
 }
 
@@ -36,17 +34,17 @@ impl Scenario {
         })
     }
 
-    pub fn all(hooks: &[Bound<PyAny>]) -> PyResult<Vec<Arc<dyn policies::Scenario>>> {
+    pub fn all(hooks: &[Bound<PyAny>]) -> PyResult<Vec<Arc<dyn subgoal::Scenario>>> {
         hooks.iter().map(|hooks| Ok(Arc::new(Self::new(hooks)?) as _)).collect()
     }
 }
 
-impl policies::Scenario for Scenario {
+impl subgoal::Scenario for Scenario {
     fn name(&self) -> String {
         self.name.clone()
     }
 
-    fn skills(&self) -> subgoal_graph::Skills {
+    fn skills(&self) -> subgoal::Skills {
         self.skills.clone()
     }
 
@@ -63,8 +61,18 @@ impl policies::Scenario for Scenario {
         Ok(Box::new(PythonWorld(world, SceneGraphs)))
     }
 
-    fn policy(&self) -> Option<AnyPolicy> {
-        self.policy.clone()
+    fn defaults(&self, config: Config) -> Result<Config, subgoal::Error> {
+        Ok(Config { policy: config.policy.or_else(|| self.policy.clone()), ..config })
+    }
+
+    fn rule(&self, scene: &subgoal::Scene) -> Result<Vec<Fact>, BoxError> {
+        callback(|py| {
+            facts(&self.hooks.call_method1(py, "rule", (Scene(scene.clone()),))?.extract::<Vec<_>>(py)?)
+        })
+    }
+
+    fn difficulty(&self, scene: &subgoal::Scene) -> Result<Option<(String, f64)>, BoxError> {
+        callback(|py| self.hooks.call_method1(py, "difficulty", (Scene(scene.clone()),))?.extract(py))
     }
 
     fn version(&self) -> String {
@@ -92,10 +100,11 @@ pub fn record_demonstrations(
     start: usize,
     stop: usize,
     seed: u64,
+    threads: usize,
 ) -> PyResult<Vec<Steps>> {
     let scenario = Scenario::new(&hooks)?;
-    let shown = jobs::run_reporting(py, 1, |progress| {
-        subgoal_trials::record_numbered_demonstrations(&scenario, start..stop, seed, progress)
+    let shown = jobs::run_reporting(py, threads, |progress| {
+        subgoal::record_numbered_demonstrations(&scenario, start..stop, seed, progress)
     })?;
     Ok(shown.iter().map(|demonstration| steps(py, demonstration)).collect())
 }
@@ -103,11 +112,10 @@ pub fn record_demonstrations(
 /// The rows of a profile.
 #[derive(serde::Deserialize)]
 struct Rows {
-    widths: Vec<Width>,
-    batches: Vec<std::num::NonZeroUsize>,
+    widths: Option<Vec<Width>>,
+    batches: Option<Vec<std::num::NonZeroUsize>>,
     repeats: Option<usize>,
-    split: policies::Split,
-    seed: u64,
+    split: Split,
 }
 
 /// The profile as JSON, as a table, and as a plot.
@@ -119,16 +127,16 @@ pub fn profile(
     settings: &str,
     rows: &str,
 ) -> PyResult<(String, String, String)> {
-    let (scenario, settings) = (Scenario::new(&hooks)?, Settings::read(settings)?);
-    let Rows { widths, batches, repeats, split, seed } = serde_json::from_str(rows).raise()?;
-    let batches = batches.into_iter().map(usize::from).collect();
-    let mut profiling = Profiling::new(settings.options(), settings.limits(), widths, batches);
-    if let Some(repeats) = repeats {
-        profiling = profiling.repeats(repeats);
-    }
-    let model = model.map(|model| &model.0);
-    let profile = jobs::run_reporting(py, settings.threads, |progress| {
-        profiling.run(&Profiling::tasks_of(&scenario, split, seed, model)?, model, progress)
+    let (scenario, mut config) = (Scenario::new(&hooks)?, config(settings)?);
+    let Rows { widths, batches, repeats, split } = serde_json::from_str(rows).raise()?;
+    let (threads, batches) =
+        (config.threads.take(), batches.map(|it| it.into_iter().map(usize::from).collect()));
+    let profiling = Profiling::new(Config { model: model.map(|model| model.0.clone()), ..config });
+    let profiling = widths.into_iter().fold(profiling, Profiling::widths);
+    let profiling = batches.into_iter().fold(profiling, Profiling::batches);
+    let profiling = repeats.into_iter().fold(profiling, Profiling::repeats);
+    let profile = jobs::run_reporting(py, threads.unwrap_or(0), |progress| {
+        profiling.run(&profiling.tasks_of(&scenario, split)?, progress)
     })?;
     Ok((to_json(&profile)?, profile.to_string(), profile.plot().raise()?))
 }

@@ -7,14 +7,16 @@ use crate::jobs;
 use crate::scenario::Scenario;
 
 #[pyclass(frozen)]
-pub struct Study(subgoal_benches::Study);
+pub struct Study(subgoal::Study);
 
 #[pymethods]
 impl Study {
     #[new]
     fn new(py: Python, spec: PathBuf, out: PathBuf, scenarios: Vec<Bound<PyAny>>) -> PyResult<Self> {
         let scenarios = Scenario::all(&scenarios)?;
-        jobs::run(py, 0, |_| subgoal_benches::Study::open_with(&spec, &out, &scenarios)).map(Self)
+        #[cfg(feature = "fixtures")]
+        let scenarios = [scenarios, subgoal_fixtures::scenarios()].concat();
+        jobs::run(py, 0, |_| subgoal::Study::open_with(&spec, &out, &scenarios)).map(Self)
     }
 
     fn warnings(&self) -> Vec<String> {
@@ -52,10 +54,10 @@ impl Study {
 
 #[pyfunction]
 pub fn rate_interval(outcomes: Vec<bool>) -> [f64; 2] {
-    subgoal_benches::Rate::of(outcomes).interval()
+    subgoal::Rate::of(outcomes).interval()
 }
 
 #[pyfunction]
 pub fn paired_interval(pairs: Vec<(bool, bool)>) -> [f64; 2] {
-    subgoal_benches::Difference::of(pairs).interval
+    subgoal::Difference::of(pairs).interval
 }

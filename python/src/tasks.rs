@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
-use subgoal_graph::{self as graph, Fact, Loading, Numbers};
+use subgoal::graph::{self};
+use subgoal::{BoxError, Fact, Loading, Numbers};
 
 use crate::callbacks::{PythonSampler, PythonSimulator};
-use crate::error::{Raise, to_json};
+use crate::error::{Raise, callback, to_json};
 use crate::jobs;
 
 #[pyclass(frozen)]
@@ -34,6 +35,13 @@ impl Skills {
         self.0.fingerprint()
     }
 
+    /// The controls of each skill, by its name and the count of all its arguments.
+    fn controls(&self) -> BTreeMap<(String, usize), usize> {
+        let skills = self.0.signature().skills.into_iter().enumerate();
+        let counted = skills.map(|(skill, (name, objects))| (name, objects, self.0.controls(skill).len()));
+        counted.map(|(name, objects, controls)| ((name, objects + controls), controls)).collect()
+    }
+
     fn with_sampler(&self, hook: Py<PyAny>) -> Self {
         Self(self.0.clone().with_sampler(PythonSampler(hook)))
     }
@@ -49,6 +57,11 @@ pub fn calls_python(skills: &graph::Skills) -> bool {
 
 pub fn facts(texts: &[String]) -> PyResult<Vec<Fact>> {
     texts.iter().map(|text| Fact::parse(text, graph::Place::new("the facts", 0)).raise()).collect()
+}
+
+/// The plan of a planner of the user's, as `_hooks.planner_hook` wraps it.
+pub fn plan_of(hook: &Py<PyAny>, scene: &graph::Scene, seed: u64) -> Result<Vec<Fact>, BoxError> {
+    callback(|py| facts(&hook.call1(py, (Scene(scene.clone()), seed))?.extract::<Vec<_>>(py)?))
 }
 
 pub fn numbers(given: BTreeMap<String, f64>) -> PyResult<Numbers> {
@@ -104,6 +117,35 @@ impl Scene {
             all.push((name, number));
         });
         all.into_py_dict(py)
+    }
+
+    fn holds(&self, predicate: &str, arguments: Vec<String>) -> bool {
+        let fact = Fact::new(predicate, arguments.iter().map(String::as_str));
+        self.0.facts().any(|own| *own == fact)
+    }
+
+    fn relation(&self, predicate: &str) -> Vec<Vec<String>> {
+        let predicate = Fact::new(predicate, []).predicate;
+        self.0.facts().filter(|fact| fact.predicate == predicate).map(|fact| fact.arguments.clone()).collect()
+    }
+
+    fn number(&self, function: &str, arguments: Vec<String>) -> Option<f64> {
+        self.0.number(&Fact::new(function, arguments.iter().map(String::as_str)))
+    }
+
+    fn attributes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let all = PyDict::new(py);
+        for object in self.0.objects() {
+            let own = PyDict::new(py);
+            for (name, numbers) in &object.attributes {
+                match numbers[..] {
+                    [only] => own.set_item(name, only),
+                    _ => own.set_item(name, numbers),
+                }?;
+            }
+            all.set_item(&object.name, own)?;
+        }
+        Ok(all)
     }
 
     fn replace(&self, add: Vec<String>, remove: Vec<String>, new: BTreeMap<String, f64>) -> PyResult<Self> {

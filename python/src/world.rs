@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
-use subgoal_engine::{BoxError, Status};
-use subgoal_graph::Fact;
-use subgoal_policies::{Fork, Observation, Solid, Subgoal, World};
+use subgoal::policies::Fork;
+use subgoal::{BoxError, Fact, Observation, Solid, Status, Subgoal, World};
 
 use crate::domain::{self, Item, Rules};
 use crate::error::callback;
@@ -52,7 +51,7 @@ pub trait Language: Clone + 'static {
 pub struct SceneGraphs;
 
 impl Language for SceneGraphs {
-    type Scene = subgoal_graph::Scene;
+    type Scene = subgoal::Scene;
     type Subgoal = Subgoal;
 
     fn scene(&self, object: Bound<PyAny>) -> PyResult<Self::Scene> {
@@ -123,6 +122,10 @@ impl<L: Language> World for PythonWorld<L> {
 
     fn expert(&mut self, subgoal: &L::Subgoal, _: u64) -> Result<(Vec<f32>, bool), BoxError> {
         callback(|py| self.0.bind(py).call_method1("expert", (self.1.subgoal(py, subgoal)?,))?.extract())
+    }
+
+    fn succeeded(&mut self) -> Result<Option<bool>, BoxError> {
+        callback(|py| self.0.bind(py).call_method0("succeeded")?.extract())
     }
 
     fn shapes(&mut self) -> Result<Vec<Solid>, BoxError> {

@@ -8,14 +8,14 @@ join these to other tools.
 
 from ._agent import Acting, Agent, Run, Thresholds
 from ._background import Background, Latest
-from ._decision import Candidate, Decision
-from ._geometry import Call
+from ._decision import Call, Candidate, Decision
 from ._improving import Improving, improve
 from ._native import Error, InputError
 from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model
 from ._parts import Domain, Evaluation, Flow, Observation, Policy, SampledDomain, Solid, Status, Subgoal, World
 from ._planning import Planner, Search, plan
 from ._rates import Difference, Rate
+from ._results import Calibration, Outcome, Results
 from ._scenario import Case, Scenario, cases
 from ._study import Profile, Study, profile, run_study
 from ._tasks import Scene, Skills, read_task
@@ -37,6 +37,7 @@ __all__ = [
     "Acting",
     "Agent",
     "Background",
+    "Calibration",
     "Call",
     "Candidate",
     "Case",
@@ -55,10 +56,12 @@ __all__ = [
     "Latest",
     "Model",
     "Observation",
+    "Outcome",
     "Planner",
     "Policy",
     "Profile",
     "Rate",
+    "Results",
     "Run",
     "SampledDomain",
     "Scenario",

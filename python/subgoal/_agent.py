@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
@@ -14,8 +14,9 @@ from ._decision import known_fields
 from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
 from ._parts import Corrector, Domain, Evaluator, Floats, Observation, Policy, Proposer, SampledDomain, World
-from ._planning import Width, scene_search, settings
-from ._scenario import Scenario, cases
+from ._planning import DEFAULTS, Width, scene_search, settings
+from ._results import Outcome, Results
+from ._scenario import Purpose, Scenario, ScenarioHooks, Split, cases
 from ._tasks import FilePath, Skills, to_json
 from ._training import read_episodes, write_episodes
 
@@ -23,9 +24,6 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 MOST_DRAWS = 1024
-
-# The worlds of a scenario that thresholds are calibrated on.
-CALIBRATION_EPISODES = 48
 
 
 class Acting(TypedDict, total=False):
@@ -44,7 +42,8 @@ class Acting(TypedDict, total=False):
     alarms: int | None
     chunk: int | None
     follow_through: bool
-    draws: int | None  # With no verifier, they only show the policy's disagreement.
+    samples: int
+    draws: int | None  # It is the default of `samples` too.
     variants: int
     delay: int
     switching: Literal["naive", "rtc", "paint", "a2c2"] | None
@@ -75,7 +74,8 @@ class Run:
     """A finished episode, with the fields of one of the `runs` of `subgoal run --json`.
 
     Attributes:
-        predicted: The probability of the goal, from the first search, for the agent as it acts.
+        predicted: The probability of the goal, from the first search, for the agent as it acts. It is NaN with a
+            planner of your own.
         stop: `goal`, `failed`, `no-plan`, `stuck`, `replan-limit`, `alarm-limit` or `plan-ended`.
         steps: The control steps taken.
         events: What happened, in order.
@@ -94,7 +94,7 @@ class Run:
 class Agent:
     """Plans, has a policy carry each subgoal out, and plans again when something goes wrong.
 
-    All callbacks run on the calling thread, and an exception in one arrives as itself.
+    Callbacks run on the calling thread, and an exception in one arrives as itself.
 
     Args:
         task: Skills, for a world that reports scene graphs, or a domain of your own.
@@ -102,6 +102,10 @@ class Agent:
         model, evaluator, proposer, width, batch: As for `Planner` or `Search`.
         sampler, simulator, noisy: As for `Planner`.
         budget, time, simulations, at_least: The limits of each search, as for `Planner.plan`.
+        planner: `planner(scene, seed)` gives a list of subgoals, or None, in place of the search. The plan is followed
+            as far as the skills allow it, with the same checks, retries and replans.
+        threads: The searches then run on so many threads of their own, with their callbacks. Default: every core helps
+            the calling thread.
         monitor: `monitor(now, then, chunk, step)` says how far `chunk[step]`, drawn for the observation `then`, is
             from what `now` calls for. Default: a flow policy's own.
         corrector: A `CorrectionHead`, or `corrector(now, then, chunk, step)`, which gives the action to take in place
@@ -129,6 +133,8 @@ class Agent:
         time: float | None = None,
         simulations: int | None = None,
         at_least: float | None = None,
+        planner: _hooks.OwnPlanner | None = None,
+        threads: int | None = None,
         monitor: Callable[[Observation, Observation, Floats, int], float] | None = None,
         corrector: CorrectionHead | Corrector | None = None,
         thresholds: Thresholds | None = None,
@@ -144,7 +150,14 @@ class Agent:
             raise TypeError("a `model` reads scene graphs; give your own domain an `evaluator`")
         if (sampler or simulator) and not isinstance(task, Skills):
             raise TypeError("a `sampler` and a `simulator` go with skills; your own domain has `proposer` and `sample`")
+        if planner is not None and not isinstance(task, Skills):
+            raise TypeError("a `planner` names subgoals of skills, and this agent has a domain of its own")
         self.task = task
+        self._parts = [
+            it
+            for it in (policy, planner, evaluator, proposer, sampler, simulator, monitor, corrector)
+            if it is not None
+        ]
         network, hook, options = scene_search(model, evaluator, proposer, width, batch, 0)
         parts = {
             "policy": native_policy(policy),
@@ -158,8 +171,11 @@ class Agent:
             if isinstance(task, Skills)
             else _hooks.rules(task, evaluator, proposer)
         )
-        given = settings(**options, budget=budget, time=time, simulations=simulations, at_least=at_least)
-        self._native = _native.Agent(rules, network, hook, given, parts, native_acting(acting, policy, verifier))
+        given = settings(
+            **options, budget=budget, time=time, simulations=simulations, at_least=at_least, threads=threads
+        )
+        own = None if planner is None else _hooks.planner_hook(planner)
+        self._native = _native.Agent(rules, network, hook, own, given, parts, native_acting(acting, policy, verifier))
 
         # Readings from a monitor or an evaluator of the user's are on scales of their own.
         self._flow = policy if isinstance(policy, FlowPolicy) else None
@@ -169,13 +185,15 @@ class Agent:
         stored = self._native.stored_thresholds(self._flow._native) if self._flow else None
         self.thresholds = thresholds or (replace(_thresholds(stored), **self._foreign) if stored else Thresholds())
 
-    def _play(
-        self, world: World, seed: int, thresholds: Thresholds, on_event: _hooks.OnEvent | None = None, **more: Any
-    ) -> _native.Run:
-        hooks = _hooks.WorldHooks(world, isinstance(self.task, Skills), on_event)
-        played = self._native.run(hooks, _playing(seed, thresholds) | {"events": hooks.events} | more)
-        hooks.pass_events_on()
-        return played
+    def _ready(self) -> _native.Agent:
+        return self._native.with_thresholds(astuple(self.thresholds), None)
+
+    def _log(
+        self, scenarios: Sequence[Scenario], purpose: Purpose, seed: int, numbers: range, explore: float
+    ) -> list[tuple[str, float]]:
+        """Each episode's line of a log, and its prediction. The scenarios take turns."""
+        trial = _native.Trial(self._ready(), [ScenarioHooks(it) for it in scenarios], seed)
+        return trial.play(purpose, numbers.start, numbers.stop, explore)
 
     def run(
         self,
@@ -193,16 +211,57 @@ class Agent:
             report: An HTML file to write, with a replay and the graph of each search.
             on_event: Gets each of `Run.events`, with its `text`, before the world's next step.
         """
-        page = None if report is None else (report, getattr(world, "steps_per_second", 30))
-        played = self._play(world, seed, self.thresholds, on_event, logs=log is not None, report=page)
+        page = None if report is None else (report, getattr(world, "steps_per_second", DEFAULTS["steps_per_second"]))
+        hooks = _hooks.WorldHooks(world, isinstance(self.task, Skills), on_event)
+        played = self._ready().run(hooks, seed, log is not None, page, hooks.events)
+        hooks.pass_events_on()
         if log is not None:
-            log.append(_episode(played))
+            version, episode = json.loads(played.episode())
+            log.append({"version": version, **episode})
         data = json.loads(played.json())
+        if data["predicted"] is None:
+            data["predicted"] = math.nan
         own = known_fields(Run, data)
         return Run(**own, stats={name: value for name, value in data.items() if name not in own})
 
+    def evaluate(
+        self,
+        scenario: Scenario,
+        *,
+        episodes: int,
+        seed: int = 0,
+        split: Split = "seen",
+        disturb: bool = False,
+        out: FilePath | None = None,
+        progress: Callable[[Outcome], object] | None = None,
+    ) -> Results:
+        """Plays the first `episodes` of the scenario's test worlds, which are those that a study meets.
+
+        Args:
+            out: A folder in which each episode is stored at once. Those that it already has are not played again. One
+                from other worlds, networks or settings is refused, and so is one from before a change to the source
+                file of the scenario or of a part of your own.
+            progress: Gets each episode as it ends, or is read back.
+        """
+        settings(episodes=episodes, seed=seed)
+        outcomes = []
+
+        def report(number: int, text: str) -> None:
+            outcomes.append(Outcome(episode=number, **known_fields(Outcome, json.loads(text))))
+            if progress is not None:
+                progress(outcomes[-1])
+
+        trial = _native.Trial(self._ready(), [ScenarioHooks(scenario, self._parts)], seed)
+        return Results._of(outcomes, **json.loads(trial.evaluate(episodes, split, disturb, out, report)))
+
     def record(
-        self, scenario: Scenario, *, episodes: int, seed: int = 0, explore: float = 0.5, out: FilePath | None = None
+        self,
+        scenario: Scenario,
+        *,
+        episodes: int,
+        seed: int = 0,
+        explore: float = DEFAULTS["explore"],
+        out: FilePath | None = None,
     ) -> list[dict[str, Any]]:
         """Plays `episodes` of the scenario's training worlds, and returns their log for `train_value`.
 
@@ -212,10 +271,7 @@ class Agent:
         settings(episodes=episodes, seed=seed)
 
         def play(numbers: range) -> list[dict[str, Any]]:
-            return [
-                _episode(self._play(scenario.world(case), case.agent_seed, self.thresholds, logs=True, explore=explore))
-                for case in cases("log", numbers, seed=seed)
-            ]
+            return [json.loads(line) for line, _ in self._log([scenario], "log", seed, numbers, explore)]
 
         if out is None:
             return play(range(episodes))
@@ -230,10 +286,12 @@ class Agent:
         draws = []
         for case in cases("log", episodes, seed=seed):
             world = _hooks.WorldHooks(scenario.world(case), isinstance(self.task, Skills))
-            draws += self._native.rollouts(world, _playing(case.agent_seed, self.thresholds))
+            draws += self._ready().rollouts(world, case.agent_seed)
         return draws
 
-    def calibrate(self, worlds: Iterable[World] | Scenario, *, false_alarms: float = 0.05) -> Thresholds:
+    def calibrate(
+        self, worlds: Iterable[World] | Scenario, *, false_alarms: float = DEFAULTS["false_alarms"]
+    ) -> Thresholds:
         """Plays an episode in each of some undisturbed worlds, and sets `thresholds` from those that succeed.
 
         A reading from another such episode then passes its threshold with a probability of `false_alarms` at most.
@@ -241,21 +299,17 @@ class Agent:
         unless the agent has a monitor or an evaluator of its own, or the gate got no threshold.
         """
         if hasattr(worlds, "world"):
-            series = cases("calibration", CALIBRATION_EPISODES)
+            series = cases("calibration", DEFAULTS["calibration_episodes"])
             starts = ((cast(Scenario, worlds).world(case), case.agent_seed) for case in series)
         else:
             starts = ((world, seed) for seed, world in enumerate(worlds))
-        runs = [self._play(world, seed, Thresholds(), explore=0.0) for world, seed in starts]
+        quiet, has_graphs = self._native.with_thresholds(astuple(Thresholds()), 0.0), isinstance(self.task, Skills)
+        runs = [quiet.run(_hooks.WorldHooks(world, has_graphs), seed, False, None, None) for world, seed in starts]
         self.thresholds = _thresholds(_native.calibrate(runs, false_alarms))
         if self._flow and not self._foreign and math.isfinite(self.thresholds.gap):
             calibrated = self._native.store_thresholds(self._flow._native, astuple(self.thresholds), false_alarms)
             object.__setattr__(self._flow, "_native", calibrated)
         return self.thresholds
-
-
-def _playing(seed: int, thresholds: Thresholds) -> dict[str, Any]:
-    defaults = {"explore": None, "logs": False, "report": None, "events": None}
-    return {"seed": seed, "thresholds": astuple(thresholds), **defaults}
 
 
 def _native_corrector(corrector: CorrectionHead | Corrector | None) -> object:
@@ -267,11 +321,6 @@ def _native_corrector(corrector: CorrectionHead | Corrector | None) -> object:
 def _thresholds(numbers: list[float]) -> Thresholds:
     gap, disagreement, spread, drop = numbers
     return Thresholds(gap=gap, disagreement=disagreement, spread=spread, drop=drop)
-
-
-def _episode(run: _native.Run) -> dict[str, Any]:
-    version, episode = json.loads(run.episode())
-    return {"version": version, **episode}
 
 
 def native_acting(acting: Acting, policy: Policy, verifier: object) -> str:
@@ -289,9 +338,9 @@ def native_acting(acting: Acting, policy: Policy, verifier: object) -> str:
     if draws is not None and not 1 <= draws <= MOST_DRAWS:
         raise _native.InputError(f"`draws` is from 1 to {MOST_DRAWS}, not {draws}")
     if draws is not None:
-        given["samples"] = draws
+        given.setdefault("samples", draws)
     elif not isinstance(policy, FlowPolicy):
-        given["samples"] = 1
+        given.setdefault("samples", 1)
     if verifier is None:
         given.pop("draws", None)
         given.pop("variants", None)

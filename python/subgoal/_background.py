@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from time import monotonic
 
 from . import _native
-from ._decision import Decision, decode
+from ._decision import Call, Decision, decode
 from ._tasks import Scene, SceneLike
 
 # The seconds between two looks at Ctrl-C.
@@ -26,7 +26,7 @@ class Latest:
         is_final: Whether the search of its scene has ended, by a proof, a limit or a cancel.
     """
 
-    decision: Decision[str]
+    decision: Decision[Call]
     is_current: bool
     is_final: bool
 
@@ -38,8 +38,8 @@ class Background:
     called on the search's own thread. An exception in one, or a bad scene, is raised by the next `latest` or `wait`.
     """
 
-    def __init__(self, native: _native.Background, give_back: Callable[[], None]) -> None:
-        self._native = native
+    def __init__(self, native: _native.Background, give_back: Callable[[], None], call: Callable[[str], Call]) -> None:
+        self._native, self._call = native, call
         # This also runs at exit, before the interpreter goes away under a callback.
         self._give_back = weakref.finalize(self, give_back)
 
@@ -62,7 +62,7 @@ class Background:
         if found is None:
             return None
         text, is_current, is_final = found
-        return Latest(decision=decode(text, str), is_current=is_current, is_final=is_final)
+        return Latest(decision=decode(text, self._call), is_current=is_current, is_final=is_final)
 
     def cancel(self) -> None:
         """Ends the search of the last scene with its best answer so far. A later scene starts it again."""

@@ -3,11 +3,39 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Generic, TypeVar
 
 G = TypeVar("G")
+
+
+class Call(str):
+    """A subgoal on a scene graph: its text, such as `(place box bin 0.25 0.1)`, with its parts.
+
+    The one that a sampler gets has no control values yet.
+    """
+
+    skill: str
+    arguments: tuple[str, ...]
+    control: tuple[float, ...]
+
+    def __new__(
+        cls, skill: str, arguments: Sequence[str] = (), control: Sequence[float] = (), _text: str | None = None
+    ) -> Call:
+        call = super().__new__(cls, _text or f"({' '.join([skill, *arguments, *map(str, control)])})")
+        call.skill, call.arguments, call.control = skill, tuple(arguments), tuple(control)
+        return call
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Call, (self.skill, self.arguments, self.control, str(self))
+
+
+def read_call(controls: Mapping[tuple[str, int], int], text: str) -> Call:
+    """`controls` counts those of each skill, by its name and the count of all its arguments."""
+    skill, *words = text[1:-1].split(" ")
+    objects = len(words) - controls[skill, len(words)]
+    return Call(skill, words[:objects], [float(word) for word in words[objects:]], text)
 
 
 def known_fields(kind: type[Any], data: dict[str, Any]) -> dict[str, Any]:

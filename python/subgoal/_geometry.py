@@ -2,34 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
+from ._decision import Call
 from ._tasks import Scene, SceneLike, Skills
-
-
-class Call(str):
-    """A subgoal as a sampler or a simulator gets it: its text, such as `(place box bin 0.25 0.1)`, with its parts.
-
-    A sampler's has no control values yet.
-    """
-
-    skill: str
-    arguments: tuple[str, ...]
-    control: tuple[float, ...]
-
-    def __new__(cls, skill: str, arguments: Sequence[str] = (), control: Sequence[float] = ()) -> Call:
-        call = super().__new__(cls, f"({' '.join([skill, *arguments, *map(repr, control)])})")
-        call.skill, call.arguments, call.control = skill, tuple(arguments), tuple(control)
-        return call
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Call, (self.skill, self.arguments, self.control)
-
 
 # From a scene, a subgoal, how many rows of control values are wanted, and a seed, to those rows.
 Sampler: TypeAlias = Callable[[Scene, Call, int, int], "ArrayLike | None"]

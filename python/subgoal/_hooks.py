@@ -8,7 +8,7 @@ import math
 import unicodedata
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 LISTS = ("values", "steps", "spread")
 TABLES = ("priors", "subgoal_values", "subgoal_steps")
+
+# From a scene and a seed to subgoals, or to None where there is no plan.
+OwnPlanner: TypeAlias = Callable[[Scene, int], Iterable[str | Subgoal] | None]
 
 
 def floats(numbers: ArrayLike) -> Floats:
@@ -88,6 +91,16 @@ def scene_hook(evaluator: Evaluator | None, proposer: Proposer | None, count: in
         return found
 
     return None if evaluator is None and proposer is None else hook
+
+
+def subgoal_texts(plan: Iterable[object] | None) -> list[str]:
+    if isinstance(plan, str):
+        raise InputError(f"a plan is a list of subgoals, not the text {plan!r}")
+    return [] if plan is None else [str(step) for step in plan]
+
+
+def planner_hook(planner: OwnPlanner) -> Callable[[Any, int], list[str]]:
+    return lambda scene, seed: subgoal_texts(planner(Scene(scene), seed))
 
 
 def seen(observation: Observation) -> _Seen:
@@ -160,6 +173,10 @@ class WorldHooks:
         if not np.isfinite(floats(action)).all():
             raise InputError(f"the expert's action is not finite: {action}")
         return floats(action).ravel().tolist(), bool(is_complete)
+
+    def succeeded(self) -> bool | None:
+        verdict = getattr(self.world, "succeeded", None)
+        return bool(verdict()) if callable(verdict) else None
 
     def shapes(self) -> list[_Shape]:
         shapes = []

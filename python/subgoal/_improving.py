@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, TypeAlias, TypedDict, Unpack, cast
 
 from . import _native
-from ._agent import Agent, _episode
+from ._agent import Agent
 from ._networks import Model
 from ._parts import Policy
-from ._planning import settings
-from ._scenario import Purpose, Scenario, ScenarioHooks, cases
-from ._tasks import FilePath, to_json
-
-# How each search plays, unless the agent's options say otherwise.
-SEARCH: dict[str, Any] = {"width": 16, "batch": 4, "budget": 128}
+from ._planning import DEFAULTS, settings
+from ._scenario import Purpose, Scenario, ScenarioHooks
+from ._tasks import FilePath
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +36,8 @@ class Improving(TypedDict, total=False):
 
     Attributes:
         model: The model to start from. Default: one that is trained on `episodes` exploring episodes.
-        agent: Keyword arguments of the `Agent` that plays. Default: width 16, batch 4 and budget 128.
-        seed, steps, budget, device: As for `train_value`, in each round.
+        agent: Keyword arguments of the `Agent` that plays. It searches as `subgoal improve` does by default.
+        seed, steps, budget, device, threads: As for `train_value`, in each round.
         progress: It is called with each round's figures as the round ends.
     """
 
@@ -50,47 +47,51 @@ class Improving(TypedDict, total=False):
     steps: int | None
     budget: int | None
     device: str
+    threads: int | None
     progress: Callable[[dict[str, Any]], object]
 
 
+def listed(scenarios: Scenario | Sequence[Scenario]) -> Sequence[Scenario]:
+    if isinstance(scenarios, list | tuple) and not hasattr(scenarios, "world"):
+        if not scenarios:
+            raise _native.InputError("give at least one scenario")
+        return scenarios
+    return [cast(Scenario, scenarios)]
+
+
 def play(
-    scenario: Scenario, policy: Policy, options: Mapping[str, Any], model: Model | None, assignment: Assignment
+    scenarios: Sequence[Scenario], policy: Policy, options: Mapping[str, Any], model: Model | None, given: Assignment
 ) -> list[tuple[str, float]]:
-    """Plays `assignment` in this process."""
-    agent = Agent(scenario.skills, policy, model=model, **(SEARCH | dict(options)))
-    lines = []
-    for case in cases(assignment.purpose, range(assignment.start, assignment.stop), seed=assignment.seed):
-        run = agent._play(
-            scenario.world(case), case.agent_seed, agent.thresholds, logs=True, explore=assignment.explore
-        )
-        lines.append((to_json(_episode(run)), json.loads(run.json())["predicted"]))
-    return lines
+    """Plays an assignment in this process."""
+    agent = Agent(scenarios[0].skills, policy, model=model, **(DEFAULTS["improving"] | dict(options)))
+    return agent._log(scenarios, given.purpose, given.seed, range(given.start, given.stop), given.explore)
 
 
 def improve_by(
-    player: Player, scenario: Scenario, rounds: int, episodes: int, out: FilePath, options: Improving
+    player: Player, scenarios: Sequence[Scenario], rounds: int, episodes: int, out: FilePath, options: Improving
 ) -> Model:
     """Runs the rounds, whose episodes `player` plays."""
     if unknown := options.keys() - Improving.__annotations__.keys():
         raise TypeError(f"improve got an unexpected keyword argument {min(unknown)!r}")
     if rounds < 0 or episodes < 1:
         raise _native.InputError("`rounds` must be 0 or more, and `episodes` 1 or more")
-    hooks, first = ScenarioHooks(scenario), options.get("model")
+    hooks, first = [ScenarioHooks(it) for it in scenarios], options.get("model")
     if first is not None and not isinstance(first, Model):
         first = Model.load(first)
     given = settings(
         rounds=rounds,
         episodes=episodes,
         out=out,
-        setting=f"{hooks.name} {hooks.version}",
+        setting=" ".join(f"{it.name} {it.version}" for it in hooks),
         seed=options.get("seed", 0),
         steps=options.get("steps"),
         budget=options.get("budget"),
+        threads=options.get("threads"),
         device=options.get("device", "cpu"),
     )
     progress: Callable[[dict[str, Any]], object] = options.get("progress", lambda _: None)
     model, all_rounds = _native.improve(
-        hooks.skills(),
+        hooks[0].skills(),
         None if first is None else first._native,
         given,
         lambda model, text: player(None if model is None else Model(model), Assignment(**json.loads(text))),
@@ -100,15 +101,22 @@ def improve_by(
 
 
 def improve(
-    scenario: Scenario, policy: Policy, *, rounds: int, episodes: int, out: FilePath, **options: Unpack[Improving]
+    scenario: Scenario | Sequence[Scenario],
+    policy: Policy,
+    *,
+    rounds: int,
+    episodes: int,
+    out: FilePath,
+    **options: Unpack[Improving],
 ) -> Model:
     """What `subgoal improve` does: each round plays `episodes` with the best model so far, and trains on from it.
 
     A new model is kept only if it is no worse in held-out worlds. The folder `out` always holds the best one, and the
     same call goes on from where it was stopped. The result's `report["rounds"]` has each round's figures.
+    Several scenarios with the same skills take turns from episode to episode.
     """
 
     def player(model: Model | None, assignment: Assignment) -> list[tuple[str, float]]:
-        return play(scenario, policy, options.get("agent", {}), model, assignment)
+        return play(listed(scenario), policy, options.get("agent", {}), model, assignment)
 
-    return improve_by(player, scenario, rounds, episodes, out, options)
+    return improve_by(player, listed(scenario), rounds, episodes, out, options)

@@ -97,7 +97,7 @@ class Subgoal:
     @property
     def words(self) -> str:
         """It without its brackets: `pick can`."""
-        return " ".join([self.skill, *self.arguments, *map(repr, self.control)])
+        return " ".join([self.skill, *self.arguments, *map(str, self.control)])
 
     def __str__(self) -> str:
         return f"({self.words})"
@@ -156,6 +156,7 @@ class World(Protocol):
     - simulating chunks: `fork()` returns a copy that knows nothing of coming disturbances;
     - recording demonstrations: `expert(subgoal)` returns an expert's next action, and whether the subgoal is already
       complete;
+    - a benchmark's own flag: `succeeded()` says whether the episode was won, and counts in evaluations and studies;
     - a replay that draws the world: `shapes()` returns `Solid`s, in the same order at every step. Its clock follows the
       attribute `steps_per_second`, by default 30.
     """

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import math
 import sys
 import threading
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import partial
 from numbers import Integral, Real
 from time import perf_counter
 from typing import Any, Generic, Literal, TypeAlias
 
 from . import _hooks, _native
 from ._background import Background
-from ._decision import Decision, decode
+from ._decision import Call, Decision, decode, read_call
 from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Model
 from ._parts import Domain, Evaluator, G, Proposer, S, SampledDomain
@@ -22,13 +24,16 @@ from ._tasks import FilePath, Scene, SceneLike, Skills, read_task, to_json
 
 Width: TypeAlias = int | Literal["auto"]
 
+# The library's own, where Python needs them.
+DEFAULTS: dict[str, Any] = json.loads(_native.defaults())
+
 # The subgoals that a proposer is asked for on a scene graph where the width is `auto`.
 AUTO_PROPOSALS = 4
 
 # The settings that are whole numbers, each with its least value.
 COUNTS = {
     **dict.fromkeys(("budget", "simulations", "memory", "horizon", "seed", "threads", "batch", "episodes", "delay"), 0),
-    **dict.fromkeys(("steps", "chunk", "chunks"), 1),
+    **dict.fromkeys(("steps", "chunk", "chunks", "processes"), 1),
 }
 
 # Those that are any number from 0 on, each with its greatest value.
@@ -67,8 +72,8 @@ def scene_search(
     if model is not None and not isinstance(model, Model):
         model = Model.load(model)
     hook = _hooks.scene_hook(evaluator, proposer, AUTO_PROPOSALS if width == "auto" else width, seed)
-    if batch is None:
-        batch = 4 if model is None and evaluator is None else 32
+    if batch is None and evaluator is not None:
+        batch = DEFAULTS["network_batch"]
     options = {"width": width, "batch": batch, "seed": seed, "propose": "value" if proposer is None else "prior"}
     return model._native if model else None, hook, options
 
@@ -122,6 +127,7 @@ class Planner:
         is_timed = _loading_time is not None
         native = native_skills(skills, sampler, simulator, noisy)
         self._native = _native.Planner(native, Scene.of(scene)._native, network, hook, given, is_timed)
+        self._call = partial(read_call, native.controls())
         self._turn = threading.RLock()
         self._switch = _native.Switch()
         self._warnings: list[str] = []
@@ -158,7 +164,7 @@ class Planner:
         simulations: int | None = None,
         at_least: float | None = None,
         first_proof: bool = False,
-    ) -> Decision[str]:
+    ) -> Decision[Call]:
         """Searches from where the planner is, until a proof or a limit.
 
         Args:
@@ -174,7 +180,7 @@ class Planner:
         given = settings(**limits, at_least=at_least, first_proof=bool(first_proof))
         with self._turn:
             self._switch = _native.Switch()
-            return decode(self._native.plan(given, self._switch), str)
+            return decode(self._native.plan(given, self._switch), self._call)
 
     def cancel(self) -> None:
         """Has a `plan` that is under way on another thread return its best answer so far."""
@@ -208,7 +214,7 @@ class Planner:
             with self._turn:
                 self._native.resume(native)
 
-        return Background(native, give_back)
+        return Background(native, give_back, self._call)
 
     def forget(self) -> None:
         """Drops the search graph and the last plan, as is needed after the evaluator has changed."""
@@ -227,7 +233,7 @@ def plan(
     at_least: float | None = None,
     first_proof: bool = False,
     **options: Any,
-) -> Decision[str]:
+) -> Decision[Call]:
     """What `subgoal plan` does: reads a task as `read_task` would, and searches once.
 
     The limits are those of `Planner.plan`, but the time includes loading. `options` are those of `Planner`.
@@ -242,7 +248,7 @@ def plan(
     try:
         planner = Planner(*task, _loading_time=left(), **options)
     except TimeoutError:
-        return dataclasses.replace(decode(_native.unknown_decision(), str), seconds=perf_counter() - started)
+        return dataclasses.replace(decode(_native.unknown_decision(), Call), seconds=perf_counter() - started)
     return planner.plan(
         time=left(),
         budget=budget,
@@ -265,7 +271,7 @@ class Search(Generic[S, G]):
         proposer: Called as `proposer(state, k, known, seed)` for up to `k` subgoals besides the `known` ones, in place
             of the domain's `subgoals`. The unproposed rest keeps `upper` at 1.
 
-    The other arguments are those of `Planner`.
+    The other arguments are those of `Planner`, but that the batch is the engine's own by default.
     """
 
     def __init__(
@@ -275,7 +281,7 @@ class Search(Generic[S, G]):
         evaluator: Evaluator | None = None,
         proposer: Proposer | None = None,
         width: Width = "auto",
-        batch: int = 16,
+        batch: int | None = None,
         temperature: float = 0.0,
         seed: int = 0,
     ) -> None:

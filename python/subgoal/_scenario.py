@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import inspect
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
 
 from . import _hooks, _native
-from ._networks import native_policy
+from ._networks import CorrectionHead, FlowPolicy, native_policy
 from ._parts import World
 from ._planning import settings
-from ._tasks import Skills
+from ._tasks import Scene, Skills
 
 Split: TypeAlias = Literal["seen", "unseen"]
 Purpose: TypeAlias = Literal["test", "demonstration", "log", "calibration"]
@@ -47,6 +49,9 @@ class Scenario(Protocol):
 
     It may also have a `name`, by default that of its skills, and a `policy` for a study that names none. A study plays
     its stored cells again when the source file of the scenario's class changes, or its `version`, if it has one.
+
+    For a study's baseline `rule`, `rule(scene)` gives the subgoals of a written rule, or None to give up. A study plots
+    success against `difficulty(scene)`, which gives a name and a number for an episode's first scene.
     """
 
     @property
@@ -70,22 +75,34 @@ def cases(
         yield Case(seed=for_world, split=split, disturb=disturb, purpose=purpose, episode=episode, agent_seed=for_agent)
 
 
-def source_digest(scenario: Scenario) -> str:
-    """A digest of the file that defines the scenario. A class from a prompt or a notebook has none."""
-    with contextlib.suppress(OSError, TypeError), open(inspect.getfile(type(scenario)), "rb") as file:
+def source_digest(part: object) -> str:
+    """A digest of the file that defines a function, or an object's class. One from a prompt or a notebook has none."""
+    with contextlib.suppress(OSError, TypeError), open(inspect.getfile(_definition(part)), "rb") as file:
         return hashlib.sha256(file.read()).hexdigest()[:16]
     return ""
 
 
-class ScenarioHooks:
-    """A scenario in the plain form that the native module calls. A copy on another machine has the same version."""
+def _definition(part: Any) -> Any:
+    if isinstance(part, functools.partial):
+        return _definition(part.func)
+    return part if inspect.isroutine(part) else type(part)
 
-    def __init__(self, scenario: Scenario) -> None:
+
+class ScenarioHooks:
+    """A scenario in the plain form that the native module calls. A copy on another machine has the same version.
+
+    The version also tells an agent's `parts` that are the user's own from others.
+    """
+
+    def __init__(self, scenario: Scenario, parts: Iterable[object] = ()) -> None:
         if not isinstance(getattr(scenario, "skills", None), Skills) or not hasattr(scenario, "world"):
             raise TypeError("a scenario needs `skills`, which are `Skills`, and a method `world`")
         self._scenario = scenario
         self.name = str(getattr(scenario, "name", scenario.skills.name))
         self.version = f"{getattr(scenario, 'version', '')} {source_digest(scenario)}"
+        for part in parts:
+            if not isinstance(part, FlowPolicy | CorrectionHead):
+                self.version += f" {_definition(part).__qualname__} {source_digest(part)}"
 
     def skills(self) -> _native.Skills:
         return self._scenario.skills._native
@@ -96,3 +113,18 @@ class ScenarioHooks:
 
     def world(self, case: str) -> _hooks.WorldHooks:
         return _hooks.WorldHooks(self._scenario.world(Case(**json.loads(case))), True)
+
+    def rule(self, scene: _native.Scene) -> list[str]:
+        if (rule := getattr(self._scenario, "rule", None)) is None:
+            raise _native.InputError(f"the world `{self.name}` has no written rule; give it a method `rule(scene)`")
+        return _hooks.subgoal_texts(rule(Scene(scene)))
+
+    def difficulty(self, scene: _native.Scene) -> tuple[str, float] | None:
+        difficulty = getattr(self._scenario, "difficulty", None)
+        if not callable(difficulty):
+            return None
+        match difficulty(Scene(scene)):
+            case (str() as name, number) if math.isfinite(number):
+                return name, float(number)
+            case other:
+                raise _native.InputError(f"`difficulty` gives a name and a finite number, not {other!r}")

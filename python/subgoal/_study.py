@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import multiprocessing
 import warnings
 from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,9 +15,6 @@ from ._networks import Model
 from ._planning import Width, scene_search, settings
 from ._scenario import Scenario, ScenarioHooks, Split
 from ._tasks import FilePath, to_json
-
-# The expansions of a profile's search where neither a budget nor a time is given.
-PROFILE_BUDGET = 1000
 
 
 class Study:
@@ -26,6 +25,7 @@ class Study:
 
     def __init__(self, spec: FilePath, out: FilePath, *, scenarios: Iterable[Scenario] = ()) -> None:
         self._scenarios = [ScenarioHooks(scenario) for scenario in scenarios]
+        self._spec, self._out = spec, out
         self._native = _native.Study(spec, out, self._scenarios)
         for warning in self._native.warnings():
             warnings.warn(warning, stacklevel=2)
@@ -39,25 +39,48 @@ class Study:
         """The numbers of the cells that the folder lacks."""
         return self._native.missing()
 
-    def run(self, cells: Iterable[int] | None = None, *, threads: int | None = None) -> None:
+    def run(
+        self, cells: Iterable[int] | None = None, *, threads: int | None = None, processes: int | None = None
+    ) -> None:
         """Plays `cells`, by default the missing ones, and stores each as it ends. Ctrl-C keeps those.
 
-        By default as many run at once as there are cores. With scenarios, which share the GIL, one runs at a time.
+        By default as many run at once as there are cores. Scenarios share the GIL, so with them one runs at a time,
+        unless so many `processes` play the cells. Those are spawned and get the scenarios pickled, so a script must
+        guard its work by `if __name__ == "__main__"`.
         """
-        default = 1 if self._scenarios else 0
-        self._native.run(self.missing() if cells is None else list(cells), threads or default)
+        settings(threads=threads, processes=processes)
+        numbers = self.missing() if cells is None else list(cells)
+        if processes is None:
+            return self._native.run(numbers, threads or (1 if self._scenarios else 0))
+        if threads is not None:
+            raise _native.InputError("give `threads` or `processes`, not both; a cell runs on one thread")
+        pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
+        try:
+            for job in as_completed([pool.submit(_play, self._spec, self._out, self._scenarios, it) for it in numbers]):
+                job.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def report(self) -> list[str]:
         """Writes the tables and the report from the stored cells, and returns the findings in words."""
         return self._native.report()
 
 
+def _play(spec: FilePath, out: FilePath, scenarios: list[ScenarioHooks], cell: int) -> None:
+    _native.Study(spec, out, scenarios).run([cell], 1)
+
+
 def run_study(
-    spec: FilePath, out: FilePath, *, scenarios: Iterable[Scenario] = (), threads: int | None = None
+    spec: FilePath,
+    out: FilePath,
+    *,
+    scenarios: Iterable[Scenario] = (),
+    threads: int | None = None,
+    processes: int | None = None,
 ) -> list[str]:
-    """What `subgoal study` does: runs the missing cells, writes the report, and returns the findings."""
+    """What `subgoal study` does: runs the missing cells by `Study.run`, and returns the report's findings."""
     study = Study(spec, out, scenarios=scenarios)
-    study.run(threads=threads)
+    study.run(threads=threads, processes=processes)
     return study.report()
 
 
@@ -78,7 +101,7 @@ def profile(
     scenario: Scenario,
     *,
     model: Model | FilePath | None = None,
-    widths: Iterable[Width] = (1, 2, 4, 8, 16),
+    widths: Iterable[Width] | None = None,
     batches: Iterable[int] | None = None,
     budget: int | None = None,
     time: float | None = None,
@@ -88,18 +111,13 @@ def profile(
     threads: int | None = None,
 ) -> Profile:
     """What `subgoal profile` does: times searches of the scenario's first scenes, at each width and batch."""
-    network, _, options = scene_search(model, None, None, "auto", None, seed)
-    if budget is None and time is None:
-        budget = PROFILE_BUDGET
-    given = settings(**options, budget=budget, time=time, threads=threads)
+    network, *_ = scene_search(model, None, None, "auto", None, seed)
+    given = settings(budget=budget, time=time, seed=seed, threads=threads)
     rows = {
-        "widths": list(widths),
-        "batches": [options["batch"]] if batches is None else list(batches),
+        "widths": None if widths is None else list(widths),
+        "batches": None if batches is None else list(batches),
         "repeats": repeats,
         "split": split,
-        "seed": seed,
     }
-    if not rows["widths"] or not rows["batches"]:
-        raise _native.InputError("a profile needs at least one of `widths` and of `batches`")
     data, table, svg = _native.profile(ScenarioHooks(scenario), network, given, to_json(rows))
     return Profile(**json.loads(data), table=table, svg=svg)

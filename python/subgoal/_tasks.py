@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 FilePath: TypeAlias = str | os.PathLike[str]
 SceneLike: TypeAlias = "Scene | networkx.DiGraph[Any] | Mapping[str, Any]"
 
+# A fact or a number's name: `"(on can table)"`, or `("on", "can", "table")`.
+Term: TypeAlias = str | tuple[str, ...]
+
+
+def text_of(term: Term) -> str:
+    return term if isinstance(term, str) else f"({' '.join(term)})"
+
 
 def to_json(value: object) -> str:
     """JSON text, with arrays as lists and scenes as node-link data."""
@@ -154,11 +161,35 @@ class Scene:
         """All its numbers by name, such as `(battery)` and `(x can)`. A list gives `(box-0 can)` and so on."""
         return self._native.numbers()
 
+    @property
+    def attributes(self) -> dict[str, dict[str, Any]]:
+        """For each object in order, its attributes by name. Each is a number, or a list of them."""
+        return self._native.attributes()
+
+    def holds(self, predicate: str, *arguments: str) -> bool:
+        """Whether a fact is among its `facts`, as in `scene.holds("on", "can", "table")`."""
+        return self._native.holds(predicate, arguments)
+
+    def relation(self, predicate: str) -> list[tuple[str, ...]]:
+        """The arguments of each of its facts of `predicate`."""
+        return [tuple(arguments) for arguments in self._native.relation(predicate)]
+
+    def number(self, function: str, *arguments: str) -> float:
+        """One of its `numbers`, as in `scene.number("x", "can")`. It raises `KeyError` if there is none."""
+        if (number := self._native.number(function, arguments)) is None:
+            raise KeyError(text_of((function, *arguments)))
+        return number
+
     def replace(
-        self, *, add: Iterable[str] = (), remove: Iterable[str] = (), numbers: Mapping[str, float] | None = None
+        self,
+        *,
+        add: Iterable[Term] = (),
+        remove: Iterable[Term] = (),
+        numbers: Mapping[Any, float] | None = None,
     ) -> Scene:
-        """A copy with some facts added and removed, and some numbers set."""
-        return Scene(self._native.replace(list(add), list(remove), dict(numbers or {})))
+        """A copy with some facts added and removed, and some numbers set. Each is named by its text or by a tuple."""
+        named = {text_of(term): number for term, number in (numbers or {}).items()}
+        return Scene(self._native.replace(list(map(text_of, add)), list(map(text_of, remove)), named))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Scene.of, (self.to_dict(),)

@@ -2,7 +2,7 @@
 
 Each training takes `steps` (default: by the size of the data), a `seed`, a `device` and `threads`. With `out`, it keeps
 checkpoints in that folder, goes on from one that the same training left there, and saves the network there. It
-releases the GIL, and Ctrl-C stops it.
+releases the GIL, and Ctrl-C stops it. A setting that is None has the default of `subgoal train`.
 """
 
 from __future__ import annotations
@@ -77,18 +77,21 @@ def write_episodes(path: FilePath, episodes: Iterable[Mapping[str, Any]]) -> Non
 
 
 def record_demonstrations(
-    scenario: Scenario, *, episodes: int, seed: int = 0, out: FilePath | None = None
+    scenario: Scenario, *, episodes: int, seed: int = 0, threads: int = 1, out: FilePath | None = None
 ) -> list[Demonstration]:
     """Lets the `expert` of the scenario's worlds play `episodes` of them, and keeps each subgoal that it achieved.
 
     The subgoals are drawn at random, those that the goal needs twice as often as the others. With `out`, they are
-    stored in that folder as they come, and episodes that it already has are not played again.
+    stored in that folder as they come, and episodes that it already has are not played again. As many worlds run at
+    once as there are `threads`, which pays if the simulator releases the GIL.
     """
-    settings(episodes=episodes, seed=seed)
+    settings(episodes=episodes, seed=seed, threads=threads)
     hooks = ScenarioHooks(scenario)
 
     def play(numbers: range) -> list[Demonstration]:
-        return list(map(_demonstration, _native.record_demonstrations(hooks, numbers.start, numbers.stop, seed)))
+        return list(
+            map(_demonstration, _native.record_demonstrations(hooks, numbers.start, numbers.stop, seed, threads))
+        )
 
     if out is None:
         return play(range(episodes))
@@ -144,7 +147,7 @@ def train_value(
 def train_policy(
     demonstrations: Iterable[Demonstration],
     *,
-    chunk: int = 64,
+    chunk: int | None = None,
     delay: int = 0,
     steps: int | None = None,
     seed: int = 0,
@@ -170,7 +173,7 @@ def train_verifier(
     demonstrations: Iterable[Demonstration],
     *,
     rollouts: Iterable[_native.Rollouts] = (),
-    chunk: int = 32,
+    chunk: int | None = None,
     steps: int | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -191,7 +194,7 @@ def train_corrector(
     policy: Policy,
     demonstrations: Iterable[Demonstration],
     *,
-    chunks: int = 40_000,
+    chunks: int | None = None,
     steps: int | None = None,
     seed: int = 0,
     device: str = "cpu",

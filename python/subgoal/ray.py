@@ -8,7 +8,7 @@ import functools
 import os
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
@@ -16,7 +16,7 @@ import ray
 import ray.cloudpickle
 
 from . import _native
-from ._improving import Assignment, Improving, improve_by, play
+from ._improving import Assignment, Improving, improve_by, listed, play
 from ._networks import FlowPolicy, Model
 from ._parts import Policy
 from ._scenario import Scenario
@@ -126,9 +126,11 @@ def _folder_of(files: Files) -> Iterator[str]:
 
 
 def _play_episodes(
-    parts: tuple[Scenario, Policy | Files, Mapping[str, Any]], model_files: Files | None, assignment: Assignment
+    parts: tuple[Sequence[Scenario], Policy | Files, Mapping[str, Any]],
+    model_files: Files | None,
+    assignment: Assignment,
 ) -> list[tuple[str, float]]:
-    scenario, policy, options = parts
+    scenarios, policy, options = parts
     if isinstance(policy, dict):
         with _folder_of(policy) as folder:
             policy = FlowPolicy.load(folder)
@@ -136,11 +138,11 @@ def _play_episodes(
     if model_files is not None:
         with _folder_of(model_files) as folder:
             model = Model.load(folder)
-    return play(scenario, policy, options, model, assignment)
+    return play(scenarios, policy, options, model, assignment)
 
 
 def improve(
-    scenario: Scenario,
+    scenario: Scenario | Sequence[Scenario],
     policy: Policy,
     *,
     rounds: int,
@@ -157,7 +159,7 @@ def improve(
     """
     with _connected(address, workers):
         portable = _files(policy) if isinstance(policy, FlowPolicy) else policy
-        parts = ray.put((scenario, portable, options.get("agent", {})))
+        parts = ray.put((listed(scenario), portable, options.get("agent", {})))
         remote = ray.remote(_play_episodes).options(num_cpus=1, max_retries=3)
 
         def player(model: Model | None, whole: Assignment) -> list[tuple[str, float]]:
@@ -174,4 +176,4 @@ def improve(
                     ray.cancel(task, force=True)
                 raise
 
-        return improve_by(player, scenario, rounds, episodes, out, options)
+        return improve_by(player, listed(scenario), rounds, episodes, out, options)

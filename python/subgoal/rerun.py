@@ -57,7 +57,7 @@ class _Logged:
     def event(self, event: dict[str, Any]) -> None:
         what, step = event["event"], event["step"]
         self._log(step, "events", rr.TextLog(event["text"], level="WARN" if what in WARNINGS else "INFO"))
-        if what == "planned":
+        if what == "planned" and event["value"] is not None:
             self._log(step, "value", rr.Scalars(event["value"]))
         if "plan" in event:
             self._log(step, "plan", rr.TextDocument("\n".join(event["plan"])))

@@ -20,7 +20,7 @@ from unified_planning.io import PDDLWriter
 from unified_planning.model import DurativeAction, Problem, ProblemKind
 from unified_planning.plans import ActionInstance, Plan, SequentialPlan, TimeTriggeredPlan
 
-from ._decision import Decision
+from ._decision import Call, Decision
 from ._native import InputError
 from ._planning import Planner
 from ._tasks import Scene, Skills
@@ -147,10 +147,10 @@ class Engine(engines.Engine, OneshotPlannerMixin):  # type: ignore[misc]
         return limits.get(decision.stop, Status.UNSOLVABLE_INCOMPLETELY), None, account
 
 
-def _plan(problem: Problem, decision: Decision[str], writer: PDDLWriter) -> Plan:
+def _plan(problem: Problem, decision: Decision[Call], writer: PDDLWriter) -> Plan:
     steps = []
-    for text in decision.plan:
-        action, *objects = map(writer.get_item_named, text[1:-1].split())
+    for call in decision.plan:
+        action, *objects = map(writer.get_item_named, (call.skill, *call.arguments))
         steps.append(ActionInstance(action, objects))
     if not problem.kind.has_continuous_time():
         return SequentialPlan(steps, problem.environment)

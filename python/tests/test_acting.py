@@ -145,7 +145,7 @@ def test_the_shipped_networks_run_with_a_simulating_verifier_and_under_a_delay()
     ours = fixtures.shipped("plug-insertion")
     agent = subgoal.Agent(ours.skills, ours.rtc_policy, model=ours.model, verifier="simulate", chunk=16, delay=4)
     run = agent.run(fixtures.Simulation("plug-insertion"))
-    assert run.success and run.stats["rehearsed"] > 0
+    assert run.success and run.stats["rollout_steps"] > 0
 
 
 def test_settings_that_cannot_work_are_refused_before_anything_moves():

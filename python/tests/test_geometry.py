@@ -246,7 +246,7 @@ def opening(bolts):
     return {"scene": start, "steps": steps, "end": "goal"}
 
 
-def test_rehearsals_teach_the_steps_where_every_move_can_be_undone():
+def test_expert_iteration_teaches_the_steps_where_every_move_can_be_undone():
     skills = DOOR.with_simulator(slide_or_push, noisy=False)
     log = [opening(bolts) for bolts in np.random.default_rng(0).random((20, 3)).tolist()]
     model = subgoal.train_value(skills, log, risk="learned", budget=3000, steps=600)

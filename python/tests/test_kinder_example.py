@@ -102,8 +102,7 @@ def test_a_block_at_the_front_of_the_shelf_is_moved_first(example):
     decision = planner.plan(budget=2000, at_least=0.5)
     assert decision.plan_complete
     for step in decision.plan:
-        skill, name, *control = step.strip("()").split()
-        layout = model.outcome(layout, skill, layout.names.index(name), [float(it) for it in control])
+        layout = model.outcome(layout, step.skill, layout.names.index(*step.arguments), step.control)
     assert layout.is_solved
     assert layout.things[0, 1] > 2.5
 
@@ -125,7 +124,7 @@ def test_the_shipped_policy_follows_a_route_and_then_sucks(example):
 
 def test_planners_are_compared_on_episodes_won_within_equal_time(example, tmp_path):
     def run(*episodes):
-        lines = [{"episode": n, "success": won, "planning_seconds": time} for n, (won, time) in enumerate(episodes)]
+        lines = [{"episode": n, "success": won, "search_seconds": time} for n, (won, time) in enumerate(episodes)]
         (tmp_path / "run").write_text("\n".join(map(json.dumps, [*lines, {"episodes": len(lines)}])))
         return example("compare").read_episodes(tmp_path / "run")
 

@@ -17,8 +17,6 @@ const MOST_RANDOM_MOVES: f64 = 4.0;
 /// A random move is chosen among the plain subgoals and this many with control values.
 const RANDOM_DRAWS: usize = 16;
 
-pub(crate) const DECISION_BUDGET: u64 = 500;
-
 /// What one problem's search may keep between episodes.
 const MEMORY: usize = 512 << 20;
 
@@ -38,14 +36,21 @@ pub struct Collecting {
 }
 
 impl Collecting {
+    /// The default of [`explore`](Self::explore).
+    pub const EXPLORE: f64 = 0.25;
+    /// The default of [`budget`](Self::budget).
+    pub const BUDGET: u64 = 500;
+    /// The default of [`max_steps`](Self::max_steps), and of a study of task files.
+    pub const MAX_STEPS: usize = 500;
+
     /// `episodes` in all, shared evenly among the scenes.
     pub fn new(episodes: usize) -> Self {
         Self {
             episodes,
             seed: 0,
-            explore: 0.25,
-            budget: DECISION_BUDGET,
-            max_steps: 500,
+            explore: Self::EXPLORE,
+            budget: Self::BUDGET,
+            max_steps: Self::MAX_STEPS,
             cancel: Cancel::new(),
         }
     }
@@ -55,17 +60,17 @@ impl Collecting {
         Self { seed, ..self }
     }
 
-    /// The mean share of random moves. Each episode draws its own, from 0 to twice this. Default: 0.25.
+    /// The mean share of random moves. Each episode draws its own, from 0 to twice this.
     pub fn explore(self, explore: f64) -> Self {
         Self { explore, ..self }
     }
 
-    /// The expansions for one decision. Default: 500.
+    /// The expansions for one decision.
     pub fn budget(self, budget: u64) -> Self {
         Self { budget, ..self }
     }
 
-    /// The steps after which an episode is cut off. Default: 500.
+    /// The steps after which an episode is cut off.
     pub fn max_steps(self, max_steps: usize) -> Self {
         Self { max_steps, ..self }
     }

@@ -1,13 +1,12 @@
-//! A failure-aware value network for scene graphs, and a planner that uses it.
+//! A failure-aware value network for scene graphs.
 //!
-//! [`collect`] plays [`Episode`]s, [`train`] turns successes and failures into a [`Model`], and a
-//! [`Planner`] answers scene after scene with it, or with the relaxed-plan heuristic alone. A
-//! [`Tournament`] or a [`language`] model picks the best of several candidates.
+//! [`collect`] plays [`Episode`]s, [`train`] turns successes and failures into a [`Model`], which guides a
+//! search as its [`scorer`]. A [`Tournament`] or a [`language`] model picks the best of several candidates.
 //!
 //! ```
 //! use subgoal_engine::{Limits, Options};
-//! use subgoal_graph::{Loading, Scene, Skills};
-//! use subgoal_values::{Collecting, Planner, Training, collect, train};
+//! use subgoal_graph::{Loading, Scene, SceneSearch, Skills};
+//! use subgoal_values::{Collecting, Training, collect, scorer, train};
 //!
 //! let skills = Skills::from_pddl(
 //!     "(define (domain shelf) (:predicates (held ?x) (shelved ?x))
@@ -22,8 +21,8 @@
 //! let episodes = collect(&skills, &[scene.clone()], &Collecting::new(50), &|_| {})?;
 //! let (model, _report) = train(&skills, &episodes, &Training::default().steps(20), &|_| {})?;
 //!
-//! let mut planner = Planner::new(skills, &scene, Some(model), Options::default(), &Loading::default())?;
-//! let decision = planner.plan(&Limits::default())?;
+//! let mut search = SceneSearch::new(skills, &scene, scorer(Some(&model)), Options::default(), &Loading::default())?;
+//! let decision = search.plan(&Limits::default())?;
 //! assert_eq!(decision.answer.subgoal.as_deref(), Some("(shelve cup)"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -34,16 +33,13 @@ mod error;
 pub mod language;
 mod model;
 mod network;
-mod planner;
 mod tournament;
 mod train;
 
 pub use collect::{Collecting, collect};
 pub use episode::{End, Episode, Log, Step, read_episodes, write_episodes};
 pub use error::Error;
-pub use model::{Model, Network};
-pub use planner::{Planner, evaluator, load_task, scorer};
-pub use subgoal_graph::{Decision, TaskEvaluator};
+pub use model::{Model, Network, scorer};
 pub use subgoal_learn::{Device, Progress};
 pub use tournament::{PairJudge, Standings, Tournament};
 pub use train::{Report, Risk, Score, Training, train};

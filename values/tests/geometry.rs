@@ -1,13 +1,13 @@
 //! Learning where to put things, from a careless log of a world that only this file knows.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 use subgoal_engine::{Answer, Limits, Options, Width};
-use subgoal_graph::{Fact, Loading, Numbers, Object, Scene, Skills};
+use subgoal_graph::{Call, Fact, Loading, Numbers, Object, Scene, SceneSearch, Skills};
 use subgoal_values::*;
 
 /// Jars stand on a shelf by their middles. They must not overlap, and that is all that the skills know.
@@ -78,12 +78,12 @@ static TRAINED: LazyLock<(Model, Report)> = LazyLock::new(|| {
     train(&skills(), &log(2500), &Training::default().steps(900).budget(30_000), &|_| {}).unwrap()
 });
 
-fn planner(model: &Model, girths: &[f64], width: usize) -> Planner {
+fn planner(model: &Model, girths: &[f64], width: usize) -> SceneSearch {
     let options = Options::default().width(Width::Fixed(width)).batch(4);
-    Planner::new(skills(), &scene(girths), Some(model.clone()), options, &Loading::default()).unwrap()
+    SceneSearch::new(skills(), &scene(girths), Arc::new(model.clone()), options, &Loading::default()).unwrap()
 }
 
-fn decide(planner: &mut Planner) -> Answer<String> {
+fn decide(planner: &mut SceneSearch) -> Answer<Call> {
     planner.plan(&Limits::unlimited().budget(60)).unwrap().answer
 }
 
@@ -140,7 +140,7 @@ fn a_model_with_geometry_is_stored_whole_and_refuses_other_controls() {
 }
 
 #[test]
-fn rehearsals_give_the_same_model_on_any_number_of_threads() {
+fn expert_iteration_gives_the_same_model_on_any_number_of_threads() {
     let [one, three] = [1, 3].map(|threads| {
         let training = || train(&skills(), &log(60), &Training::default().steps(24).budget(2000), &|_| {});
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

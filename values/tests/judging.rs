@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use subgoal_engine::{Limits, Options, Ranking, Width};
-use subgoal_graph::{Loading, Scene, Skills};
+use subgoal_graph::{Loading, Scene, SceneSearch, Skills};
 use subgoal_values::language::*;
-use subgoal_values::{Error, Planner, Tournament};
+use subgoal_values::{Error, Tournament};
 
 /// Replies by a rule, and keeps each batch of prompts.
 struct Scripted<F>(F, Mutex<Vec<Vec<String>>>);
@@ -120,11 +120,9 @@ fn the_proposer_decides_what_a_width_of_one_keeps() {
         let (skills, scene) = (Skills::from_pddl(text, "").unwrap(), Scene::from_pddl(text, "").unwrap());
         let options = Options::default().width(Width::Fixed(1)).ranking(Ranking::Prior);
         let proposer = Proposer::new(scripted(|_| vec![])).instruction(format!("Please leave {door}."));
-        let mut planner = Planner::new(skills, &scene, None, options, &Loading::default())
-            .unwrap()
-            .with_proposer(proposer)
-            .unwrap();
-        assert_eq!(planner.plan(&Limits::default()).unwrap().answer.subgoal, Some(format!("(leave {door})")));
+        let scorer = proposer.over(subgoal_values::scorer(None));
+        let mut search = SceneSearch::new(skills, &scene, scorer, options, &Loading::default()).unwrap();
+        assert_eq!(search.plan(&Limits::default()).unwrap().plan[0].arguments(), [door]);
     }
 }
 

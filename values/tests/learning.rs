@@ -1,9 +1,11 @@
 //! Small trainings whose right answers are known.
 
+use std::sync::Arc;
+
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use subgoal_engine::{Answer, Limits, Options, Stop};
-use subgoal_graph::{Fact, Loading, Object, Scene, Skills};
+use subgoal_graph::{Call, Fact, Loading, Object, Scene, SceneSearch, Skills};
 use subgoal_values::*;
 
 /// Each part is fitted with care, which works 9 times in 10, or rushed, which works 1 time in 2.
@@ -34,10 +36,15 @@ fn parts(sizes: &[f64]) -> Scene {
     scene
 }
 
-fn decide(skills: &Skills, model: &Model, scene: &Scene, budget: u64) -> Answer<String> {
-    let mut planner =
-        Planner::new(skills.clone(), scene, Some(model.clone()), Options::default(), &Loading::default())
-            .unwrap();
+fn decide(skills: &Skills, model: &Model, scene: &Scene, budget: u64) -> Answer<Call> {
+    let mut planner = SceneSearch::new(
+        skills.clone(),
+        scene,
+        Arc::new(model.clone()),
+        Options::default(),
+        &Loading::default(),
+    )
+    .unwrap();
     planner.plan(&Limits::unlimited().budget(budget)).unwrap().answer
 }
 
@@ -120,7 +127,7 @@ fn unstated_risk_is_learned_from_attributes() {
     let answer = decide(&unstated(), &model, &parts(&[0.2, 0.8]), 100);
     assert_eq!((answer.stop, answer.certified), (Stop::Exhausted, false));
     assert!((answer.value - 0.64).abs() < 0.1, "{answer:?}");
-    assert!(answer.plan.contains(&"(careful p0)".into()) && answer.plan.contains(&"(rush p1)".into()));
+    assert!(["(careful p0)", "(rush p1)"].iter().all(|step| answer.plan.iter().any(|own| own == step)));
 }
 
 #[test]
@@ -129,21 +136,6 @@ fn losing_more_often_than_the_skills_say_is_learned_on_top_of_them() {
     let (model, report) = train(&stated(), &episodes, &Training::default().steps(400), &|_| {}).unwrap();
     let answer = decide(&stated(), &model, &parts(&[1.0; 2]), 100);
     assert!(report.learned_risk && (answer.value - 0.36).abs() < 0.05, "{answer:?}");
-}
-
-#[test]
-fn a_scene_whose_loading_was_interrupted_is_still_the_present_one() {
-    let mut planner =
-        Planner::new(stated(), &parts(&[1.0]), None, Options::default(), &Loading::default()).unwrap();
-    let late = Loading::default().deadline(Some(std::time::Instant::now()));
-    assert!(planner.observe_scene(parts(&[1.0; 3000]), &late).is_err());
-    assert!(planner.plan(&Limits::default()).is_err());
-    planner.observe_facts(vec![Fact::new("fitted", ["p0"])], &"facts".into(), &Loading::default()).unwrap();
-    assert_eq!(
-        planner.plan(&Limits::default()).unwrap().answer.upper,
-        0.0,
-        "the old goal is met, the new one lost"
-    );
 }
 
 #[test]
@@ -250,9 +242,14 @@ fn a_scene_unlike_the_training_data_is_warned_of_and_not_called_calibrated() {
     for (scene, doubt) in
         [(parts(&[0.5, 1.5]), None), (bare, Some("missing")), (parts(&[0.5, 500.0]), Some("far from"))]
     {
-        let mut planner =
-            Planner::new(unstated(), &scene, Some(model.clone()), Options::default(), &Loading::default())
-                .unwrap();
+        let mut planner = SceneSearch::new(
+            unstated(),
+            &scene,
+            Arc::new(model.clone()),
+            Options::default(),
+            &Loading::default(),
+        )
+        .unwrap();
         let warnings: Vec<String> = planner.warnings().iter().map(ToString::to_string).collect();
         assert_eq!(warnings.len(), usize::from(doubt.is_some()), "{warnings:?}");
         assert!(

@@ -1,8 +1,10 @@
 //! A network is served the facts that it was trained on, whatever else the task keeps.
 
+use std::sync::Arc;
+
 use subgoal_engine::{Limits, Options};
-use subgoal_graph::{Loading, Scene, Skills};
-use subgoal_values::{Collecting, Planner, Training, collect, train};
+use subgoal_graph::{Loading, Scene, SceneSearch, Skills};
+use subgoal_values::{Collecting, Training, collect, train};
 
 #[test]
 fn facts_that_no_longer_matter_do_not_reach_a_model_of_stated_risk() {
@@ -19,7 +21,8 @@ fn facts_that_no_longer_matter_do_not_reach_a_model_of_stated_risk() {
     let [dropping, keeping] = [false, true].map(|keeps| {
         let loading = Loading::default().keep_all_facts(keeps);
         let mut planner =
-            Planner::new(skills.clone(), &scene, Some(model.clone()), Options::default(), &loading).unwrap();
+            SceneSearch::new(skills.clone(), &scene, Arc::new(model.clone()), Options::default(), &loading)
+                .unwrap();
         let facts = planner.task().facts(planner.task().start()).len();
         (facts, planner.plan(&Limits::unlimited().budget(1)).unwrap().answer.value)
     });

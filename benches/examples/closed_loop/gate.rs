@@ -1,12 +1,13 @@
 //! Success against System 1's time where things move: the gate, beside ungated chunks of several lengths.
 
-use subgoal_benches::{Plot, Point, Rate, Scale};
-use subgoal_engine::BoxError;
-use subgoal_fixtures::{FALSE_ALARMS, Trial, WorldKind};
-use subgoal_policies::{Blind, Run};
-use subgoal_values::Device;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
 
-use crate::{Bench, lead, success};
+use subgoal::policies::Blind;
+use subgoal::{BoxError, Config, Device, Plot, Point, Rate, Run, Scale, Trial};
+use subgoal_fixtures::WorldKind;
+
+use crate::{Bench, lead, recalibrated, success};
 
 const CHUNKS: [usize; 4] = [8, 16, 32, 64];
 
@@ -40,15 +41,23 @@ pub fn measure(bench: &Bench, full: &Trial) -> Result<Plot, BoxError> {
     let mut points = vec![Measured::new("gated".into(), &gated)];
     println!("gated: {}, {:.1} µs a step", points[0].rate, points[0].cost);
 
-    let ungated = CHUNKS.map(|chunk| (format!("chunk {chunk}"), full.clone().monitor(None).chunk(chunk)));
+    let ungated = CHUNKS.map(|chunk| {
+        let change = |config: &mut Config| {
+            (config.acting.gate, config.acting.chunk) = (false, NonZeroUsize::new(chunk))
+        };
+        (format!("chunk {chunk}"), full.with(change))
+    });
+    let blind = |to| {
+        let monitor = monitor.clone().blind(to);
+        full.with(|config| config.equip = Some(Arc::new(move |executor| executor.monitor(monitor.clone()))))
+    };
     let ablated = [
-        ("no context".to_owned(), full.clone().monitor(Some(monitor.clone().blind(Blind::Context)))),
-        ("no observation".to_owned(), full.clone().monitor(Some(monitor.blind(Blind::Observation)))),
-        ("no recovery".to_owned(), full.clone().alarms(0)),
+        ("no context".to_owned(), blind(Blind::Context)),
+        ("no observation".to_owned(), blind(Blind::Observation)),
+        ("no recovery".to_owned(), full.with(|config| config.acting.alarms = Some(0))),
     ];
     for (label, trial) in ungated.into_iter().chain(ablated) {
-        let thresholds = trial.calibrate(FALSE_ALARMS)?;
-        let runs = bench.runs(&trial.thresholds(thresholds))?;
+        let runs = bench.runs(&recalibrated(&trial?)?)?;
         let point = Measured::new(label, &runs);
         println!(
             "{}: {}, {:.1} µs a step; the gate leads by {}",

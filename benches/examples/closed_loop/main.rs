@@ -6,14 +6,15 @@ mod gate;
 mod oracle;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::{Parser, ValueEnum};
 use rayon::prelude::*;
-use subgoal_benches::{Calibration, Difference, Rate, figure};
-use subgoal_engine::{BoxError, Limits, Options, Ranking, Width};
-use subgoal_fixtures::{FALSE_ALARMS, Simulation, Split, Trial, Values, WorldKind};
-use subgoal_policies::{Contrastive, Rollouts, Run};
-use subgoal_values::Device;
+use subgoal::{
+    BoxError, Calibration, Config, Contrastive, Device, Difference, Propose, Rate, Rollouts, Run, Split,
+    Trial, Width, figure,
+};
+use subgoal_fixtures::{Simulation, Values, WorldKind};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Figure {
@@ -56,10 +57,8 @@ struct Bench {
 impl Bench {
     /// The calibrated system on unseen scenes.
     fn trial(&self, values: Values) -> Result<Trial, BoxError> {
-        let trial = Trial::new(self.world, self.world.policy(Device::Cpu)?)
-            .model(self.world.model(values, Device::Cpu)?);
-        let (thresholds, (options, limits)) = (trial.calibrate(FALSE_ALARMS)?, self.world.usual_search());
-        Ok(trial.search(options, limits).thresholds(thresholds).seed(self.seed).split(Split::Unseen))
+        let config = Config { values: Some(values.to_string()), ..Config::default() };
+        Ok(recalibrated(&Trial::new(Arc::new(self.world), config)?)?.seed(self.seed).split(Split::Unseen))
     }
 
     fn each<T: Send>(
@@ -76,6 +75,11 @@ impl Bench {
     fn unseen(&self, episode: usize) -> Simulation {
         Simulation::new(self.world, Split::Unseen, self.seed, episode)
     }
+}
+
+fn recalibrated(trial: &Trial) -> Result<Trial, BoxError> {
+    let thresholds = trial.calibration()?.thresholds;
+    Ok(trial.with(|config| config.thresholds = Some(thresholds))?)
 }
 
 fn success(runs: &[Run]) -> Rate {
@@ -118,10 +122,9 @@ fn ceiling(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
 fn ablations(bench: &Bench) -> Result<(), BoxError> {
     let values = [Values::SuccessOnly, Values::FailureAware, Values::Expectile];
     let trials = values.map(|values| bench.trial(values)).into_iter().collect::<Result<Vec<_>, _>>()?;
-    for ranking in [Ranking::Value, Ranking::Prior] {
-        let options = Options::default().width(Width::Fixed(4)).ranking(ranking);
-        let runs =
-            trials.iter().map(|trial| bench.runs(&trial.clone().search(options.clone(), Limits::default())));
+    for ranking in [Propose::Value, Propose::Prior] {
+        let narrow = |config: &mut Config| (config.width, config.propose) = (Some(Width::Fixed(4)), ranking);
+        let runs = trials.iter().map(|trial| bench.runs(&trial.with(narrow)?));
         let runs = runs.collect::<Result<Vec<_>, _>>()?;
         for (values, own) in values.iter().zip(&runs) {
             let gain = 100.0 * (success(own).share() / success(&runs[0]).share() - 1.0);
@@ -143,9 +146,7 @@ fn calibrated(runs: &[Run]) -> Calibration {
 fn calibration(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
     for split in [Split::Seen, Split::Unseen] {
         for width in [Width::Fixed(1), Width::Fixed(2), Width::Fixed(4), Width::Auto] {
-            let runs = bench.runs(
-                &full.clone().split(split).search(Options::default().width(width), Limits::default()),
-            )?;
+            let runs = bench.runs(&full.with(|config| config.width = Some(width))?.split(split))?;
             let Calibration { predicted, error, brier, constant_brier, .. } = calibrated(&runs);
             let predicted = 100.0 * predicted;
             println!(
@@ -158,7 +159,8 @@ fn calibration(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
 }
 
 fn replanning(bench: &Bench, full: &Trial) -> Result<(), BoxError> {
-    let [on, off] = [true, false].map(|replans| bench.runs(&full.clone().disturbed(true).replans(replans)));
+    let [on, off] = [true, false]
+        .map(|replans| bench.runs(&full.with(|config| config.acting.replan = replans)?.disturbed(true)));
     let (on, off) = (on?, off?);
     println!("disturbed, replanning on: {}; off: {}; {}", success(&on), success(&off), lead(&on, &off));
     Ok(())
@@ -170,7 +172,7 @@ fn draws(bench: &Bench, full: &Trial, verifier: Option<&Path>) -> Result<(), Box
         Some(folder) => Contrastive::load(folder, Device::Cpu)?,
         None => bench.world.verifier(Device::Cpu)?,
     };
-    let draws = subgoal_trials::Trial::from(full.clone().monitor(None)).rollouts(bench.episodes, &|_| {})?;
+    let draws = full.with(|config| config.acting.gate = false)?.rollouts(bench.episodes, &|_| {})?;
     println!("draws whose chunks end differently: {}", Rate::of(draws.iter().map(Rollouts::is_mixed)));
     let mut verdicts = Vec::new();
     for draw in &draws {
@@ -187,7 +189,7 @@ fn suits(figure: Figure, world: WorldKind) -> bool {
     match figure {
         Figure::Replanning => true,
         Figure::Gate | Figure::Draws => world != WorldKind::TotePacking,
-        _ => WorldKind::ALL.contains(&world),
+        _ => matches!(world, WorldKind::PlugInsertion | WorldKind::DrawerPacking),
     }
 }
 

@@ -4,10 +4,9 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
-use subgoal_engine::{BoxError, Status};
-use subgoal_fixtures::{Choices, Simulation, Trial, demonstrate};
-use subgoal_graph::Skills;
-use subgoal_policies::{Trace, World};
+use subgoal::policies::Trace;
+use subgoal::{BoxError, Choices, Skills, Status, Trial, World, demonstrate};
+use subgoal_fixtures::Simulation;
 
 /// Lets the demonstrator play an episode. Returns whether it won and, for each subgoal that it completed,
 /// whether the policy completes it in one try from the same state.
@@ -29,7 +28,7 @@ pub fn shadow(
         if !choices.is_achieved(&intention, &scene)? {
             return Ok((Choices::new(skills, &scene)?.status() == Status::Goal, matched));
         }
-        trial.executor().carry_out(&mut copy, &intention.subgoal, seed, &mut trace)?;
+        trial.config().executor()?.carry_out(&mut copy, &intention.subgoal, seed, &mut trace)?;
         matched.push(choices.is_achieved(&intention, &copy.scene()?)?);
     }
 }
@@ -39,7 +38,7 @@ pub fn shadow(
 /// It goes depth first through subgoals that bring the relaxed goal nearer, and puts off all others, so the
 /// plan that it finds has the fewest detours. Each set of facts is searched from once.
 pub fn working_plan(world: Simulation, skills: &Skills, trial: &Trial) -> Result<Option<usize>, BoxError> {
-    let (mut executor, mut seen, mut tries) = (trial.executor(), HashSet::new(), 0);
+    let (mut executor, mut seen, mut tries) = (trial.config().executor()?, HashSet::new(), 0);
     let mut queue = VecDeque::from([(world, None, 0)]);
     while let Some((mut world, intention, length)) = queue.pop_front() {
         let mut achieved = true;

@@ -8,11 +8,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use subgoal_benches::{Difference, Rate};
-use subgoal_engine::BoxError;
-use subgoal_graph::{Loading, Scene, Skills, read_text};
-use subgoal_values::Error;
-use subgoal_values::language::{Interpreter, Source};
+use subgoal::graph::read_text;
+use subgoal::language::{Interpreter, Source};
+use subgoal::values::Error;
+use subgoal::{BoxError, Difference, Loading, Rate, Scene, Skills};
 
 #[derive(Parser)]
 struct Arguments {

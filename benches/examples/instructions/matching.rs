@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use subgoal_engine::BoxError;
-use subgoal_graph::{Fact, Loading, Scene, Skills, Task};
+use subgoal::{BoxError, Fact, Loading, Scene, Skills, Task};
 
 type Words = BTreeSet<String>;
 

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use candle_core::Tensor;
-use subgoal_engine::*;
-use subgoal_learn::{Dense, Device, Weights};
+use subgoal::Device;
+use subgoal::engine::*;
+use subgoal::learn::{Dense, Weights};
 
 use crate::{race, task, treant_peer};
 

@@ -8,8 +8,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Parser;
-use subgoal_benches::{Machine, quantile};
-use subgoal_engine::BoxError;
+use subgoal::{BoxError, Machine, quantile};
 
 /// The command's allocator, for the peer too.
 #[global_allocator]

@@ -1,13 +1,16 @@
 //! What batches, threads, widths, budgets and deadlines cost on a task with a trained network.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
-use subgoal_benches::quantile;
-use subgoal_engine::{BoxError, Evaluator, Leaf, Limits, Options, Search, Stats, Width};
-use subgoal_graph::{Loading, State, SubgoalId, read_task};
-use subgoal_values::{Device, Model, Planner};
+use subgoal::engine::{Evaluator, Leaf, Stats};
+use subgoal::graph::{State, SubgoalId};
+use subgoal::{
+    BoxError, Config, Device, Limits, Loading, Model, Options, Planner, SceneSearch, Search, Width, quantile,
+    read_task,
+};
 
 use crate::race;
 
@@ -33,7 +36,7 @@ where
 pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxError> {
     let (skills, scene) = read_task(files, &Loading::default())?;
     let model = Model::load(model, Device::Cpu)?;
-    let task = subgoal_values::load_task(skills.clone(), &scene, Some(&model), &Loading::default())?;
+    let task = Arc::new(SceneSearch::load(skills.clone(), &scene, &model, &Loading::default())?);
     let pool = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     let [one_thread, another_thread, two_threads] = &*Box::leak(Box::new([pool(1)?, pool(1)?, pool(2)?]));
     let searches = |width: Width, batch: usize, pool: &'static ThreadPool, budget: u64| {
@@ -95,18 +98,18 @@ pub fn measure(files: &[PathBuf], model: &Path, budget: u64) -> Result<(), BoxEr
     })?;
 
     for (name, model) in [("the network", Some(&model)), ("no model", None)] {
-        let mut planner = Planner::new(
-            skills.clone(),
-            &scene,
-            model.cloned(),
-            Options::default().batch(32),
-            &Loading::default(),
-        )?;
+        let config = Config {
+            model: model.cloned(),
+            batch: Some(32),
+            time: Some(DEADLINE.as_secs_f64()),
+            ..Config::default()
+        };
+        let mut planner = Planner::new(skills.clone(), &scene, config)?;
         let (mut overruns, mut expansions) = (Vec::new(), Vec::new());
         for _ in 0..DEADLINE_RUNS {
-            planner.forget();
+            planner.search().forget();
             let started = Instant::now();
-            let decision = planner.plan(&Limits::unlimited().time(DEADLINE))?;
+            let decision = planner.plan()?;
             overruns.push(1e3 * (started.elapsed().as_secs_f64() - DEADLINE.as_secs_f64()));
             expansions.push(decision.answer.stats.expansions as f64);
         }

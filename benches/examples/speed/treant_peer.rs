@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use subgoal_engine::BoxError;
+use subgoal::BoxError;
 use treant::tree_policy::AlphaGoPolicy;
 use treant::{Evaluator, GameState, MCTS, MCTSManager, SearchHandle};
 

@@ -1,18 +1,18 @@
-//! Control values: the region that a precondition leaves them, the built-in sampler, advice to it, and the table of draws.
+//! Control values: the region that a precondition leaves them, the built-in sampler, proposal distributions, and the table of draws.
 
-mod advice;
 mod aims;
 mod cells;
 mod draws;
 mod obstacles;
+mod proposal;
 mod region;
 mod sampler;
 mod spans;
 
-pub(crate) use advice::Uninformed;
-pub use advice::{Advice, Advisor, Leeway, Normal};
 pub(crate) use aims::aims;
 pub(crate) use cells::Cells;
 pub(crate) use draws::Draws;
+pub(crate) use proposal::Uninformed;
+pub use proposal::{LearnedSampler, Normal, Proposal, Slack};
 pub(crate) use region::Region;
 pub(crate) use sampler::BuiltInSampler;

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::obstacles::Obstacles;
 use super::spans::{Line, Spans};
-use super::{Advice, Leeway, Region};
+use super::{Proposal, Region, Slack};
 use crate::expression::Real;
 use crate::interval::{Bounds, Interval};
 
@@ -125,9 +125,9 @@ impl<'a> BuiltInSampler<'a> {
         Some(point)
     }
 
-    /// Control values that follow `advice`, by its mode or else by a draw. They pass the precondition but for rounding.
-    pub fn follow(&self, advice: &Advice, is_mode: bool, rng: &mut Pcg64Mcg) -> Option<Point> {
-        let intent = advice.intent(self.bounds.len(), is_mode, rng)?;
+    /// Control values that follow `proposal`, by its mode or else by a draw. They pass the precondition but for rounding.
+    pub fn follow(&self, proposal: &Proposal, is_mode: bool, rng: &mut Pcg64Mcg) -> Option<Point> {
+        let intent = proposal.intent(self.bounds.len(), is_mode, rng)?;
         let within = |(&bound, share): (&Interval, &f64)| tidy(bound.low + bound.width() * share, bound);
         let start: Point = self.bounds.iter().zip(&intent.shares).map(within).collect();
         let nearest = self.obstacles().and_then(|obstacles| obstacles.nearest(&start));
@@ -146,17 +146,17 @@ impl<'a> BuiltInSampler<'a> {
         Some(point)
     }
 
-    pub fn leeway(&self, point: &[f64]) -> Vec<Leeway> {
-        let leeway = |(control, (&value, bound)): (usize, (&f64, &Interval))| {
+    pub fn slack(&self, point: &[f64]) -> Vec<Slack> {
+        let slack = |(control, (&value, bound)): (usize, (&f64, &Interval))| {
             let span = self.passing_spans(point, control).nearest(value);
             let span = span.unwrap_or(Interval::point(value));
-            Leeway {
+            Slack {
                 range: bound.width(),
                 share: if bound.width() > 0.0 { (value - bound.low) / bound.width() } else { 0.5 },
                 room: [value - span.low, span.high - value].map(|room| room.max(0.0)),
             }
         };
-        point.iter().zip(&self.bounds).enumerate().map(leeway).collect()
+        point.iter().zip(&self.bounds).enumerate().map(slack).collect()
     }
 
     /// Any point that passes.

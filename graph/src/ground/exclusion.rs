@@ -191,16 +191,16 @@ pub(super) fn refute_goal(
     loading: &Loading,
 ) -> Result<Option<Pairs>, Error> {
     let by_object = ByObject::new(ground, objects, loading)?;
-    let mut wishes = vec![Vec::new(); objects];
+    let mut goal_literals = vec![Vec::new(); objects];
     for &literal in &ground.goal.literals {
-        objects_of(ground, literal.fact()).for_each(|object| wishes[object].push(literal));
+        objects_of(ground, literal.fact()).for_each(|object| goal_literals[object].push(literal));
     }
-    for (object, wished) in wishes.iter().enumerate().filter(|(_, wished)| wished.len() > 1) {
+    for (object, literals) in goal_literals.iter().enumerate().filter(|(_, literals)| literals.len() > 1) {
         let achievers =
             by_object.touching[object].iter().map(|&number| &ground.subgoals[number as usize]).filter(|it| {
                 let mut achieves = false;
                 it.effect.visit(&mut |part| {
-                    achieves |= part.literals.iter().any(|literal| wished.contains(literal))
+                    achieves |= part.literals.iter().any(|literal| literals.contains(literal))
                 });
                 achieves
             });
@@ -217,7 +217,7 @@ pub(super) fn refute_goal(
         });
         if facts.len() <= MOST_FACTS {
             let pairs = Pairs::find(facts, &touching, &ground.subgoals, start, loading)?;
-            if !pairs.allow(&pairs.local(wished)) {
+            if !pairs.allow(&pairs.local(literals)) {
                 return Ok(Some(pairs));
             }
         }

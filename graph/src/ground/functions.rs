@@ -15,11 +15,11 @@ pub(super) struct Role {
     pub is_assigned: bool,
 }
 
-/// The role of each function. `wishes` are the goal and the failure set.
-pub(super) fn roles(skills: &Skills, wishes: [&Formula; 2], metric: &Metric) -> Vec<Role> {
+/// The role of each function. `goal_and_always` are the goal and the failure set.
+pub(super) fn roles(skills: &Skills, goal_and_always: [&Formula; 2], metric: &Metric) -> Vec<Role> {
     let functions = &skills.parts.vocabulary.functions;
     let mut roles = vec![Role { is_assigned: skills.is_simulated(), ..Role::default() }; functions.len()];
-    let mut conditions = wishes.to_vec();
+    let mut conditions = goal_and_always.to_vec();
     let mut updates = Vec::new();
     for skill in skills.parts.skills.iter().chain(&skills.parts.rules) {
         conditions.push(&skill.precondition);

@@ -63,7 +63,7 @@ fn is_word(name: &str) -> bool {
     !name.is_empty() && !name.starts_with(['?', ',']) && !name.ends_with(',') && !name.contains(is_separator)
 }
 
-fn checked(name: &str, place: &Place) -> Result<String, Error> {
+pub(crate) fn checked(name: &str, place: &Place) -> Result<String, Error> {
     if !is_word(name) {
         let rule = "a name is not empty, does not start with `?`, and has no space, bracket or semicolon, and no comma at an end";
         return Err(place.error(format!("{name:?} cannot be a name: {rule}")));

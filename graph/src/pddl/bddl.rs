@@ -95,12 +95,12 @@ pub(crate) fn read_bddl(definition: &Definition) -> Result<Scene, Error> {
     }
     BDDL_THINGS.check(scene.objects.len(), file)?;
 
-    let mut wished = Vec::new();
+    let mut goal_facts = Vec::new();
     for Located { expr, .. } in scene.goal.iter_mut().chain(&mut scene.constraints) {
-        mentions(expr, &mut wished);
+        mentions(expr, &mut goal_facts);
         *expr = without_negations(expr);
     }
-    let layout = Layout::new(&scene, &wished, &things, &wholes);
+    let layout = Layout::new(&scene, &goal_facts, &things, &wholes);
     if let Some((drawer, cabinet)) = layout.vague_cabinet() {
         return Err(file.error(format!(
             "`{cabinet}` has drawers, so name one of them, such as `{drawer}`, to open, close or fill"
@@ -127,7 +127,7 @@ struct Layout<'a> {
 impl<'a> Layout<'a> {
     fn new(
         scene: &'a Scene,
-        wished: &'a [Fact],
+        goal_facts: &'a [Fact],
         things: &'a BTreeMap<String, String>,
         wholes: &'a BTreeMap<String, String>,
     ) -> Self {
@@ -139,7 +139,7 @@ impl<'a> Layout<'a> {
             names: scene.objects.iter().map(|object| &*object.name).collect(),
             start: scene.facts().collect(),
             has_goal: scene.goal.is_some(),
-            mentioned: scene.facts().filter(|fact| !places_fixture(fact)).chain(wished).collect(),
+            mentioned: scene.facts().filter(|fact| !places_fixture(fact)).chain(goal_facts).collect(),
             things,
             wholes,
         }

@@ -214,7 +214,7 @@ impl<'a> Builder<'a> {
     /// A comparison holds, or fails, once one of its numbers has moved in a way that can bring that about.
     fn add_comparisons(&mut self) {
         let numeric = &self.ground.numeric;
-        let mut wishes = vec![Vec::new(); numeric.readers.len()];
+        let mut literals_of = vec![Vec::new(); numeric.readers.len()];
         for (comparison, fact) in numeric.comparisons.iter().zip(numeric.first_bit..) {
             for literal in [true, false].map(|positive| Literal::new(fact, positive)) {
                 if !self.read.get(literal.0) {
@@ -225,11 +225,11 @@ impl<'a> Builder<'a> {
                     for moved in self.moves(number, helpful) {
                         self.add(one(moved), one(literal.0)).reach = Reach::VAGUE;
                     }
-                    wishes[number as usize].push((literal, helpful));
+                    literals_of[number as usize].push((literal, helpful));
                 }
             }
         }
-        Motion::find_targets(&mut self.motions, &wishes);
+        Motion::find_targets(&mut self.motions, &literals_of);
     }
 
     /// A simulator may do anything, so nothing is out of reach.

@@ -41,13 +41,15 @@ impl Motion {
         Self { subgoal, updates: updates.to_vec(), accumulates, targets: Vec::new() }
     }
 
-    /// `wishes` has, for each number, the literals that read it, each with the moves of it that help.
-    pub fn find_targets(motions: &mut [Self], wishes: &[Vec<(Literal, Trend)>]) {
+    /// `literals_of` has, for each number, the literals that read it, each with the moves of it that help.
+    pub fn find_targets(motions: &mut [Self], literals_of: &[Vec<(Literal, Trend)>]) {
         let mut looked_at = 0;
         for motion in motions {
             for update in &motion.updates {
-                let (own, trend) = (&wishes[update.target as usize], update.trend());
-                motion.targets.extend(own.iter().filter(|wish| wish.1.overlaps(trend)).map(|wish| wish.0));
+                let (own, trend) = (&literals_of[update.target as usize], update.trend());
+                motion
+                    .targets
+                    .extend(own.iter().filter(|literal| literal.1.overlaps(trend)).map(|literal| literal.0));
             }
             motion.targets.sort_unstable();
             motion.targets.dedup();

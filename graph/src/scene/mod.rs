@@ -1,4 +1,5 @@
 mod flags;
+mod graphs;
 mod numbers;
 mod remarks;
 
@@ -7,8 +8,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use petgraph::graph::DiGraph;
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub(crate) use flags::Remark;
@@ -90,18 +89,32 @@ pub struct Object {
     pub kind: String,
     /// Its numbers by name: one for a height, four for a box.
     pub attributes: BTreeMap<String, Vec<f64>>,
+    /// They become facts as it joins a scene.
+    flags: Vec<String>,
     pub(crate) line: u32,
 }
 
 impl Object {
     /// An object with no attributes.
     pub fn new(name: &str, kind: &str) -> Self {
-        Self { name: folded(name), kind: folded(kind), attributes: BTreeMap::new(), line: 0 }
+        Self {
+            name: folded(name),
+            kind: folded(kind),
+            attributes: BTreeMap::new(),
+            flags: Vec::new(),
+            line: 0,
+        }
     }
 
     /// Adds an attribute.
     pub fn with(mut self, attribute: &str, numbers: impl IntoIterator<Item = f64>) -> Self {
         self.attributes.insert(folded(attribute), numbers.into_iter().collect());
+        self
+    }
+
+    /// Says that a predicate holds of it, as `held` does in `(held cup)`.
+    pub fn flag(mut self, predicate: &str) -> Self {
+        self.flags.push(predicate.to_owned());
         self
     }
 
@@ -174,8 +187,11 @@ impl Scene {
         crate::node_link::read(text, &place.into())
     }
 
-    /// Adds an object.
-    pub fn add_object(&mut self, object: Object) {
+    /// Adds an object, and a fact for each of its [flags](Object::flag).
+    pub fn add_object(&mut self, mut object: Object) {
+        for flag in std::mem::take(&mut object.flags) {
+            self.add_fact(Fact::new(&flag, [&*object.name]));
+        }
         self.objects.push(object);
     }
 
@@ -296,23 +312,5 @@ impl Scene {
     pub(crate) fn rough_bytes(&self) -> usize {
         let attributes: usize = self.objects.iter().map(|object| object.attributes.len()).sum();
         2000 + 700 * self.objects.len() + 200 * (attributes + self.facts.len() + self.numbers.len())
-    }
-
-    /// A petgraph view: a node for each object, a loop for each unary fact and an edge for each binary one.
-    /// Other facts, and those about a domain's constants, are only in [`facts`](Self::facts).
-    pub fn graph(&self) -> DiGraph<&Object, &Fact> {
-        let mut graph = DiGraph::new();
-        let mut nodes = FxHashMap::default();
-        for object in &self.objects {
-            nodes.entry(&object.name).or_insert_with(|| graph.add_node(object));
-        }
-        for fact in self.facts() {
-            if let [from @ to] | [from, to] = &fact.arguments[..]
-                && let (Some(&from), Some(&to)) = (nodes.get(from), nodes.get(to))
-            {
-                graph.add_edge(from, to, fact);
-            }
-        }
-        graph
     }
 }

@@ -10,7 +10,7 @@ use crate::{Error, State, SubgoalId, Task};
 /// After a surprise, the plan is tried from this many of its steps: those whose states are most like the present one.
 const RESTARTS: usize = 3;
 
-/// After this many steps in a row that follow guesses and come no nearer the goal, the robot is taken to be adrift.
+/// After this many steps in a row that follow guesses and come no nearer the goal, the search is stagnating.
 const MOST_STALLS: u32 = 6;
 
 type Steps = Vec<(State, SubgoalId)>;
@@ -69,7 +69,7 @@ impl Course {
     }
 
     /// Whether the guesses lead nowhere, and there is no whole plan to fall back on.
-    pub fn is_adrift(&self) -> bool {
+    pub fn is_stagnating(&self) -> bool {
         self.stalls >= MOST_STALLS && self.whole.is_none()
     }
 
@@ -167,8 +167,8 @@ impl Plan {
             if state.status() != Status::Open {
                 break;
             }
-            let (call, leeway) = (self.task.call(subgoal), self.task.leeway(planned, &[subgoal]).remove(0));
-            let Some(subgoal) = task.mend_keeping_gaps(&state, &call, &leeway) else { break };
+            let (call, slack) = (self.task.call(subgoal), self.task.slack(planned, &[subgoal]).remove(0));
+            let Some(subgoal) = task.mend_keeping_gaps(&state, &call, &slack) else { break };
             let Some(next) = task.meant_successor(&state, subgoal)? else { break };
             steps.push((state, subgoal));
             state = next;

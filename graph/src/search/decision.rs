@@ -1,14 +1,16 @@
+use std::ops::Deref;
+
 use serde::{Serialize, Serializer};
 use subgoal_engine::{Answer, Candidate, Stop};
 
-use crate::Change;
+use crate::{Call, Change};
 
-/// An answer with its subgoals by name. It serializes as `subgoal plan --json` prints it.
+/// An answer with its subgoals by name. It has the fields of that [`Answer`] too, and serializes as `subgoal plan --json` prints it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Decision {
     /// The search's answer.
-    pub answer: Answer<String>,
+    pub answer: Answer<Call>,
     /// For each of the answer's candidates, the relations that it should bring about.
     pub changes: Vec<Change>,
     /// The control values of the answer's subgoal.
@@ -29,12 +31,20 @@ impl Decision {
     }
 }
 
+impl Deref for Decision {
+    type Target = Answer<Call>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.answer
+    }
+}
+
 impl Serialize for Decision {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Described<'a> {
             #[serde(flatten)]
-            candidate: Candidate<String>,
+            candidate: Candidate<Call>,
             #[serde(flatten)]
             change: &'a Change,
         }
@@ -42,7 +52,7 @@ impl Serialize for Decision {
         #[derive(Serialize)]
         struct Whole<'a> {
             #[serde(flatten)]
-            answer: Answer<String>,
+            answer: Answer<Call>,
             control: &'a [f64],
             #[serde(skip_serializing_if = "<[f64]>::is_empty")]
             durations: &'a [f64],

@@ -1,19 +1,19 @@
 //! The search on scene graphs that every front goes through.
 
-mod advised;
 mod background;
 mod course;
 mod decision;
 mod grounding;
 mod guide;
 mod plan_file;
+mod proposing;
 mod widen;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use subgoal_engine::{Answer, Bans, Cache, Evaluator, Limits, Odds, Options, Search, Status, Without};
+use subgoal_engine::{Answer, Bans, Cache, Limits, Odds, Options, Search, Status, Without};
 
 pub use background::{Background, Latest};
 pub use decision::Decision;
@@ -24,10 +24,10 @@ use crate::{
     Error, Fact, Loading, Numbers, Place, Scene, Scorer, SearchError, SearchView, Skills, State, SubgoalId,
     Task, TaskEvaluator, Warning,
 };
-use advised::Advised;
 use course::Course;
 use grounding::Grounding;
 use guide::{Found, Guide};
+use proposing::Proposing;
 use widen::Progress;
 
 /// What a deadline keeps back for each candidate, to name it and to say what it changes.
@@ -39,7 +39,7 @@ const MOST_DRAWN_BYTES: usize = 64 << 20;
 /// With no costs, only a task with no more ground subgoals gets all of [`Limits::ECONOMY_FLOOR`].
 const TINY_TASK: u64 = 128;
 
-type TaskSearch = Search<Without<Advised>>;
+type TaskSearch = Search<Without<Proposing>>;
 
 /// Plans in a scene, is told what happened, and plans again.
 ///
@@ -140,23 +140,6 @@ impl SceneSearch {
         Self { cache: Some(cache), ..self }
     }
 
-    /// The same search where it is, with another scorer and an empty graph.
-    pub fn with_scorer(mut self, scorer: Arc<dyn Scorer>) -> Result<Self, SearchError> {
-        scorer.check(self.task.skills()).map_err(SearchError::Scorer)?;
-        self.scorer = scorer;
-        if self.scorer.needs_all_facts() && !self.task.keeps_all_facts() {
-            let scene = self.scene();
-            let loading = Loading::default().keep_all_facts(true).scope(self.scope_for(&scene));
-            let task = Task::load(self.task.skills().clone(), &scene, &loading)?;
-            self.start_afresh(Arc::new(task))?;
-        } else {
-            let state = self.state.clone();
-            self.start_afresh(Arc::clone(&self.task))?;
-            self.state = state;
-        }
-        Ok(self)
-    }
-
     /// The task that the search is in.
     pub fn task(&self) -> &Arc<Task> {
         &self.task
@@ -182,7 +165,7 @@ impl SceneSearch {
     }
 
     /// The same task, with the present state as its start. It needs no grounding.
-    pub fn task_from_here(&self) -> Result<Task, Error> {
+    fn task_from_here(&self) -> Result<Task, Error> {
         let scene = self.scene();
         let (frame, _) = self.task.frame_of(&scene)?;
         Ok(self.task.reframed(frame, scene, self.state.clone()))
@@ -337,7 +320,7 @@ impl SceneSearch {
         let control = answer.subgoal.map_or(Vec::new(), |subgoal| self.task.control(subgoal).to_vec());
         let steps = [&self.state].into_iter().chain(self.predicted()).zip(&answer.plan);
         let durations = steps.map_while(|(state, &subgoal)| self.task.duration(state, subgoal)).collect();
-        let mut answer = answer.map(|subgoal| self.task.name(subgoal));
+        let mut answer = answer.map(|subgoal| self.task.named(subgoal));
         answer.stats.seconds += searched.elapsed().as_secs_f64();
         Ok(Decision { changes, answer, control, durations })
     }
@@ -366,28 +349,12 @@ impl SceneSearch {
         self.run_widening(limits, bans)
     }
 
-    /// The same in an empty graph, with `evaluator` in place of the scorer's. It serves an evaluator that is only
-    /// borrowed, or is bound to its thread. That evaluator is for one task, so no focus is widened.
-    pub fn search_with(
-        &mut self,
-        evaluator: &mut dyn Evaluator<State, SubgoalId>,
-        limits: &Limits,
-        bans: &Bans<Fact>,
-    ) -> Result<Answer<SubgoalId>, SearchError> {
-        self.run(Some(evaluator), limits, bans)
-    }
-
-    fn run(
-        &mut self,
-        lent: Option<&mut dyn Evaluator<State, SubgoalId>>,
-        limits: &Limits,
-        bans: &Bans<Fact>,
-    ) -> Result<Answer<SubgoalId>, SearchError> {
+    fn run(&mut self, limits: &Limits, bans: &Bans<Fact>) -> Result<Answer<SubgoalId>, SearchError> {
         let started = Instant::now();
         if let Some(scene) = self.pending.as_ref().map(|pending| pending.scene().clone()) {
             self.ground(scene, &Loading::default().deadline(limits.deadline()).cancel(limits.switch()))?;
         }
-        if self.task.drawn_bytes() > MOST_DRAWN_BYTES && lent.is_none() {
+        if self.task.drawn_bytes() > MOST_DRAWN_BYTES {
             self.start_afresh(Arc::new(self.task_from_here()?.without_draws()))?;
         }
         let bans = bans.flat_map(|call| self.task.subgoals_named(call));
@@ -395,29 +362,24 @@ impl SceneSearch {
         let mut spent = 0;
         // A guide's search would spend the simulator's calls, which are the caller's to count.
         let may_ask = bans.is_empty() && !self.task.skills().is_simulated();
-        if self.course.is_adrift() && may_ask && (lent.is_some() || !self.scorer.is_heuristic()) {
+        if self.course.is_stagnating() && may_ask && !self.scorer.is_heuristic() {
             let found = self.ask_guide(&limits.after(0, started).half())?;
             steps = found.steps.unwrap_or(steps);
             spent = found.expansions;
         }
 
-        let kept =
-            self.restricted.take().filter(|it| lent.is_none() && it.domain().has_bans(&bans, &self.state));
+        let kept = self.restricted.take().filter(|it| it.domain().has_bans(&bans, &self.state));
         let search = match kept {
             Some(kept) => self.restricted.insert(kept),
-            None if lent.is_none() && bans.is_empty() => &mut self.search,
+            None if bans.is_empty() => &mut self.search,
             None => {
                 let domain =
-                    Without::new(advised(&self.task, &*self.scorer), bans.clone(), self.state.clone());
+                    Without::new(proposing(&self.task, &*self.scorer), bans.clone(), self.state.clone());
                 self.restricted.insert(Search::new(domain, self.options.clone())?)
             }
         };
         search.carry(self.course.carried(steps));
-        let limits = limits.after(spent, started);
-        let mut answer = match lent {
-            Some(evaluator) => search.run(&self.state, evaluator, &limits)?,
-            None => search.run(&self.state, &mut *self.evaluator, &limits)?,
-        };
+        let mut answer = search.run(&self.state, &mut *self.evaluator, &limits.after(spent, started))?;
         answer.stats.expansions += spent;
         // Learned risk may come from an object that the network was not shown.
         answer.calibrated &= answer.certified || !self.task.is_focused();
@@ -461,10 +423,10 @@ impl SceneSearch {
     }
 }
 
-fn advised(task: &Arc<Task>, scorer: &dyn Scorer) -> Advised {
-    Advised { task: Arc::clone(task), advisor: scorer.advisor(task) }
+fn proposing(task: &Arc<Task>, scorer: &dyn Scorer) -> Proposing {
+    Proposing { task: Arc::clone(task), learned_sampler: scorer.learned_sampler(task) }
 }
 
-fn unrestricted(task: &Arc<Task>, scorer: &dyn Scorer) -> Without<Advised> {
-    Without::new(advised(task, scorer), Bans::default(), task.start().clone())
+fn unrestricted(task: &Arc<Task>, scorer: &dyn Scorer) -> Without<Proposing> {
+    Without::new(proposing(task, scorer), Bans::default(), task.start().clone())
 }

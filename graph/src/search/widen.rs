@@ -44,7 +44,7 @@ impl SceneSearch {
                 Ok(Some(wider)) => wider,
                 Ok(None) if answer.stop != Stop::Budget => return Ok(answer),
                 Ok(None) => {
-                    answer = self.run(None, &left, bans)?.after(&answer.stats);
+                    answer = self.run(&left, bans)?.after(&answer.stats);
                     continue;
                 }
                 Err(SearchError::Input(Error::Interrupted)) => {
@@ -53,7 +53,7 @@ impl SceneSearch {
                 }
                 Err(SearchError::Input(Error::TooLarge { .. })) => {
                     self.progress.is_widest = true;
-                    return Ok(self.run(None, &left, bans)?.after(&answer.stats));
+                    return Ok(self.run(&left, bans)?.after(&answer.stats));
                 }
                 Err(error) => return Err(error),
             };
@@ -87,9 +87,9 @@ impl SceneSearch {
     /// A search that ends early if the focus has had its chance.
     fn run_in_focus(&mut self, limits: &Limits, bans: &Bans<Fact>) -> Result<Answer<SubgoalId>, SearchError> {
         if !self.may_widen() {
-            return self.run(None, limits, bans);
+            return self.run(limits, bans);
         }
-        let answer = self.run(None, &limits.clone().within(self.patience_left().max(1)), bans)?;
+        let answer = self.run(&limits.clone().within(self.patience_left().max(1)), bans)?;
         self.progress.fruitless =
             if answer.plan_complete { 0 } else { self.progress.fruitless + answer.stats.expansions };
         Ok(answer)

@@ -4,7 +4,7 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
 use super::{SubgoalId, Task};
-use crate::{Fact, Leeway, State};
+use crate::{Fact, Slack, State};
 
 /// A gap of less than this share of a control's range is taken to be meant.
 const MEANT_GAP: f64 = 0.12;
@@ -20,12 +20,12 @@ impl Task {
         self.subgoals_named(call).into_iter().find_map(|subgoal| self.nearest_applicable(state, subgoal))
     }
 
-    /// The same, but a small gap that the subgoal had in its `planned` leeway is kept. If a neighbour has come to stand a
+    /// The same, but a small gap that the subgoal had in its `planned` slack is kept. If a neighbour has come to stand a
     /// millimetre nearer, the place moves by a millimetre too, and stays as safe as it was planned to be.
-    pub fn mend_keeping_gaps(&self, state: &State, call: &Fact, planned: &[Leeway]) -> Option<SubgoalId> {
+    pub fn mend_keeping_gaps(&self, state: &State, call: &Fact, planned: &[Slack]) -> Option<SubgoalId> {
         let mut subgoal = self.mend(state, call)?;
         for (control, planned) in planned.iter().enumerate().filter(|_| !self.skills().has_sampler()) {
-            let Some(&now) = self.leeway(state, &[subgoal])[0].get(control) else { break };
+            let Some(&now) = self.slack(state, &[subgoal])[0].get(control) else { break };
             let mut values = self.control(subgoal).to_vec();
             values[control] = shifted(values[control], planned, &now);
             let moved = self.with_control(self.without_control(subgoal), &values);
@@ -53,7 +53,7 @@ impl Task {
 }
 
 /// `value`, moved so that the room on its two sides has the planned proportions.
-fn shifted(value: f64, planned: &Leeway, now: &Leeway) -> f64 {
+fn shifted(value: f64, planned: &Slack, now: &Slack) -> f64 {
     let least = planned.room[0].min(planned.room[1]);
     if least <= 1e-9 * planned.range || least >= MEANT_GAP * planned.range {
         return value;

@@ -1,3 +1,4 @@
+mod call;
 mod change;
 mod likeness;
 mod load;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use rustc_hash::FxBuildHasher;
 use subgoal_engine::{Ask, Attempt, BoxError, Domain, Limits, Outcomes, Simulated, Status, Steps, Subgoals};
 
+pub use call::Call;
 pub use change::Change;
 pub use likeness::TOLERANCE;
 pub(crate) use locate::Located;
@@ -360,18 +362,18 @@ impl Task {
 
     /// The facts that the goal or the failure set mentions: each with whether it is wanted true, and
     /// whether `state` has it as wanted.
-    pub fn wishes(&self, state: &State) -> Vec<(Atom<'_>, bool, bool)> {
+    pub fn goal_literals(&self, state: &State) -> Vec<(Atom<'_>, bool, bool)> {
         let mut literals: Vec<Literal> = Vec::new();
         for condition in [&self.ground.goal, &self.ground.always] {
             condition.visit(&mut |literal| literals.push(literal));
         }
         let fact = |literal: &Literal| self.ground.facts.list.get(literal.fact() as usize);
         literals.retain(|literal| fact(literal).is_some_and(|fact| self.frame.is_about_focus(fact)));
-        let wish = |literal: Literal| {
+        let describe = |literal: Literal| {
             let atom = Atom::new(&self.ground.facts.list[literal.fact() as usize]);
             (atom, literal.is_positive(), state.bits().get(literal.fact()) == literal.is_positive())
         };
-        literals.into_iter().map(wish).collect()
+        literals.into_iter().map(describe).collect()
     }
 
     /// The subgoal's skill and arguments by number.

@@ -13,12 +13,12 @@ use subgoal_engine::Subgoals;
 use super::{SubgoalId, Task};
 use crate::controls::{BuiltInSampler, Region, Uninformed, aims};
 use crate::limits::DRAWS;
-use crate::{Advice, Advisor, Error, RelaxedPlan, Scene, State};
+use crate::{Error, LearnedSampler, Proposal, RelaxedPlan, Scene, State};
 
 /// For each subgoal that is asked for, the built-in sampler may repeat itself this often.
 const REPEATS: usize = 4;
 
-/// Where nothing at all is found in a state, the built-in sampler starts over this often. With advice it does so once,
+/// Where nothing at all is found in a state, the built-in sampler starts over this often. With a learned one it does so once,
 /// since a search by a model meets far more dead ends than it can afford to make sure of.
 const LAST_TRIES: usize = 16;
 
@@ -26,13 +26,13 @@ const LAST_TRIES: usize = 16;
 const MOST_LATER: usize = 64;
 
 /// Beside a learned sampler, this share of the draws is still the built-in one's.
-const UNADVISED: f64 = 0.1;
+const UNINFORMED: f64 = 0.1;
 
 /// A skill with its arguments, and how its draws stand.
 struct Source<'a> {
     subgoal: SubgoalId,
     built_in: BuiltInSampler<'a>,
-    advice: Option<Advice>,
+    proposal: Option<Proposal>,
     /// Whether the user's sampler has passed it on, or there is none.
     is_built_in: bool,
     has_aims: bool,
@@ -44,7 +44,7 @@ struct Source<'a> {
 struct Drawing<'a> {
     task: &'a Task,
     state: &'a State,
-    advisor: Option<&'a dyn Advisor>,
+    learned_sampler: Option<&'a dyn LearnedSampler>,
     /// Whether the state has had no draw before these.
     is_first: bool,
     rng: Pcg64Mcg,
@@ -57,31 +57,26 @@ struct Drawing<'a> {
 impl Task {
     /// Up to `count` applicable subgoals with control values, the likeliest to help first. Finding none proves nothing.
     pub fn draw(&self, state: &State, count: usize, seed: u64) -> Result<Vec<SubgoalId>, Error> {
-        self.draw_advised(state, count, seed, None)
+        self.draw_with(state, count, seed, None)
     }
 
     /// The same as someone might draw who knows nothing of the risks. Unlike [`draw`](Self::draw), it favours no
     /// subgoal and leaves gaps of many sizes, so a log of such draws shows how large a gap must be.
     pub fn draw_loosely(&self, state: &State, count: usize, seed: u64) -> Result<Vec<SubgoalId>, Error> {
         // The first draw of a state is always the same.
-        Ok(self
-            .draw_advised(state, count + 1, seed, Some(&Uninformed))?
-            .into_iter()
-            .rev()
-            .take(count)
-            .collect())
+        Ok(self.draw_with(state, count + 1, seed, Some(&Uninformed))?.into_iter().rev().take(count).collect())
     }
 
-    /// The same by the advice of a learned sampler, if there is one.
-    pub fn draw_advised(
+    /// The same from the proposals of a learned sampler, if there is one.
+    pub fn draw_with(
         &self,
         state: &State,
         count: usize,
         seed: u64,
-        advisor: Option<&dyn Advisor>,
+        learned_sampler: Option<&dyn LearnedSampler>,
     ) -> Result<Vec<SubgoalId>, Error> {
         let (Subgoals::All(mut offered) | Subgoals::Proposed(mut offered)) =
-            self.offer(state, count, &[], seed, advisor)?
+            self.offer(state, count, &[], seed, learned_sampler)?
         else {
             return Ok(Vec::new());
         };
@@ -96,7 +91,7 @@ impl Task {
         count: usize,
         known: &[SubgoalId],
         seed: u64,
-        advisor: Option<&dyn Advisor>,
+        learned_sampler: Option<&dyn LearnedSampler>,
     ) -> Result<Subgoals<SubgoalId>, Error> {
         if self.is_doubtful_dead_end(state) {
             return Ok(Subgoals::Partial(Vec::new()));
@@ -112,7 +107,7 @@ impl Task {
         let mut drawing = Drawing {
             task: self,
             state,
-            advisor,
+            learned_sampler,
             is_first: known.is_empty(),
             rng: Pcg64Mcg::seed_from_u64(seed),
             plan: OnceCell::new(),
@@ -122,7 +117,7 @@ impl Task {
         };
         drawing.fill(&controlled, count, known)?;
         // An empty offer ends the asking, and with nothing else to do here that would give the state up for bad luck.
-        for _ in 0..if advisor.is_some() { 1 } else { LAST_TRIES } {
+        for _ in 0..if learned_sampler.is_some() { 1 } else { LAST_TRIES } {
             if known.is_empty()
                 && plain.is_empty()
                 && drawing.drawn.is_empty()
@@ -185,7 +180,7 @@ impl<'a> Drawing<'a> {
         self.plan.get_or_init(|| self.task.relaxed_plan(self.state).unwrap_or_default())
     }
 
-    /// With advice, the heaviest comes first. Otherwise those in the relaxed plan do, and among equals the one with
+    /// With proposals, the heaviest comes first. Otherwise those in the relaxed plan do, and among equals the one with
     /// least room, which will be hardest later.
     fn sources(&self, controlled: &[SubgoalId], known: &[SubgoalId]) -> Result<Vec<Source<'a>>, Error> {
         let task = self.task;
@@ -193,7 +188,7 @@ impl<'a> Drawing<'a> {
             Some(Source {
                 subgoal,
                 built_in: task.built_in_sampler(self.state, subgoal)?,
-                advice: None,
+                proposal: None,
                 is_built_in: !task.skills().has_sampler(),
                 has_aims: false,
                 is_spent: false,
@@ -202,15 +197,13 @@ impl<'a> Drawing<'a> {
         };
         let mut sources: Vec<Source> = controlled.iter().filter_map(source).collect();
         sources.retain(|source| source.built_in.has_room() != Some(false));
-        if let Some((advisor, first)) = self.advisor.zip(sources.first()) {
+        if let Some((learned_sampler, first)) = self.learned_sampler.zip(sources.first()) {
             let subgoals: Vec<_> = sources.iter().map(|source| source.subgoal).collect();
-            let advice = advisor.advise(task, self.state, &subgoals).map_err(|cause| Error::Callback {
-                callback: "learned sampler",
-                subgoal: task.name(first.subgoal),
-                cause,
+            let proposals = learned_sampler.propose(task, self.state, &subgoals).map_err(|cause| {
+                Error::Callback { callback: "learned sampler", subgoal: task.name(first.subgoal), cause }
             })?;
-            sources.iter_mut().zip(advice).for_each(|(source, advice)| source.advice = Some(advice));
-            let weight = |source: &Source| source.advice.as_ref().map_or(0.0, |advice| advice.weight);
+            sources.iter_mut().zip(proposals).for_each(|(source, proposal)| source.proposal = Some(proposal));
+            let weight = |source: &Source| source.proposal.as_ref().map_or(0.0, |proposal| proposal.weight);
             sources.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
         } else if sources.len() > 1 {
             let is_aside = |source: &Source| self.plan().subgoals.binary_search(&source.subgoal).is_err();
@@ -247,8 +240,8 @@ impl<'a> Drawing<'a> {
         let sure = usize::from(earlier == 0);
         shares[0] = sure;
         let steepness = if earlier + count <= 2 * sources.len() { 2.0 } else { 1.0 };
-        let weight = |(source, rank): (&Source, u32)| match &source.advice {
-            Some(advice) => advice.weight.max(f64::MIN_POSITIVE),
+        let weight = |(source, rank): (&Source, u32)| match &source.proposal {
+            Some(proposal) => proposal.weight.max(f64::MIN_POSITIVE),
             None => f64::from(rank).powf(-steepness),
         };
         if let Ok(ranks) = WeightedIndex::new(sources.iter().zip(1..).map(weight)) {
@@ -296,9 +289,9 @@ impl<'a> Drawing<'a> {
         let (wanted, mut misses) = (self.drawn.len() + count, 0);
         for _ in 0..count * (1 + REPEATS) {
             let is_mode = self.is_first && self.drawn.is_empty() && misses == 0;
-            let point = match &source.advice {
-                Some(advice) if is_mode || !self.rng.random_bool(UNADVISED) => {
-                    source.built_in.follow(advice, is_mode, &mut self.rng)
+            let point = match &source.proposal {
+                Some(proposal) if is_mode || !self.rng.random_bool(UNINFORMED) => {
+                    source.built_in.follow(proposal, is_mode, &mut self.rng)
                 }
                 _ => {
                     self.aim(source);

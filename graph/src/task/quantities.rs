@@ -1,7 +1,7 @@
 //! A task's numbers by their places, for evaluators.
 
 use super::{Atom, SubgoalId, Task};
-use crate::{Leeway, State};
+use crate::{Slack, State};
 
 impl Task {
     /// The numbers of `state` in a fixed order, NaN where one is undefined. An atom's symbol is a place among the
@@ -40,8 +40,8 @@ impl Task {
             .collect()
     }
 
-    /// For each of `subgoals`, the leeway of each control. A subgoal with an unbounded control has none.
-    pub fn leeway(&self, state: &State, subgoals: &[SubgoalId]) -> Vec<Vec<Leeway>> {
+    /// For each of `subgoals`, the slack of each control. A subgoal with an unbounded control has none.
+    pub fn slack(&self, state: &State, subgoals: &[SubgoalId]) -> Vec<Vec<Slack>> {
         let mut all = Vec::with_capacity(subgoals.len());
         for alike in subgoals.chunk_by(|&a, &b| self.without_control(a) == self.without_control(b)) {
             let sampler = self.built_in_sampler(state, self.without_control(alike[0]));
@@ -49,7 +49,7 @@ impl Task {
             all.extend(
                 alike
                     .iter()
-                    .map(|&it| sampler.as_ref().map_or(Vec::new(), |own| own.leeway(self.control(it)))),
+                    .map(|&it| sampler.as_ref().map_or(Vec::new(), |own| own.slack(self.control(it)))),
             );
         }
         all

@@ -47,39 +47,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         Self { planner, executor, judge: None, listener: None }
     }
 
-    /// Lets it replan, and sets [`Acting::replans`].
-    pub fn replans(mut self, replans: usize) -> Self {
-        self.executor.acting.replan = true;
-        self.executor.acting.replans = replans;
-        self
-    }
-
-    /// Turns [`Acting::replan`] off.
-    pub fn without_replanning(mut self) -> Self {
-        self.executor.acting.replan = false;
-        self
-    }
-
-    /// Sets [`Acting::retries`].
-    pub fn retries(mut self, retries: usize) -> Self {
-        self.executor.acting.retries = Some(retries);
-        self
-    }
-
-    /// Sets [`Acting::variants`]. Each costs a search at the start of each try.
-    pub fn variants(mut self, variants: usize) -> Self {
-        self.executor.acting.variants = Some(variants);
-        self
-    }
-
-    /// Has `judge` choose among up to `plans` plans at every search: the best, the best that starts otherwise, and
-    /// so on.
-    pub fn judge(
-        mut self,
-        judge: impl PlanJudge<S::Subgoal, S::Scene> + Send + 'static,
-        plans: usize,
-    ) -> Self {
-        self.executor.acting.plans = Some(plans);
+    /// Has `judge` choose among up to [`Acting::plans`] plans at every search: the best, the best that starts
+    /// otherwise, and so on.
+    pub fn judge(self, judge: impl PlanJudge<S::Subgoal, S::Scene> + Send + 'static) -> Self {
         Self { judge: Some(Box::new(judge)), ..self }
     }
 

@@ -43,7 +43,8 @@ pub(super) fn prediction<Subgoal, Scene>(acting: &Acting, plan: &Plan<Subgoal, S
     let never_gives_up: f64 =
         plan.odds.iter().map(|&it| 1.0 - it.idle.powf(tries(acting, it) as f64)).product();
     let as_predicted: f64 = plan.odds.iter().map(|it| (1.0 - it.astray - it.lost).max(0.0)).product();
-    let value = if acting.replan && acting.replans > 0 { plan.value } else { plan.value.min(as_predicted) };
+    let recovers = acting.replan && acting.replans > 0;
+    let value = if !recovers && as_predicted < plan.value { as_predicted } else { plan.value };
     value * never_gives_up
 }
 

@@ -5,7 +5,7 @@ use rand_pcg::Pcg64Mcg;
 use subgoal_engine::Status;
 
 use super::{Ending, Executor};
-use crate::verify::{HISTORY, Rehearsal, Standing};
+use crate::verify::{HISTORY, Rollout, Standing};
 use crate::{
     Check, Chunk, Draws, Error, Event, Happening, Observation, Offer, Offers, Policy, Switching, Trace,
     Verdict, World, paint,
@@ -47,7 +47,7 @@ struct Running {
     step: usize,
 }
 
-/// A try under way. A rehearsal goes on from a clone, so it makes the draws that the real try will.
+/// A try under way. A rollout goes on from a clone, so it makes the draws that the real try will.
 #[derive(Clone)]
 struct Try {
     rng: Pcg64Mcg,
@@ -359,32 +359,32 @@ impl<P: Policy> Executor<P> {
         brief: &Brief<Scene, Subgoal>,
         trace: &mut Trace,
     ) -> Result<Verdict, Error> {
-        // While the verifier is out of the executor, rehearsals take every first draw.
+        // While the verifier is out of the executor, rollouts take every first draw.
         let Some(mut verifier) = self.verifier.take() else { return Ok(Verdict::accept(0, 0)) };
-        let (mut rehearsals, taken) = (Trace::default(), state.taken);
-        let mut rehearse = |offer: &Offer, chunk: &Chunk| {
+        let (mut rollouts, taken) = (Trace::default(), state.taken);
+        let mut roll_out = |offer: &Offer, chunk: &Chunk| {
             let (mut copy, mut state) = (world.fork().map_err(Error::World)?, state.clone());
             state.expect(offer.subgoal, &offer.observation, chunk.clone(), self.latency());
             let brief = Brief { subgoals: brief.subgoals.clone(), may_doubt: false, ..*brief };
-            let ending = match self.step(&mut state, &mut *copy, &brief, &mut rehearsals)? {
+            let ending = match self.step(&mut state, &mut *copy, &brief, &mut rollouts)? {
                 Some(ending) => ending,
-                None => self.finish(&mut state, &mut *copy, &brief, &mut rehearsals)?,
+                None => self.finish(&mut state, &mut *copy, &brief, &mut rollouts)?,
             };
             let fit = match ending {
                 Ending::Over(status) => (status == Status::Goal).then_some(1.0),
                 _ => Some((brief.fit)(offer.subgoal, &copy.scene().map_err(Error::World)?)),
             };
-            Ok(Rehearsal { fit, steps: state.taken - taken })
+            Ok(Rollout { fit, steps: state.taken - taken })
         };
         let verdict = trace
             .verifier
-            .time(|| verifier.choose(Offers { offers, history: &state.history, rehearse: &mut rehearse }));
+            .time(|| verifier.choose(Offers { offers, history: &state.history, roll_out: &mut roll_out }));
         self.verifier = Some(verifier);
         let verdict = verdict.map_err(|cause| cause.downcast().map_or_else(Error::Verifier, |own| *own))?;
         if offers.get(verdict.offer).is_none_or(|offer| verdict.chunk >= offer.chunks.len()) {
             return Err(Error::Verifier("it chose a chunk that was not offered".into()));
         }
-        trace.rehearsed += rehearsals.steps;
+        trace.rollout_steps += rollouts.steps;
         trace.rejections += usize::from(verdict.standing != Standing::Accepted);
         trace.overruled += usize::from((verdict.offer, verdict.chunk) != (0, 0));
         Ok(verdict)

@@ -2,8 +2,6 @@
 
 mod attempt;
 
-use std::num::NonZeroUsize;
-
 use subgoal_engine::Status;
 
 pub(crate) use attempt::Brief;
@@ -75,8 +73,7 @@ impl<P: Policy> Executor<P> {
         Self { monitor: policy.own_monitor(), verifier, acting, ..Self::new(policy) }
     }
 
-    /// Fails now, and not in mid-episode, if the options of [`with_acting`](Self::with_acting) do not fit each other
-    /// or the policy.
+    /// Fails now, and not in mid-episode, if its options do not fit each other or the policy.
     pub fn check(&self) -> Result<(), Error> {
         self.acting.check()?;
         self.check_parts()?;
@@ -129,40 +126,9 @@ impl<P: Policy> Executor<P> {
         Self { thresholds, ..self }
     }
 
-    /// Sets [`Acting::chunk`], to at least 1.
-    pub fn chunk(mut self, chunk: usize) -> Self {
-        self.acting.chunk = Some(at_least_one(chunk));
-        self
-    }
-
-    /// Sets [`Acting::samples`], to at least 1. Without a verifier the first of them runs.
-    pub fn draws(mut self, draws: usize) -> Self {
-        self.acting.samples = draws.max(1);
-        self
-    }
-
-    /// Sets [`Acting::interval`], to at least 1.
-    pub fn interval(mut self, interval: usize) -> Self {
-        self.acting.interval = at_least_one(interval);
-        self
-    }
-
-    /// Sets [`Acting::timeout`].
-    pub fn timeout(mut self, timeout: usize) -> Self {
-        self.acting.timeout = timeout;
-        self
-    }
-
-    /// Sets [`Acting::alarms`].
-    pub fn alarms(mut self, alarms: usize) -> Self {
-        self.acting.alarms = Some(alarms);
-        self
-    }
-
-    /// Sets [`Acting::done_by_scene`].
-    pub fn done_by_scene(mut self, done_by_scene: bool) -> Self {
-        self.acting.done_by_scene = done_by_scene;
-        self
+    /// Its options, and those of an agent around it.
+    pub fn acting(self, acting: Acting) -> Self {
+        Self { acting, ..self }
     }
 
     /// Has `verifier` choose among `candidates` chunks, at least 1, at every draw.
@@ -175,14 +141,6 @@ impl<P: Policy> Executor<P> {
     /// is offered chunks for each.
     pub fn rephrase(self, rephrase: impl Fn(&str) -> Vec<String> + Send + 'static) -> Self {
         Self { rephrase: Some(Box::new(rephrase)), ..self }
-    }
-
-    /// A chunk arrives `steps` control steps after the observation that it is drawn for. Meanwhile the last one
-    /// runs on, or where there is none the world [waits](World::wait). Default: 0.
-    pub fn delay(mut self, steps: usize, switching: Switching) -> Self {
-        self.acting.delay = Some(steps);
-        self.acting.switching = Some(switching);
-        self
     }
 
     /// The control steps that a chunk takes to arrive.
@@ -238,8 +196,4 @@ impl<P: Policy> Executor<P> {
         };
         Ok(self.attempt(world, &brief, seed, trace)?.0)
     }
-}
-
-fn at_least_one(count: usize) -> NonZeroUsize {
-    NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN)
 }

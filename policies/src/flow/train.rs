@@ -46,17 +46,27 @@ pub struct PolicyTraining {
 
 impl Default for PolicyTraining {
     fn default() -> Self {
-        Self { steps: None, horizon: 64, delay: 0, seed: 0, device: Device::Cpu, checkpoints: None }
+        Self {
+            steps: None,
+            horizon: Self::HORIZON,
+            delay: 0,
+            seed: 0,
+            device: Device::Cpu,
+            checkpoints: None,
+        }
     }
 }
 
 impl PolicyTraining {
+    /// The default of [`horizon`](Self::horizon).
+    pub const HORIZON: usize = 64;
+
     /// The gradient steps. Default: one for every 20 frames, from 1,000 to 20,000.
     pub fn steps(self, steps: usize) -> Self {
         Self { steps: Some(steps), ..self }
     }
 
-    /// The actions in a chunk. Default: 64.
+    /// The actions in a chunk.
     pub fn horizon(self, horizon: usize) -> Self {
         Self { horizon, ..self }
     }

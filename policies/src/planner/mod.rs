@@ -7,13 +7,13 @@ use subgoal_engine::{Answer, Bans, BoxError, Odds, Status};
 
 use crate::Acting;
 pub use domain::DomainPlanner;
-pub use scene::{SceneEvaluator, ScenePlanner, Subgoal};
+pub use scene::{Allowed, Finder, ScenePlanner, Subgoal};
 
 /// A way to the goal.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Plan<Subgoal, Scene> {
-    /// The probability of the goal before a failure.
+    /// The probability of the goal before a failure, or NaN if its planner states none.
     pub value: f64,
     /// The subgoals, each with the scene that it should bring about if that is known. It is empty where
     /// there is no way.

@@ -1,15 +1,16 @@
 //! A planner for scene graphs.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use rand::SeedableRng;
 use rand::seq::IndexedRandom;
 use rand_pcg::Pcg64Mcg;
-use subgoal_engine::{BoxError, Domain, Evaluator, Limits, Options, Simulated, Status, Without, appraise};
+use rayon::ThreadPool;
+use subgoal_engine::{BoxError, Domain, Limits, Options, Simulated, Status, Without};
 use subgoal_graph::{
-    Change, Fact, HeuristicScorer, Leeway, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError,
-    SearchView, Skills, State, SubgoalId, TOLERANCE, Task,
+    Change, Fact, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError, SearchView, Skills, Slack,
+    State, SubgoalId, TOLERANCE, Task,
 };
 
 use super::domain::{cause, plan_of, random_step};
@@ -30,7 +31,7 @@ pub struct Subgoal {
     /// Its control values.
     pub control: Vec<f64>,
     /// The room that they were planned to have.
-    leeway: Vec<Leeway>,
+    slack: Vec<Slack>,
 }
 
 /// No control value is NaN.
@@ -39,13 +40,13 @@ impl Eq for Subgoal {}
 impl Subgoal {
     /// A skill with its arguments, and its target.
     pub fn new(call: Fact, change: Change) -> Self {
-        Self { call, change, control: Vec::new(), leeway: Vec::new() }
+        Self { call, change, control: Vec::new(), slack: Vec::new() }
     }
 
     /// The subgoal `id` of `task`, as it is meant to go in `state`.
     pub fn of(task: &Task, state: &State, id: SubgoalId) -> Result<Self, subgoal_graph::Error> {
-        let (control, leeway) = (task.control(id).to_vec(), task.leeway(state, &[id]).remove(0));
-        Ok(Self { call: task.call(id), change: task.change(state, id)?, control, leeway })
+        let (control, slack) = (task.control(id).to_vec(), task.slack(state, &[id]).remove(0));
+        Ok(Self { call: task.call(id), change: task.change(state, id)?, control, slack })
     }
 }
 
@@ -56,11 +57,7 @@ impl fmt::Display for Subgoal {
 }
 
 impl Plan<SubgoalId, State> {
-    /// The same plan from the start of `task`, with its subgoals by name and its states as scenes.
-    pub fn named(&self, task: &Task) -> Result<Plan<Subgoal, Scene>, subgoal_graph::Error> {
-        self.named_from(task, task.start())
-    }
-
+    /// The same plan from `start`, with its subgoals by name and its states as scenes.
     fn named_from(&self, task: &Task, start: &State) -> Result<Plan<Subgoal, Scene>, subgoal_graph::Error> {
         let (mut before, mut steps) = (start, Vec::new());
         for (subgoal, after) in &self.steps {
@@ -84,19 +81,21 @@ impl Plan<SubgoalId, State> {
     }
 }
 
-/// An evaluator for one task.
-pub type SceneEvaluator = Box<dyn Evaluator<State, SubgoalId>>;
+/// Whether a subgoal may be taken in a state.
+pub type Allowed<'a> = &'a dyn Fn(&State, SubgoalId) -> bool;
+
+/// Finds a plan from the start of a task, in place of the search.
+pub type Finder = Box<dyn FnMut(&Arc<Task>, Allowed) -> Result<Plan<SubgoalId, State>, BoxError> + Send>;
 
 /// A [`SceneSearch`] as an agent's planner. It grounds the skills in each episode's first scene.
-pub struct ScenePlanner<F = fn(Arc<Task>) -> Result<SceneEvaluator, BoxError>> {
+pub struct ScenePlanner {
     skills: Skills,
     scorer: Arc<dyn Scorer>,
-    /// What makes an evaluator for each search, in place of the scorer.
-    lender: Option<F>,
     options: Options,
     limits: Limits,
-    /// The lock is never contended. It only lets the planner be shared between threads, though an evaluator cannot.
-    search: Mutex<Option<SceneSearch>>,
+    finder: Option<Finder>,
+    pool: Option<Arc<ThreadPool>>,
+    search: Option<SceneSearch>,
     tolerance: f64,
     view_nodes: Option<usize>,
     views: Vec<SearchView>,
@@ -104,35 +103,29 @@ pub struct ScenePlanner<F = fn(Arc<Task>) -> Result<SceneEvaluator, BoxError>> {
 
 impl ScenePlanner {
     /// A planner with `skills` that `scorer` guides.
-    pub fn with_scorer(skills: Skills, scorer: Arc<dyn Scorer>, options: Options, limits: Limits) -> Self {
-        Self::of(skills, scorer, None, options, limits)
-    }
-}
-
-impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> ScenePlanner<F> {
-    /// A planner whose `evaluator` sets up an evaluator for each search, so no search graph is kept.
-    pub fn new(skills: Skills, evaluator: F, options: Options, limits: Limits) -> Self {
-        Self::of(skills, Arc::new(HeuristicScorer), Some(evaluator), options, limits)
-    }
-
-    fn of(
-        skills: Skills,
-        scorer: Arc<dyn Scorer>,
-        lender: Option<F>,
-        options: Options,
-        limits: Limits,
-    ) -> Self {
+    pub fn new(skills: Skills, scorer: Arc<dyn Scorer>, options: Options, limits: Limits) -> Self {
         Self {
             skills,
             scorer,
-            lender,
             options,
             limits,
-            search: Mutex::new(None),
+            finder: None,
+            pool: None,
+            search: None,
             tolerance: TOLERANCE,
             view_nodes: None,
             views: Vec::new(),
         }
+    }
+
+    /// Takes its plans from `finder`. It still holds scenes against them, and mends them.
+    pub fn finder(self, finder: Finder) -> Self {
+        Self { finder: Some(finder), ..self }
+    }
+
+    /// Searches on these threads. Default: the current rayon pool.
+    pub fn pool(self, pool: Arc<ThreadPool>) -> Self {
+        Self { pool: Some(pool), ..self }
     }
 
     /// Keeps the graph of each search: its plan, and the most visited other states up to `nodes` in all.
@@ -149,32 +142,17 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> ScenePlanner<F> {
     fn search_at(&mut self, scene: &Scene) -> Result<&mut SceneSearch, BoxError> {
         // The agent holds whole scenes against the predicted ones, so no fact may be dropped.
         let loading = Loading::default().keep_all_facts(true);
-        match self.search.get_mut().unwrap_or_else(PoisonError::into_inner) {
+        match &mut self.search {
             Some(search) => {
                 search.observe_scene(scene.clone(), &loading).map_err(search_cause)?;
                 Ok(search)
             }
             empty => {
                 let (skills, scorer) = (self.skills.clone(), Arc::clone(&self.scorer));
-                let options = self.options.clone();
-                // A lent evaluator could not follow a focus that widens.
-                let search = if self.lender.is_some() {
-                    SceneSearch::unfocused(skills, scene, scorer, options, &loading)
-                } else {
-                    SceneSearch::new(skills, scene, scorer, options, &loading)
-                };
+                let search = SceneSearch::new(skills, scene, scorer, self.options.clone(), &loading);
                 Ok(empty.insert(search.map_err(search_cause)?))
             }
         }
-    }
-
-    /// The evaluator for one search of `scene`, if the planner has no scorer of its own.
-    fn lent_evaluator(&mut self, scene: &Scene) -> Result<Option<SceneEvaluator>, BoxError> {
-        if self.lender.is_none() {
-            return Ok(None);
-        }
-        let task = Arc::new(self.search_at(scene)?.task_from_here()?);
-        self.lender.as_mut().map(|lender| lender(task)).transpose()
     }
 }
 
@@ -188,16 +166,21 @@ fn search_cause(error: SearchError) -> BoxError {
     }
 }
 
-impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for ScenePlanner<F> {
+impl Planner for ScenePlanner {
     type Scene = Scene;
     type Subgoal = Subgoal;
 
     fn plan(&mut self, scene: &Scene, bans: &Bans<Subgoal>) -> Result<Plan<Subgoal, Scene>, BoxError> {
-        let (limits, view_nodes) = (self.limits.clone(), self.view_nodes);
-        let (bans, lent) = (bans.flat_map(|subgoal| [subgoal.call.clone()]), self.lent_evaluator(scene)?);
-        let search = self.search_at(scene)?;
-        let answer = match lent {
-            Some(mut evaluator) => search.search_with(&mut *evaluator, &limits, &bans),
+        if let Some(find) = &mut self.finder {
+            let loading = Loading::default().keep_all_facts(true);
+            let task = Arc::new(Task::load(self.skills.clone(), scene, &loading)?);
+            let allowed = |at: &State, id| bans.at(at == task.start()).all(|it| it.call != task.call(id));
+            return Ok(find(&task, &allowed)?.named_from(&task, task.start())?);
+        }
+        let (limits, view_nodes, pool) = (self.limits.clone(), self.view_nodes, self.pool.clone());
+        let (bans, search) = (bans.flat_map(|subgoal| [subgoal.call.clone()]), self.search_at(scene)?);
+        let answer = match pool {
+            Some(pool) => pool.install(|| search.search(&limits, &bans)),
             None => search.search(&limits, &bans),
         };
         let plan = plan_of(answer.map_err(search_cause)?, search.predicted(), search.odds());
@@ -229,15 +212,7 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
     }
 
     fn appraise(&mut self, scene: &Scene) -> Result<Appraisal, BoxError> {
-        let lent = self.lent_evaluator(scene)?;
-        let search = self.search_at(scene)?;
-        let answer = match lent {
-            Some(mut evaluator) => {
-                appraise(search.task().as_ref(), search.state(), &mut *evaluator).map_err(cause)
-            }
-            None => search.appraise().map_err(search_cause),
-        };
-        Ok(answer?.into())
+        Ok(self.search_at(scene)?.appraise().map_err(search_cause)?.into())
     }
 
     fn status(&mut self, scene: &Scene) -> Result<Status, BoxError> {
@@ -271,10 +246,10 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
             .transpose()?
             .flatten();
         for (subgoal, predicted) in steps {
-            let Some(id) = task.mend_keeping_gaps(&state, &subgoal.call, &subgoal.leeway) else {
+            let Some(id) = task.mend_keeping_gaps(&state, &subgoal.call, &subgoal.slack) else {
                 return Ok(false);
             };
-            **subgoal = Subgoal { leeway: subgoal.leeway.clone(), ..Subgoal::of(task, &state, id)? };
+            **subgoal = Subgoal { slack: subgoal.slack.clone(), ..Subgoal::of(task, &state, id)? };
             // Only a search may call the simulator, so the later steps wait for their turn.
             let Some(predicted) = predicted.as_mut().filter(|_| !task.skills().is_simulated()) else {
                 return Ok(true);
@@ -297,7 +272,7 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
 
     fn begin_episode(&mut self, acting: &Acting) {
         self.tolerance = acting.tolerance;
-        self.search = Mutex::new(None);
+        self.search = None;
     }
 
     fn tracker(&self, steps: usize) -> Option<Box<dyn Tracker<Scene>>> {
@@ -309,15 +284,14 @@ impl<F: FnMut(Arc<Task>) -> Result<SceneEvaluator, BoxError>> Planner for SceneP
     }
 
     fn likeness(&self, one: &Scene, other: &Scene) -> f32 {
-        match &*self.search.lock().unwrap_or_else(PoisonError::into_inner) {
+        match &self.search {
             Some(search) => search.task().likeness(one, other, self.tolerance),
             None => self.skills.likeness(one, other),
         }
     }
 
     fn differences(&self, seen: &Scene, predicted: &Scene) -> Vec<String> {
-        let search = self.search.lock().unwrap_or_else(PoisonError::into_inner);
-        search
+        self.search
             .as_ref()
             .map_or(Vec::new(), |search| search.task().differences(seen, predicted, self.tolerance))
     }

@@ -30,13 +30,13 @@ pub struct Offer {
 
 /// How a try went on from a chunk, in a copy of the world.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Rehearsal {
+pub(crate) struct Rollout {
     /// How well the last scene matches the subgoal, or none after a failure.
     pub fit: Option<f32>,
     pub steps: usize,
 }
 
-type Rehearse<'a> = &'a mut dyn FnMut(&Offer, &Chunk) -> Result<Rehearsal, Error>;
+type RollOut<'a> = &'a mut dyn FnMut(&Offer, &Chunk) -> Result<Rollout, Error>;
 
 /// All that a verifier has to go on.
 #[non_exhaustive]
@@ -45,14 +45,14 @@ pub struct Offers<'a> {
     pub offers: &'a [Offer],
     /// Up to 8 actions that this try has just taken, oldest first.
     pub history: &'a [Vec<f32>],
-    pub(crate) rehearse: Rehearse<'a>,
+    pub(crate) roll_out: RollOut<'a>,
 }
 
 impl Offers<'_> {
     /// Runs `chunk` in a [fork](crate::World::fork) of the world, and after it the policy until the try ends. It
     /// returns how well the resulting scene matches the offer's subgoal, up to 1 for a match, or `None` after a failure.
-    pub fn rehearse(&mut self, offer: &Offer, chunk: &Chunk) -> Result<Option<f32>, Error> {
-        Ok((self.rehearse)(offer, chunk)?.fit)
+    pub fn roll_out(&mut self, offer: &Offer, chunk: &Chunk) -> Result<Option<f32>, Error> {
+        Ok((self.roll_out)(offer, chunk)?.fit)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::mpsc;
 
 use serde::Serialize;
 
-use super::{Offers, Rehearsal, Verdict, Verifier};
+use super::{Offers, Rollout, Verdict, Verifier};
 use crate::scales::Scales;
 use crate::{Error, Observation};
 
@@ -39,15 +39,15 @@ impl Rollouts {
         (record, receiver)
     }
 
-    /// Rehearses every chunk that is offered for the plan's own subgoal.
+    /// Rolls out every chunk that is offered for the plan's own subgoal.
     fn of(offers: Offers) -> Result<Self, Error> {
         let offer = &offers.offers[0];
         let mut endings = Vec::new();
         for chunk in &offer.chunks {
-            endings.push(match (offers.rehearse)(offer, chunk)? {
-                Rehearsal { fit: Some(1.0..), steps } => Ending::Achieved { steps },
-                Rehearsal { fit: Some(_), .. } => Ending::Missed,
-                Rehearsal { fit: None, .. } => Ending::Failed,
+            endings.push(match (offers.roll_out)(offer, chunk)? {
+                Rollout { fit: Some(1.0..), steps } => Ending::Achieved { steps },
+                Rollout { fit: Some(_), .. } => Ending::Missed,
+                Rollout { fit: None, .. } => Ending::Failed,
             });
         }
         Ok(Self {

@@ -4,7 +4,7 @@ use subgoal_engine::BoxError;
 
 use super::{Offers, Verdict, Verifier};
 
-/// Rehearses the chunks in turn in copies of the world, and takes the first whose resulting scene matches the
+/// Rolls out the chunks in turn in copies of the world, and takes the first whose resulting scene matches the
 /// subgoal. If none does, it doubts the nearest, or rejects them all if each ends in a failure.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
@@ -15,7 +15,7 @@ impl Verifier for Simulating {
         let mut best = (f32::MIN, Verdict::reject(0, 0));
         for (place, offer) in offers.offers.iter().enumerate() {
             for (number, chunk) in offer.chunks.iter().enumerate() {
-                match offers.rehearse(offer, chunk)? {
+                match offers.roll_out(offer, chunk)? {
                     Some(1.0..) => return Ok(Verdict::accept(place, number)),
                     Some(fit) if fit > best.0 => best = (fit, Verdict::doubt(place, number)),
                     _ => {}

@@ -56,7 +56,7 @@ impl Default for VerifierTraining {
     fn default() -> Self {
         Self {
             steps: None,
-            horizon: 32,
+            horizon: Self::HORIZON,
             rollouts: Vec::new(),
             seed: 0,
             device: Device::Cpu,
@@ -66,12 +66,15 @@ impl Default for VerifierTraining {
 }
 
 impl VerifierTraining {
+    /// The default of [`horizon`](Self::horizon).
+    pub const HORIZON: usize = 32;
+
     /// The gradient steps. Default: one for every 50 frames, from 1,000 to 10,000.
     pub fn steps(self, steps: usize) -> Self {
         Self { steps: Some(steps), ..self }
     }
 
-    /// The actions of a chunk that it reads. Default: 32.
+    /// The actions of a chunk that it reads.
     pub fn horizon(self, horizon: usize) -> Self {
         Self { horizon, ..self }
     }

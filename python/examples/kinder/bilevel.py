@@ -7,14 +7,12 @@ sample need not bring about the abstract state that was foreseen, as what is in 
 
 from __future__ import annotations
 
-import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from acting import Played, play_plans
 from bilevel_planning.abstract_plan_generators.heuristic_search_plan_generator import (
     HeuristicSearchAbstractPlanGenerator,
 )
@@ -23,7 +21,6 @@ from bilevel_planning.structs import FunctionalGoal, PlanningProblem
 from bilevel_planning.trajectory_samplers.trajectory_sampler import TrajectorySampler, TrajectorySamplingFailure
 from layout import Layout
 from model import draw_controls, outcome
-from world import ClutterWorld
 
 import subgoal
 
@@ -68,19 +65,19 @@ class Refinement(TrajectorySampler):  # type: ignore[misc]
 
     def __call__(
         self, layout: Layout, _state: Abstract, action: tuple[str, int], _next: Abstract, _graph: Any, rng: Any
-    ) -> tuple[list[Layout], list[subgoal.Subgoal]]:
+    ) -> tuple[list[Layout], list[subgoal.Call]]:
         if layout.is_solved:
             return [layout], []
         skill, thing = action
         for control in draw_controls(layout, skill, thing, 1, rng.integers(2**32)):
             if after := outcome(layout, skill, thing, control):
-                return [layout, after], [subgoal.Subgoal(skill, (layout.names[thing],), control=tuple(control))]
+                return [layout, after], [subgoal.Call(skill, [layout.names[thing]], control)]
         raise TrajectorySamplingFailure
 
 
-def plan(layout: Layout, tuning: Tuning, seconds: float, seed: int) -> list[subgoal.Subgoal] | None:
+def plan(tuning: Tuning, seconds: float, scene: subgoal.Scene, seed: int) -> list[subgoal.Call] | None:
     """The subgoals, or None if the time runs out."""
-    deadline, rng = time.perf_counter() + seconds, np.random.default_rng(seed)
+    layout, deadline, rng = Layout.of(scene), time.perf_counter() + seconds, np.random.default_rng(seed)
 
     def successors(state: Abstract) -> Iterator[tuple[tuple[str, int], Abstract]]:
         if state.held is None:
@@ -108,8 +105,3 @@ def plan(layout: Layout, tuning: Tuning, seconds: float, seed: int) -> list[subg
         if found is not None:
             return list(found.actions)
     return None
-
-
-def play(policy: subgoal.FlowPolicy, tuning: Tuning, seconds: float, world: ClutterWorld, case: subgoal.Case) -> Played:
-    seeds = itertools.count(case.agent_seed)
-    return play_plans(world, policy, lambda layout: plan(layout, tuning, seconds, next(seeds)), case.agent_seed)

@@ -17,7 +17,7 @@ import subgoal
 
 
 def read_episodes(path: Path) -> dict[int, dict[str, Any]]:
-    """By their numbers. The file may hold several runs that went on from each other, each with its summary."""
+    """By their numbers. The last line is the summary."""
     lines = [json.loads(line) for line in path.read_text().splitlines() if line.strip()]
     return {line["episode"]: line for line in lines if "episode" in line}
 

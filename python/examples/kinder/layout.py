@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import hypot, pi
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from plane import NO_LOAD, Robot, Vector, depth_inside, load_of, separation
@@ -18,8 +17,6 @@ import subgoal
 CONFIG = ("x", "y", "theta", "arm")
 SHAPE = ("x", "y", "theta", "width", "height")
 BUILD = tuple(name.replace("_", "-") for name in Robot._fields)
-
-Reader: TypeAlias = Callable[[dict[str, float]], tuple[float, ...]]
 
 
 def steady(angle: float) -> float:
@@ -108,27 +105,18 @@ class Layout:
     @classmethod
     def of(cls, scene: subgoal.Scene) -> Layout:
         """The layout that a scene was made of. Its things come in the order of their names."""
-        numbers, facts = scene.numbers, scene.facts
-        names, read_robot, read_shapes = readers(tuple(numbers))
-        robot, shapes = read_robot(numbers), np.array(read_shapes(numbers)).reshape(-1, len(SHAPE))
+        objects, shape = scene.attributes, itemgetter(*SHAPE)
+        robot, floor, region = (objects.pop(name) for name in ("robot", "floor", "region"))
+        walls = sorted(name for name in objects if name.startswith("wall"))
+        names = tuple(sorted(objects.keys() - walls))
         return cls(
-            robot=Robot(*robot[len(CONFIG) :]),
-            config=np.array(robot[: len(CONFIG)]),
-            floor=shapes[0],
-            region=shapes[1],
-            walls=shapes[2 : -len(names)],
+            robot=Robot(*itemgetter(*BUILD)(robot)),
+            config=np.array(itemgetter(*CONFIG)(robot)),
+            floor=np.array(shape(floor)),
+            region=np.array(shape(region)),
+            walls=np.array([shape(objects[name]) for name in walls]),
             names=names,
-            things=shapes[-len(names) :],
-            wanted=tuple(it for it, name in enumerate(names) if f"(wanted {name})" in facts),
-            held=next((it for it, name in enumerate(names) if f"(holding {name})" in facts), None),
+            things=np.array([shape(objects[name]) for name in names]),
+            wanted=tuple(sorted(names.index(name) for (name,) in scene.relation("wanted"))),
+            held=next((names.index(name) for (name,) in scene.relation("holding")), None),
         )
-
-
-@lru_cache
-def readers(terms: tuple[str, ...]) -> tuple[tuple[str, ...], Reader, Reader]:
-    """For scenes with these numbers: the things' names, and what reads the robot's numbers and all the shapes'."""
-    shapes = sorted(term[len("(width ") : -1] for term in terms if term.startswith("(width "))
-    fixed = ["floor", "region", *(name for name in shapes if name.startswith("wall"))]
-    names = tuple(name for name in shapes if name not in fixed)
-    robot = [f"({key} robot)" for key in CONFIG + BUILD]
-    return names, itemgetter(*robot), itemgetter(*(f"({key} {name})" for name in (*fixed, *names) for key in SHAPE))

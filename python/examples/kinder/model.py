@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import draws
-from layout import CONFIG, Layout, steady
+from layout import Layout, steady
 from paths import Query, find_path
 from plane import Vector, carried
 
@@ -72,14 +72,11 @@ def simulator(scene: subgoal.Scene, call: subgoal.Call, _seed: int) -> subgoal.S
     after = outcome(layout, call.skill, thing, call.control)
     if after is None:
         return None
-    numbers = {f"({key} robot)": value for key, value in zip(CONFIG, after.config, strict=True)}
-    numbers |= {f"(x {name})": after.things[thing, 0], f"(y {name})": after.things[thing, 1]}
-    numbers |= {"(theta robot)": steady(after.config[2]), f"(theta {name})": steady(after.things[thing, 2])}
-    return scene.replace(add=after.facts, remove=scene.facts - after.facts - wanted(layout), numbers=numbers)
-
-
-def wanted(layout: Layout) -> set[str]:
-    return {f"(wanted {layout.names[it]})" for it in layout.wanted}
+    (x, y, turn, arm), (thing_x, thing_y, thing_turn, *_) = after.config, after.things[thing]
+    numbers = {("x", "robot"): x, ("y", "robot"): y, ("theta", "robot"): steady(turn), ("arm", "robot"): arm}
+    numbers |= {("x", name): thing_x, ("y", name): thing_y, ("theta", name): steady(thing_turn)}
+    wanted = [("wanted", layout.names[it]) for it in layout.wanted]
+    return scene.replace(add=[*after.facts, *wanted], remove=scene.facts, numbers=numbers)
 
 
 SKILLS = (

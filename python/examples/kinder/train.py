@@ -26,7 +26,7 @@ LOGGED = {
     "ClutteredRetrieval2D": {"ClutteredRetrieval2D-o10": 40, "ClutteredRetrieval2D-o25": 40},
 }
 
-# For each round: the expansions of its rehearsals, and its gradient steps.
+# For each round: the expansions of its expert iteration, and its gradient steps.
 ROUNDS = {"ClutteredStorage2D": [(120_000, 4000), (300_000, 9000)], "ClutteredRetrieval2D": [(120_000, 4000)]}
 
 
@@ -45,7 +45,7 @@ def cut_off(episode: dict[str, Any]) -> dict[str, Any]:
 def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.Model:
     """The heuristic plays the first round's real episodes, and the latest network those of any later one.
 
-    They teach the risk. Rehearsals in the quick model, from the same scenes, teach the steps to go.
+    They teach the risk. Expert iteration in the quick model, from the same scenes, teaches the steps to go.
     """
     log: list[dict[str, Any]] = []
     options: dict[str, Any] = LOOP | {"width": 8, "budget": 1500, "replans": 2}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from math import cos, sin
 from typing import Any
 
@@ -63,6 +64,9 @@ class ClutterWorld(GymWorld):
             self.route.advance(self.layout)
         return status
 
+    def succeeded(self) -> bool:
+        return self.success
+
     def expert(self, wanted: subgoal.Subgoal) -> tuple[Vector, bool]:
         return demonstrator(self.look(wanted))
 
@@ -88,18 +92,22 @@ def slab(rectangle: Any, thickness: float, kind: str) -> subgoal.Solid:
     return subgoal.Solid(corners, [x, y, thickness / 2, 0, 0, sin(theta / 2), cos(theta / 2)], kind=kind)
 
 
+@cache
+def environment(name: str) -> Any:
+    import kinder
+    from gymnasium.wrappers import TimeLimit
+
+    kinder.register_all_environments()
+    return TimeLimit(kinder.make(f"kinder/{name}-v0", disable_env_checker=True), STEP_LIMIT)
+
+
 class Clutter:
     """The scenario, for a task such as `ClutteredStorage2D-b3`. Its worlds take turns in one environment."""
 
     skills = SKILLS
 
     def __init__(self, name: str) -> None:
-        import kinder
-        from gymnasium.wrappers import TimeLimit
-
-        kinder.register_all_environments()
         self.name, self.family = name, name.split("-")[0]
-        self.env = TimeLimit(kinder.make(f"kinder/{name}-v0", disable_env_checker=True), STEP_LIMIT)
 
     def world(self, case: subgoal.Case) -> ClutterWorld:
-        return ClutterWorld(self.env, FLOORS[self.family], case)
+        return ClutterWorld(environment(self.name), FLOORS[self.family], case)

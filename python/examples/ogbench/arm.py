@@ -79,6 +79,9 @@ class ArmWorld(GymWorld):
         super().__init__(env, describe, observe, seed=case.seed, options=options)
         self.goal: Vector = self.info["goal"]
 
+    def succeeded(self) -> bool:
+        return self.success
+
     def act(self, action: NDArray[np.float32]) -> subgoal.Status:
         jitter = np.append(self.rng.normal(0, self.noise, 3), [0, 0])
         return super().act((action + jitter).astype(np.float32))

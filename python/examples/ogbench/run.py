@@ -10,8 +10,8 @@ import json
 import sys
 import warnings
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from arm import OFFICIAL_GOALS
 from cubes import COUNTS, Cubes
@@ -45,58 +45,45 @@ def agent_for(scenario: Puzzle | Cubes, models: Path, *, replan: bool = True) ->
     )
 
 
-def play(scenario: Puzzle | Cubes, agent: subgoal.Agent, case: subgoal.Case, report: Path | None) -> dict[str, Any]:
-    world = scenario.world(case)
-    run = agent.run(world, seed=case.agent_seed, report=report)
-    return {
-        "episode": case.episode,
-        "goal": 1 + case.episode % OFFICIAL_GOALS,
-        "success": bool(world.success),
-        "stop": "step-limit" if run.stop == "failed" else run.stop,
-        "steps": run.steps,
-        "replans": run.replans,
-    }
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("--episodes", type=int, default=100, help="in all, over the five goals (default: 100)")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--start", type=int, default=0, help="the first episode's number, to go on after a stop")
+    parser.add_argument("--out", type=Path, help="a folder that keeps each episode, to go on after a stop")
     parser.add_argument("--models", type=Path, default=MODELS, help="from train.py (default: the shipped ones)")
     parser.add_argument("--disturb", action="store_true", help="one press in ten lands on a neighbouring button")
     parser.add_argument("--no-replan", action="store_true", help="run the first plan to its end")
     parser.add_argument("--report", type=Path, help="write a replay of the first episode to this HTML file")
     arguments = parser.parse_args()
-    if arguments.episodes < 1 or min(arguments.seed, arguments.start) < 0:
-        parser.error("--episodes is 1 or more, and --seed and --start are 0 or more")
+    if arguments.episodes < 1:
+        parser.error("--episodes is 1 or more")
     if arguments.disturb and not arguments.task.startswith("puzzle"):
         parser.error("--disturb is for the puzzles")
     warnings.filterwarnings("ignore", module="gymnasium|glfw")
 
-    scenario = scenario_of(arguments.task)
-    episodes: list[dict[str, Any]] = []
+    scenario, series = scenario_of(arguments.task), {"seed": arguments.seed, "disturb": arguments.disturb}
     try:
         agent = agent_for(scenario, arguments.models, replan=not arguments.no_replan)
+        for first in subgoal.cases("test", 1 if arguments.report else 0, **series):
+            agent.run(scenario.world(first), seed=first.agent_seed, report=arguments.report)
+        results = agent.evaluate(
+            scenario,
+            episodes=arguments.episodes,
+            out=arguments.out,
+            progress=lambda episode: print(json.dumps(asdict(episode)), flush=True),
+            **series,
+        )
     except subgoal.InputError as error:
         parser.error(str(error))
-    numbers = range(arguments.start, arguments.start + arguments.episodes)
-    for case in subgoal.cases("test", numbers, seed=arguments.seed, disturb=arguments.disturb):
-        episodes.append(play(scenario, agent, case, None if episodes else arguments.report))
-        print(json.dumps(episodes[-1]), flush=True)
-
-    rate = subgoal.Rate.of(episode["success"] for episode in episodes)
-    won = Counter(episode["goal"] for episode in episodes if episode["success"])
-    print(f"{arguments.task}: {rate}", file=sys.stderr)
+    print(results, file=sys.stderr)
+    won = Counter(episode.episode % OFFICIAL_GOALS for episode in results.episodes if episode.success)
     summary = {
-        "episodes": rate.count,
-        "successes": rate.hits,
-        "interval": rate.interval,
-        "successes_by_goal": [won[goal] for goal in range(1, OFFICIAL_GOALS + 1)],
-        "losses": Counter(episode["stop"] for episode in episodes if not episode["success"]),
-        "mean_steps": sum(episode["steps"] for episode in episodes) / rate.count,
-        "mean_replans": sum(episode["replans"] for episode in episodes) / rate.count,
+        "episodes": results.rate.count,
+        "successes": results.rate.hits,
+        "interval": results.rate.interval,
+        "successes_by_goal": [won[goal] for goal in range(OFFICIAL_GOALS)],
+        "endings": results.endings,
     }
     print(json.dumps(summary))
 

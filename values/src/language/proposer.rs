@@ -83,8 +83,8 @@ impl Scorer for Proposing {
         self.scorer.check(skills)
     }
 
-    fn advisor(&self, task: &Task) -> Option<Arc<dyn subgoal_graph::Advisor>> {
-        self.scorer.advisor(task)
+    fn learned_sampler(&self, task: &Task) -> Option<Arc<dyn subgoal_graph::LearnedSampler>> {
+        self.scorer.learned_sampler(task)
     }
 
     fn doubts(&self, task: &Task) -> Vec<String> {

@@ -105,8 +105,8 @@ impl Model {
 
         let mut evaluations = Vec::with_capacity(leaves.len());
         for (at, mut prediction) in self.predict_from(&readings, candidates)?.into_iter().enumerate() {
-            if let Some(factor) = self.manifest().caution {
-                prediction.take_caution(factor);
+            if let Some(factor) = self.manifest().calibration_scale {
+                prediction.scale_hazards(factor);
             }
             if let Some(shortlist) = &shortlists[at] {
                 prediction.candidates = shortlist.complete(&prediction.candidates);

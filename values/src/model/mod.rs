@@ -1,6 +1,6 @@
 //! A trained value network: stored, loaded, and set up for a task.
 
-mod caution;
+mod calibration;
 mod doubts;
 mod evaluator;
 mod prediction;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use subgoal_engine::BoxError;
-use subgoal_graph::{Advisor, Scorer, Signature, Skills, Task, TaskEvaluator};
+use subgoal_graph::{HeuristicScorer, LearnedSampler, Scorer, Signature, Skills, Task, TaskEvaluator};
 use subgoal_learn::store::{self, Files, Format};
 use subgoal_learn::{Device, Weights};
 
@@ -22,7 +22,7 @@ pub(crate) use prediction::{Outlook, Prediction, TINY};
 
 use crate::Error;
 use crate::network::{Body, Column, Geometry, Layout, Size};
-use sampler::LearnedSampler;
+use sampler::NetworkSampler;
 
 const FORMAT: Format = Format::new("value model", 2);
 const FORMAT_1: Format = Format::new("value model", 1);
@@ -41,8 +41,8 @@ pub(crate) struct Manifest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub geometry: Option<Geometry>,
     /// What calibration multiplies every hazard by.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub caution: Option<f32>,
+    #[serde(default, rename = "caution", skip_serializing_if = "Option::is_none")]
+    pub calibration_scale: Option<f32>,
 }
 
 impl Manifest {
@@ -67,7 +67,7 @@ impl Manifest {
             Err(format!("a size is 0 or past the limit of {MOST_SIZE}"))
         } else if columns.any(|column| column.deviation <= 0.0) || units.any(|unit| unit <= 0.0) {
             Err("an attribute's deviation is not above 0, or a measure's unit is not".to_owned())
-        } else if self.caution.is_some_and(|factor| !(factor > 0.0 && factor.is_finite())) {
+        } else if self.calibration_scale.is_some_and(|factor| !(factor > 0.0 && factor.is_finite())) {
             Err("`caution` is not a number above 0".to_owned())
         } else if self.geometry.is_some() && geometry.controls.len() != domain.skills.len() {
             Err("it must list the controls of each skill".to_owned())
@@ -131,7 +131,12 @@ impl Model {
         self.0.weights.device()
     }
 
-    /// Whether it is an ensemble of the first release. Such a model plans as it did, but cannot be trained on.
+    /// Whether it runs on a GPU.
+    pub fn is_on_gpu(&self) -> bool {
+        !self.device().is_cpu()
+    }
+
+    /// Whether it is an ensemble of format 1. Such a model plans, but cannot be trained on.
     pub fn is_format_1(&self) -> bool {
         self.0.manifest.geometry.is_none()
     }
@@ -201,6 +206,14 @@ impl Model {
     }
 }
 
+/// The network of `model` as a scorer, or with none the relaxed-plan heuristic.
+pub fn scorer(model: Option<&Model>) -> Arc<dyn Scorer> {
+    match model {
+        Some(model) => Arc::new(model.clone()),
+        None => Arc::new(HeuristicScorer),
+    }
+}
+
 impl Scorer for Model {
     fn evaluator(&self, task: Arc<Task>) -> Result<TaskEvaluator, BoxError> {
         Ok(Box::new(Model::evaluator(self, task)?))
@@ -210,9 +223,9 @@ impl Scorer for Model {
         Ok(Model::check(self, skills)?)
     }
 
-    fn advisor(&self, task: &Task) -> Option<Arc<dyn Advisor>> {
+    fn learned_sampler(&self, task: &Task) -> Option<Arc<dyn LearnedSampler>> {
         let model = self.0.twin.as_ref().unwrap_or(self);
-        let sampler = || LearnedSampler { frame: model.layout().encode_task(task), model: model.clone() };
+        let sampler = || NetworkSampler { frame: model.layout().encode_task(task), model: model.clone() };
         (self.layout().controls > 0).then(|| Arc::new(sampler()) as _)
     }
 

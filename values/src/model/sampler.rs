@@ -1,7 +1,7 @@
 //! A model as the learned sampler of control values.
 
 use subgoal_engine::BoxError;
-use subgoal_graph::{Advice, Advisor, State, SubgoalId, Task};
+use subgoal_graph::{LearnedSampler, Proposal, State, SubgoalId, Task};
 use subgoal_learn::download;
 
 use super::Model;
@@ -11,14 +11,14 @@ use crate::network::{Frame, StateBatch, Terms};
 /// This share of the draws is spread evenly over the skills and arguments, so that a wrong favourite is not the end.
 const EVEN_SHARE: f64 = 0.1;
 
-/// A model set up to advise in one task. States come one at a time, so it runs on the processor.
-pub(super) struct LearnedSampler {
+/// A model set up to propose control values in one task. States come one at a time, so it runs on the processor.
+pub(super) struct NetworkSampler {
     pub model: Model,
     pub frame: Frame,
 }
 
-impl Advisor for LearnedSampler {
-    fn advise(&self, task: &Task, state: &State, subgoals: &[SubgoalId]) -> Result<Vec<Advice>, BoxError> {
+impl LearnedSampler for NetworkSampler {
+    fn propose(&self, task: &Task, state: &State, subgoals: &[SubgoalId]) -> Result<Vec<Proposal>, BoxError> {
         let (model, layout) = (&self.model, self.model.layout());
         let frame = layout.encode_state(task, &self.frame, &model.shown(task, state));
         let batch = StateBatch::new(frame.rows, layout, model.device())?;
@@ -32,16 +32,16 @@ impl Advisor for LearnedSampler {
         };
         let rows: Vec<Vec<f32>> = subgoals.iter().map(sum).collect();
         let weights = softmax(rows.iter().map(|row| row[0]));
-        let advise = |((&subgoal, row), weight): ((&SubgoalId, &Vec<f32>), f32)| {
+        let propose = |((&subgoal, row), weight): ((&SubgoalId, &Vec<f32>), f32)| {
             let weight = (1.0 - EVEN_SHARE) * f64::from(weight) + EVEN_SHARE / subgoals.len() as f64;
             let usual_log_gaps: Vec<f64> = layout.usual_log_gaps(task.subgoal_atom(subgoal).symbol).collect();
-            advice(terms, row, weight, &usual_log_gaps)
+            proposal(terms, row, weight, &usual_log_gaps)
         };
-        Ok(subgoals.iter().zip(&rows).zip(weights).map(advise).collect())
+        Ok(subgoals.iter().zip(&rows).zip(weights).map(propose).collect())
     }
 }
 
-fn advice(terms: Terms, row: &[f32], weight: f64, usual_log_gaps: &[f64]) -> Advice {
+fn proposal(terms: Terms, row: &[f32], weight: f64, usual_log_gaps: &[f64]) -> Proposal {
     let term = |start: usize, row_of_block: usize, control: usize| {
         f64::from(row[start + row_of_block * terms.controls + control])
     };
@@ -59,7 +59,7 @@ fn advice(terms: Terms, row: &[f32], weight: f64, usual_log_gaps: &[f64]) -> Adv
         (1.0 / (1.0 + (-logit).exp()), [usual + mean, deviation(1, spread)])
     };
     let weights = softmax(row[terms.weights()..][..Terms::COMPONENTS].iter().copied());
-    Advice::new(
+    Proposal::new(
         weight,
         weights.into_iter().enumerate().map(start).collect(),
         usual_log_gaps.iter().enumerate().map(slide).collect(),

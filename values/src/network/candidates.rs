@@ -117,15 +117,14 @@ impl Layout {
     fn encode_controls(&self, task: &Task, state: &State, subgoals: &[SubgoalId], rows: &mut [f32]) {
         let Some(geometry) = &self.geometry else { return };
         let rows = rows.chunks_exact_mut(self.candidate_width);
-        for ((&subgoal, row), leeway) in subgoals.iter().zip(rows).zip(task.leeway(state, subgoals)) {
+        for ((&subgoal, row), slack) in subgoals.iter().zip(rows).zip(task.slack(state, subgoals)) {
             let columns = &geometry.controls[task.subgoal_atom(subgoal).symbol];
             for (control, (column, &value)) in columns.iter().zip(task.control(subgoal)).enumerate() {
                 let out = &mut row[self.candidate_controls + PER_CONTROL * control..][..PER_CONTROL];
                 out[0] = column.standardised(value);
-                if let Some(leeway) = leeway.get(control) {
-                    out[1] = 2.0 * leeway.share as f32 - 1.0;
-                    out[2..]
-                        .copy_from_slice(&leeway.room.map(|it| stretch(it, ROOM_UNIT * column.deviation)));
+                if let Some(slack) = slack.get(control) {
+                    out[1] = 2.0 * slack.share as f32 - 1.0;
+                    out[2..].copy_from_slice(&slack.room.map(|it| stretch(it, ROOM_UNIT * column.deviation)));
                 }
             }
         }

@@ -9,8 +9,8 @@ use super::layout::{Block, Layout, PAIRED};
 
 /// A predicate's channels.
 const HOLDS: usize = 0;
-const WISH_UNMET: usize = 1;
-const WISH_MET: usize = 2;
+const GOAL_UNMET: usize = 1;
+const GOAL_MET: usize = 2;
 
 /// A skill's channels: it is in the relaxed plan, and no control values are found for it.
 const PLANNED: usize = 0;
@@ -78,8 +78,8 @@ impl Layout {
         };
         task.atoms(state)
             .for_each(|atom| self.mark(&mut frame, self.predicates[atom.symbol], atom, HOLDS, 1.0));
-        for (atom, wanted, met) in task.wishes(state) {
-            let (channel, sign) = (if met { WISH_MET } else { WISH_UNMET }, if wanted { 1.0 } else { -1.0 });
+        for (atom, wanted, met) in task.goal_literals(state) {
+            let (channel, sign) = (if met { GOAL_MET } else { GOAL_UNMET }, if wanted { 1.0 } else { -1.0 });
             self.mark(&mut frame, self.predicates[atom.symbol], atom, channel, sign);
         }
         let plan = task.relaxed_plan(state).unwrap_or_default().subgoals;

@@ -102,7 +102,7 @@ impl CandidateHead {
 }
 
 /// The first stage. An object has a row of terms for each place in each skill, and a subgoal's row is the sum of its
-/// arguments'. That gives its cheap score, and the learned sampler's advice on its controls.
+/// arguments'. That gives its cheap score, and the learned sampler's proposal for its controls.
 #[derive(Clone, Debug)]
 pub(super) struct TermHead {
     hidden: Dense,

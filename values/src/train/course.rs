@@ -7,10 +7,10 @@ use rand::seq::IndexedRandom;
 use rand_pcg::Pcg64Mcg;
 use subgoal_graph::Skills;
 
+use super::expert_iteration::{Lessons, self_play};
 use super::fit::{Fit, Set, Stage};
 use super::label::label;
 use super::logged::Logged;
-use super::rehearse::{Rehearsed, rehearse};
 use super::replay::Replay;
 use super::targets::{Targets, lean, remind, targets};
 use crate::model::Prediction;
@@ -20,11 +20,11 @@ use crate::{Error, Progress};
 const FRESH_RATE: f64 = 4e-3;
 const TRAINED_RATE: f64 = 2e-3;
 
-/// The rounds of rehearsing and training, and how many of the last give the lessons.
+/// The rounds of playing and training, and how many of the last give the lessons.
 const ROUNDS: usize = 8;
 const REMEMBERED_ROUNDS: usize = 4;
 
-/// The share of rehearsals that start where a logged episode did. The others start from any logged state.
+/// The share of played episodes that start where a logged episode did. The others start from any logged state.
 const FROM_THE_START: f64 = 0.8;
 
 pub(super) struct Course<'a> {
@@ -79,9 +79,9 @@ impl Course<'_> {
         self.learn_log("training", steps)
     }
 
-    /// For skills with controls: rehearses, fits what the search found there, and so on. The log then teaches only the
+    /// For skills with controls: plays, fits what the search found there, and so on. The log then teaches only the
     /// risk.
-    pub fn learn_by_rehearsal(
+    pub fn learn_by_expert_iteration(
         &mut self,
         skills: &Skills,
         mut steps: usize,
@@ -104,11 +104,11 @@ impl Course<'_> {
         let mut risks = logged_targets(replay, None, self.earlier.as_deref(), self.expectile);
         risks.iter_mut().for_each(Targets::keep_only_risk);
 
-        let mut rounds: VecDeque<Rehearsed> = VecDeque::new();
+        let mut rounds: VecDeque<Lessons> = VecDeque::new();
         for round in 0..ROUNDS {
             let model = fit.model()?;
             rounds.truncate(REMEMBERED_ROUNDS - 1);
-            rounds.push_front(rehearse(
+            rounds.push_front(self_play(
                 skills,
                 &model,
                 &start,
@@ -120,10 +120,10 @@ impl Course<'_> {
             fit.run(
                 Stage { name: "training", round, steps, peak_rate: TRAINED_RATE, progress: *progress },
                 |_| {
-                    let rehearsed: Set =
+                    let played: Set =
                         rounds.iter().flatten().map(|(lesson, targets)| (lesson, targets.clone())).collect();
-                    let needs_log = model.learned_risk() || rehearsed.is_empty();
-                    Ok(vec![rehearsed, if needs_log { logged.set(risks.clone()) } else { Vec::new() }])
+                    let needs_log = model.learned_risk() || played.is_empty();
+                    Ok(vec![played, if needs_log { logged.set(risks.clone()) } else { Vec::new() }])
                 },
             )?;
         }

@@ -1,10 +1,10 @@
-//! What a rehearsal teaches, read from its last decision back to its first.
+//! What an episode of expert iteration teaches, read from its last decision back to its first.
 
 use subgoal_engine::{Answer, Candidate, Domain, Status};
 use subgoal_graph::{State, SubgoalId, Task};
 
+use super::expert_iteration::{Decision, Lessons, WIDTH};
 use super::lesson::Lesson;
-use super::rehearse::{Decision, Rehearsed, WIDTH};
 use super::targets::{CandidateTargets, Target, Targets};
 use crate::model::Outlook;
 use crate::network::Frame;
@@ -128,7 +128,7 @@ impl Viewer<'_> {
         Ok((lesson, Targets { value: Target::of(Some(value)), steps, candidates }))
     }
 
-    /// What a decision teaches on a plateau. A rehearsal may wander there for ever, so the steps are learned by value
+    /// What a decision teaches on a plateau. An episode may wander there for ever, so the steps are learned by value
     /// iteration too.
     fn lesson_on_plateau(
         &self,
@@ -164,7 +164,7 @@ fn planned_steps(answer: &Answer<SubgoalId>) -> Option<f32> {
     answer.plan_complete.then_some(answer.plan.len() as f32)
 }
 
-pub(super) fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Result<Rehearsed, Error> {
+pub(super) fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Result<Lessons, Error> {
     let viewer = Viewer { model, task, frame: model.layout().encode_task(task) };
     let mut lessons = Vec::new();
     // The next decision's target, and its steps to the goal.

@@ -11,7 +11,7 @@ use subgoal_engine::{Answer, Evaluator, Limits, Options, Search};
 use subgoal_graph::{State, SubgoalId, Task};
 
 use super::replay::{Known, Node, Replay};
-use crate::{Error, Model, Progress, evaluator};
+use crate::{Error, Model, Progress, scorer};
 
 /// The most expansions that one state gets, and the memory for one task.
 const STATE_BUDGET: u64 = 20_000;
@@ -31,7 +31,7 @@ pub(super) fn label(
     by_task.into_par_iter().zip(&replay.tasks).with_max_len(1).try_for_each(|(mut nodes, task)| {
         let mut labeller = Labeller {
             search: Search::new(&**task, Options::default().keep_unreachable(true))?,
-            evaluator: evaluator(model, Arc::clone(task))?,
+            evaluator: scorer(model).evaluator(Arc::clone(task)).map_err(Error::from_evaluator)?,
             left: budget * nodes.len() as u64 / total.max(1) as u64,
             states: FxHashMap::default(),
         };

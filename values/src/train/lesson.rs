@@ -57,14 +57,14 @@ impl Lesson {
 
     pub fn prefer(&mut self, layout: &Layout, task: &Task, state: &State, subgoal: SubgoalId) {
         let Ok(place) = task.enabled(state).binary_search(&task.without_control(subgoal)) else { return };
-        let leeway = task.leeway(state, &[subgoal]).remove(0);
-        let control = |(leeway, usual): (&subgoal_graph::Leeway, f64)| {
-            let gap = leeway.room[0].min(leeway.room[1]).max(LEAST_GAP * leeway.range);
-            let log_gap = (gap < NEAR_TIGHT * leeway.range).then(|| (gap.ln() - usual) as f32);
-            PreferredControl { share: leeway.share as f32, log_gap }
+        let slack = task.slack(state, &[subgoal]).remove(0);
+        let control = |(slack, usual): (&subgoal_graph::Slack, f64)| {
+            let gap = slack.room[0].min(slack.room[1]).max(LEAST_GAP * slack.range);
+            let log_gap = (gap < NEAR_TIGHT * slack.range).then(|| (gap.ln() - usual) as f32);
+            PreferredControl { share: slack.share as f32, log_gap }
         };
         let controls =
-            leeway.iter().zip(layout.usual_log_gaps(task.subgoal_atom(subgoal).symbol)).map(control);
+            slack.iter().zip(layout.usual_log_gaps(task.subgoal_atom(subgoal).symbol)).map(control);
         self.preferred = Some(Preferred { place, controls: controls.collect() });
     }
 }

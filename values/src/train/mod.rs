@@ -1,6 +1,7 @@
 //! Training: replay the episodes, search from their states, and fit the network.
 
 mod course;
+mod expert_iteration;
 mod first_stage;
 mod fit;
 mod hindsight;
@@ -9,7 +10,6 @@ mod lesson;
 mod logged;
 mod loss;
 mod practice;
-mod rehearse;
 mod replay;
 mod report;
 mod scales;
@@ -169,7 +169,7 @@ pub fn train(
     let from = from.filter(|model| model.learned_risk() || !learned_risk);
     let (manifest, weights) = match from {
         Some(model) => (
-            Manifest { learned_risk, caution: None, ..model.manifest().clone() },
+            Manifest { learned_risk, calibration_scale: None, ..model.manifest().clone() },
             model.weights().thawed(&device)?,
         ),
         None => (fresh_manifest(skills, &replay, learned_risk)?, Weights::fresh(training.seed, &device)),
@@ -189,7 +189,7 @@ pub fn train(
     if budget == 0 || course.replay.cannot_draw {
         course.learn_log("training", steps)?;
     } else if skills.has_controls() {
-        course.learn_by_rehearsal(skills, steps, budget)?;
+        course.learn_by_expert_iteration(skills, steps, budget)?;
     } else {
         course.learn_by_bounds(learned_risk, steps, budget)?;
     }
@@ -227,6 +227,6 @@ fn fresh_manifest(skills: &Skills, replay: &Replay, learned_risk: bool) -> Resul
         size,
         learned_risk,
         geometry: Some(geometry),
-        caution: None,
+        calibration_scale: None,
     })
 }

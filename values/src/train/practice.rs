@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use subgoal_graph::{Scene, Skills, Task};
 
 use super::replay::Replay;
-use crate::collect::DECISION_BUDGET;
+
 use crate::{Collecting, Episode, Error, Progress, collect};
 
 /// Scenes are added until all of them hold about this many objects.
@@ -31,7 +31,8 @@ pub(super) fn play(
     let (mut scenes, mut objects) = (Vec::new(), 0);
     for (turn, (task, number)) in logged.iter().zip(0..).cycle().enumerate() {
         objects += task.object_count().max(1);
-        if objects > OBJECTS || scenes.len() as u64 >= budget / (EPISODES_PER_SCENE as u64 * DECISION_BUDGET)
+        if objects > OBJECTS
+            || scenes.len() as u64 >= budget / (EPISODES_PER_SCENE as u64 * Collecting::BUDGET)
         {
             break;
         }

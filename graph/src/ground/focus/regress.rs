@@ -62,7 +62,7 @@ pub(super) fn needs(frame: &Frame, start: &Start, loading: &Loading) -> Result<N
     let mut roots = Vec::new();
     regression.require(&frame.goal, true, &[], &mut roots)?;
     regression.find_ways()?;
-    match regression.add_wishes(&mut roots) {
+    match regression.add_goal_literals(&mut roots) {
         Ok(()) | Err(Error::TooLarge { .. }) => {}
         Err(error) => return Err(error),
     }
@@ -285,17 +285,17 @@ impl<'a> Regression<'a> {
 
     /// Adds to `roots` what may help the cheapest plan for them. That is to move a number that it reads, as a charger
     /// does, or to switch a conditional effect, as wrapping a fragile thing does.
-    fn add_wishes(&mut self, roots: &mut Vec<usize>) -> Result<(), Error> {
+    fn add_goal_literals(&mut self, roots: &mut Vec<usize>) -> Result<(), Error> {
         let frame = self.frame;
         for formula in [&frame.goal, &frame.always] {
-            self.wish_to_move(formula, &[], roots);
+            self.need_to_move(formula, &[], roots);
         }
         for way in Support::new(&self.ways, self.demands).plan(&self.ways, roots.clone()) {
             let Some(skill) = self.ways[way].skill else { continue };
             let binding = Binding::from_slice(&self.ways[way].binding[..skill.parameters.len()]);
-            self.wish_to_move(&skill.precondition, &binding, roots);
+            self.need_to_move(&skill.precondition, &binding, roots);
             for condition in switches(&skill.effect) {
-                self.wish_to_move(condition, &binding, roots);
+                self.need_to_move(condition, &binding, roots);
                 for wanted in [true, false] {
                     let mut needs = Vec::new();
                     if self.require(condition, wanted, &binding, &mut needs)? {
@@ -308,7 +308,7 @@ impl<'a> Regression<'a> {
     }
 
     /// Asks that each number which `formula` reads, outside its quantifiers, may rise and fall.
-    fn wish_to_move(&mut self, formula: &Formula, binding: &[u32], roots: &mut Vec<usize>) {
+    fn need_to_move(&mut self, formula: &Formula, binding: &[u32], roots: &mut Vec<usize>) {
         let is_bound = |term: &Term| !matches!(*term, Term::Variable(slot) if slot >= binding.len());
         for number in numbers_read(formula).into_iter().filter(|number| number.terms.iter().all(is_bound)) {
             roots.extend(

@@ -1,0 +1,75 @@
+"""How an agent did in a scenario's test worlds."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ._rates import Rate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """How one episode went.
+
+    Attributes:
+        episode: Its number in the series.
+        success: What the world's `succeeded()` says, or else whether the agent saw the goal.
+        ending: As `Run.stop`.
+        predicted: As `Run.predicted`, or None with a planner of your own.
+        subgoals, steps, searches, expansions: How many of each there were. The steps are control steps.
+        latency: The seconds of the first search.
+    """
+
+    episode: int
+    success: bool
+    ending: str
+    predicted: float | None
+    subgoals: int
+    steps: int
+    searches: int
+    expansions: int
+    search_seconds: float
+    acting_seconds: float
+    latency: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """How true the predicted probabilities were.
+
+    Attributes:
+        predicted: Their mean.
+        error: The expected calibration error, over ten bins of equal width.
+        brier: The Brier score.
+        constant_brier: That of always guessing the observed rate.
+    """
+
+    predicted: float
+    error: float
+    brier: float
+    constant_brier: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Results:
+    """A series of episodes, with its rate of success and how many had each ending. It prints as a summary."""
+
+    rate: Rate
+    calibration: Calibration | None
+    endings: Counter[str]
+    episodes: list[Outcome] = field(repr=False)
+    _summary: str = field(repr=False)
+
+    @classmethod
+    def _of(cls, episodes: list[Outcome], calibration: dict[str, float] | None, summary: str) -> Results:
+        return cls(
+            rate=Rate.of(it.success for it in episodes),
+            calibration=None if calibration is None else Calibration(**calibration),
+            endings=Counter(it.ending for it in episodes),
+            episodes=episodes,
+            _summary=summary,
+        )
+
+    def __str__(self) -> str:
+        return self._summary

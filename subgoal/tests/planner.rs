@@ -1,0 +1,95 @@
+//! Planning on scenes that are built in code.
+
+use std::time::{Duration, Instant};
+
+use subgoal::petgraph::graph::DiGraph;
+use subgoal::*;
+
+const SHELF: &str =
+    "(define (domain shelf) (:predicates (on ?x ?y) (clear ?x) (shelved ?x)) (:functions (x ?x))
+  (:action shelve :parameters (?x ?y) :control (?at)
+    :precondition (and (on ?x ?y) (clear ?x) (>= ?at 1) (<= ?at 2))
+    :effect (and (not (on ?x ?y)) (clear ?y) (assign (x ?x) ?at) (probabilistic 0.9 (shelved ?x)))))";
+
+fn skills() -> Skills {
+    Skills::from_pddl(SHELF, "shelf.pddl").unwrap()
+}
+
+fn cup_on_plate(cup: &str) -> DiGraph<Object, &'static str> {
+    let mut graph = DiGraph::new();
+    let objects = [
+        Object::new(cup, "object").flag("clear"),
+        Object::new("plate", "object"),
+        Object::new("table", "object"),
+    ];
+    let [cup, plate, table] = objects.map(|object| graph.add_node(object.with("x", [0.0])));
+    graph.add_edge(cup, plate, "on");
+    graph.add_edge(plate, table, "ON");
+    graph
+}
+
+fn budget(budget: u64) -> Config {
+    Config { budget: Some(budget), ..Config::default() }
+}
+
+#[test]
+fn a_petgraph_graph_is_planned_on_and_the_subgoals_have_their_parts() {
+    let scene = Scene::from_graph(&cup_on_plate("Cup"), "(and (shelved cup) (shelved plate))").unwrap();
+    let mut planner = Planner::new(skills(), &scene, budget(200)).unwrap();
+    let decision = planner.plan().unwrap();
+    assert!((decision.value - 0.81).abs() < 1e-9, "{decision:?}");
+    let [first, second] = &decision.plan[..] else { panic!("{decision:?}") };
+    assert_eq!(
+        (first.skill(), first.arguments(), second.arguments()),
+        ("shelve", vec!["cup", "plate"], vec!["plate", "table"])
+    );
+    assert!((1.0..=2.0).contains(&first.control()[0]));
+    assert_eq!(first.to_string(), format!("(shelve cup plate {})", first.control()[0]));
+    assert!(planner.page("The shelf", &decision).contains("(shelve cup plate"));
+
+    let latest = planner.start().unwrap().wait(Duration::MAX).unwrap().unwrap();
+    assert!(latest.is_final && (latest.decision.value - 0.81).abs() < 1e-9);
+}
+
+#[test]
+fn a_node_that_no_formula_could_name_is_refused() {
+    for (name, cause) in [("PLATE", "a second node is named `plate`"), ("my cup", "cannot be a name")] {
+        let error = Scene::from_graph(&cup_on_plate(name), "(shelved plate)").unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_setting_that_would_have_no_effect_is_refused() {
+    let scene = Scene::from_graph(&cup_on_plate("cup"), "(shelved cup)").unwrap();
+    let configs = [
+        (Config { propose: Propose::Lm, ..budget(1) }, "needs `lm`"),
+        (Config { values: Some("expectile".into()), ..budget(1) }, "`values` needs"),
+        (Config { time: Some(f64::NAN), ..budget(1) }, "`time` is NaN"),
+    ];
+    for (config, cause) in configs {
+        let error = Planner::new(skills(), &scene, config).err().unwrap();
+        assert!(error.is_bad_input() && error.to_string().contains(cause), "{error}");
+    }
+    assert_eq!(Agent::new(skills(), budget(1)).err().unwrap().to_string(), "an agent needs a `policy`");
+}
+
+#[test]
+fn a_scene_whose_loading_was_interrupted_is_still_the_present_one() {
+    let text = "(define (domain fitting) (:predicates (loose ?p) (fitted ?p))
+        (:action fit :parameters (?p) :precondition (loose ?p) :effect (and (not (loose ?p)) (fitted ?p))))";
+    let parts = |count: usize| {
+        let mut scene = Scene::default();
+        (0..count)
+            .for_each(|part| scene.add_object(Object::new(&format!("p{part}"), "object").flag("loose")));
+        scene.set_goal("(forall (?p) (fitted ?p))").unwrap();
+        scene
+    };
+    let mut planner =
+        Planner::new(Skills::from_pddl(text, "").unwrap(), &parts(1), Config::default()).unwrap();
+    let late = Loading::default().deadline(Some(Instant::now()));
+    assert!(planner.search().observe_scene(parts(3000), &late).is_err());
+    assert!(planner.plan().is_err());
+    planner.observe_facts(vec![Fact::new("fitted", ["p0"])], &Numbers::new()).unwrap();
+    assert_eq!(planner.plan().unwrap().upper, 0.0, "the old goal is met, the new one lost");
+}
