@@ -1,4 +1,4 @@
-"""How often a proposer's first choice serves the goal, for docs/judging.md. It needs the Python package.
+"""How often a proposer's first choice serves the goal, for docs/results.md. It needs the Python package.
 
 Usage: proposer.py SUBGOAL_BINARY [--lm MODEL]
 """

@@ -1,4 +1,4 @@
-"""Times the command on input of a usual size and of ten times that, for docs/limits.md. It needs Linux.
+"""Times the command on input of a usual size and of ten times that, for docs/results.md. It needs Linux.
 
 Usage: scale.py SUBGOAL_BINARY
 """

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Times subgoal beside its peers, for docs/performance.md. Run nothing else meanwhile. It needs Linux and Python 3.
+# Times subgoal beside its peers, for docs/results.md. Run nothing else meanwhile. It needs Linux and Python 3.
 #
 # Usage: benches/speed.sh DOMAIN SMALL_PROBLEM LARGE_PROBLEM [CLASSICAL_FOLDER]
 #

@@ -1,4 +1,4 @@
-//! The figures in docs/execution.md, and those on draws in docs/verifying.md.
+//! The closed loop's figures in docs/results.md.
 //!
 //!     cargo run --release --example closed_loop
 

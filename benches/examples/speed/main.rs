@@ -1,4 +1,4 @@
-//! The figures in docs/performance.md. `benches/speed.sh` runs this with the peers installed.
+//! The figures in docs/results.md. `benches/speed.sh` runs this with the peers installed.
 
 mod hash_tree;
 mod task;
