@@ -312,3 +312,11 @@ fn a_setting_that_would_do_nothing_is_refused() {
         assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
     }
 }
+
+#[test]
+fn processes_play_the_same_cells_as_threads() {
+    let folder = folder_with(SPEC);
+    study(&folder, "threads");
+    study(&folder, "processes --processes 2");
+    assert_eq!(rows(&folder, "processes/episodes.csv"), rows(&folder, "threads/episodes.csv"));
+}

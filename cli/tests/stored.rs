@@ -74,3 +74,18 @@ fn a_value_model_of_version_2_opens() {
     let answer = parsed(run_in("plan TMP/task.pddl --model TMP/value --budget 1 --json", &samples));
     assert!((answer["value"].as_f64().unwrap() - 0.7545).abs() < 1e-4, "{answer}");
 }
+
+#[test]
+fn an_improvement_is_taken_up_with_nothing_played_again() {
+    let (scratch, sample) = (tempfile::tempdir().unwrap(), Path::new(SAMPLES).join("improvement"));
+    fs::create_dir(scratch.path().join("round-0")).unwrap();
+    for file in
+        ["rounds.json", "round-0/episodes-0.jsonl", "round-0/manifest.json", "round-0/weights.safetensors"]
+    {
+        fs::copy(sample.join(file), scratch.path().join(file)).unwrap();
+    }
+    let command = "improve plug-insertion --policy ../../cli/tests/version-1/policy --rounds 0 --episodes 2 --out TMP --json";
+    let stored: serde_json::Value =
+        serde_json::from_slice(&fs::read(sample.join("rounds.json")).unwrap()).unwrap();
+    assert_eq!(parsed(run_in(command, scratch.path()))["rounds"], stored["rounds"]);
+}

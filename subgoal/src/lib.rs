@@ -28,6 +28,10 @@
 //! times searches, and [`episode_page`] replays an episode. The algorithms beneath are in [`engine`], [`graph`],
 //! [`values`] and [`policies`].
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Tutorial;
+
 mod agent;
 mod choices;
 mod config;

@@ -15,7 +15,7 @@ from matplotlib import pyplot
 from model import SKILLS
 from numpy.typing import NDArray
 from run import MODELS
-from world import FLOORS, Clutter, ClutterWorld
+from world import FLOORS, Clutter, ClutterWorld, environment
 
 import subgoal
 
@@ -27,7 +27,7 @@ class Photographed(ClutterWorld):
     """It keeps a picture of the start, and of each step in which a thing is taken or left."""
 
     def __init__(self, scenario: Clutter, case: subgoal.Case) -> None:
-        super().__init__(scenario.env, FLOORS[scenario.family], case)
+        super().__init__(environment(scenario.name), FLOORS[scenario.family], case)
         self.steps = itertools.count(1)
         self.pictures = [(0, self.env.unwrapped.render())]
 
