@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::wishes::Wish;
+use super::literals::GoalLiteral;
 
 /// What a shared word adds to the logarithm of a likelihood, and what a subject loses if it shares none.
 const SHARED_WORD: f64 = 1.5;
@@ -31,15 +31,15 @@ impl Echo {
         self.said.contains(word) || self.said.iter().any(is_start)
     }
 
-    /// What is added to the logarithm of the likelihood of `wish`.
-    pub fn bonus(&self, wish: &Wish) -> f64 {
-        let own: BTreeSet<_> = words(&wish.subject).chain(words(&wish.rest)).collect();
+    /// What is added to the logarithm of the likelihood of `literal`.
+    pub fn bonus(&self, literal: &GoalLiteral) -> f64 {
+        let own: BTreeSet<_> = words(&literal.subject).chain(words(&literal.rest)).collect();
         let shared = own.difference(&self.spent).filter(|word| self.is_said(word)).count();
-        let is_mentioned = words(&wish.subject).any(|word| self.is_said(&word));
+        let is_mentioned = words(&literal.subject).any(|word| self.is_said(&word));
         SHARED_WORD * shared as f64 - if is_mentioned { 0.0 } else { UNMENTIONED }
     }
 
-    pub fn spend(&mut self, wish: &Wish) {
-        self.spent.extend(words(&wish.subject).chain(words(&wish.rest)));
+    pub fn spend(&mut self, literal: &GoalLiteral) {
+        self.spent.extend(words(&literal.subject).chain(words(&literal.rest)));
     }
 }

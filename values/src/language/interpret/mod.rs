@@ -1,7 +1,7 @@
 //! A goal from words. The model writes it one fact at a time, and can write only facts that the skills can bring about.
 
 mod echo;
-mod wishes;
+mod literals;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use subgoal_graph::{Loading, Scene, Skills};
 use super::{LanguageModel, prompt, shares};
 use crate::Error;
 use echo::Echo;
-use wishes::{Wish, Wishes};
+use literals::{GoalLiteral, GoalLiterals};
 
 /// The most facts in a goal.
 const MOST_FACTS: usize = 8;
@@ -45,7 +45,7 @@ pub struct Understood {
 
 /// The next sentence of a goal, or none for its end.
 struct Choice<'a> {
-    wish: Option<&'a Wish>,
+    literal: Option<&'a GoalLiteral>,
     probability: f64,
 }
 
@@ -74,31 +74,31 @@ impl Interpreter {
         if instruction.trim().is_empty() {
             return Err(Error::Setting("the instruction is empty".into()));
         }
-        let Wishes { things, all: mut open } = Wishes::of(skills, scene, instruction, loading)?;
+        let GoalLiterals { things, all: mut open } = GoalLiterals::of(skills, scene, instruction, loading)?;
         let mut written = prompt::goals_so_far(&things, instruction);
-        let (mut echo, mut literals, mut confidence) = (Echo::new(instruction), Vec::new(), 1.0_f64);
-        while literals.len() <= MOST_FACTS {
-            let (joint, end) = if literals.is_empty() { (" ", prompt::NO_GOAL) } else { ("; ", ".") };
+        let (mut echo, mut formulas, mut confidence) = (Echo::new(instruction), Vec::new(), 1.0_f64);
+        while formulas.len() <= MOST_FACTS {
+            let (joint, end) = if formulas.is_empty() { (" ", prompt::NO_GOAL) } else { ("; ", ".") };
             let choice = self.choose(&written, [joint, end], &open, &echo)?;
             confidence = confidence.min(choice.probability);
-            let Some(wish) = choice.wish.cloned() else { break };
-            echo.spend(&wish);
-            let Wish { fact, holds, subject, rest } = wish;
-            literals.push(if holds { fact.to_string() } else { format!("(not {fact})") });
+            let Some(literal) = choice.literal.cloned() else { break };
+            echo.spend(&literal);
+            let GoalLiteral { fact, holds, subject, rest } = literal;
+            formulas.push(if holds { fact.to_string() } else { format!("(not {fact})") });
             written += &format!("{joint}{subject} is {rest}");
 
             // A thing is put in one place.
             let is_placed = fact.arguments.len() > 1;
             let is_rival =
-                |other: &Wish| is_placed && other.fact.arguments.len() > 1 && other.subject == subject;
+                |other: &GoalLiteral| is_placed && other.fact.arguments.len() > 1 && other.subject == subject;
             open.retain(|other| other.fact != fact && !is_rival(other));
         }
-        if !(1..=MOST_FACTS).contains(&literals.len()) {
+        if !(1..=MOST_FACTS).contains(&formulas.len()) {
             return Err(Error::Unsure(format!(
                 "it finds no goal of up to {MOST_FACTS} facts that the skills can bring about here"
             )));
         }
-        let goal = format!("(and {})", literals.join(" "));
+        let goal = format!("(and {})", formulas.join(" "));
         if confidence < self.least_confidence {
             return Err(Error::Unsure(format!(
                 "its best guess is {goal}, with a confidence of {confidence:.2}"
@@ -128,18 +128,20 @@ impl Interpreter {
         &self,
         written: &str,
         [joint, end]: [&str; 2],
-        open: &'a [Wish],
+        open: &'a [GoalLiteral],
         echo: &Echo,
     ) -> Result<Choice<'a>, Error> {
-        let mut by_start: BTreeMap<String, Vec<&Wish>> = BTreeMap::new();
-        open.iter()
-            .for_each(|wish| by_start.entry(format!("{joint}{} is", wish.subject)).or_default().push(wish));
-        let best_bonus = |own: &[&Wish]| own.iter().map(|wish| echo.bonus(wish)).fold(f64::MIN, f64::max);
+        let mut by_start: BTreeMap<String, Vec<&GoalLiteral>> = BTreeMap::new();
+        open.iter().for_each(|literal| {
+            by_start.entry(format!("{joint}{} is", literal.subject)).or_default().push(literal)
+        });
+        let best_bonus =
+            |own: &[&GoalLiteral]| own.iter().map(|literal| echo.bonus(literal)).fold(f64::MIN, f64::max);
         let starts = by_start.iter().map(|(start, own)| (start.clone(), best_bonus(own)));
         let of_starts = self.weigh(written, starts.chain([(end.to_owned(), 0.0)]).collect())?;
         let likeliest = of_starts.iter().copied().fold(0.0, f64::max);
 
-        let mut best = Choice { wish: None, probability: of_starts[by_start.len()] };
+        let mut best = Choice { literal: None, probability: of_starts[by_start.len()] };
         if best.probability == likeliest {
             return Ok(best);
         }
@@ -148,14 +150,14 @@ impl Interpreter {
                 continue;
             }
             // The mark after it keeps `on table` from gaining the likelihood of `on table corner`.
-            let marked = |wish: &&Wish| {
-                ['.', ';'].map(|mark| (format!("{start} {}{mark}", wish.rest), echo.bonus(wish)))
+            let marked = |literal: &&GoalLiteral| {
+                ['.', ';'].map(|mark| (format!("{start} {}{mark}", literal.rest), echo.bonus(literal)))
             };
             let of_sentences = self.weigh(written, own.iter().flat_map(marked).collect())?;
-            for (wish, marks) in own.into_iter().zip(of_sentences.chunks_exact(2)) {
+            for (literal, marks) in own.into_iter().zip(of_sentences.chunks_exact(2)) {
                 let probability = of_start * (marks[0] + marks[1]);
                 if probability > best.probability {
-                    best = Choice { wish: Some(wish), probability };
+                    best = Choice { literal: Some(literal), probability };
                 }
             }
         }

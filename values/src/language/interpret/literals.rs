@@ -11,7 +11,7 @@ const MOST_THINGS: usize = 200;
 
 /// A fact that is to hold, or not to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Wish {
+pub(super) struct GoalLiteral {
     pub fact: Fact,
     pub holds: bool,
     /// The two halves of its sentence: `red cup`, and `not on shelf`.
@@ -19,13 +19,13 @@ pub(super) struct Wish {
     pub rest: String,
 }
 
-pub(super) struct Wishes {
-    /// Everything that a wish names.
+pub(super) struct GoalLiterals {
+    /// Everything that a literal names.
     pub things: Vec<String>,
-    pub all: Vec<Wish>,
+    pub all: Vec<GoalLiteral>,
 }
 
-impl Wishes {
+impl GoalLiterals {
     /// Every fact that the skills can bring about, and the negation of one that is about one thing.
     pub fn of(skills: &Skills, scene: &Scene, instruction: &str, loading: &Loading) -> Result<Self, Error> {
         if scene.objects().len() > MOST_THINGS {
@@ -48,17 +48,17 @@ impl Wishes {
             let named: Vec<&str> = fact.arguments.iter().map(|name| &*labels[&**name]).collect();
             let (subject, others) = named.split_first().unwrap_or((&"the scene", &[]));
             let rest = format!("{} {}", spaced(&fact.predicate), others.join(" and "));
-            let wish = |holds: bool| Wish {
+            let literal = |holds: bool| GoalLiteral {
                 fact: fact.clone(),
                 holds,
                 subject: (*subject).to_owned(),
                 rest: format!("{}{}", if holds { "" } else { "not " }, rest.trim_end()),
             };
             if !start.contains(fact) {
-                all.push(wish(true));
+                all.push(literal(true));
             }
             if others.is_empty() {
-                all.push(wish(false));
+                all.push(literal(false));
             }
         }
         Ok(Self { things: labels.into_values().collect(), all })
