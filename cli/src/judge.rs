@@ -26,7 +26,7 @@ pub struct Arguments {
     method: Method,
 
     /// The letters of the scale, from 2 to 26
-    #[arg(long, value_name = "G", default_value_t = 20)]
+    #[arg(long, value_name = "G", default_value_t = Judge::LETTERS)]
     letters: usize,
 
     /// Askings of each criterion, with the scale reversed or the pair swapped in turn [default: 1, or 2 for pairs]
@@ -34,11 +34,11 @@ pub struct Arguments {
     repeats: Option<usize>,
 
     /// Comparisons for each candidate in a Swiss tournament
-    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = Judge::COMPARISONS as u16, value_parser = clap::value_parser!(u16).range(1..))]
     comparisons: u16,
 
     /// A reading abstains if less than this probability falls on the scale's letters
-    #[arg(long, value_name = "SHARE", default_value_t = 0.1)]
+    #[arg(long, value_name = "SHARE", default_value_t = Judge::LEAST_COVERAGE)]
     least_coverage: f64,
 
     /// The seed of a tournament's pairings

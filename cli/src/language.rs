@@ -23,7 +23,7 @@ pub struct LanguageFlags {
     lm_name: Option<String>,
 
     /// The environment variable that holds the server's key
-    #[arg(long, value_name = "VARIABLE", default_value = "OPENAI_API_KEY")]
+    #[arg(long, value_name = "VARIABLE", default_value = Source::KEY_VARIABLE)]
     lm_key_env: String,
 
     /// Fields to set in each request's body; null removes one, as in '{"max_tokens": null}'
@@ -31,11 +31,11 @@ pub struct LanguageFlags {
     lm_body: Option<Map<String, Value>>,
 
     /// The most time for one request to the server
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = &*Source::TIMEOUT.as_secs().to_string().leak(), value_parser = seconds)]
     lm_timeout: Duration,
 
     /// Retries after a time-out, a lost connection, or status 429 or 5xx
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(0..=100))]
+    #[arg(long, value_name = "N", default_value_t = Source::RETRIES, value_parser = value_parser!(u32).range(0..=100))]
     lm_retries: u32,
 }
 

@@ -120,12 +120,28 @@ fn mean(numbers: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 impl Judge {
+    /// The letters of the scale, unless told otherwise.
+    pub const LETTERS: usize = 20;
+
+    /// The comparisons for each candidate in a Swiss tournament, unless told otherwise.
+    pub const COMPARISONS: usize = 2;
+
+    /// The probability on the scale's letters below which a reading abstains, unless told otherwise.
+    pub const LEAST_COVERAGE: f64 = 0.1;
+
     /// A judge with the default settings.
     pub fn new(model: Arc<dyn LanguageModel>) -> Self {
-        Self { model, letters: 20, repeats: None, least_coverage: 0.1, budget: 2, seed: 0 }
+        Self {
+            model,
+            letters: Self::LETTERS,
+            repeats: None,
+            least_coverage: Self::LEAST_COVERAGE,
+            budget: Self::COMPARISONS,
+            seed: 0,
+        }
     }
 
-    /// G: the letters of the scale, from 2 to 26. Default: 20.
+    /// G: the letters of the scale, from 2 to 26. Default: [`Self::LETTERS`].
     pub fn letters(self, letters: usize) -> Self {
         Self { letters, ..self }
     }
@@ -137,12 +153,12 @@ impl Judge {
         Self { repeats: Some(repeats), ..self }
     }
 
-    /// A reading abstains if less than this probability falls on the scale's letters. Default: 0.1.
+    /// A reading abstains if less than this probability falls on the scale's letters. Default: [`Self::LEAST_COVERAGE`].
     pub fn least_coverage(self, least_coverage: f64) -> Self {
         Self { least_coverage, ..self }
     }
 
-    /// The comparisons for each candidate in a Swiss tournament. Default: 2.
+    /// The comparisons for each candidate in a Swiss tournament. Default: [`Self::COMPARISONS`].
     pub fn budget(self, budget: usize) -> Self {
         Self { budget, ..self }
     }

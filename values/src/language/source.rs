@@ -21,6 +21,15 @@ pub struct Source {
 }
 
 impl Source {
+    /// The environment variable that holds a server's key, unless told otherwise.
+    pub const KEY_VARIABLE: &str = "OPENAI_API_KEY";
+
+    /// The most time for one request to a server, unless told otherwise.
+    pub const TIMEOUT: Duration = Duration::from_secs(60);
+
+    /// How often a failed request is repeated, unless told otherwise.
+    pub const RETRIES: u32 = 3;
+
     /// A Llama-family model's folder or its name on Hugging Face, or the base URL of an OpenAI-compatible server,
     /// such as `http://localhost:8080/v1`.
     pub fn new(location: impl Into<String>) -> Self {
@@ -28,10 +37,10 @@ impl Source {
             location: location.into(),
             device: Device::Cpu,
             served_name: None,
-            key_variable: "OPENAI_API_KEY".into(),
+            key_variable: Self::KEY_VARIABLE.into(),
             body_fields: Map::new(),
-            timeout: Duration::from_secs(60),
-            retries: 3,
+            timeout: Self::TIMEOUT,
+            retries: Self::RETRIES,
         }
     }
 
@@ -45,7 +54,7 @@ impl Source {
         Self { served_name: Some(name.into()), ..self }
     }
 
-    /// The environment variable that holds a server's key, if it needs one. Default: `OPENAI_API_KEY`.
+    /// The environment variable that holds a server's key, if it needs one. Default: [`Self::KEY_VARIABLE`].
     pub fn key_variable(self, name: impl Into<String>) -> Self {
         Self { key_variable: name.into(), ..self }
     }
@@ -55,12 +64,13 @@ impl Source {
         Self { body_fields, ..self }
     }
 
-    /// The most time for one request to a server. Default: 60 s.
+    /// The most time for one request to a server. Default: [`Self::TIMEOUT`].
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
 
-    /// How often a request is repeated after a time-out, a lost connection, or status 429 or 5xx. Default: 3.
+    /// How often a request is repeated after a time-out, a lost connection, or status 429 or 5xx.
+    /// Default: [`Self::RETRIES`].
     pub fn retries(self, retries: u32) -> Self {
         Self { retries, ..self }
     }
