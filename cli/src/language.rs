@@ -14,7 +14,7 @@ use crate::search::{TaskFiles, probability, seconds};
 #[derive(Args)]
 #[command(next_help_heading = "Language model")]
 pub struct LanguageFlags {
-    /// A Llama-family model's name on Hugging Face or its folder, or an OpenAI-compatible server's URL
+    /// A Llama or Qwen2 model's name on Hugging Face or its folder, a .gguf file in either, or an OpenAI-compatible server's URL
     #[arg(long, value_name = "MODEL")]
     pub lm: Option<String>,
 

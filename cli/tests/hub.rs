@@ -9,6 +9,10 @@ use std::sync::mpsc::channel;
 
 /// Asks for a model that has moved. Returns the error, and the heads of the requests.
 fn ask(folder: &Path, variables: &[(&str, &str)]) -> (String, String) {
+    ask_for("us/old", folder, variables)
+}
+
+fn ask_for(model: &str, folder: &Path, variables: &[(&str, &str)]) -> (String, String) {
     let (listener, (sender, heads)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -24,7 +28,7 @@ fn ask(folder: &Path, variables: &[(&str, &str)]) -> (String, String) {
     )
     .unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_subgoal"));
-    command.current_dir(folder).args(["judge", "question.json", "--lm", "us/old"]);
+    command.current_dir(folder).args(["judge", "question.json", "--lm", model]);
     let output = command
         .env_clear()
         .env("HOME", folder)
@@ -74,4 +78,16 @@ fn the_cache_follows_xdg_cache_home() {
     );
     let (error, heads) = ask(folder.path(), &[("XDG_CACHE_HOME", "xdg")]);
     assert!(error.contains("gpt2") && heads.is_empty(), "{error}");
+}
+
+#[test]
+fn a_gguf_file_is_named_after_its_repository_and_needs_no_other_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_, heads) = ask_for("us/old/small.gguf", folder.path(), &[]);
+    assert!(heads.starts_with("head /us/old/resolve/main/small.gguf "), "{heads}");
+
+    write(folder.path(), ".cache/huggingface/hub/models--us--old/refs/main", "abc");
+    write(folder.path(), ".cache/huggingface/hub/models--us--old/snapshots/abc/small.gguf", "damaged");
+    let (error, heads) = ask_for("us/old/small.gguf", folder.path(), &[]);
+    assert!(error.contains("small.gguf: it is no GGUF file") && heads.is_empty(), "{error}");
 }

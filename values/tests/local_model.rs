@@ -84,11 +84,19 @@ fn settings_that_would_give_wrong_probabilities_are_refused_by_name() {
         ("quantization_config", r#"{"quant_method": "compressed-tensors"}"#),
         ("hidden_act", r#""gelu""#),
         ("head_dim", "16"),
+        ("attention_bias", "true"),
         ("rope_scaling", r#"{"type": "linear", "factor": 2}"#),
     ] {
         let config = format!(
             r#"{{"model_type": "llama", "hidden_size": 8, "num_attention_heads": 2, "{name}": {value}}}"#
         );
+        std::fs::write(folder.path().join("config.json"), config).unwrap();
+        let error = Source::new(folder.path().to_str().unwrap()).open().err().unwrap().to_string();
+        assert!(error.contains(&format!("its `{name}`")), "{error}");
+    }
+    // candle's Qwen2 has no scaling, and its window holds only within one pass.
+    for (name, value) in [("use_sliding_window", "true"), ("rope_scaling", r#"{"rope_type": "llama3"}"#)] {
+        let config = format!(r#"{{"model_type": "qwen2", "{name}": {value}}}"#);
         std::fs::write(folder.path().join("config.json"), config).unwrap();
         let error = Source::new(folder.path().to_str().unwrap()).open().err().unwrap().to_string();
         assert!(error.contains(&format!("its `{name}`")), "{error}");

@@ -30,8 +30,8 @@ impl Source {
     /// How often a failed request is repeated, unless told otherwise.
     pub const RETRIES: u32 = 3;
 
-    /// A Llama-family model's folder or its name on Hugging Face, or the base URL of an OpenAI-compatible server,
-    /// such as `http://localhost:8080/v1`.
+    /// A Llama or Qwen2 model's folder or its name on Hugging Face, a GGUF file in either, as in
+    /// `owner/model/file.gguf`, or the base URL of an OpenAI-compatible server, such as `http://localhost:8080/v1`.
     pub fn new(location: impl Into<String>) -> Self {
         Self {
             location: location.into(),

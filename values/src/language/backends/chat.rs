@@ -1,5 +1,7 @@
 //! From a user's message to tokens, by the model's own chat template and tokenizer.
 
+use std::path::Path;
+
 use minijinja::{Environment, ErrorKind, context};
 use serde_json::Value;
 use tokenizers::Tokenizer;
@@ -12,6 +14,8 @@ const MESSAGE: &str = "\u{e000}";
 
 const CONFIG_FILE: &str = "tokenizer_config.json";
 const TEMPLATE_FILE: &str = "chat_template.jinja";
+
+pub(super) const NO_TEMPLATE: &str = "it has no chat template; use an instruction-tuned model";
 
 /// The time that a template is told, field by field. It is fixed, so that a prompt is the same on any day.
 const NOW: [(&str, &str); 10] = [
@@ -60,6 +64,10 @@ fn without_generation_tags(template: &str) -> String {
     template.split("{%").map(tag).collect::<Vec<_>>().join("{%")
 }
 
+pub(super) fn read_tokenizer(path: &Path) -> Result<Tokenizer, String> {
+    Tokenizer::from_file(path).map_err(|error| format!("tokenizer.json: {error}"))
+}
+
 pub(super) struct Chat {
     tokenizer: Tokenizer,
     /// What the template puts before the message, and between it and the reply.
@@ -70,9 +78,8 @@ pub(super) struct Chat {
 
 impl Chat {
     pub fn load(repository: &Repository) -> Result<Self, Error> {
-        let mut tokenizer = Tokenizer::from_file(repository.required("tokenizer.json")?)
-            .map_err(|error| repository.unusable(format_args!("tokenizer.json: {error}")))?;
-        tokenizer.with_padding(None).with_truncation(None).map_err(|error| repository.unusable(error))?;
+        let tokenizer = read_tokenizer(&repository.required("tokenizer.json")?)
+            .map_err(|cause| repository.unusable(cause))?;
         let file = repository.optional(TEMPLATE_FILE, CONFIG_FILE)?;
         let config = repository.json(CONFIG_FILE)?;
         let token =
@@ -80,15 +87,25 @@ impl Chat {
         let template = match (file, default_template(&config["chat_template"])) {
             (Some(path), _) => subgoal_graph::read_text(&path)?,
             (None, Some(template)) => template.to_owned(),
-            (None, None) => subgoal_graph::read_text(&repository.file(TEMPLATE_FILE)?.ok_or_else(|| {
-                repository.unusable("it has no chat template; use an instruction-tuned model")
-            })?)?,
+            (None, None) => subgoal_graph::read_text(
+                &repository.file(TEMPLATE_FILE)?.ok_or_else(|| repository.unusable(NO_TEMPLATE))?,
+            )?,
         };
-        let rendered = render(&template, token("bos_token"), token("eos_token"))
-            .map_err(|error| repository.unusable(format_args!("its chat template: {error}")))?;
-        let (before, after) = rendered
-            .split_once(MESSAGE)
-            .ok_or_else(|| repository.unusable("its chat template leaves the message out"))?;
+        Self::new(tokenizer, &template, token("bos_token"), token("eos_token"))
+            .map_err(|cause| repository.unusable(cause))
+    }
+
+    pub fn new(
+        mut tokenizer: Tokenizer,
+        template: &str,
+        bos_token: &str,
+        eos_token: &str,
+    ) -> Result<Self, String> {
+        tokenizer.with_padding(None).with_truncation(None).map_err(|error| error.to_string())?;
+        let rendered =
+            render(template, bos_token, eos_token).map_err(|error| format!("its chat template: {error}"))?;
+        let (before, after) =
+            rendered.split_once(MESSAGE).ok_or("its chat template leaves the message out")?;
         let controls = tokenizer
             .get_added_tokens_decoder()
             .into_values()

@@ -25,6 +25,10 @@ fn is_plain(part: &str) -> bool {
         && part.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
 }
 
+fn is_gguf(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
+}
+
 /// `HF_HOME`, with the defaults that huggingface_hub gives it.
 fn home() -> Option<PathBuf> {
     let caches = || {
@@ -67,7 +71,34 @@ impl Repository {
         if self.has_cached(first) && !self.has_cached(file) { Ok(None) } else { self.file(file) }
     }
 
-    pub fn new(location: &str) -> Result<Self, Error> {
+    /// The repository that `location` names or lies in, and the GGUF file if that is what it means.
+    pub fn find(location: &str) -> Result<(Self, Option<PathBuf>), Error> {
+        let path = Path::new(location);
+        if is_gguf(path) && path.is_file() {
+            return Ok((Self::Folder(path.with_file_name("")), Some(path.into())));
+        }
+        if is_gguf(path) && !path.is_dir() {
+            let (name, file) = location.rsplit_once('/').unwrap_or_default();
+            let repository = Self::new(name).map_err(|_| {
+                Error::WrongModel(format!(
+                    "`{location}` is no file, and no name on Hugging Face such as `owner/model/file.gguf`"
+                ))
+            })?;
+            let path = repository.required(file)?;
+            return Ok((repository, Some(path)));
+        }
+        let repository = Self::new(location)?;
+        let files: Vec<_> =
+            path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        let has_safetensors = files.iter().any(|file| file.extension().is_some_and(|it| it == "safetensors"));
+        let mut found: Vec<_> = files.into_iter().filter(|file| is_gguf(file) && !has_safetensors).collect();
+        if found.len() > 1 {
+            return Err(repository.unusable(format_args!("it holds {} GGUF files; name one", found.len())));
+        }
+        Ok((repository, found.pop()))
+    }
+
+    fn new(location: &str) -> Result<Self, Error> {
         match location.split_once('/') {
             _ if Path::new(location).is_dir() => Ok(Self::Folder(location.into())),
             Some((owner, name)) if is_plain(owner) && is_plain(name) => Ok(Self::Hub(location.to_owned())),
@@ -142,7 +173,7 @@ impl Repository {
         {
             Some(commit) => commit.to_owned(),
             None => {
-                let head = call(agent.head(url("main", "config.json")).config().max_redirects(0).build())?;
+                let head = call(agent.head(url("main", file)).config().max_redirects(0).build())?;
                 let sent = head.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok());
                 if sent.is_none()
                     && let Some(location) = head.headers().get("location")

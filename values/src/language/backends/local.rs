@@ -7,7 +7,8 @@ use subgoal_learn::Device;
 
 use super::chat::Chat;
 use super::hub::Repository;
-use super::llama::{Network, Settings};
+use super::network::Network;
+use super::{gguf, safetensors};
 use crate::Error;
 use crate::language::{LanguageModel, Reply};
 
@@ -29,12 +30,12 @@ pub(super) struct Local {
 }
 
 impl Local {
-    pub fn load(repository: &Repository, device: Device) -> Result<Self, Error> {
-        // What can be refused from small files is, before any weights are downloaded.
-        let (device, settings) = (device.open()?, Settings::read(repository)?);
-        let early = repository.is_remote().then(|| Chat::load(repository)).transpose()?;
-        let network = Network::load(repository, settings, device)?;
-        let chat = early.map_or_else(|| Chat::load(repository), Ok)?;
+    pub fn load(location: &str, device: Device) -> Result<Self, Error> {
+        let device = device.open()?;
+        let (chat, network) = match Repository::find(location)? {
+            (repository, Some(path)) => gguf::load(&path, &repository, device)?,
+            (repository, None) => safetensors::load(&repository, device)?,
+        };
         Ok(Self { letters: chat.letters(), chat, network, memory: Mutex::default() })
     }
 

@@ -1,10 +1,12 @@
 //! The built-in language models.
 
+mod architecture;
 mod chat;
-mod decoder;
+mod gguf;
 mod hub;
-mod llama;
 mod local;
+mod network;
+mod safetensors;
 mod server;
 
 use std::net::IpAddr;
@@ -22,7 +24,7 @@ use crate::Error;
 pub(super) fn open(source: &Source) -> Result<Arc<dyn LanguageModel>, Error> {
     Ok(match source.location.contains("://") {
         true => Arc::new(server::Server::new(source)?),
-        false => Arc::new(local::Local::load(&hub::Repository::new(&source.location)?, source.device)?),
+        false => Arc::new(local::Local::load(&source.location, source.device)?),
     })
 }
 
