@@ -253,6 +253,15 @@ fn tensors_that_do_not_fit_are_refused_by_name() {
 }
 
 #[test]
+fn weights_that_are_no_numbers_give_an_error() {
+    let (folder, mut tiny) = (tempfile::tempdir().unwrap(), Tiny::new("llama"));
+    tiny.tensors[1].2 = Tensor::full(f32::NAN, 64, &Device::Cpu).unwrap();
+    tiny.write_safetensors(folder.path());
+    let error = open(folder.path()).grade(&["Go.".into()]).unwrap_err();
+    assert!(error.to_string().contains("weights are damaged"), "{error}");
+}
+
+#[test]
 fn a_gguf_file_that_cannot_run_is_refused_with_the_cause() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("tiny.gguf");

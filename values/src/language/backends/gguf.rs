@@ -99,11 +99,8 @@ fn read(
     repository: &Repository,
     device: Device,
 ) -> Result<(Chat, Network), BoxError> {
-    // candle divides by the alignment that the header gives.
-    let content =
-        catch_unwind(AssertUnwindSafe(|| Content::read(&mut file).map_err(|error| error.to_string())))
-            .unwrap_or_else(|_| Err("its header is damaged".into()))
-            .map_err(|cause| format!("it is no GGUF file that can be read here: {cause}"))?;
+    let content = Content::read(&mut file)
+        .map_err(|cause| format!("it is no GGUF file that can be read here: {cause}"))?;
     let (mut architecture, chat) = (architecture(&content)?, chat(&content, repository)?);
     let decoder = match architecture.family {
         Family::Llama => {
@@ -136,7 +133,9 @@ fn read(
 /// Loads the file at `path`, which is one of `repository`'s.
 pub(super) fn load(path: &Path, repository: &Repository, device: Device) -> Result<(Chat, Network), Error> {
     let file = File::open(path).map_err(|cause| subgoal_learn::Error::Read { path: path.into(), cause })?;
-    read(BufReader::new(file), repository, device).map_err(|cause| match cause.downcast() {
+    // candle trusts parts of the header: it divides by the alignment that is given there, for one.
+    let loaded = catch_unwind(AssertUnwindSafe(|| read(BufReader::new(file), repository, device)));
+    loaded.unwrap_or_else(|_| Err("its header is damaged".into())).map_err(|cause| match cause.downcast() {
         Ok(own) => *own,
         Err(cause) => subgoal_learn::Error::Unusable { path: path.into(), cause: cause.to_string() }.into(),
     })

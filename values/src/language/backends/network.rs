@@ -115,7 +115,13 @@ impl Network {
             forks.dedup();
             // Where a call leaves the last one, the next is likely to leave it.
             forks.extend((place == 0).then(|| known_start(sequence, &trail.tokens)));
-            read(sequence, &self.run(sequence, &forks, &mut trail)?);
+            let next = self.run(sequence, &forks, &mut trail)?;
+            if next.iter().any(|logarithm| logarithm.is_nan()) {
+                return Err(Error::WrongModel(
+                    "the model's weights are damaged: its probabilities are NaN".into(),
+                ));
+            }
+            read(sequence, &next);
         }
         *kept() = trail;
         Ok(())
