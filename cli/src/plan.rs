@@ -114,6 +114,9 @@ impl fmt::Display for Reply<'_> {
         let bounds = format!("bounds {:.4} to {:.4}", answer.lower, answer.upper);
         let basis = match (answer.stop, answer.certified, answer.calibrated) {
             (Stop::Proved, ..) => "proved".to_owned(),
+            (_, _, false) if !answer.plan_complete => {
+                format!("no whole plan was found, so it is not a probability; {bounds}")
+            }
             (_, false, _) => format!("under learned risk, {bounds}"),
             (Stop::Reached, ..) => format!("the cheapest policy found that is safe enough, {bounds}"),
             (Stop::Exhausted, ..) => {

@@ -68,7 +68,10 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
             let (count, bar) = (episodes as usize, console::progress_bar());
             let episodes = if let Some(share) = *explore {
                 config.acting.explore = share;
-                Trial::new(world.clone(), config)?.seed(seed).calibrated()?.record(count, &bar)?
+                Trial::new(world.clone(), config.for_any_domain())?
+                    .seed(seed)
+                    .calibrated()?
+                    .record(count, &bar)?
             } else {
                 // This log comes before any value network.
                 config.scorer = Some(subgoal::values::scorer(None));

@@ -7,8 +7,8 @@ use clap::{Args, value_parser};
 use subgoal::engine::Stop;
 use subgoal::language::Understood;
 use subgoal::{
-    Cancel, Config, Decision, Device, Error, Limits, Loading, Planner, Propose, Scene, Skills, Width,
-    defaults,
+    Cancel, Config, Decision, Device, Error, Limits, Loading, Planner, Propose, Scene, Skills, Strategy,
+    Width, defaults,
 };
 
 use crate::console;
@@ -69,6 +69,10 @@ pub struct Flags {
     /// Subgoals that one expansion keeps; `auto` widens a node as its visits grow [default: auto]
     #[arg(long, value_name = "K|auto")]
     width: Option<Width>,
+
+    /// How a round picks its leaves: puct, layers or greedy [default: layers for controls with learned risk, or else puct]
+    #[arg(long)]
+    strategy: Option<Strategy>,
 
     #[arg(help = format!(
         "Leaves that one round selects [default: {}; with a model {}, or {} on a GPU]",
@@ -147,13 +151,14 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl Flags {
     /// It loads the model.
     pub fn config(&self) -> Result<Config, Error> {
-        let Self { width, budget, time, horizon, temperature, seed, device, .. } = *self;
+        let Self { width, strategy, budget, time, horizon, temperature, seed, device, .. } = *self;
         // A device that is not there is an error even when no model would use it.
         device.open()?;
         let (batch, memory) = (self.batch.map(|it| it as usize), self.memory.map(|it| it as usize));
         let model = worlds::model(&self.model, device)?;
         Ok(Config {
             width,
+            strategy,
             batch,
             budget,
             time,

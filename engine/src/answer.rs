@@ -1,6 +1,6 @@
 use serde::Serialize;
 
-use crate::{Status, Survival};
+use crate::{Status, Strategy, Survival};
 
 /// Why a run stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -41,7 +41,7 @@ pub struct Answer<Subgoal> {
     pub upper: f64,
     /// False where sampled outcomes or learned survival stand in for stated probabilities.
     pub certified: bool,
-    /// False where `value` rests on an evaluator's score, and so is no probability.
+    /// False where `value` is no probability: it rests on an evaluator's score, or the search has found no whole plan.
     pub calibrated: bool,
     /// The evaluator's uncertainty at the root.
     pub spread: f64,
@@ -61,6 +61,8 @@ pub struct Answer<Subgoal> {
     /// The root's subgoals: the chosen one, then the rest by value.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<Candidate<Subgoal>>,
+    /// How the run picked its leaves.
+    pub strategy: Strategy,
     /// What the run cost.
     #[serde(flatten)]
     pub stats: Stats,
@@ -71,6 +73,7 @@ impl<Subgoal> Answer<Subgoal> {
     pub fn unknown(stop: Stop) -> Self {
         Self {
             stop,
+            strategy: Strategy::default(),
             status: Status::Open,
             value: 0.0,
             lower: 0.0,
@@ -108,6 +111,7 @@ impl<Subgoal> Answer<Subgoal> {
     pub fn map<T>(self, mut convert: impl FnMut(Subgoal) -> T) -> Answer<T> {
         Answer {
             stop: self.stop,
+            strategy: self.strategy,
             status: self.status,
             value: self.value,
             lower: self.lower,

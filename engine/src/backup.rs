@@ -2,12 +2,12 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::Domain;
 use crate::graph::{Graph, Kind, Node, NodeId, Rest};
+use crate::{Domain, UpperBound};
 
 /// A step that is only guessed weighs as much as this many explored ones, as in weighted A*. It makes
 /// descents deep where all values are tied.
-pub(crate) const GREED: f32 = 4.0;
+pub(crate) const HEURISTIC_WEIGHT: f32 = 4.0;
 
 /// This many draws of a sampled subgoal weigh as much as the probability that the evaluator gave it. Fewer are mostly
 /// luck, and would overrule a good evaluator for the worse. With more, the evaluator's say falls with their square.
@@ -22,9 +22,9 @@ pub(crate) const NOISE: f64 = 1e-11;
 pub(crate) enum Lane {
     /// The unexplored fails.
     Lower,
-    /// The unexplored succeeds.
+    /// The unexplored succeeds as far as the domain's bound allows.
     Upper,
-    /// The unexplored succeeds, but subgoals that the width cut fail. It guides selection.
+    /// The same, but subgoals that the width cut fail. It guides selection.
     UpperWithinWidth,
     /// The unexplored is as the evaluator guesses.
     Estimate,
@@ -44,6 +44,14 @@ impl Values {
     #[inline]
     pub fn guess(estimate: f64) -> Self {
         Self([0.0, 1.0, 1.0, estimate])
+    }
+
+    /// Those of a leaf of which only `bound` is known. One that is no probability bounds nothing.
+    #[inline]
+    pub fn within(bound: UpperBound) -> Self {
+        let (UpperBound::Overall(given) | UpperBound::AmongListed(given)) = bound;
+        let within = if (0.0..=1.0).contains(&given) { given } else { 1.0 };
+        Self([0.0, if matches!(bound, UpperBound::Overall(_)) { within } else { 1.0 }, within, within])
     }
 
     #[inline]
@@ -233,5 +241,5 @@ impl<D: Domain> Graph<D> {
 /// The steps that an unvisited outcome inherits from a subgoal guessed to take `steps` in all.
 #[inline]
 pub(crate) fn steps_after(steps: f32) -> f32 {
-    (GREED * (steps - 1.0)).clamp(0.0, 1e30)
+    (HEURISTIC_WEIGHT * (steps - 1.0)).clamp(0.0, 1e30)
 }

@@ -1,6 +1,6 @@
 //! Searching without some subgoals.
 
-use crate::{Ask, Attempt, BoxError, Domain, Limits, Outcomes, Simulated, Status, Steps, Subgoals};
+use crate::{Ask, Attempt, BoxError, Domain, Outcomes, Simulated, Status, Subgoals, UpperBound};
 
 /// The subgoals that a plan must do without.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,15 +89,8 @@ impl<D: Domain> Domain for Without<D> {
         self.domain.cost(state, subgoal)
     }
 
-    /// A banned subgoal in the result is never opened, so the way just ends there.
-    fn shorten(
-        &self,
-        state: &D::State,
-        plan: &[D::Subgoal],
-        expansions: u64,
-        limits: &Limits,
-    ) -> Result<Option<Steps<D>>, BoxError> {
-        self.domain.shorten(state, plan, expansions, limits)
+    fn upper_bound(&self, state: &D::State) -> UpperBound {
+        self.domain.upper_bound(state)
     }
 
     fn simulated(&self) -> Simulated {
@@ -108,25 +101,8 @@ impl<D: Domain> Domain for Without<D> {
         self.domain.simulate(batch)
     }
 
-    fn allows(&self, state: &D::State, subgoal: &D::Subgoal) -> bool {
-        self.domain.allows(state, subgoal)
-            && self.bans.at(*state == self.start).all(|banned| banned != subgoal)
-    }
-
-    fn cell(&self, state: &D::State) -> Option<u64> {
-        self.domain.cell(state)
-    }
-
-    fn district(&self, state: &D::State) -> Option<u64> {
-        self.domain.district(state)
-    }
-
     fn family(&self, subgoal: &D::Subgoal) -> Option<u64> {
         self.domain.family(subgoal)
-    }
-
-    fn proposal_bytes(&self) -> usize {
-        self.domain.proposal_bytes()
     }
 
     fn heap_bytes(&self, state: &D::State) -> usize {

@@ -1,8 +1,8 @@
 //! Reuse after a step: copies what is worth keeping into a fresh graph.
 
+use crate::Domain;
 use crate::backup::Lane;
-use crate::graph::{Graph, Kind, NONE, Node, NodeId};
-use crate::{Domain, Status};
+use crate::graph::{Graph, Kind, NONE, Node, NodeId, Standing};
 
 impl<D: Domain> Graph<D> {
     /// Keeps only what `root` reaches, and returns its new index.
@@ -34,7 +34,7 @@ impl<D: Domain> Graph<D> {
             if moved[id.index()] == NONE {
                 let mut node = old[id].clone();
                 if node.kind == Kind::Expanded && !stays_expanded(id) {
-                    let mut leaf = Node::new(Status::Open, node.left);
+                    let mut leaf = Node::new(Standing::of(domain, old.state(id)), node.left);
                     leaf.values[Lane::Estimate] = node.values[Lane::Estimate];
                     node = Node { steps: node.steps, ..leaf };
                 }

@@ -26,8 +26,20 @@ pub(crate) struct Way {
     pub choices: Vec<usize>,
     /// Whether it starts with a guess, though the explored policy reaches the goal.
     pub is_guess: bool,
+    /// Whether no guess could have been taken.
+    pub is_binding: bool,
     /// Whether it is the cheapest that has the probability asked for, and not the safest.
     pub is_cheapest: bool,
+}
+
+/// How far an answer doubts what is only guessed.
+pub(crate) struct Doubt {
+    /// The earlier steps that each passed over an explored policy for a guess.
+    pub guesses: u32,
+    /// The share that counts of what guesses promise beyond the explored policy.
+    pub shrinkage: f64,
+    /// The choices to keep to where no way to the goal is known, whatever looks better.
+    pub planned: FxHashMap<NodeId, usize>,
 }
 
 /// The entry that looks best. Where all look hopeless, the one with the most room to surprise.
@@ -53,24 +65,28 @@ impl<D: Domain> Graph<D> {
         most_promising(&actions, tolerance).is_some_and(|best| Some(best.choice) == self[node].reserve())
     }
 
-    /// The answer at an expanded root whose policy is up to date. `way` starts at the root, and gets the plan. The
-    /// last `guesses` steps each passed over an explored policy. Of what is only guessed, the share `faith` counts.
+    /// The answer at an expanded root whose policy is up to date. `way` starts at the root, and gets the plan.
     pub fn decide(
         &self,
         root: NodeId,
         stop: Stop,
         tolerance: f64,
-        guesses: u32,
-        faith: f64,
+        doubt: &Doubt,
         way: &mut Way,
     ) -> Answer<D::Subgoal> {
+        let Doubt { guesses, shrinkage, ref planned } = *doubt;
+        let preferred = |node| {
+            let planned = planned.get(&node).map(|&choice| self.action_value(node, choice));
+            planned.filter(|it| it.values[Lane::Upper] > 0.0).or_else(|| self.favourite(node, tolerance))
+        };
+        way.is_binding = guesses == u32::MAX;
         let mut answer = Answer::unknown(stop);
         let bounds = self[root].values;
         answer.upper = bounds[Lane::Upper];
         answer.certified = !self.basis.sampled && !self.basis.learned;
         answer.calibrated = !self.basis.scored || bounds.gap() <= PROOF && !self.basis.learned;
         answer.spread = self[root].spread.into();
-        let favourite = self.favourite(root, tolerance);
+        let favourite = preferred(root);
         if answer.upper == 0.0 {
             answer.status = Status::DeadEnd;
         }
@@ -85,7 +101,7 @@ impl<D: Domain> Graph<D> {
             chosen = Some(untried);
         } else if let Some(favourite) = favourite.filter(|_| answer.upper > 0.0) {
             let trust = if self.basis.scored { TRUST_IN_SCORE } else { TRUST_IN_PROBABILITY };
-            let trust = faith * trust * TRUST_IN_PROBABILITY.powf(guesses.into());
+            let trust = shrinkage * trust * TRUST_IN_PROBABILITY.powf(guesses.into());
             let explored =
                 self.policy(root).map(|choice| self.action_value(root, choice)).filter(|explored| {
                     bounds.gap() <= PROOF
@@ -99,15 +115,22 @@ impl<D: Domain> Graph<D> {
                 None => self.reported(action.values)[Lane::Lower].min(bounds[Lane::Lower]),
             };
             answer.value = action.estimate().clamp(answer.lower, answer.upper);
-            if faith < 1.0 {
+            if shrinkage < 1.0 {
                 let guesses = self[root].stored_choices().map(|choice| f64::from(self.choices[choice].value));
                 let promised = guesses.fold(answer.value, f64::max).min(answer.upper);
-                answer.value = answer.lower + faith * (promised - answer.lower);
+                answer.value = answer.lower + shrinkage * (promised - answer.lower);
+            } else if explored.is_some() && (self.basis.scored || way.is_binding) && bounds.gap() > PROOF {
+                // The best of all guesses is one that the robot will not follow, or is no probability.
+                answer.value =
+                    self.policy_estimate(root).unwrap_or(answer.value).clamp(answer.lower, answer.upper);
+                answer.calibrated |= answer.certified && answer.value - answer.lower <= PROOF;
             }
             let follow = |node| match explored.and(self.policy(node)) {
-                None if self[node].kind == Kind::Expanded => {
-                    self.favourite(node, tolerance).map(|it| it.choice)
+                // What lies beyond the planned steps would pass for more of them.
+                None if planned.get(&root) == Some(&action.choice) && explored.is_none() => {
+                    planned.get(&node).copied()
                 }
+                None if self[node].kind == Kind::Expanded => preferred(node).map(|it| it.choice),
                 choice => choice,
             };
             let whole = self.likeliest_way(root, follow, &mut way.nodes);

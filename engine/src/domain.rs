@@ -5,10 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{BoxError, Limits};
-
-/// A way through a domain: each state, with the subgoal to take in it.
-pub type Steps<D> = Vec<(<D as Domain>::State, <D as Domain>::Subgoal)>;
+use crate::BoxError;
 
 /// Whether a state ends an episode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -32,6 +29,8 @@ pub struct Ask<'a, Subgoal> {
     pub count: usize,
     /// The subgoals that this state already has. Repeats are dropped.
     pub known: &'a [Subgoal],
+    /// What the plan that the run started with takes here. Propose it too, beyond the count, if it is applicable.
+    pub planned: Option<&'a Subgoal>,
     /// Draw any randomness from this, so that the search repeats exactly.
     pub seed: u64,
 }
@@ -58,6 +57,15 @@ pub enum Outcomes<State> {
     Certain(State),
     /// One draw from a simulator. The search draws again as the subgoal's visits grow.
     Sampled(State),
+}
+
+/// A probability of the goal that cannot be beaten from some state. It must never be too low.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum UpperBound {
+    /// It holds for every policy.
+    Overall(f64),
+    /// It holds for those that keep to the [`Partial`](Subgoals::Partial) lists.
+    AmongListed(f64),
 }
 
 /// Whether a domain's outcomes come from a simulator, which is taken to be slow.
@@ -122,16 +130,10 @@ pub trait Domain: Sync {
         None
     }
 
-    /// A cheaper way from `state` to the goal than `plan`, if the domain can find one before `limits` are spent. It is only a
-    /// suggestion, which the search judges like any other way. `expansions` says how much work the plan was worth.
-    fn shorten(
-        &self,
-        _state: &Self::State,
-        _plan: &[Self::Subgoal],
-        _expansions: u64,
-        _limits: &Limits,
-    ) -> Result<Option<Steps<Self>>, BoxError> {
-        Ok(None)
+    /// A bound for an open state. With a tight one the search does not put risks off, and has its proof as soon as it has the
+    /// best policy. At 0 the state is a dead end.
+    fn upper_bound(&self, _state: &Self::State) -> UpperBound {
+        UpperBound::Overall(1.0)
     }
 
     /// If it is simulated, the search takes outcomes from [`simulate`](Self::simulate) alone, only for the subgoals
@@ -148,33 +150,10 @@ pub trait Domain: Sync {
         batch.par_iter().map(|it| self.outcomes(it.state, it.subgoal, it.seed)).collect()
     }
 
-    /// Whether a subgoal that was not proposed in `state` may be taken there. A carried plan keeps only such subgoals.
-    fn allows(&self, _state: &Self::State, _subgoal: &Self::Subgoal) -> bool {
-        false
-    }
-
-    /// A key that states share if they differ only slightly. Among endless such states a search would never leave a local
-    /// minimum, so each expansion in a cell makes the next one there look a little farther from the goal.
-    fn cell(&self, _state: &Self::State) -> Option<u64> {
-        None
-    }
-
-    /// A key that all states of a plateau share, where cells are too many to ever fill. Each expansion in a district
-    /// counts against the next as in a [cell](Self::cell), but ever less. With learned risk, the steps to go then guide
-    /// the search, and guessed values within a quarter of the best are tied.
-    fn district(&self, _state: &Self::State) -> Option<u64> {
-        None
-    }
-
     /// A key that proposed subgoals share if they are variations of one, such as places for the same box. A search
-    /// with learned risk tries the best of each family before it tries many of one.
+    /// [by layers](crate::Strategy::Layers) tries the best of each family before it tries many of one.
     fn family(&self, _subgoal: &Self::Subgoal) -> Option<u64> {
         None
-    }
-
-    /// The heap bytes that the domain keeps for each subgoal that it proposes, for the memory cap.
-    fn proposal_bytes(&self) -> usize {
-        0
     }
 
     /// The heap bytes that `state` owns, for the memory cap.
@@ -216,14 +195,8 @@ macro_rules! forward_domain {
                 Deref::deref(self).cost(state, subgoal)
             }
 
-            fn shorten(
-                &self,
-                state: &D::State,
-                plan: &[D::Subgoal],
-                expansions: u64,
-                limits: &Limits,
-            ) -> Result<Option<Steps<D>>, BoxError> {
-                Deref::deref(self).shorten(state, plan, expansions, limits)
+            fn upper_bound(&self, state: &D::State) -> UpperBound {
+                Deref::deref(self).upper_bound(state)
             }
 
             fn simulated(&self) -> Simulated {
@@ -234,24 +207,8 @@ macro_rules! forward_domain {
                 Deref::deref(self).simulate(batch)
             }
 
-            fn allows(&self, state: &D::State, subgoal: &D::Subgoal) -> bool {
-                Deref::deref(self).allows(state, subgoal)
-            }
-
-            fn cell(&self, state: &D::State) -> Option<u64> {
-                Deref::deref(self).cell(state)
-            }
-
-            fn district(&self, state: &D::State) -> Option<u64> {
-                Deref::deref(self).district(state)
-            }
-
             fn family(&self, subgoal: &D::Subgoal) -> Option<u64> {
                 Deref::deref(self).family(subgoal)
-            }
-
-            fn proposal_bytes(&self) -> usize {
-                Deref::deref(self).proposal_bytes()
             }
 
             fn heap_bytes(&self, state: &D::State) -> usize {

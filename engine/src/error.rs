@@ -31,6 +31,9 @@ pub enum Error {
         /// What came.
         got: f64,
     },
+    /// The strategy cannot search this domain.
+    #[error("{0}")]
+    Unsuited(&'static str),
     /// The inside-out loop was called out of order.
     #[error("{0}")]
     OutOfTurn(&'static str),

@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::error::{ROUNDING, require, require_length, require_probability, require_size};
-use crate::{BoxError, Error, Width};
+use crate::{BoxError, Error, Limits, Width};
 
 /// A state to evaluate, with the subgoals to score.
 #[derive(Clone, Debug)]
@@ -143,10 +143,53 @@ impl Evaluation {
     }
 }
 
+/// What a run would like to be shown.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Need<'a, Subgoal> {
+    /// A way to the goal. An unproved run asks before each round, until it gets a [`Suggestion`].
+    WholePlan,
+    /// A cheaper way to the goal than this one.
+    ShorterPlan(&'a [Subgoal]),
+}
+
+/// A run's request for a plan.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Request<'a, State, Subgoal> {
+    /// Where the plan is to start.
+    pub state: &'a State,
+    /// What kind of plan.
+    pub need: Need<'a, Subgoal>,
+    /// The expansions that the run has spent.
+    pub expansions: u64,
+    /// The time that it has spent.
+    pub elapsed: Duration,
+    /// What is left of its budget, and half of what is left of its time.
+    pub limits: &'a Limits,
+}
+
+/// A plan that was found outside the search, which expands its states and judges it like any other way.
+#[derive(Clone, Debug)]
+pub struct Suggestion<State, Subgoal> {
+    /// Each state, with the subgoal to take in it. They may stop short of the goal.
+    pub steps: Vec<(State, Subgoal)>,
+    /// The other states that were expanded to find it. They count against the budget.
+    pub expansions: u64,
+}
+
 /// Guesses about states, a batch at a time. A closure from leaves to evaluations is one.
 pub trait Evaluator<State, Subgoal> {
     /// Returns one evaluation for each leaf, in order.
     fn evaluate(&mut self, leaves: &[Leaf<State, Subgoal>]) -> Result<Vec<Evaluation>, BoxError>;
+
+    /// A plan for [`Search::run`](crate::Search::run) to try, if the evaluator has a way of finding one.
+    fn suggest(
+        &mut self,
+        _request: Request<State, Subgoal>,
+    ) -> Result<Option<Suggestion<State, Subgoal>>, BoxError> {
+        Ok(None)
+    }
 
     /// The part of the last call that went into building features, for the time by phase.
     fn feature_time(&self) -> Duration {

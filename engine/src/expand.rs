@@ -3,25 +3,19 @@
 
 use smallvec::SmallVec;
 
-use crate::backup::{Lane, Values, steps_after};
+use crate::backup::{Lane, steps_after};
 use crate::choice::Choice;
 use crate::error::{ROUNDING, require, require_probability, require_size};
-use crate::graph::{Basis, Crowd, Graph, Kind, Node, NodeId, Rest, digest};
+use crate::graph::{Graph, Kind, Node, NodeId, Rest, Standing, digest};
 use crate::pace::Clock;
 use crate::rank::rank;
-use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Simulated, Status, Subgoals, Width};
+use crate::{Ask, Domain, Error, Evaluation, Leaf, Options, Outcomes, Simulated, Strategy, Subgoals, Width};
 
 /// How many outcomes a sampled subgoal draws when it opens.
 pub(crate) const FIRST_DRAWS: usize = 4;
 
 /// What `auto` asks for at a time in a search by layers, where few nodes are visited often enough to ask again.
 const PROPOSALS_IN_LAYERS: usize = 16;
-
-/// What each earlier expansion in its cell adds to the steps of a state's subgoals.
-const STEPS_PER_NEIGHBOUR: f32 = 0.25;
-
-/// The share of a district's crowding that counts against learned steps.
-const LEARNED_CROWDING: f32 = 0.5;
 
 pub(crate) type LeafOf<D> = Leaf<<D as Domain>::State, <D as Domain>::Subgoal>;
 
@@ -36,7 +30,7 @@ pub(crate) enum Listing {
 /// An outcome's state, looked up ahead of the serial part.
 pub(crate) enum Successor<State> {
     Known(NodeId),
-    New { key: u32, state: State, status: Status },
+    New { key: u32, state: State, standing: Standing },
     Failure,
 }
 
@@ -94,20 +88,17 @@ impl<D: Domain> Expander<'_, D> {
         let stored = &self.graph.choices[self.graph[node].stored_choices()];
         let known: Vec<_> = stored.iter().map(|choice| choice.subgoal.clone()).collect();
         let count = match self.options.width {
-            Width::Auto if self.graph.basis.is_searched_by_layers() => PROPOSALS_IN_LAYERS,
+            Width::Auto if self.graph.basis.strategy(self.options) == Strategy::Layers => PROPOSALS_IN_LAYERS,
             width => width.initial(),
         };
-        let ask = Ask { count, known: &known, seed: self.seed(node, known.len()) };
+        let ask =
+            Ask { count, known: &known, planned: self.carried_at(node), seed: self.seed(node, known.len()) };
         let (mut subgoals, listing) = match self.domain.subgoals(state, ask).map_err(Error::Domain)? {
             Subgoals::All(subgoals) => (subgoals, Listing::All),
             Subgoals::Proposed(subgoals) => (subgoals, Listing::Proposed),
             Subgoals::Partial(subgoals) => (subgoals, Listing::Partial),
         };
-        let proposed = listing == Listing::Proposed;
-        if let Some(carried) = self.carried_at(node).filter(|it| proposed && self.domain.allows(state, it)) {
-            subgoals.push(carried.clone());
-        }
-        if proposed || !known.is_empty() {
+        if listing == Listing::Proposed || !known.is_empty() {
             let mut seen: rustc_hash::FxHashSet<_> = known.into_iter().collect();
             subgoals.retain(|subgoal| seen.insert(subgoal.clone()));
         }
@@ -122,11 +113,7 @@ impl<D: Domain> Expander<'_, D> {
         evaluation: &Evaluation,
     ) -> Result<Growth<D>, Error> {
         let carried = self.carried_at(node).and_then(|carried| subgoals.iter().position(|it| it == carried));
-        // The graph's own basis does not know of this yet at the first expansion.
-        let learned = evaluation.survival.is_some();
-        let tolerance = Basis { learned, ..self.graph.basis }.tolerance(self.options.tolerance);
-        let choices =
-            rank(subgoals, evaluation, self.options, tolerance, carried, || self.seed(node, "rank"));
+        let choices = rank(subgoals, evaluation, self.options, carried, || self.seed(node, "rank"));
         let rest = match listing {
             Listing::Proposed if self.options.width == Width::Auto && !choices.is_empty() => Rest::Proposable,
             Listing::All if choices.len() == subgoals.len() => Rest::Nothing,
@@ -218,7 +205,7 @@ impl<D: Domain> Expander<'_, D> {
                 let key = Graph::<D>::key(&state, left);
                 let successor = match self.graph.find(key, &state, left) {
                     Some(known) => Successor::Known(known),
-                    None => Successor::New { key, status: self.domain.status(&state), state },
+                    None => Successor::New { key, standing: Standing::of(self.domain, &state), state },
                 };
                 opened.outcomes.push((successor, weight));
             }
@@ -251,38 +238,18 @@ impl<D: Domain> Expander<'_, D> {
 }
 
 impl<D: Domain> Graph<D> {
-    /// Counts an expansion in its cell and its district, and returns the steps that the earlier ones there add.
-    fn join_crowds(&mut self, domain: &D, node: NodeId, choices: &[Choice<D::Subgoal>]) -> f32 {
-        let (cell, district) = (domain.cell(self.state(node)), domain.district(self.state(node)));
-        self.basis.districts |= district.is_some();
-        let is_led_by_steps = self.basis.is_led_by_steps();
-        let mut earlier = |crowd: Crowd| {
-            let count = self.crowds.entry(crowd).or_default();
-            std::mem::replace(count, *count + 1) as f32
-        };
-        let in_cell = cell.map_or(0.0, |cell| STEPS_PER_NEIGHBOUR * earlier(Crowd::Cell(cell)));
-        let Some(district) = district else { return in_cell };
-        if !is_led_by_steps {
-            return in_cell + earlier(Crowd::District(district)).sqrt();
-        }
-        // Learned steps can tell progress within a district, so only states that look as far from the goal count.
-        let level = choices.iter().map(|choice| choice.steps).fold(f32::MAX, f32::min).round() as u64;
-        in_cell + LEARNED_CROWDING * earlier(Crowd::District(digest((district, level)))).sqrt()
-    }
-
     /// Applies `growth` and returns how many choices it opened.
     pub fn grow(
         &mut self,
         domain: &D,
+        options: &Options,
         node: NodeId,
         growth: Growth<D>,
         scratch: &mut Vec<(NodeId, f64)>,
     ) -> usize {
         let opened = match growth {
-            Growth::Choices { mut choices, opened, rest, spread } => {
+            Growth::Choices { choices, opened, rest, spread } => {
                 self.basis.learned |= choices.first().is_some_and(|choice| choice.survival().is_some());
-                let crowding = self.join_crowds(domain, node, &choices);
-                choices.iter_mut().for_each(|choice| choice.steps += crowding);
                 // A node's choices are one run, so further proposals move the earlier ones to the end.
                 let earlier = self[node].stored_choices();
                 self[node].first = self.choices.len() as u32;
@@ -294,12 +261,12 @@ impl<D: Domain> Graph<D> {
                     self.choices.extend_from_within(earlier);
                 }
                 if rest != Rest::Nothing {
-                    self.heap_bytes += choices.len() * domain.proposal_bytes();
+                    self.heap_bytes += choices.len() * options.proposal_bytes;
                 }
                 self.add_choices(choices);
                 self[node].asks = self[node].asks.saturating_add(1);
                 if self[node].asks > 1 {
-                    self.rank_reserve(node);
+                    self.rank_reserve(node, options);
                 }
                 opened
             }
@@ -325,11 +292,11 @@ impl<D: Domain> Graph<D> {
     }
 
     /// Puts new proposals among the choices that are not open yet: by value, and then by steps to go.
-    fn rank_reserve(&mut self, node: NodeId) {
+    fn rank_reserve(&mut self, node: NodeId, options: &Options) {
         let reserve = self[node].open_choices().end..self[node].stored_choices().end;
         let reserve = &mut self.choices[reserve];
         let top = reserve.iter().map(|choice| choice.value).fold(0.0, f32::max);
-        let tied = top * (1.0 - self.basis.tolerance(0.0) as f32);
+        let tied = if options.is_greedy() { top * (1.0 - options.ties() as f32) } else { top };
         reserve.sort_by(|a, b| {
             b.value.min(tied).total_cmp(&a.value.min(tied)).then(a.steps.total_cmp(&b.steps))
         });
@@ -350,9 +317,9 @@ impl<D: Domain> Graph<D> {
             let target = match successor {
                 Successor::Known(known) => known,
                 Successor::Failure => self.failure(),
-                Successor::New { key, state, status } => match self.find(key, &state, left) {
+                Successor::New { key, state, standing } => match self.find(key, &state, left) {
                     Some(known) => known,
-                    None => self.insert(domain, key, state, Node::new(status, left)),
+                    None => self.insert(domain, key, state, Node::new(standing, left)),
                 },
             };
             targets.push((target, weight));
@@ -386,7 +353,8 @@ impl<D: Domain> Graph<D> {
         let inherited = if later_draw { value.into() } else { (f64::from(value) * moved - won) / open };
         for &(target, _) in targets.iter().filter(|target| target.0.index() >= first_new) {
             if self[target].kind == Kind::Leaf {
-                self[target].values = Values::guess(inherited.clamp(0.0, 1.0));
+                let values = &mut self[target].values;
+                values[Lane::Estimate] = inherited.clamp(0.0, values[Lane::UpperWithinWidth]);
                 self[target].steps = steps_after(steps);
             }
         }

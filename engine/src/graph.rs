@@ -6,11 +6,11 @@ use std::ops::{Index, IndexMut, Range};
 use hashbrown::HashTable;
 use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, Edge, EdgeIndex, NodeIndex};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
 use crate::backup::Values;
 use crate::choice::Choice;
-use crate::{Domain, Status};
+use crate::{Domain, Options, Status, Strategy, UpperBound};
 
 pub(crate) type NodeId = NodeIndex<u32>;
 
@@ -46,7 +46,7 @@ pub(crate) enum Rest {
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub values: Values,
-    /// Steps to go, given success. Guesses at the leaves are inflated by [`GREED`](crate::backup::GREED).
+    /// Steps to go, given success. Guesses at the leaves are inflated by [`HEURISTIC_WEIGHT`](crate::backup::HEURISTIC_WEIGHT).
     pub steps: f32,
     pub spread: f32,
     pub visits: u32,
@@ -70,12 +70,32 @@ pub(crate) struct Node {
     pub is_tangled: bool,
 }
 
+/// What a domain says of a state before it is expanded.
+#[derive(Clone, Copy)]
+pub(crate) struct Standing {
+    status: Status,
+    bound: UpperBound,
+}
+
+impl Standing {
+    #[inline]
+    pub fn of<D: Domain>(domain: &D, state: &D::State) -> Self {
+        let status = domain.status(state);
+        Self {
+            status,
+            bound: if status == Status::Open { domain.upper_bound(state) } else { UpperBound::Overall(0.0) },
+        }
+    }
+}
+
 impl Node {
     #[inline]
-    pub fn new(status: Status, left: u32) -> Self {
+    pub fn new(Standing { status, bound }: Standing, left: u32) -> Self {
         let (kind, values) = match status {
             Status::Goal => (Kind::Goal, Values::exactly(1.0)),
-            Status::Open if left > 0 => (Kind::Leaf, Values::guess(1.0)),
+            Status::Open if left > 0 && bound != UpperBound::Overall(0.0) => {
+                (Kind::Leaf, Values::within(bound))
+            }
             _ => (Kind::Lost, Values::exactly(0.0)),
         };
         Self {
@@ -130,38 +150,14 @@ pub(crate) struct Basis {
     pub scored: bool,
     /// Some subgoals are proposals, and not all that there are.
     pub proposed: bool,
-    /// Some states lie in a [district](Domain::district).
-    pub districts: bool,
 }
-
-/// Where steps lead, guesses within this share of the best are tied.
-const TOLERANCE_WHERE_STEPS_LEAD: f64 = 0.25;
 
 impl Basis {
-    /// Whether passes through the layers do most of the selecting, and not descents.
-    pub fn is_searched_by_layers(self) -> bool {
-        self.proposed && self.learned && !self.sampled && !self.districts
+    /// The strategy that `options` name, or else the one that suits such a graph.
+    pub fn strategy(self, options: &Options) -> Strategy {
+        let suits_layers = self.proposed && self.learned && !self.sampled;
+        options.strategy.unwrap_or(if suits_layers { Strategy::Layers } else { Strategy::Puct })
     }
-
-    /// Whether the steps to go guide the search, and the guessed values only keep it from clear risks. On a plateau
-    /// every move can be undone, so the true values are all alike, and a network's differ only by its errors.
-    #[inline]
-    pub fn is_led_by_steps(self) -> bool {
-        self.learned && self.districts
-    }
-
-    /// The share of the best estimate within which others are tied, if the options ask for `given`.
-    #[inline]
-    pub fn tolerance(self, given: f64) -> f64 {
-        if self.is_led_by_steps() { given.max(TOLERANCE_WHERE_STEPS_LEAD) } else { given }
-    }
-}
-
-/// Like states, by the key that their domain gives them.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Crowd {
-    Cell(u64),
-    District(u64),
 }
 
 pub(crate) struct Graph<D: Domain> {
@@ -174,8 +170,6 @@ pub(crate) struct Graph<D: Domain> {
     failure: Option<NodeId>,
     /// What the domain holds for the states and the proposed subgoals.
     pub heap_bytes: usize,
-    /// The expansions so far in each of the domain's cells and districts.
-    pub crowds: FxHashMap<Crowd, u32>,
     pub basis: Basis,
     /// Grows whenever the values may have changed.
     pub version: u32,
@@ -190,7 +184,6 @@ impl<D: Domain> Graph<D> {
             index: HashTable::new(),
             failure: None,
             heap_bytes: 0,
-            crowds: FxHashMap::default(),
             basis: Basis::default(),
             version: 1,
         }
@@ -205,17 +198,15 @@ impl<D: Domain> Graph<D> {
         self.len() + self.links.edge_count()
     }
 
-    /// The bytes held, with an allowance for the solver's copy of the open part.
+    /// The bytes held, with the solver's copy of each node's values, and of each edge with its choice's.
     pub fn bytes(&self) -> usize {
-        const SOLVER_NODE: usize = 32;
-        const SOLVER_EDGE: usize = 48;
-        let node = size_of::<petgraph::graph::Node<Node>>() + size_of::<Option<D::State>>() + SOLVER_NODE;
+        let node =
+            size_of::<petgraph::graph::Node<Node>>() + size_of::<Option<D::State>>() + size_of::<Values>();
         self.len() * node
             + self.heap_bytes
-            + self.crowds.capacity() * size_of::<(Crowd, u32)>()
             + self.index.allocation_size()
             + size_of_val(&self.choices[..])
-            + self.links.edge_count() * (size_of::<Edge<f64>>() + SOLVER_EDGE)
+            + self.links.edge_count() * (size_of::<Edge<f64>>() + size_of::<(Values, (u32, f64))>())
     }
 
     /// Whether the 32-bit indices are close to running out.
@@ -256,7 +247,8 @@ impl<D: Domain> Graph<D> {
     pub fn failure(&mut self) -> NodeId {
         *self.failure.get_or_insert_with(|| {
             self.states.push(None);
-            self.links.add_node(Node::new(Status::Failed, 0))
+            self.links
+                .add_node(Node::new(Standing { status: Status::Failed, bound: UpperBound::Overall(0.0) }, 0))
         })
     }
 

@@ -156,9 +156,9 @@ impl Limits {
             || self.deadline().is_some_and(|it| it <= Instant::now())
     }
 
-    /// Half of the budget and of the time.
-    pub fn half(self) -> Self {
-        Self { budget: self.budget / 2, time: self.time / 2, ..self }
+    /// The most expansions that they allow.
+    pub fn most_expansions(&self) -> u64 {
+        self.budget
     }
 
     /// The same limits, but for no longer than `time` from now.

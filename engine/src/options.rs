@@ -106,16 +106,51 @@ pub enum Ranking {
     Prior,
 }
 
+/// How a search picks the leaves of a round.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Strategy {
+    /// Descents from the root by PUCT, on the value and then on the steps to go.
+    #[default]
+    Puct,
+    /// Cyclic best-first search, which gives each depth a round in turn. It suits proposed subgoals with learned risk,
+    /// whose guesses are the more hopeful the further they are from the goal. It needs listed outcomes.
+    Layers,
+    /// Descents that follow the steps to go, with values only to keep them from clear risks. It suits tasks in which every
+    /// move can be undone, where a network's values differ only by its errors. The answer keeps to the safest whole plan.
+    Greedy,
+}
+
+impl FromStr for Strategy {
+    type Err = de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(de::IntoDeserializer::into_deserializer(text))
+    }
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// Under [`Strategy::Greedy`], guesses within this share of the best are tied.
+const GREEDY_TOLERANCE: f64 = 0.25;
+
 /// How a search explores. These hold for its whole life; [`Limits`](crate::Limits) hold for one run.
 #[derive(Clone, Debug)]
 pub struct Options {
     pub(crate) width: Width,
+    pub(crate) strategy: Option<Strategy>,
     pub(crate) batch: usize,
     pub(crate) seed: u64,
     pub(crate) ranking: Ranking,
     pub(crate) temperature: f64,
     pub(crate) exploration: f64,
-    pub(crate) tolerance: f64,
+    tolerance: f64,
+    pub(crate) proposal_bytes: usize,
     pub(crate) keep_unreachable: bool,
     pub(crate) serial: bool,
 }
@@ -124,12 +159,14 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             width: Width::Auto,
+            strategy: None,
             batch: Self::BATCH,
             seed: 0,
             ranking: Ranking::Value,
             temperature: 0.0,
             exploration: 0.3,
             tolerance: 0.002,
+            proposal_bytes: 0,
             keep_unreachable: false,
             serial: false,
         }
@@ -143,6 +180,12 @@ impl Options {
     /// The width K. Default: [`Width::Auto`].
     pub fn width(self, width: Width) -> Self {
         Self { width, ..self }
+    }
+
+    /// Default: [`Strategy::Layers`] for proposed subgoals with learned risk and listed outcomes, and otherwise
+    /// [`Strategy::Puct`]. The answer says which it was.
+    pub fn strategy(self, strategy: impl Into<Option<Strategy>>) -> Self {
+        Self { strategy: strategy.into(), ..self }
     }
 
     /// The batch B: how many leaves one round selects.
@@ -176,6 +219,11 @@ impl Options {
         Self { tolerance, ..self }
     }
 
+    /// The heap bytes that the domain keeps for each subgoal that it proposes, for the memory cap. Default: 0.
+    pub fn proposal_bytes(self, proposal_bytes: usize) -> Self {
+        Self { proposal_bytes, ..self }
+    }
+
     /// Keeps the whole graph from run to run until memory runs short, and not only what the new root
     /// reaches. It suits many queries about one task. Default: off.
     pub fn keep_unreachable(self, keep_unreachable: bool) -> Self {
@@ -190,6 +238,28 @@ impl Options {
     /// The most subgoals that a node keeps under the width.
     pub fn most_kept(&self) -> usize {
         self.width.most()
+    }
+
+    /// The width.
+    pub fn chosen_width(&self) -> Width {
+        self.width
+    }
+
+    /// The leaves that a round selects at most.
+    pub fn most_selected(&self) -> usize {
+        self.batch
+    }
+
+    /// Whether the strategy is [`Strategy::Greedy`].
+    #[inline]
+    pub fn is_greedy(&self) -> bool {
+        self.strategy == Some(Strategy::Greedy)
+    }
+
+    /// The share of the best estimate within which others are tied.
+    #[inline]
+    pub(crate) fn ties(&self) -> f64 {
+        if self.is_greedy() { self.tolerance.max(GREEDY_TOLERANCE) } else { self.tolerance }
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {

@@ -7,7 +7,7 @@ use rand_distr::{Distribution, Exp1};
 use rand_pcg::Pcg64Mcg;
 
 use crate::choice::Choice;
-use crate::{Evaluation, Options, Ranking};
+use crate::{Error, Evaluation, Options, Ranking};
 
 /// A prior is at least this share of the uniform one, so that exploration reaches every subgoal in the end.
 const LEAST_PRIOR: f32 = 0.01;
@@ -58,8 +58,9 @@ impl<'a> Guesses<'a> {
     }
 
     /// The places of the `kept` best subgoals, in order.
-    fn best(&self, kept: usize, options: &Options, tolerance: f64, mut rng: Option<Pcg64Mcg>) -> Vec<usize> {
-        let tied = (0..self.count).map(|it| self.value(it)).fold(0.0, f32::max) * (1.0 - tolerance as f32);
+    fn best(&self, kept: usize, options: &Options, mut rng: Option<Pcg64Mcg>) -> Vec<usize> {
+        let tied =
+            (0..self.count).map(|it| self.value(it)).fold(0.0, f32::max) * (1.0 - options.ties() as f32);
         let key = |index: usize| {
             let mut parts = match options.ranking {
                 Ranking::Value => [self.value(index).min(tied), -self.steps(index), self.prior(index)],
@@ -85,6 +86,15 @@ impl<'a> Guesses<'a> {
     }
 }
 
+impl Options {
+    /// The places of the subgoals that the width keeps of `count` that were evaluated, best first. `seed` is for a temperature.
+    pub fn kept(&self, evaluation: &Evaluation, count: usize, seed: u64) -> Result<Vec<usize>, Error> {
+        evaluation.check(count)?;
+        let rng = (self.temperature > 0.0).then(|| Pcg64Mcg::seed_from_u64(self.seed ^ seed));
+        Ok(Guesses::new(evaluation, count).best(self.most_kept().min(count), self, rng))
+    }
+}
+
 /// An integer that is ordered as [`f32::total_cmp`] orders the number.
 #[doc(hidden)]
 #[inline]
@@ -99,7 +109,6 @@ pub(crate) fn rank<Subgoal: Clone>(
     subgoals: &[Subgoal],
     evaluation: &Evaluation,
     options: &Options,
-    tolerance: f64,
     carried: Option<usize>,
     seed: impl FnOnce() -> u64,
 ) -> Vec<Choice<Subgoal>> {
@@ -109,7 +118,7 @@ pub(crate) fn rank<Subgoal: Clone>(
         let guess = guesses.of(0);
         return subgoals[..kept].iter().map(|subgoal| Choice::new(subgoal.clone(), guess, None)).collect();
     }
-    let mut order = guesses.best(kept, options, tolerance, rng);
+    let mut order = guesses.best(kept, options, rng);
     order.extend(carried.filter(|carried| !order.contains(carried)));
     let choice = |index: usize| {
         let survival = evaluation.survival.as_ref().map(|survival| survival[index]);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use crate::backup::{ActionValue, GREED, Lane, NOISE, best_of};
+use crate::backup::{ActionValue, HEURISTIC_WEIGHT, Lane, NOISE, best_of};
 use crate::graph::{Graph, Kind, NONE, Node, NodeId, Rest};
 use crate::{Domain, Options};
 
@@ -273,7 +273,7 @@ impl Selector {
             self.actions.extend(node.reserve().map(|choice| graph.guessed_action_value(choice)));
         }
         let start = self.offers.len() as u32;
-        let tolerance = graph.basis.tolerance(options.tolerance);
+        let tolerance = options.ties();
         if let Some((best, top)) = best_of(&self.actions, tolerance) {
             self.offers.extend(self.actions.iter().map(|action| {
                 let choice = &graph.choices[action.choice];
@@ -290,7 +290,7 @@ impl Selector {
                 Offer {
                     prior,
                     choice: action.choice as u32,
-                    exploitation: share as f32 - STEP_WEIGHT * detour / (detour + GREED),
+                    exploitation: share as f32 - STEP_WEIGHT * detour / (detour + HEURISTIC_WEIGHT),
                     exploration: exploration(prior, visits, choice.is_sampled()),
                     below: NONE,
                 }

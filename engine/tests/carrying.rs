@@ -23,7 +23,7 @@ fn a_fresh_graph_keeps_at_least_the_carried_way_and_its_bounds_stay_sound() {
         let as_predicted: f64 = solver.odds().map(|odds| 1.0 - odds.astray - odds.lost).product();
         for (width, batch) in [(Width::Auto, 16), (Width::Fixed(1), 1), (Width::Fixed(2), 3)] {
             let mut search = Search::new(&table, Options::default().width(width).batch(batch)).unwrap();
-            search.carry(Carried::new(steps.clone()).after_guesses(u32::MAX));
+            search.carry(WarmStart::new(steps.clone()).after_guesses(u32::MAX));
             let limit = steps.len().max(1) as u64;
             let answer = search.run(&START, &mut noise, &budget(limit)).unwrap();
             assert!(answer.stats.expansions <= limit, "{seed}: {answer:?}");
@@ -57,7 +57,7 @@ fn each_guess_that_was_followed_makes_the_next_count_for_less() {
     let table = mirage();
     let choice_after = |guesses| {
         let mut search = Search::new(&table, Options::default()).unwrap();
-        search.carry(Carried::new([]).after_guesses(guesses));
+        search.carry(WarmStart::new([]).after_guesses(guesses));
         (search.run(&START, &mut hopeful, &budget(20)).unwrap().subgoal, search.took_guess())
     };
     // The explored policy has 0.9 of the guess, and 0.98 to the power of 6 is the first to fall below that.
@@ -71,7 +71,7 @@ fn a_carried_plan_gives_way_to_a_safer_one_and_nonsense_in_it_does_no_harm() {
         [vec![(START, 0)], vec![(START, 7)], vec![(START, 0), (START, 0), (GOAL, 1)], vec![(FAIL, 0)]]
     {
         let mut search = Search::new(&table, Options::default()).unwrap();
-        search.carry(Carried::new(steps));
+        search.carry(WarmStart::new(steps));
         let answer = search.run(&START, &mut noise, &budget(10).horizon(1)).unwrap();
         assert_eq!((answer.subgoal, answer.lower, answer.stop), (Some(1), 0.8, Stop::Proved));
     }

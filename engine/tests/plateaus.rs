@@ -50,10 +50,6 @@ impl Domain for Ladder {
         let pose = if let Move::Fidget(other) = step { *other } else { pose };
         Ok(Outcomes::Certain((rung + step.rungs(), pose)))
     }
-
-    fn district(&self, &(rung, _): &Place) -> Option<u64> {
-        Some(rung.into())
-    }
 }
 
 /// It knows the steps and the next move's risk, but takes fidgeting to be a little safer than climbing.
@@ -71,7 +67,8 @@ fn search(width: Width, budget: u64) -> Answer<Move> {
     let mut evaluator = |leaves: &[Leaf<Place, Move>]| -> Result<Vec<Evaluation>, BoxError> {
         Ok(leaves.iter().map(evaluate).collect())
     };
-    let mut search = Search::new(Ladder, Options::default().width(width).batch(4)).unwrap();
+    let mut search =
+        Search::new(Ladder, Options::default().width(width).strategy(Strategy::Greedy).batch(4)).unwrap();
     search.run(&(0, 0), &mut evaluator, &Limits::unlimited().budget(budget)).unwrap()
 }
 
@@ -79,6 +76,7 @@ fn search(width: Width, budget: u64) -> Answer<Move> {
 fn the_plan_neither_dawdles_nor_leaps_and_is_worth_what_is_said() {
     for width in [Width::Fixed(8), Width::Auto] {
         let answer = search(width, 100);
+        assert_eq!(answer.strategy, Strategy::Greedy);
         assert_eq!(answer.plan, [Move::Climb; TOP as usize]);
         assert!((answer.value - 0.99_f64.powi(TOP as i32)).abs() < 1e-5, "{answer:?}");
     }

@@ -353,7 +353,7 @@ impl Comparison {
 }
 
 /// A numeric effect: `assign` has no operation, `increase` adds, and so on.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Update<Number = u32> {
     pub target: Number,
     pub operation: Option<Operation>,

@@ -28,8 +28,8 @@ const PARALLEL_OPERATORS: usize = 10_000;
 
 /// The evaluator that needs no model: it ranks subgoals and counts steps by a relaxed plan.
 ///
-/// Its value is a score. It counts only the risk of failing at once along that plan. A relaxed plan has no control
-/// values, so a subgoal with some is judged by the plans from the states that its effect leads to.
+/// Its value is a score: the lower of the task's upper bound, and the chance of getting through the risks that the plan
+/// cannot avert. A relaxed plan has no control values, so a subgoal with some is judged by the plans from the states that its effect leads to.
 #[derive(Clone, Debug)]
 pub struct Heuristic<T> {
     task: T,
@@ -69,7 +69,7 @@ impl Guide {
         parts.retain(|part| part.fact() < task.ground.numeric.first_bit);
         parts.sort_unstable();
         parts.dedup();
-        let errand = ERRAND * task.relaxation.longest_plan(task.start(), &parts);
+        let errand = ERRAND * task.careful.longest_plan(task.start(), &parts);
         Self { parts, errand }
     }
 
@@ -88,16 +88,15 @@ impl Guide {
 
     /// What the relaxed plans say of `state`. It is `None` at a dead end.
     fn outlook(&self, task: &Task, state: &State) -> Option<Outlook> {
-        let [plan, nearest] = task.relaxation.plans(state, &self.parts)?;
+        let [plan, nearest] = task.careful.plans(state, &self.parts)?;
         let later = self.pending(task, state, &plan).saturating_sub(1);
         let mut steps = plan.steps + if later > 0 { nearest.steps + self.errand * later as f32 } else { 0.0 };
         if task.skills().has_controls() {
             steps +=
                 BLOCKED * plan.subgoals.iter().filter(|&&it| task.seems_blocked(state, it)).count() as f32;
         }
-        // The floor keeps a step that is fatal now, but may not be when its turn comes, from erasing the ranking.
-        let safeties = plan.subgoals.iter().map(|&subgoal| (task.safety(state, subgoal) as f32).max(0.1));
-        Some(Outlook { score: safeties.product::<f32>().max(1e-30), steps, plan, nearest })
+        let bound = task.bound.at(state.bits(), state.numbers()).probability() as f32;
+        Some(Outlook { score: (-plan.hazard).exp().min(bound).max(1e-30), steps, plan, nearest })
     }
 
     /// The score and the steps of a subgoal, by its outcomes.
@@ -124,7 +123,12 @@ impl Guide {
         let doubt = if task.simulated() == Simulated::WithNoise { DOUBT_PER_STEP } else { 0.0 };
         let trust = |steps: f32| 1.0 / (1.0 + doubt * steps);
         let (mut priors, mut values, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
-        for &subgoal in &leaf.subgoals {
+        let bounds = if task.bound.is_trivial() {
+            leaf.subgoals.iter().map(|&subgoal| task.safety(&leaf.state, subgoal)).collect()
+        } else {
+            task.bounds_after(&leaf.state, &leaf.subgoals)?
+        };
+        for (&subgoal, bound) in leaf.subgoals.iter().zip(bounds) {
             let plain = task.without_control(subgoal);
             let standing =
                 [&nearest, &plan].iter().position(|plan| plan.subgoals.binary_search(&plain).is_ok());
@@ -132,7 +136,7 @@ impl Guide {
             let ahead = if plain == subgoal { None } else { self.look_ahead(task, &leaf.state, subgoal)? };
             let [value, length] = ahead.unwrap_or_else(|| {
                 let safety = if standing.is_some() { 1.0 } else { task.safety(&leaf.state, subgoal) as f32 };
-                [score * safety, steps + detour]
+                [(score * safety).min(bound as f32), steps + detour]
             });
             priors.push(prior);
             values.push(trust(length) * value);
@@ -157,8 +161,7 @@ struct Outlook {
 impl<T: Deref<Target = Task>> Evaluator<State, SubgoalId> for Heuristic<T> {
     fn evaluate(&mut self, leaves: &[Leaf<State, SubgoalId>]) -> Result<Vec<Evaluation>, BoxError> {
         let (task, guide) = (&*self.task, &self.guide);
-        let is_slow =
-            task.skills().has_controls() || leaves.len() * task.relaxation.size() > PARALLEL_OPERATORS;
+        let is_slow = task.skills().has_controls() || leaves.len() * task.careful.size() > PARALLEL_OPERATORS;
         let evaluations: Result<_, Error> = if leaves.len() > 1 && is_slow {
             leaves.par_iter().with_max_len(1).map(|leaf| guide.evaluate(task, leaf)).collect()
         } else {

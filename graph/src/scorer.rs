@@ -46,7 +46,7 @@ pub trait Scorer: Send + Sync {
         None
     }
 
-    /// Whether it is the [`HeuristicScorer`]. A search with any other turns to that one when it has lost its way.
+    /// Whether it is the [`HeuristicScorer`].
     fn is_heuristic(&self) -> bool {
         false
     }

@@ -23,6 +23,7 @@ struct Given {
     threads: Option<usize>,
     steps: Option<usize>,
     budget: Option<u64>,
+    strategy: Option<subgoal::Strategy>,
 }
 
 /// `play(model, assignment)` gives a log's lines with their predictions, and `report(round)` hears of each round. Both take JSON text.
@@ -38,7 +39,7 @@ pub fn improve(
     let given: Given = serde_json::from_str(given).raise()?;
     let training =
         given.steps.into_iter().fold(Training::default().device(device(&given.device)?), Training::steps);
-    let training = given.budget.into_iter().fold(training, Training::budget);
+    let training = given.budget.into_iter().fold(training, Training::budget).strategy(given.strategy);
     let improving = Improving::new(given.rounds, given.episodes)
         .seed(given.seed)
         .training(training)

@@ -124,6 +124,7 @@ struct Fitting {
     delay: usize,
     chunks: Option<usize>,
     risk: Risk,
+    strategy: Option<subgoal::Strategy>,
     budget: Option<u64>,
 }
 
@@ -239,8 +240,10 @@ pub fn train_value(
     fitting: &str,
 ) -> PyResult<(Model, String)> {
     let fitting: Fitting = serde_json::from_str(fitting).raise()?;
-    let training =
-        fitting.budget.into_iter().fold(fitted!(Training, fitting).risk(fitting.risk), Training::budget);
+    let training = fitting
+        .budget
+        .into_iter()
+        .fold(fitted!(Training, fitting).risk(fitting.risk).strategy(fitting.strategy), Training::budget);
     let training = from.map(|model| model.0.clone()).into_iter().fold(training, Training::from_model);
     let (model, report) = jobs::run_reporting(py, fitting.threads, |progress| {
         values::train(&skills.0, &episodes(&lines)?, &training, progress)

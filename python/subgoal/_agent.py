@@ -14,7 +14,7 @@ from ._decision import known_fields
 from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
 from ._parts import Corrector, Domain, Evaluator, Floats, Observation, Policy, Proposer, SampledDomain, World
-from ._planning import DEFAULTS, Width, scene_search, settings
+from ._planning import Strategy, DEFAULTS, Width, scene_search, settings
 from ._results import Outcome, Results
 from ._scenario import Purpose, Scenario, ScenarioHooks, Split, cases
 from ._tasks import FilePath, Skills, to_json
@@ -99,7 +99,7 @@ class Agent:
     Args:
         task: Skills, for a world that reports scene graphs, or a domain of your own.
         policy: A `FlowPolicy`, or any `Policy`.
-        model, evaluator, proposer, width, batch: As for `Planner` or `Search`.
+        model, evaluator, proposer, width, strategy, batch: As for `Planner` or `Search`.
         sampler, simulator, noisy: As for `Planner`.
         budget, time, simulations, at_least: The limits of each search, as for `Planner.plan`.
         planner: `planner(scene, seed)` gives a list of subgoals, or None, in place of the search. The plan is followed
@@ -128,6 +128,7 @@ class Agent:
         simulator: Simulator | None = None,
         noisy: bool = True,
         width: Width = "auto",
+        strategy: Strategy | None = None,
         batch: int | None = None,
         budget: int | None = None,
         time: float | None = None,
@@ -159,6 +160,7 @@ class Agent:
             if it is not None
         ]
         network, hook, options = scene_search(model, evaluator, proposer, width, batch, 0)
+        options["strategy"] = strategy
         parts = {
             "policy": native_policy(policy),
             "monitor": monitor and _hooks.monitor_hook(monitor),

@@ -72,7 +72,8 @@ class Decision(Generic[G]):
         status: What is known of the scene: `open`, `goal`, `failed` or `dead-end`.
         value: The estimated probability of the goal before a failure, from `lower` to `upper`.
         certified: Whether the bounds rest on stated probabilities alone.
-        calibrated: Whether `value` is meant as a probability, and is not only a heuristic's score.
+        calibrated: Whether `value` is a probability: it is no heuristic's score, and the search found a whole plan.
+        strategy: How the search picked its leaves: `puct`, `layers` or `greedy`.
         subgoal: What to do next. It is None at the goal, and where there is no way to it.
         control: Its control values.
         cost: What the policy is expected to cost, where the task has costs.
@@ -101,6 +102,7 @@ class Decision(Generic[G]):
     stats: dict[str, Any] = field(repr=False)
     control: list[float] = field(default_factory=list)
     simulations: int = 0
+    strategy: str = "puct"
     cost: float | None = None
     reached: bool | None = None
     durations: list[float] = field(default_factory=list)

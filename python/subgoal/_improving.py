@@ -86,6 +86,7 @@ def improve_by(
         seed=options.get("seed", 0),
         steps=options.get("steps"),
         budget=options.get("budget"),
+        strategy=options.get("agent", {}).get("strategy"),
         threads=options.get("threads"),
         device=options.get("device", "cpu"),
     )

@@ -23,6 +23,7 @@ from ._parts import Domain, Evaluator, G, Proposer, S, SampledDomain
 from ._tasks import FilePath, Scene, SceneLike, Skills, read_task, to_json
 
 Width: TypeAlias = int | Literal["auto"]
+Strategy: TypeAlias = Literal["puct", "layers", "greedy"]
 
 # The library's own, where Python needs them.
 DEFAULTS: dict[str, Any] = json.loads(_native.defaults())
@@ -99,6 +100,7 @@ class Planner:
             None for a failure. If it has a method `batch(scenes, subgoals, seeds)`, that gets many at a time.
         noisy: False promises that the simulator ignores its seed, so each subgoal is simulated once.
         width: The subgoals that one expansion keeps; `auto` widens a node as its visits grow.
+        strategy: How a round picks its leaves. Default: `layers` for controls with learned risk, or else `puct`.
         batch: The leaves that one round selects. Default: 32, or 4 with the heuristic.
         temperature: Above 0, the kept subgoals are drawn, and are not the top ones.
         threads: Default: one for each core.
@@ -116,6 +118,7 @@ class Planner:
         simulator: Simulator | None = None,
         noisy: bool = True,
         width: Width = "auto",
+        strategy: Strategy | None = None,
         batch: int | None = None,
         temperature: float = 0.0,
         seed: int = 0,
@@ -123,7 +126,7 @@ class Planner:
         _loading_time: float | None = None,
     ) -> None:
         network, hook, options = scene_search(model, evaluator, proposer, width, batch, seed)
-        given = settings(**options, temperature=temperature, threads=threads, time=_loading_time)
+        given = settings(**options, strategy=strategy, temperature=temperature, threads=threads, time=_loading_time)
         is_timed = _loading_time is not None
         native = native_skills(skills, sampler, simulator, noisy)
         self._native = _native.Planner(native, Scene.of(scene)._native, network, hook, given, is_timed)
@@ -281,11 +284,12 @@ class Search(Generic[S, G]):
         evaluator: Evaluator | None = None,
         proposer: Proposer | None = None,
         width: Width = "auto",
+        strategy: Strategy | None = None,
         batch: int | None = None,
         temperature: float = 0.0,
         seed: int = 0,
     ) -> None:
-        given = settings(width=width, batch=batch, temperature=temperature, seed=seed)
+        given = settings(width=width, strategy=strategy, batch=batch, temperature=temperature, seed=seed)
         self._native = _native.Search(_hooks.rules(domain, evaluator, proposer), given)
 
     def plan(

@@ -19,7 +19,7 @@ from ._archive import Archive
 from ._hooks import floats, seen, warn_of_extras
 from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
 from ._parts import Observation, Policy
-from ._planning import settings
+from ._planning import Strategy, settings
 from ._scenario import Scenario, ScenarioHooks
 from ._tasks import FilePath, Scene, SceneLike, Skills, to_json
 
@@ -122,6 +122,7 @@ def train_value(
     model: Model | FilePath | None = None,
     risk: Literal["auto", "stated", "learned"] = "auto",
     budget: int | None = None,
+    strategy: Strategy | None = None,
     steps: int | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -136,8 +137,9 @@ def train_value(
         model: A model to train on from. Default: fresh weights.
         risk: Whether the skills state all the risk, or the network learns each subgoal's on top.
         budget: The expansions spent on searching from the logged states.
+        strategy: How those searches go, where skills have controls. Give the one that the model is to be used with.
     """
-    given = settings(risk=risk, budget=budget, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out)
+    given = settings(risk=risk, strategy=strategy, budget=budget, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out)
     first = model if model is None or isinstance(model, Model) else Model.load(model)
     lines = [to_json(dict(episode)) for episode in episodes]
     trained, report = _native.train_value(skills._native, lines, None if first is None else first._native, given)

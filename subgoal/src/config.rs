@@ -13,7 +13,7 @@ use subgoal_values::language::{LanguageModel, Method, Proposer};
 use crate::defaults::{FALSE_ALARMS, GPU_BATCH, HEURISTIC_BATCH, NETWORK_BATCH};
 use crate::{
     Acting, AnyPolicy, Contrastive, CorrectionHead, Device, Error, Executor, Limits, Model, Options, Policy,
-    Scorer, Thresholds, Verify, Width,
+    Scorer, Strategy, Thresholds, Verify, Width,
 };
 
 /// Gives an executor parts of your own: a monitor, a corrector, a verifier or other wordings.
@@ -28,6 +28,8 @@ pub type Equip = Arc<dyn Fn(Executor<AnyPolicy>) -> Executor<AnyPolicy> + Send +
 pub struct Config {
     /// K: the subgoals that one expansion keeps. Default: [`Width::Auto`].
     pub width: Option<Width>,
+    /// How a round picks its leaves. Default: [by what is searched](Options::strategy).
+    pub strategy: Option<Strategy>,
     /// The leaves that one round selects. Default: [by what evaluates them](Self::batch).
     pub batch: Option<usize>,
     /// What ranks the subgoals that the width keeps.
@@ -178,6 +180,7 @@ impl Config {
     pub fn options(&self) -> Options {
         let options = Options::default().width(self.width.unwrap_or_default()).batch(self.batch());
         options
+            .strategy(self.strategy)
             .ranking(self.propose.ranking())
             .temperature(self.temperature)
             .seed(self.seed)

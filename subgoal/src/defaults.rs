@@ -60,11 +60,24 @@ impl Config {
     /// Its networks and the options that shape a reading, with one fixed search. Thresholds then do not depend on how
     /// an agent searches, judges or replans.
     pub(crate) fn for_calibration(&self) -> Self {
-        let Self { acting, model, scorer, policy, verifier, corrector, equip, threads, serial, .. } =
-            self.clone();
+        let Self {
+            strategy, acting, model, scorer, policy, verifier, corrector, equip, threads, serial, ..
+        } = self.clone();
         let acting = acting.for_calibration();
-        Self { acting, model, scorer, policy, verifier, corrector, equip, threads, serial, ..Self::default() }
-            .or_budget(CALIBRATION_BUDGET)
-            .for_any_domain()
+        Self {
+            strategy,
+            acting,
+            model,
+            scorer,
+            policy,
+            verifier,
+            corrector,
+            equip,
+            threads,
+            serial,
+            ..Self::default()
+        }
+        .or_budget(CALIBRATION_BUDGET)
+        .for_any_domain()
     }
 }

@@ -65,7 +65,9 @@ pub use statistics::{Calibration, Difference, Rate, quantile};
 pub use study::Study;
 pub use trial::{Trial, record_demonstrations, record_numbered_demonstrations};
 
-pub use subgoal_engine::{Answer, BoxError, Cancel, Domain, Limits, Options, Search, Status, Width};
+pub use subgoal_engine::{
+    Answer, BoxError, Cancel, Domain, Limits, Options, Search, Status, Strategy, Width,
+};
 pub use subgoal_graph::{
     Background, Call, Change, Decision, Fact, Latest, Loading, Numbers, Object, Place, Sampler, Scene,
     SceneSearch, Scorer, SearchView, Simulator, Skills, Task, Warning, read_scene, read_skills, read_task,

@@ -5,44 +5,59 @@
 
 use std::collections::VecDeque;
 
-use super::{Promise, Run, Search};
-use crate::graph::{Graph, Kind, Node, NodeId, Rest};
+use super::{RiskBudget, Run, Search};
+use crate::graph::{Graph, Kind, Node, NodeId, Rest, Standing};
 use crate::select::Job;
 use crate::{Domain, Error};
 
 /// What is left of a plan, for [`Search::carry`].
 #[derive(Clone, Debug)]
-pub struct Carried<State, Subgoal> {
+pub struct WarmStart<State, Subgoal> {
     /// The steps that are not in the graph yet.
     ahead: VecDeque<(State, Subgoal)>,
     /// Those that are, from the root on.
     pub(super) placed: Vec<(NodeId, Subgoal)>,
+    /// Those that an earlier round has let go of.
+    dropped: Vec<(NodeId, Subgoal)>,
     /// How many of the placed ones have their subgoal open.
     opened: usize,
     pub(super) guesses: u32,
-    pub(super) promise: Option<Promise>,
+    pub(super) risk_budget: Option<RiskBudget>,
 }
 
-impl<State, Subgoal> Carried<State, Subgoal> {
+impl<State, Subgoal> WarmStart<State, Subgoal> {
     /// Each step is a state and the subgoal to take in it. The first state is the run's own, and each other one is
     /// an outcome of the step before.
     pub fn new(steps: impl IntoIterator<Item = (State, Subgoal)>) -> Self {
-        Self { ahead: steps.into_iter().collect(), placed: Vec::new(), opened: 0, guesses: 0, promise: None }
+        Self {
+            ahead: steps.into_iter().collect(),
+            placed: Vec::new(),
+            dropped: Vec::new(),
+            opened: 0,
+            guesses: 0,
+            risk_budget: None,
+        }
     }
 
     /// How many of the steps that led here [took a guess](Search::took_guess). Each makes the next guess count for
-    /// less, so an evaluator that is too hopeful cannot lead the search about for ever. Default: 0.
+    /// less, so an evaluator that is too hopeful cannot lead the search about for ever. At `u32::MAX` the answer
+    /// keeps to the plan, whole or not, until it has explored a safer one. Default: 0.
     pub fn after_guesses(self, guesses: u32) -> Self {
         Self { guesses, ..self }
     }
 
-    /// What the plan [counted on](Search::promises) from its first step here, for a state that it did not quite predict.
-    pub fn promising(self, promise: Option<Promise>) -> Self {
-        Self { promise, ..self }
+    /// What the plan [counted on](Search::risk_budgets) from its first step here, for a state that it did not quite predict.
+    pub fn within(self, risk_budget: Option<RiskBudget>) -> Self {
+        Self { risk_budget, ..self }
     }
 
     pub(super) fn subgoals(&self) -> impl Iterator<Item = &Subgoal> {
         self.ahead.iter().map(|step| &step.1)
+    }
+
+    /// The steps that are in the graph, if no guess is to be preferred to them.
+    pub(super) fn binding_steps(&self) -> impl Iterator<Item = &(NodeId, Subgoal)> {
+        self.dropped.iter().chain(&self.placed).filter(|_| self.guesses == u32::MAX)
     }
 
     pub(super) fn is_in_graph(&self) -> bool {
@@ -52,7 +67,7 @@ impl<State, Subgoal> Carried<State, Subgoal> {
     /// Lets go of the steps, so that later rounds do not look at them.
     pub(super) fn drop_steps(&mut self) {
         self.ahead.clear();
-        self.placed.clear();
+        self.dropped.append(&mut self.placed);
         self.opened = 0;
     }
 }
@@ -60,10 +75,6 @@ impl<State, Subgoal> Carried<State, Subgoal> {
 impl<D: Domain> Search<D> {
     /// Selects the next leaves along the carried plan. Returns false if it has none left.
     pub(super) fn select_carried(&mut self, run: &mut Run<D>, batch: usize) -> Result<bool, Error> {
-        if run.carried.is_in_graph() {
-            run.carried.drop_steps();
-            return Ok(false);
-        }
         let mut step = 0;
         while self.selector.jobs.len() < batch {
             let Some(node) = self.carried_node(run, step) else { break };
@@ -80,7 +91,6 @@ impl<D: Domain> Search<D> {
         self.open_carried(run)?;
         self.back_up();
         run.carried.drop_steps();
-        self.selector.start_round();
         Ok(false)
     }
 
@@ -107,7 +117,7 @@ impl<D: Domain> Search<D> {
         };
         let key = Graph::<D>::key(&state, left);
         let node = self.graph.find(key, &state, left).unwrap_or_else(|| {
-            let node = Node::new(self.domain.status(&state), left);
+            let node = Node::new(Standing::of(&self.domain, &state), left);
             self.graph.insert(&self.domain, key, state, node)
         });
         let has_ended = matches!(self.graph[node].kind, Kind::Goal | Kind::Lost);

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use super::{Run, SMALL, Search};
+use super::{Phase, Run, SMALL, Search, WarmStart};
 use crate::backup::{ActionValue, Lane};
-use crate::decide::PROOF;
+use crate::decide::{Doubt, PROOF};
 use crate::graph::{Kind, NodeId};
-use crate::{Answer, Domain, Error, Evaluation, Simulated, Stats, Status, Stop, Width};
+use crate::{Answer, Domain, Error, Evaluation, Simulated, Stats, Status, Stop, Strategy, Width};
 
 impl<D: Domain> Search<D> {
     /// Ends the run and returns the best answer so far.
@@ -17,7 +17,7 @@ impl<D: Domain> Search<D> {
             self.expand_unevaluated(&mut run)?;
         }
         self.round.abandon();
-        self.end_economy(&mut run);
+        self.end_refinement(&mut run);
         let is_stale = self.selector.work > 0 && run.clock.interruption().is_none();
         if is_stale && (self.graph.size() <= SMALL || 8 * self.selector.work >= self.solve_work) {
             self.solve(&mut run, 0);
@@ -27,6 +27,9 @@ impl<D: Domain> Search<D> {
         self.open_favourite(&mut run)?;
         self.route(&run, started);
         let mut answer = self.answer(&run);
+        answer.strategy = self.graph.basis.strategy(&self.options);
+        // The best of many guesses is too high, and only a plan shows by how much.
+        answer.calibrated &= answer.plan_complete || answer.upper == 0.0 || run.stats.expansions <= 1;
         answer.reached = run.limits.at_least.map(|_| self.has_enough(&run));
         run.stats.phases.backup += started.elapsed().as_secs_f64();
 
@@ -42,7 +45,8 @@ impl<D: Domain> Search<D> {
     /// of its own, so that the stand-in evaluation taints nothing.
     fn expand_unevaluated(&mut self, run: &mut Run<D>) -> Result<(), Error> {
         run.root = self.graph.keep_reachable(&self.domain, run.root);
-        run.carried.drop_steps();
+        run.carried = WarmStart::new([]);
+        run.phase = Phase::Search;
         let stats = run.stats.clone();
         self.select(run, 1)?;
         self.round.share = false;
@@ -56,7 +60,7 @@ impl<D: Domain> Search<D> {
     /// The share of the best estimate within which others are tied.
     #[inline]
     pub(super) fn tolerance(&self) -> f64 {
-        self.graph.basis.tolerance(self.options.tolerance)
+        self.options.ties()
     }
 
     /// Widens the root while an unopened subgoal looks best, since an open one is returned if there is any. Once the
@@ -104,14 +108,19 @@ impl<D: Domain> Search<D> {
             return self.cheapest_answer(run);
         }
         let stop = self.verdict(run).or(run.stop).unwrap_or(Stop::Cancelled);
-        let is_exhausted = stop == Stop::Exhausted && self.graph.basis.is_searched_by_layers();
-        // On a plateau there is always a guess that looks safer than the plan, and following those would never end.
-        let keeps_to_plan =
-            self.graph.basis.is_led_by_steps() && self.graph[run.root].values[Lane::Lower] > 0.0;
-        let faith = if keeps_to_plan { 0.0 } else { run.layers.faith_in_guesses(is_exhausted) };
-        let tolerance = self.tolerance();
-        let mut answer =
-            self.graph.decide(run.root, stop, tolerance, run.carried.guesses, faith, &mut self.way);
+        let shrinkage = match self.graph.basis.strategy(&self.options) {
+            Strategy::Layers => run.layers.shrinkage(stop == Stop::Exhausted),
+            // On a plateau there is always a guess that looks safer than the plan, and following those would never end.
+            Strategy::Greedy if self.graph[run.root].values[Lane::Lower] > 0.0 => 0.0,
+            Strategy::Greedy | Strategy::Puct => 1.0,
+        };
+        let choice_of = |(node, subgoal): &(NodeId, D::Subgoal)| {
+            let mut open = self.graph[*node].open_choices();
+            Some((*node, open.find(|&choice| self.graph.choices[choice].subgoal == *subgoal)?))
+        };
+        let planned = run.carried.binding_steps().filter_map(choice_of).collect();
+        let doubt = Doubt { guesses: run.carried.guesses, shrinkage, planned };
+        let mut answer = self.graph.decide(run.root, stop, self.tolerance(), &doubt, &mut self.way);
         answer.cost = self.graph.is_priced(&self.domain, run.root).then(|| self.cost_of_way(run.root));
         answer
     }

@@ -76,7 +76,7 @@ impl Layers {
 
     /// The share that still counts of what the guesses promise beyond the explored plan. Each pass that did not make
     /// them good is evidence against them.
-    pub fn faith_in_guesses(&self, is_exhausted: bool) -> f64 {
+    pub fn shrinkage(&self, is_exhausted: bool) -> f64 {
         let passes = self.finished + if is_exhausted { EXHAUSTION_IN_PASSES } else { 0 };
         (1.0 + f64::from(passes)).powi(-2)
     }
@@ -186,7 +186,12 @@ impl<D: Domain> Graph<D> {
 impl<D: Domain> Search<D> {
     /// Selects the best leaves below the next layer that has any. Returns false if the round is for descents.
     pub(super) fn select_layer(&mut self, run: &mut Run<D>, batch: usize) -> Result<bool, Error> {
-        if !self.graph.basis.is_searched_by_layers() || self.graph[run.root].kind != Kind::Expanded {
+        if self.graph.basis.sampled {
+            return Err(Error::Unsuited(
+                "the strategy `layers` needs listed outcomes, and these are sampled",
+            ));
+        }
+        if self.graph[run.root].kind != Kind::Expanded {
             return Ok(false);
         }
         if run.layers.pause > 0 {

@@ -1,11 +1,12 @@
 //! The search, from the start of a run to its answer. `round` has the four steps that it repeats.
 
 mod carry;
-mod economy;
-mod enough;
 mod finish;
 mod layers;
 mod open;
+mod phase;
+mod refine;
+mod risk_budget;
 mod round;
 mod schedule;
 
@@ -14,17 +15,17 @@ use std::sync::Arc;
 use crate::backup::ActionValue;
 use crate::decide::{PROOF, Way};
 use crate::expand::{Expander, LeafOf};
-use crate::graph::{ENDLESS, Graph, Node, NodeId};
+use crate::graph::{ENDLESS, Graph, Node, NodeId, Standing};
 use crate::pace::{Clock, Rate};
 use crate::select::Selector;
 use crate::{
     Answer, Cache, Domain, Error, Evaluation, Evaluator, Explored, Limits, Odds, Options, Stats, Stop,
 };
-pub use carry::Carried;
-use economy::Economy;
-pub use enough::Promise;
-use enough::Promises;
+pub use carry::WarmStart;
 use layers::Layers;
+use phase::{Agenda, Phase, Suggest};
+pub use risk_budget::RiskBudget;
+use risk_budget::RiskBudgets;
 use round::Round;
 
 /// What an expansion counts as, in nodes and edges read.
@@ -60,12 +61,12 @@ pub struct Search<D: Domain> {
     cache: Option<(Arc<Cache<D::State>>, u64)>,
     run: Option<Run<D>>,
     /// What the next run starts with.
-    carried: Option<Carried<D::State, D::Subgoal>>,
+    carried: Option<WarmStart<D::State, D::Subgoal>>,
     round: Round<D>,
     actions: Vec<ActionValue>,
     /// The last answer's plan.
     way: Way,
-    promises: Promises,
+    risk_budgets: RiskBudgets,
     /// The graph's size after it was last compacted.
     compacted: usize,
     /// The work of the last solve, which descents must match before the next.
@@ -79,9 +80,10 @@ pub struct Search<D: Domain> {
 /// One run, from `begin` to `finish`.
 struct Run<D: Domain> {
     root: NodeId,
-    carried: Carried<D::State, D::Subgoal>,
+    carried: WarmStart<D::State, D::Subgoal>,
     layers: Layers,
-    economy: Economy<D::Subgoal>,
+    phase: Phase,
+    agenda: Agenda<D::Subgoal>,
     /// The probability that is enough, if one is.
     need: Option<f64>,
     limits: Limits,
@@ -124,7 +126,7 @@ impl<D: Domain> Search<D> {
             round: Round::new(),
             actions: Vec::new(),
             way: Way::default(),
-            promises: Promises::default(),
+            risk_budgets: RiskBudgets::default(),
             compacted: 0,
             solve_work: 0,
             job_rate: Rate::default(),
@@ -153,7 +155,7 @@ impl<D: Domain> Search<D> {
     pub fn clear(&mut self) {
         self.graph = Graph::new();
         self.way = Way::default();
-        self.promises = Promises::default();
+        self.risk_budgets = RiskBudgets::default();
         self.selector = Selector::new(self.options.seed);
         self.run = None;
         self.compacted = 0;
@@ -164,7 +166,7 @@ impl<D: Domain> Search<D> {
     /// leaves that plan only for a better one, so a robot that keeps asking makes progress.
     ///
     /// The plan's states count against the limits, and its subgoals are kept beside those of the width.
-    pub fn carry(&mut self, plan: Carried<D::State, D::Subgoal>) {
+    pub fn carry(&mut self, plan: WarmStart<D::State, D::Subgoal>) {
         self.carried = Some(plan);
     }
 
@@ -181,8 +183,8 @@ impl<D: Domain> Search<D> {
     {
         self.begin(state, limits);
         let mut features = 0.0;
-        while let Some(leaves) = self.next_batch()? {
-            let evaluations = evaluator.evaluate(leaves).map_err(Error::Evaluator)?;
+        while self.step(&mut |request| evaluator.suggest(request).map_err(Error::Evaluator))? {
+            let evaluations = evaluator.evaluate(self.round.misses()).map_err(Error::Evaluator)?;
             features += evaluator.feature_time().as_secs_f64();
             self.submit(evaluations)?;
         }
@@ -200,9 +202,9 @@ impl<D: Domain> Search<D> {
         let left = limits.horizon.unwrap_or(ENDLESS);
         let key = Graph::<D>::key(state, left);
         let known = self.graph.find(key, state, left);
-        let carried = self.carried.take().unwrap_or_else(|| Carried::new([]));
-        let promised = std::mem::take(&mut self.promises).at(known).or(carried.promise);
-        let need = limits.at_least.map(|asked| Promise::need(promised, asked));
+        let carried = self.carried.take().unwrap_or_else(|| WarmStart::new([]));
+        let promised = std::mem::take(&mut self.risk_budgets).at(known).or(carried.risk_budget);
+        let need = limits.at_least.map(|asked| RiskBudget::need(promised, asked));
         let kept = match known {
             Some(root) => self.reuse(root, limits, &clock),
             None => None,
@@ -212,9 +214,9 @@ impl<D: Domain> Search<D> {
         }
         let stats = Stats { reused: self.graph.len(), ..Stats::default() };
         let root = kept.unwrap_or_else(|| {
-            self.graph.insert(&self.domain, key, state.clone(), Node::new(self.domain.status(state), left))
+            let node = Node::new(Standing::of(&self.domain, state), left);
+            self.graph.insert(&self.domain, key, state.clone(), node)
         });
-        self.graph.basis.districts |= self.domain.district(state).is_some();
         // Descents from here back up nothing above the root, where a later run may start.
         self.graph.tangle_parents(root);
         // The new root may have missed changes that reached its children by other ways.
@@ -224,7 +226,8 @@ impl<D: Domain> Search<D> {
         self.round.abandon();
         self.run = Some(Run {
             root,
-            economy: Economy::new(carried.subgoals().filter(|_| kept.is_some()).cloned().collect()),
+            phase: Phase::WarmStart,
+            agenda: Agenda::new(carried.subgoals().filter(|_| kept.is_some()).cloned().collect()),
             need,
             carried,
             layers: Layers::new(),
@@ -265,10 +268,15 @@ impl<D: Domain> Search<D> {
     /// The leaves to evaluate next, or `None` once the run has stopped. Asking again without a
     /// [`submit`](Self::submit) selects anew.
     pub fn next_batch(&mut self) -> Result<Option<&[LeafOf<D>]>, Error> {
+        Ok(self.step(&mut |_| Ok(None))?.then(|| self.round.misses()))
+    }
+
+    /// Returns whether there are leaves to evaluate.
+    fn step(&mut self, suggest: &mut Suggest<D>) -> Result<bool, Error> {
         let mut run = self.run.take().ok_or(Error::OutOfTurn("`next_batch` needs a `begin` first"))?;
-        let found = self.advance(&mut run);
+        let found = self.advance(&mut run, suggest);
         self.run = Some(run);
-        Ok(found?.then(|| self.round.misses()))
+        found
     }
 
     /// Hands back one evaluation for each leaf of the last batch, in order.
@@ -293,13 +301,18 @@ impl<D: Domain> Search<D> {
     }
 
     /// Under [`Limits::at_least`]: for each subgoal of the last answer's plan, what its policy counts on from there.
-    pub fn promises(&self) -> impl Iterator<Item = Promise> {
-        self.way.nodes.iter().take(self.way.choices.len()).map_while(|&node| self.promises.at(Some(node)))
+    pub fn risk_budgets(&self) -> impl Iterator<Item = RiskBudget> {
+        self.way.nodes.iter().take(self.way.choices.len()).map_while(|&node| self.risk_budgets.at(Some(node)))
     }
 
     /// Whether the last answer passed over an explored way to the goal for a subgoal that only looks better.
     pub fn took_guess(&self) -> bool {
         self.way.is_guess
+    }
+
+    /// Whether the last answer took no guess, because it had been told not to or had needed a suggestion.
+    pub fn kept_to_plan(&self) -> bool {
+        self.way.is_binding
     }
 
     /// The graph behind the last answer: the whole plan, and the most visited other nodes up to `most` in all.

@@ -56,7 +56,7 @@ impl<D: Domain> Search<D> {
             expander.widen(node, count)
         })?;
         for (&(node, _), growth) in counts.iter().zip(growths) {
-            run.opened += graph.grow(domain, node, growth, &mut round.targets) as u64;
+            run.opened += graph.grow(domain, options, node, growth, &mut round.targets) as u64;
         }
         Ok(())
     }
@@ -96,7 +96,9 @@ impl<D: Domain> Search<D> {
         }
         run.stats.simulations += calls;
         for (order, growth) in orders.iter().zip(growths) {
-            run.opened += self.graph.grow(&self.domain, order.node, growth, &mut self.round.targets) as u64;
+            run.opened +=
+                self.graph.grow(&self.domain, &self.options, order.node, growth, &mut self.round.targets)
+                    as u64;
         }
         Ok(())
     }

@@ -6,13 +6,13 @@
 use std::sync::Arc;
 
 use super::open::Order;
-use super::{Run, Search, WORK_PER_EXPANSION};
+use super::{Phase, Run, Search, WORK_PER_EXPANSION};
 use crate::error::require_length;
 use crate::expand::{LeafOf, Listing};
 use crate::graph::{NodeId, digest};
 use crate::pace::{Rate, Stopwatch, map_jobs};
 use crate::select::Job;
-use crate::{Domain, Error, Evaluation, Simulated};
+use crate::{Domain, Error, Evaluation, Simulated, Strategy};
 
 /// The most waves of widening in a round, and how many of them are followed by new descents for the slots lost.
 const WAVES: usize = 8;
@@ -93,13 +93,17 @@ impl<D: Domain> Search<D> {
     pub(super) fn select(&mut self, run: &mut Run<D>, batch: usize) -> Result<bool, Error> {
         self.round.start(self.graph.bytes());
         self.selector.start_round();
-        let is_carrying = self.select_carried(run, batch)?;
-        let mut has_widened = false;
-        if !is_carrying && run.economy.is_at_work() {
-            self.select_cheapest(run, batch)?;
-        } else if !is_carrying {
-            has_widened = self.select_layer(run, batch)? || self.descend(run, batch)?;
+        if matches!(run.phase, Phase::WarmStart) && !self.select_carried(run, batch)? {
+            return Ok(false);
         }
+        let has_widened = match (&run.phase, self.graph.basis.strategy(&self.options)) {
+            (Phase::WarmStart, _) => false,
+            (Phase::Search, Strategy::Layers) => {
+                self.select_layer(run, batch)? || self.descend(run, batch)?
+            }
+            (Phase::Search, Strategy::Puct | Strategy::Greedy) => self.descend(run, batch)?,
+            (Phase::Refine(_), _) => self.select_cheapest(run, batch).map(|()| false)?,
+        };
         run.stats.phases.select += self.round.stopwatch.lap();
         if self.selector.jobs.is_empty() && !has_widened {
             self.back_up();
@@ -258,7 +262,7 @@ impl<D: Domain> Search<D> {
 
         for ((node, work), growth) in work.iter().zip(growths) {
             let stored_before = self.graph[*node].stored;
-            run.opened += self.graph.grow(&self.domain, *node, growth, targets) as u64;
+            run.opened += self.graph.grow(&self.domain, &self.options, *node, growth, targets) as u64;
             run.stored += u64::from(self.graph[*node].stored - stored_before);
             self.graph.basis.proposed |= matches!(work, Work::Expand { listing: Listing::Proposed, .. });
             match work {

@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use super::{Run, SMALL, Search};
-use crate::backup::Lane;
+use super::{Phase, Run, SMALL, Search, Suggest};
+use crate::backup::{Lane, NOISE};
 use crate::decide::PROOF;
 use crate::error::require;
 use crate::graph::Kind;
@@ -25,16 +25,16 @@ const MOST_EFFORT: u32 = 8;
 
 impl<D: Domain> Search<D> {
     /// Runs rounds until one needs the evaluator, which returns true, or the run stops.
-    pub(super) fn advance(&mut self, run: &mut Run<D>) -> Result<bool, Error> {
+    pub(super) fn advance(&mut self, run: &mut Run<D>, suggest: &mut Suggest<D>) -> Result<bool, Error> {
         self.round.abandon();
         if let Some(asked) = run.limits.at_least {
             require((0.0..=1.0).contains(&asked), "`at_least`", "a probability from 0 to 1", asked)?;
         }
         while run.stop.is_none() {
-            if !run.economy.is_at_work() && self.selector.work >= self.solve_work.max(16) {
+            if !run.is_refining() && self.selector.work >= self.solve_work.max(16) {
                 self.solve(run, 0);
             }
-            self.economise(run)?;
+            self.change_phase(run, suggest)?;
             let batch = match self.next_batch_size(run) {
                 Ok(batch) => batch,
                 Err(stop) => {
@@ -43,7 +43,7 @@ impl<D: Domain> Search<D> {
                 }
             };
             if !self.select(run, batch)? {
-                if run.economy.is_at_work() {
+                if !matches!(run.phase, Phase::Search) {
                     continue;
                 }
                 // Nothing is left to explore, so what gap remains is a cycle's doing.
@@ -65,7 +65,10 @@ impl<D: Domain> Search<D> {
     pub(super) fn verdict(&self, run: &Run<D>) -> Option<Stop> {
         let (node, basis) = (&self.graph[run.root], self.graph.basis);
         let stated = node.kind != Kind::Expanded || !basis.sampled && !basis.learned;
-        if stated && node.values[Lane::Upper] - node.values[Lane::Lower] <= PROOF {
+        if node.kind == Kind::Leaf || node.values[Lane::Lower] == 0.0 && node.values.gap() > NOISE {
+            // However little the best policy may be worth, it has yet to be found.
+            None
+        } else if stated && node.values[Lane::Upper] - node.values[Lane::Lower] <= PROOF {
             Some(Stop::Proved)
         } else if self.has_enough(run) {
             Some(Stop::Reached)
@@ -82,7 +85,7 @@ impl<D: Domain> Search<D> {
 
     /// How many jobs the limits allow the next round, or why they allow none.
     fn next_batch_size(&self, run: &Run<D>) -> Result<usize, Stop> {
-        let verdict = self.verdict(run).filter(|_| !run.economy.is_at_work());
+        let verdict = self.verdict(run).filter(|_| !run.is_refining());
         if let Some(stop) = verdict.or_else(|| run.clock.interruption()) {
             return Err(stop);
         }

@@ -1,9 +1,10 @@
-//! What choices and policies cost.
+//! What choices and policies cost, and what the routed policy is worth.
 
 use rustc_hash::FxHashMap;
 
 use super::eliminate::{Row, evaluate};
 use super::model::Numbering;
+use crate::backup::Lane;
 use crate::graph::{Graph, Kind, NodeId};
 use crate::pace::Clock;
 use crate::{Domain, Limits};
@@ -48,19 +49,33 @@ impl<D: Domain> Graph<D> {
     /// The expected cost of the routed policy until the episode ends or the policy does, from each node that `starts`
     /// lead to. It is empty if the policy's cycles are too large to solve.
     pub fn policy_costs(&self, domain: &D, starts: &[NodeId]) -> FxHashMap<NodeId, f64> {
+        let cost = |node, choice: Option<usize>| {
+            choice.map_or(0.0, |choice| self.cost_to_move(domain, node, choice))
+        };
+        self.policy_totals(starts, cost)
+    }
+
+    /// The routed policy's probability of the goal, with guesses only for the states that it does not cover.
+    pub fn policy_estimate(&self, root: NodeId) -> Option<f64> {
+        let at_end = |node, choice: Option<usize>| choice.map_or(self[node].values[Lane::Estimate], |_| 0.0);
+        self.policy_totals(&[root], at_end).get(&root).copied()
+    }
+
+    /// The expected sum of `reward` over the nodes that the routed policy passes, each with its choice unless it ends there.
+    fn policy_totals(
+        &self,
+        starts: &[NodeId],
+        reward: impl Fn(NodeId, Option<usize>) -> f64,
+    ) -> FxHashMap<NodeId, f64> {
         let (mut numbering, mut chain) = (Numbering::new(self.len(), starts), Vec::new());
         while let Some(&node) = numbering.nodes.get(chain.len()) {
-            let mut row = Row { exit: 1.0, reward: 0.0, links: Vec::new() };
-            if let Some(choice) = self.policy(node).filter(|_| self[node].kind == Kind::Expanded) {
-                row.exit = 0.0;
-                row.reward = self.cost_to_move(domain, node, choice);
-                let moves = self.moves(node, choice);
-                row.links.extend(moves.map(|(child, chance)| (numbering.number(child) as usize, chance)));
-            }
-            chain.push(row);
+            let choice = self.policy(node).filter(|_| self[node].kind == Kind::Expanded);
+            let moves = choice.into_iter().flat_map(|choice| self.moves(node, choice));
+            let links = moves.map(|(child, chance)| (numbering.number(child) as usize, chance)).collect();
+            chain.push(Row { exit: choice.map_or(1.0, |_| 0.0), reward: reward(node, choice), links });
         }
         let mut allowance = 1_000_000 + 100 * chain.len();
-        let costs = evaluate(&chain, &mut allowance, &Clock::new(&Limits::unlimited()));
-        numbering.nodes.into_iter().zip(costs.unwrap_or_default()).collect()
+        let totals = evaluate(&chain, &mut allowance, &Clock::new(&Limits::unlimited()));
+        numbering.nodes.into_iter().zip(totals.unwrap_or_default()).collect()
     }
 }

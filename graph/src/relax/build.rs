@@ -8,12 +8,18 @@ use super::{NO_SUBGOAL, Operator, Propositions, Reach, STEP};
 use crate::condition::{Condition, Literal, Setting};
 use crate::effect::Effect;
 use crate::expression::Trend;
-use crate::ground::{Ground, Rule, Subgoal};
+use crate::ground::{Ground, Subgoal};
 use crate::state::Bits;
 use crate::{Error, Loading};
 
 /// A relaxed plan takes this many more steps to avoid losing a share 1 - 1/e of its chance.
 const STEPS_PER_HAZARD: f64 = 30.0;
+
+/// A careful one takes this many, so that it goes ten steps out of its way for one part in a thousand.
+const CAREFUL_STEPS_PER_HAZARD: f64 = 1e4;
+
+/// The relaxation cannot tell when a step that is fatal for certain really is, so it leaves this much of the chance.
+const LEAST_SAFETY: f64 = 1e-3;
 
 /// And this many more to avoid undoing a part of the goal.
 const STEPS_PER_UNDOING: f64 = 100.0;
@@ -26,6 +32,7 @@ const UNDECLARED_STEPS: f32 = 20.0;
 
 pub(super) struct Builder<'a> {
     ground: &'a Ground,
+    is_careful: bool,
     groups: FxHashMap<&'a [Condition], u32>,
     /// The literals that some operator needs.
     read: Bits,
@@ -42,10 +49,11 @@ struct Owner {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(ground: &'a Ground) -> Self {
+    pub fn new(ground: &'a Ground, is_careful: bool) -> Self {
         let literals = 2 * ground.bit_count();
         Self {
             ground,
+            is_careful,
             groups: FxHashMap::default(),
             read: Bits::new(literals),
             operators: Vec::new(),
@@ -66,9 +74,13 @@ impl<'a> Builder<'a> {
             loading.poll(number as usize)?;
             let undoes = subgoal.effect.literals.iter().any(|literal| wanted.get(literal.negated().0));
             let dearness = if mean_cost > 0.0 { (cost(subgoal) / mean_cost).min(100.0) } else { 1.0 };
-            let surcharge = f64::from(undoes) * STEPS_PER_UNDOING + COST_SHARE * (dearness - 1.0)
-                - STEPS_PER_HAZARD * subgoal.effect.safety(start, fatal).max(1e-3).ln();
+            let mut surcharge = f64::from(undoes) * STEPS_PER_UNDOING + COST_SHARE * (dearness - 1.0);
             let mut needs = self.needs(&subgoal.precondition);
+            if self.is_careful {
+                self.add_risks(&subgoal.effect, fatal, 1.0, &mut Vec::new(), &mut needs);
+            } else {
+                surcharge -= STEPS_PER_HAZARD * subgoal.effect.safety(start, fatal).max(LEAST_SAFETY).ln();
+            }
             if let Some(constraint) = &subgoal.constraint {
                 needs.extend(self.needs(&constraint.condition));
             }
@@ -96,6 +108,7 @@ impl<'a> Builder<'a> {
             subgoal: NO_SUBGOAL,
             tries: 0.0,
             cost: 0,
+            hazard: 0.0,
             reach: Reach::PLAIN,
             is_definition: false,
         });
@@ -177,6 +190,33 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Adds to `needs` a proposition for each fatal part of `effect`. It holds once that risk is taken, or once one of the
+    /// `conditions` around it fails: that is a precaution.
+    fn add_risks(
+        &mut self,
+        effect: &'a Effect,
+        fatal: &Bits,
+        probability: f64,
+        conditions: &mut Vec<&'a Condition>,
+        needs: &mut Propositions,
+    ) {
+        if effect.literals.iter().any(|literal| fatal.get(literal.0)) {
+            let averted = conditions.iter().map(|condition| one(self.denial(condition, None))).collect();
+            let (faced, hazard) = (self.define(averted), -(1.0 - probability).max(LEAST_SAFETY).ln());
+            let taken = self.add(Propositions::new(), one(faced));
+            (taken.hazard, taken.cost) = (hazard as f32, (STEP * CAREFUL_STEPS_PER_HAZARD * hazard) as u32);
+            return needs.push(faced);
+        }
+        for (condition, inner) in &effect.conditional {
+            conditions.push(condition);
+            self.add_risks(inner, fatal, probability, conditions, needs);
+            conditions.pop();
+        }
+        for (chance, branch) in effect.chances.iter().flatten() {
+            self.add_risks(branch, fatal, probability * chance, conditions, needs);
+        }
+    }
+
     /// A derived fact holds once a body of its rules does, and fails once all of them do.
     fn add_rules(&mut self, loading: &Loading) -> Result<(), Error> {
         let rules = &self.ground.rules;
@@ -190,23 +230,27 @@ impl<'a> Builder<'a> {
             loading.poll(number)?;
             let negation = Literal::new(own[0].head, false);
             if self.read.get(negation.0) {
-                let needs = own.iter().map(|rule| self.denial(&rule.body, rule)).collect();
+                let needs = own.iter().map(|rule| self.denial(&rule.body, Some(rule.stratum))).collect();
                 self.add(needs, one(negation.0));
             }
         }
         Ok(())
     }
 
-    /// A proposition that holds once `condition`, in the body of `rule`, fails. Facts that derive each other can all
-    /// fail together, so one of the rule's own stratum fails for free.
-    fn denial(&mut self, condition: &Condition, rule: &Rule) -> u32 {
+    /// A proposition that holds once `condition` fails. Facts that derive each other can all fail together, so in a
+    /// rule's body those of its own `stratum` fail for free. So does a comparison that reads a control.
+    fn denial(&mut self, condition: &Condition, stratum: Option<u32>) -> u32 {
         let mut ways = Vec::new();
         for &literal in &condition.literals {
-            let is_recursive = self.ground.rules.stratum(literal.fact()) == Some(rule.stratum);
-            ways.push(if is_recursive { Propositions::new() } else { one(self.need(literal.negated())) });
+            let is_recursive = stratum.is_some() && self.ground.rules.stratum(literal.fact()) == stratum;
+            ways.push(if is_recursive || literal.as_drawn().is_some() {
+                Propositions::new()
+            } else {
+                one(self.need(literal.negated()))
+            });
         }
         for group in &condition.alternatives {
-            ways.push(group.iter().map(|member| self.denial(member, rule)).collect());
+            ways.push(group.iter().map(|member| self.denial(member, stratum)).collect());
         }
         self.define(ways)
     }

@@ -43,6 +43,8 @@ struct Operator {
     /// The expected tries for this outcome.
     tries: f32,
     cost: u32,
+    /// Minus the logarithm of the probability of getting through, if it stands for taking a risk.
+    hazard: f32,
     reach: Reach,
     /// Whether it gives one proposition, which nothing else does and no state has.
     is_definition: bool,
@@ -87,8 +89,25 @@ pub(crate) struct Relaxation {
 
 impl Relaxation {
     pub fn new(ground: &Arc<Ground>, start: &Setting, loading: &Loading) -> Result<Self, Error> {
+        Self::built(Builder::new(ground, false), ground, start, loading)
+    }
+
+    /// The relaxation in which each risk must be either taken, at a cost, or averted. There is none if no risk is stated.
+    pub fn careful(&self, start: &Setting, loading: &Loading) -> Result<Option<Self>, Error> {
+        let (ground, mut is_risky) = (&self.ground, false);
+        for subgoal in &ground.subgoals {
+            subgoal.effect.visit(&mut |part| is_risky |= part.literals.iter().any(|it| self.fatal.get(it.0)));
+        }
+        is_risky.then(|| Self::built(Builder::new(ground, true), ground, start, loading)).transpose()
+    }
+
+    fn built(
+        mut builder: Builder,
+        ground: &Arc<Ground>,
+        start: &Setting,
+        loading: &Loading,
+    ) -> Result<Self, Error> {
         let (facts, fatal) = (ground.bit_count(), fatal_literals(ground));
-        let mut builder = Builder::new(ground);
         let goal = builder.build(start, &fatal, loading)?;
 
         // An operator that gives nothing ever needed, and reads no fact itself, changes no exploration.

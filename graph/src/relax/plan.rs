@@ -20,6 +20,8 @@ pub struct RelaxedPlan {
     pub subgoals: Vec<SubgoalId>,
     /// Its length, with each subgoal counted by its expected tries, and by the repeats that a comparison needs of it.
     pub steps: f32,
+    /// Minus the logarithm of the probability of getting through the risks that it takes, if it weighs any.
+    pub(crate) hazard: f32,
 }
 
 /// A plan while it is read off.
@@ -32,6 +34,7 @@ pub(super) struct Extraction<'a> {
     pub used: Vec<(u32, f32)>,
     /// The steps that belong to no subgoal.
     unowned_steps: f32,
+    hazard: f32,
 }
 
 impl Extraction<'_> {
@@ -42,6 +45,7 @@ impl Extraction<'_> {
             let Some(operator) = self.relaxation.operators.get(achiever as usize) else { continue };
             self.followed.push((proposition, achiever));
             needed.extend(&operator.needs);
+            self.hazard += operator.hazard;
             let repeats = self.costs.repeats.get(proposition as usize).copied().unwrap_or(1.0);
             if operator.subgoal != NO_SUBGOAL {
                 if self.relaxation.ground.numeric.comparison(Literal(proposition).fact()).is_some() {
@@ -67,14 +71,19 @@ impl Extraction<'_> {
         used.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
         used.dedup_by_key(|(subgoal, _)| *subgoal);
         let steps = used.iter().map(|(_, tries)| tries).sum::<f32>() + self.unowned_steps;
-        RelaxedPlan { subgoals: used.into_iter().map(|(subgoal, _)| SubgoalId(subgoal)).collect(), steps }
+        RelaxedPlan {
+            subgoals: used.into_iter().map(|(subgoal, _)| SubgoalId(subgoal)).collect(),
+            steps,
+            hazard: self.hazard,
+        }
     }
 }
 
 impl Costs {
     fn plan(&mut self, relaxation: &Relaxation, state: &State, target: u32) -> RelaxedPlan {
         let (followed, used) = (Vec::new(), Vec::new());
-        let mut extraction = Extraction { relaxation, costs: self, followed, used, unowned_steps: 0.0 };
+        let mut extraction =
+            Extraction { relaxation, costs: self, followed, used, unowned_steps: 0.0, hazard: 0.0 };
         extraction.follow(vec![target]);
         if target == relaxation.goal && !relaxation.motions.is_empty() {
             extraction.balance(state);
@@ -107,7 +116,9 @@ impl Relaxation {
                 parts.iter().filter(|part| state.bits().get(part.fact()) != part.is_positive()).collect();
             unmet.sort_by_key(|part| costs.propositions[part.0 as usize].0);
             let whole = costs.plan(self, state, self.goal);
-            let near = unmet.iter().take(NEAR_PARTS).map(|part| costs.plan(self, state, part.0));
+            // The cost of a risk says nothing of how near a part is.
+            let count = if whole.hazard > 0.0 { unmet.len() } else { NEAR_PARTS };
+            let near = unmet.iter().take(count).map(|part| costs.plan(self, state, part.0));
             let nearest = near.min_by(|a, b| a.steps.total_cmp(&b.steps)).unwrap_or_else(|| whole.clone());
             Some([whole, nearest])
         })

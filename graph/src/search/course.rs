@@ -2,18 +2,13 @@
 
 use std::sync::Arc;
 
-use subgoal_engine::{Answer, Bans, Carried, Promise, Status};
+use subgoal_engine::{Answer, Bans, RiskBudget, Status, WarmStart};
 
-use super::TaskSearch;
+use super::{Steps, TaskSearch};
 use crate::{Error, State, SubgoalId, Task};
 
 /// After a surprise, the plan is tried from this many of its steps: those whose states are most like the present one.
 const RESTARTS: usize = 3;
-
-/// After this many steps in a row that follow guesses and come no nearer the goal, the search is stagnating.
-const MOST_STALLS: u32 = 6;
-
-type Steps = Vec<(State, SubgoalId)>;
 
 #[derive(Clone)]
 struct Plan {
@@ -22,7 +17,7 @@ struct Plan {
     /// The state before each subgoal, and after the last, as far as they are known.
     states: Vec<State>,
     /// For each subgoal, if a probability was asked for.
-    promises: Vec<Promise>,
+    risk_budgets: Vec<RiskBudget>,
 }
 
 #[derive(Clone, Default)]
@@ -32,21 +27,15 @@ pub(super) struct Course {
     /// The last answer's plan, if that stopped short of the goal.
     partial: Option<Plan>,
     /// What the whole plan counts on from the present state, if all the rest of it still works.
-    promise: Option<Promise>,
-    /// The last answer, if it rested on a guess.
-    guess: Option<Guess>,
+    risk_budget: Option<RiskBudget>,
+    /// The state of the last answer, if that passed over an explored way for a guess.
+    guess: Option<State>,
     /// The fewest steps of a relaxed plan in any state that a guess has led to.
     nearest: Option<f32>,
-    /// The steps in a row that followed a guess and came no nearer than that. At its limit it stays.
-    stalls: u32,
-    /// All such steps for which an explored way was passed over.
+    /// The steps for which an explored way was passed over, and which came no nearer than that.
     wasted_guesses: u32,
-}
-
-#[derive(Clone)]
-struct Guess {
-    state: State,
-    passed_over_a_way: bool,
+    /// What a step counted as in the last warm start, if that was cut short.
+    pub step_weight: f64,
 }
 
 impl Course {
@@ -56,7 +45,7 @@ impl Course {
             task: Arc::clone(task),
             subgoals: answer.plan.clone(),
             states,
-            promises: search.promises().collect(),
+            risk_budgets: search.risk_budgets().collect(),
         };
         if answer.plan_complete {
             self.whole = Some(plan);
@@ -64,32 +53,36 @@ impl Course {
         } else {
             self.partial = Some(plan);
         }
-        let is_guess = search.took_guess() || !answer.plan_complete;
-        self.guess = is_guess.then(|| Guess { state: state.clone(), passed_over_a_way: search.took_guess() });
+        self.guess = search.took_guess().then(|| state.clone());
+        if search.kept_to_plan() {
+            self.wasted_guesses = u32::MAX;
+        }
     }
 
-    /// Whether the guesses lead nowhere, and there is no whole plan to fall back on.
-    pub fn is_stagnating(&self) -> bool {
-        self.stalls >= MOST_STALLS && self.whole.is_none()
+    /// Whether the last [`rest`](Self::rest) was that of a plan which reaches the goal.
+    pub fn is_whole(&self) -> bool {
+        self.whole.is_some()
+    }
+
+    /// Whether it is kept to, whatever looks better.
+    pub fn is_binding(&self) -> bool {
+        self.wasted_guesses == u32::MAX
     }
 
     /// `steps` for a search to start with, which doubts its guesses as far as they have been wasted.
-    pub fn carried(&self, steps: Steps) -> Carried<State, SubgoalId> {
-        Carried::new(steps).after_guesses(self.wasted_guesses).promising(self.promise)
+    pub fn carried(&self, steps: Steps) -> WarmStart<State, SubgoalId> {
+        WarmStart::new(steps).after_guesses(self.wasted_guesses).within(self.risk_budget)
     }
 
     /// Notes whether the last guess has led nearer the goal, once the robot has moved on to `state`.
     fn judge_guess(&mut self, task: &Task, state: &State) {
-        let Some(guess) = self.guess.take_if(|guess| guess.state != *state) else { return };
-        let distance = task.relaxed_plan(state).map_or(f32::INFINITY, |plan| plan.steps);
-        if self.nearest.is_none_or(|nearest| distance < nearest) {
-            self.nearest = Some(distance);
-            if self.stalls < MOST_STALLS {
-                self.stalls = 0;
+        if self.guess.take_if(|before| before != state).is_some() {
+            let distance = task.relaxed_plan(state).map_or(f32::INFINITY, |plan| plan.steps);
+            if self.nearest.is_none_or(|nearest| distance < nearest) {
+                self.nearest = Some(distance);
+            } else {
+                self.wasted_guesses = self.wasted_guesses.saturating_add(1);
             }
-        } else {
-            self.stalls = (self.stalls + 1).min(MOST_STALLS);
-            self.wasted_guesses = self.wasted_guesses.saturating_add(guess.passed_over_a_way.into());
         }
     }
 
@@ -98,11 +91,13 @@ impl Course {
         let is_allowed =
             |(before, subgoal): &(State, SubgoalId)| bans.at(before == state).all(|it| it != subgoal);
         let mut rest = None;
-        self.promise = None;
+        self.risk_budget = None;
         if let Some(whole) = &self.whole {
             rest = whole.resume(task, state)?;
             match &rest {
-                Some(steps) if steps.iter().all(is_allowed) => self.promise = whole.promise_for(steps.len()),
+                Some(steps) if steps.iter().all(is_allowed) => {
+                    self.risk_budget = whole.risk_budget_for(steps.len())
+                }
                 None if task.skills().is_simulated() => rest = whole.next_step(task, state),
                 _ => {}
             }
@@ -121,8 +116,8 @@ impl Course {
 
 impl Plan {
     /// What it counts on where so many of its steps are left.
-    fn promise_for(&self, left: usize) -> Option<Promise> {
-        self.promises.get(self.promises.len().checked_sub(left)?).copied()
+    fn risk_budget_for(&self, left: usize) -> Option<RiskBudget> {
+        self.risk_budgets.get(self.risk_budgets.len().checked_sub(left)?).copied()
     }
 
     /// The steps from `state` on, if the plan predicted that state. In a task that was grounded anew there are none.

@@ -1,47 +1,135 @@
-//! A second opinion for a search that has lost its way.
-//!
-//! A value that is a little too high before a risk that cannot be avoided makes every other subgoal look better than
-//! taking it. The search then never reaches the goal, so there is no plan to keep to. The relaxed plan knows no such
-//! hesitation, and a way that it finds is carried into the search, which judges it like any other.
+//! A scorer's evaluator, with what a search on scenes adds to any: novelty, a warm start and shorter plans.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use subgoal_engine::{Carried, Limits, Options, Search};
+use rustc_hash::FxHashMap;
+use subgoal_engine::{
+    Bans, BoxError, Evaluation, Evaluator, Leaf, Need, Options, Request, Suggestion, Width,
+};
 
-use crate::{Heuristic, SearchError, State, SubgoalId, Task};
+use super::Steps;
+use super::novelty::Novelty;
+use super::warm_start::{Guidance, dive, without_loops};
+use crate::{Heuristic, Scorer, State, SubgoalId, Task, TaskEvaluator};
 
-/// The heuristic gains little from a larger batch.
-const BATCH: usize = 4;
+type TaskLeaf = Leaf<State, SubgoalId>;
 
-/// A search with the heuristic. Its graph outlasts any change of attributes.
-pub(super) struct Guide {
-    search: Search<Arc<Task>>,
-    heuristic: Heuristic<Arc<Task>>,
+/// It lasts for one run.
+pub(super) struct Guide<'a> {
+    pub task: &'a Arc<Task>,
+    pub scorer: &'a dyn Scorer,
+    pub evaluator: &'a mut TaskEvaluator,
+    pub options: &'a Options,
+    pub bans: &'a Bans<SubgoalId>,
+    pub novelty: &'a mut Novelty,
+    /// The length of the relaxed plan, if the run has no whole plan to start with and a warm start can find one.
+    pub distance: Option<u64>,
+    /// What is left of an earlier warm start that the limits cut short. The next goes on from its end.
+    pub begun: Steps,
+    pub weight: &'a mut f64,
+    /// What the evaluator has told the warm start, so that it is not asked twice.
+    pub evaluated: FxHashMap<State, (Vec<SubgoalId>, Evaluation)>,
 }
 
-/// What a guide's search found, and what it spent.
-pub(super) struct Found {
-    /// A way to the goal.
-    pub steps: Option<Vec<(State, SubgoalId)>>,
-    pub expansions: u64,
+impl Guide<'_> {
+    /// Descents that went straight to the goal would take a batch for each step. A warm start takes one expansion, so it is
+    /// due once they have had that many, or if they never will.
+    fn is_due(&self, distance: u64, request: &Request<State, SubgoalId>) -> bool {
+        let straight = distance.saturating_mul(self.options.most_selected() as u64);
+        let is_late = request
+            .limits
+            .deadline()
+            .is_some_and(|deadline| deadline.duration_since(Instant::now()) < request.elapsed);
+        request.expansions >= straight || request.limits.most_expansions() < straight || is_late
+    }
+
+    fn warm_start(
+        &mut self,
+        request: &Request<State, SubgoalId>,
+    ) -> Result<Suggestion<State, SubgoalId>, BoxError> {
+        let Self { task, scorer, evaluator, options, bans, evaluated, .. } = self;
+        let mut heuristic = Heuristic::new(&***task);
+        // A scorer that needs only the facts that matter to the skills knows no risk but theirs, and neither is better
+        // known than by the heuristic. Yet a fixed width is the scorer's to fill.
+        let is_asked =
+            !scorer.is_heuristic() && (scorer.needs_all_facts() || options.chosen_width() != Width::Auto);
+        let end =
+            self.begun.last().map(|(state, subgoal)| task.meant_successor(state, *subgoal)).transpose()?;
+        let start = end.flatten().unwrap_or_else(|| request.state.clone());
+        let (steps, expansions) = dive(
+            task,
+            &start,
+            self.distance.unwrap_or(0),
+            self.weight,
+            options,
+            request.limits,
+            &mut |state| {
+                let mut subgoals = task.applicable(state);
+                subgoals.retain(|subgoal| bans.at(state == request.state).all(|banned| banned != subgoal));
+                if subgoals.is_empty() {
+                    return Ok(None);
+                }
+                let mut leaf = Leaf::new(state.clone(), subgoals);
+                leaf.width = options.chosen_width();
+                let leaves = std::slice::from_ref(&leaf);
+                let Some(steps) = heuristic.evaluate(leaves)?.pop() else { return Ok(None) };
+                let values = if is_asked { evaluator.evaluate(leaves)?.pop() } else { None };
+                if let Some(own) = values.as_ref().or(scorer.is_heuristic().then_some(&steps)) {
+                    evaluated.insert(state.clone(), (leaf.subgoals.clone(), own.clone()));
+                }
+                Ok(Some(Guidance { leaf, steps, values }))
+            },
+        )?;
+        // The search counts the plan's own states as it takes them in.
+        let steps = without_loops(steps);
+        let expansions = (expansions - steps.len()) as u64;
+        Ok(Suggestion {
+            steps: without_loops(std::mem::take(&mut self.begun).into_iter().chain(steps)),
+            expansions,
+        })
+    }
 }
 
-impl Guide {
-    pub fn new(task: &Arc<Task>, options: &Options) -> Result<Self, SearchError> {
-        let search = Search::new(Arc::clone(task), options.clone().batch(BATCH))?;
-        Ok(Self { search, heuristic: Heuristic::new(Arc::clone(task)) })
+impl Evaluator<State, SubgoalId> for Guide<'_> {
+    fn evaluate(&mut self, leaves: &[TaskLeaf]) -> Result<Vec<Evaluation>, BoxError> {
+        let known = |leaf: &TaskLeaf| self.evaluated.get(&leaf.state).filter(|it| it.0 == leaf.subgoals);
+        let mut evaluations = if leaves.iter().any(|leaf| known(leaf).is_some()) {
+            let new: Vec<_> = leaves.iter().filter(|leaf| known(leaf).is_none()).cloned().collect();
+            let mut new =
+                if new.is_empty() { Vec::new() } else { self.evaluator.evaluate(&new)? }.into_iter();
+            leaves
+                .iter()
+                .filter_map(|leaf| known(leaf).map(|it| it.1.clone()).or_else(|| new.next()))
+                .collect()
+        } else {
+            self.evaluator.evaluate(leaves)?
+        };
+        if let Some(cells) = self.task.cells() {
+            for (leaf, evaluation) in leaves.iter().zip(&mut evaluations) {
+                self.novelty.count(cells, &leaf.state, evaluation, self.options.is_greedy());
+            }
+        }
+        Ok(evaluations)
     }
 
-    pub fn serves(&self, task: &Task) -> bool {
-        self.search.domain().shares_ground_with(task)
+    fn suggest(
+        &mut self,
+        request: Request<State, SubgoalId>,
+    ) -> Result<Option<Suggestion<State, SubgoalId>>, BoxError> {
+        match request.need {
+            Need::WholePlan if self.distance.is_some_and(|distance| self.is_due(distance, &request)) => {
+                self.warm_start(&request).map(Some)
+            }
+            Need::ShorterPlan(plan) => {
+                let steps = self.task.shortened(request.state, plan, request.expansions, request.limits)?;
+                Ok(steps.map(|steps| Suggestion { steps, expansions: 0 }))
+            }
+            _ => Ok(None),
+        }
     }
 
-    pub fn find_way(&mut self, state: &State, limits: &Limits) -> Result<Found, SearchError> {
-        // Any explored way is better here than a guess.
-        self.search.carry(Carried::new([]).after_guesses(u32::MAX));
-        let answer = self.search.run(state, &mut self.heuristic, limits)?;
-        let states = [state].into_iter().chain(self.search.predicted()).cloned();
-        let steps = answer.plan_complete.then(|| states.zip(answer.plan).collect());
-        Ok(Found { steps, expansions: answer.stats.expansions })
+    fn feature_time(&self) -> Duration {
+        self.evaluator.feature_time()
     }
 }

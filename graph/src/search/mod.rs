@@ -5,8 +5,10 @@ mod course;
 mod decision;
 mod grounding;
 mod guide;
+mod novelty;
 mod plan_file;
 mod proposing;
+mod warm_start;
 mod widen;
 
 use std::borrow::Cow;
@@ -18,6 +20,7 @@ use subgoal_engine::{Answer, Bans, Cache, Limits, Odds, Options, Search, Status,
 pub use background::{Background, Latest};
 pub use decision::Decision;
 
+use crate::controls::Draws;
 use crate::ground::Scope;
 use crate::task::Located;
 use crate::{
@@ -26,7 +29,8 @@ use crate::{
 };
 use course::Course;
 use grounding::Grounding;
-use guide::{Found, Guide};
+use guide::Guide;
+use novelty::Novelty;
 use proposing::Proposing;
 use widen::Progress;
 
@@ -38,6 +42,9 @@ const MOST_DRAWN_BYTES: usize = 64 << 20;
 
 /// With no costs, only a task with no more ground subgoals gets all of [`Limits::ECONOMY_FLOOR`].
 const TINY_TASK: u64 = 128;
+
+/// Each state of a plan, with the subgoal to take in it.
+type Steps = Vec<(State, SubgoalId)>;
 
 type TaskSearch = Search<Without<Proposing>>;
 
@@ -63,7 +70,7 @@ pub struct SceneSearch {
     /// The last search, if it had bans.
     restricted: Option<TaskSearch>,
     course: Course,
-    guide: Option<Guide>,
+    novelty: Novelty,
     /// A scene whose grounding was interrupted. It is the present one, though the task is not yet its own.
     pending: Option<Grounding>,
     /// Whether a large scene is grounded only in part.
@@ -114,6 +121,8 @@ impl SceneSearch {
         if scorer.needs_all_facts() && !task.keeps_all_facts() {
             return Err(SearchError::Scorer("the scorer needs a task loaded with `keep_all_facts`".into()));
         }
+        let options =
+            if task.skills().has_controls() { options.proposal_bytes(Draws::BYTES) } else { options };
         Ok(Self {
             evaluator: scorer.evaluator(Arc::clone(&task)).map_err(SearchError::Scorer)?,
             search: Search::new(unrestricted(&task, &*scorer), options.clone())?,
@@ -127,17 +136,22 @@ impl SceneSearch {
             cache: None,
             restricted: None,
             course: Course::default(),
-            guide: None,
+            novelty: Novelty::default(),
             pending: None,
         })
     }
 
     /// Shares evaluations with other searches, and with this one's later graphs, through `cache`.
     pub fn with_cache(mut self, cache: Arc<Cache<State>>) -> Self {
-        if let Some(key) = self.scorer.cache_key(&self.task) {
+        if let Some(key) = self.cache_key(&self.task) {
             self.search = self.search.with_cache(Arc::clone(&cache), key);
         }
         Self { cache: Some(cache), ..self }
+    }
+
+    /// With controls an evaluation depends on the search so far, by its novelty.
+    fn cache_key(&self, task: &Task) -> Option<u64> {
+        self.scorer.cache_key(task).filter(|_| !task.skills().has_controls())
     }
 
     /// The task that the search is in.
@@ -275,11 +289,12 @@ impl SceneSearch {
     fn start_afresh(&mut self, task: Arc<Task>) -> Result<(), SearchError> {
         self.evaluator = self.scorer.evaluator(Arc::clone(&task)).map_err(SearchError::Scorer)?;
         let search = Search::new(unrestricted(&task, &*self.scorer), self.options.clone())?;
-        self.search = match self.cache.clone().zip(self.scorer.cache_key(&task)) {
+        self.search = match self.cache.clone().zip(self.cache_key(&task)) {
             Some((cache, key)) => search.with_cache(cache, key),
             None => search,
         };
         self.restricted = None;
+        self.novelty = Novelty::default();
         if task.frame.focus != self.task.frame.focus {
             self.progress = Progress::default();
         }
@@ -293,7 +308,7 @@ impl SceneSearch {
         self.search.clear();
         self.restricted = None;
         self.course = Course::default();
-        self.guide = None;
+        self.novelty = Novelty::default();
     }
 
     /// Searches from where it is, and names and describes the subgoals. Unless `limits` say otherwise, it
@@ -358,15 +373,26 @@ impl SceneSearch {
             self.start_afresh(Arc::new(self.task_from_here()?.without_draws()))?;
         }
         let bans = bans.flat_map(|call| self.task.subgoals_named(call));
-        let mut steps = self.course.rest(&self.task, &self.state, &bans)?;
-        let mut spent = 0;
-        // A guide's search would spend the simulator's calls, which are the caller's to count.
-        let may_ask = bans.is_empty() && !self.task.skills().is_simulated();
-        if self.course.is_stagnating() && may_ask && !self.scorer.is_heuristic() {
-            let found = self.ask_guide(&limits.after(0, started).half())?;
-            steps = found.steps.unwrap_or(steps);
-            spent = found.expansions;
-        }
+        let steps = self.course.rest(&self.task, &self.state, &bans)?;
+        // A warm start draws no control values, and would spend the simulator's calls, which are the caller's to count.
+        let (skills, has_plan) = (self.task.skills(), self.course.is_whole() && bans.is_empty());
+        let may_dive = !has_plan && !skills.has_controls() && !skills.is_simulated();
+        let plan = may_dive.then(|| self.task.careful.plan(&self.state)).flatten();
+        let begun = if may_dive && self.course.is_binding() { steps.clone() } else { Vec::new() };
+        let carried = self.course.carried(steps);
+        self.novelty.start(&self.state);
+        let mut guide = Guide {
+            task: &self.task,
+            scorer: &*self.scorer,
+            evaluator: &mut self.evaluator,
+            options: &self.options,
+            bans: &bans,
+            novelty: &mut self.novelty,
+            distance: plan.map(|plan| plan.subgoals.len() as u64),
+            begun,
+            weight: &mut self.course.step_weight,
+            evaluated: Default::default(),
+        };
 
         let kept = self.restricted.take().filter(|it| it.domain().has_bans(&bans, &self.state));
         let search = match kept {
@@ -378,9 +404,8 @@ impl SceneSearch {
                 self.restricted.insert(Search::new(domain, self.options.clone())?)
             }
         };
-        search.carry(self.course.carried(steps));
-        let mut answer = search.run(&self.state, &mut *self.evaluator, &limits.after(spent, started))?;
-        answer.stats.expansions += spent;
+        search.carry(carried);
+        let mut answer = search.run(&self.state, &mut guide, &limits.after(0, started))?;
         // Learned risk may come from an object that the network was not shown.
         answer.calibrated &= answer.certified || !self.task.is_focused();
         // With a ban on this scene alone, the answer is one of several that the caller chooses among.
@@ -388,14 +413,6 @@ impl SceneSearch {
             self.course.set(&self.task, &self.state, &answer, search);
         }
         Ok(answer)
-    }
-
-    fn ask_guide(&mut self, limits: &Limits) -> Result<Found, SearchError> {
-        let guide = match self.guide.take().filter(|guide| guide.serves(&self.task)) {
-            Some(guide) => guide,
-            None => Guide::new(&self.task, &self.options)?,
-        };
-        self.guide.insert(guide).find_way(&self.state, limits)
     }
 
     /// The scorer's opinion of the present state: one expansion, in a graph of its own.

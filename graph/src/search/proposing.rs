@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use subgoal_engine::{Ask, Attempt, BoxError, Domain, Limits, Outcomes, Simulated, Status, Steps, Subgoals};
+use subgoal_engine::{Ask, Attempt, BoxError, Domain, Outcomes, Simulated, Status, Subgoals, UpperBound};
 
 use crate::{LearnedSampler, State, SubgoalId, Task};
 
@@ -22,7 +22,7 @@ impl Domain for Proposing {
     }
 
     fn subgoals(&self, state: &State, ask: Ask<SubgoalId>) -> Result<Subgoals<SubgoalId>, BoxError> {
-        Ok(self.task.offer(state, ask.count, ask.known, ask.seed, self.learned_sampler.as_deref())?)
+        Ok(self.task.answer(state, ask, self.learned_sampler.as_deref())?)
     }
 
     fn outcomes(&self, state: &State, subgoal: &SubgoalId, seed: u64) -> Result<Outcomes<State>, BoxError> {
@@ -33,14 +33,8 @@ impl Domain for Proposing {
         self.task.cost(state, subgoal)
     }
 
-    fn shorten(
-        &self,
-        state: &State,
-        plan: &[SubgoalId],
-        expansions: u64,
-        limits: &Limits,
-    ) -> Result<Option<Steps<Self>>, BoxError> {
-        self.task.shorten(state, plan, expansions, limits)
+    fn upper_bound(&self, state: &State) -> UpperBound {
+        self.task.upper_bound(state)
     }
 
     fn simulated(&self) -> Simulated {
@@ -51,24 +45,8 @@ impl Domain for Proposing {
         self.task.simulate(batch)
     }
 
-    fn allows(&self, state: &State, subgoal: &SubgoalId) -> bool {
-        self.task.allows(state, subgoal)
-    }
-
-    fn cell(&self, state: &State) -> Option<u64> {
-        self.task.cell(state)
-    }
-
-    fn district(&self, state: &State) -> Option<u64> {
-        self.task.district(state)
-    }
-
     fn family(&self, subgoal: &SubgoalId) -> Option<u64> {
         self.task.family(subgoal)
-    }
-
-    fn proposal_bytes(&self) -> usize {
-        self.task.proposal_bytes()
     }
 
     fn heap_bytes(&self, state: &State) -> usize {

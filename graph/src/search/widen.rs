@@ -79,7 +79,7 @@ impl SceneSearch {
 
     /// A fixed width cuts the search short itself, so a plan that it has found is left at that.
     fn wants_wider(&self, answer: &Answer<SubgoalId>) -> bool {
-        let may_improve = !answer.plan_complete || self.options.most_kept() == Width::Auto.most();
+        let may_improve = !answer.plan_complete || self.options.chosen_width() == Width::Auto;
         let has_failed = !answer.plan_complete && self.patience_left() == 0;
         answer.stop == Stop::Exhausted && may_improve || has_failed
     }

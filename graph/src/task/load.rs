@@ -7,6 +7,7 @@ use rustc_hash::FxBuildHasher;
 use subgoal_engine::Status;
 
 use super::Task;
+use crate::bound::Bound;
 use crate::controls::Cells;
 use crate::expression::Real;
 use crate::ground::{self, Frame, Ground, Scope, Start, choose_focus};
@@ -68,8 +69,20 @@ impl Task {
             (&ground.facts.list, &ground.numeric.is_given, &ground.exclusions, loading.keep_all_facts);
         // A fact that nothing in focus reads may matter in a wider one.
         let relaxing = loading.keeping_all_facts_if(frame.focus.is_some());
+        let setting = ground.setting(&bits, &numbers, &[]);
+        let relaxation = Arc::new(Relaxation::new(&ground, &setting, &relaxing)?);
+        let careful =
+            relaxation.careful(&setting, loading)?.map_or_else(|| Arc::clone(&relaxation), Arc::new);
+        // A simulator may do what the skills do not say.
+        let bound = if ground.is_simulated {
+            Bound::default()
+        } else {
+            Bound::new(&ground, &setting, &relaxation.fatal, loading)?
+        };
         let mut task = Self {
-            relaxation: Arc::new(Relaxation::new(&ground, &ground.setting(&bits, &numbers, &[]), &relaxing)?),
+            relaxation,
+            careful,
+            bound: Arc::new(bound),
             triggers: triggers(&ground, &bits, frame.skills.parts.fluent.len()).into(),
             draws: Arc::default(),
             cells: None,

@@ -111,6 +111,8 @@ impl Task {
             start,
             ground: Arc::clone(&self.ground),
             relaxation: Arc::clone(&self.relaxation),
+            careful: Arc::clone(&self.careful),
+            bound: Arc::clone(&self.bound),
             triggers: Arc::clone(&self.triggers),
             draws: Arc::clone(&self.draws),
             cells: self.cells.clone(),

@@ -15,13 +15,14 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
-use subgoal_engine::{Ask, Attempt, BoxError, Domain, Limits, Outcomes, Simulated, Status, Steps, Subgoals};
+use subgoal_engine::{Ask, Attempt, BoxError, Domain, Outcomes, Simulated, Status, Subgoals, UpperBound};
 
 pub use call::Call;
 pub use change::Change;
 pub use likeness::TOLERANCE;
 pub(crate) use locate::Located;
 
+use crate::bound::Bound;
 use crate::condition::{Literal, Setting};
 use crate::controls::{Cells, Draws};
 use crate::expression::Real;
@@ -56,6 +57,9 @@ pub struct Task {
     pub(crate) frame: Frame,
     pub(crate) ground: Arc<Ground>,
     pub(crate) relaxation: Arc<Relaxation>,
+    /// The one whose plans take precautions. In a task that states no risk it is the same.
+    pub(crate) careful: Arc<Relaxation>,
+    pub(crate) bound: Arc<Bound>,
     /// For each fact, the subgoals to test when it holds. The last list is tested in every state.
     triggers: Arc<[Vec<u32>]>,
     /// The subgoals with control values. They are numbered after the ground ones.
@@ -136,6 +140,10 @@ impl Task {
     /// The state of that scene.
     pub fn start(&self) -> &State {
         &self.start
+    }
+
+    pub(crate) fn cells(&self) -> Option<&Cells> {
+        self.cells.as_deref()
     }
 
     /// The state with these bits, which include the derived facts and the comparisons.
@@ -334,6 +342,31 @@ impl Task {
         self.subgoal(subgoal).effect.safety(&self.setting(state, subgoal), &self.relaxation.fatal)
     }
 
+    /// What no policy can beat that starts with each of `subgoals`, as far as one step of looking ahead shows.
+    pub(crate) fn bounds_after(&self, state: &State, subgoals: &[SubgoalId]) -> Result<Vec<f64>, Error> {
+        let here = self.bound.at(state.bits(), state.numbers());
+        let after = |&subgoal: &SubgoalId| {
+            let setting = self.setting(state, subgoal);
+            let (mut moved, mut sum) = (0.0, 0.0);
+            for branch in
+                self.subgoal(subgoal).effect.typical_branches(&setting, self.skill_place(subgoal))?
+            {
+                let (mut bits, numbers) = branch.apply(&setting);
+                if bits != *state.bits() || numbers != state.numbers() {
+                    self.ground.complete(&mut bits, &numbers, Some(state.numbers()));
+                    moved += branch.probability;
+                    sum += if self.ground.always.holds(&bits) {
+                        branch.probability * here.after(&bits, &numbers)
+                    } else {
+                        0.0
+                    };
+                }
+            }
+            Ok(if moved > 0.0 { sum / moved } else { here.probability() })
+        };
+        subgoals.iter().map(after).collect()
+    }
+
     /// How many objects there are, the domain's constants included.
     pub fn object_count(&self) -> usize {
         self.frame.in_focus
@@ -392,7 +425,7 @@ impl Domain for Task {
     }
 
     fn subgoals(&self, state: &State, ask: Ask<SubgoalId>) -> Result<Subgoals<SubgoalId>, BoxError> {
-        Ok(self.offer(state, ask.count, ask.known, ask.seed, None)?)
+        Ok(self.answer(state, ask, None)?)
     }
 
     fn outcomes(&self, state: &State, subgoal: &SubgoalId, seed: u64) -> Result<Outcomes<State>, BoxError> {
@@ -406,14 +439,13 @@ impl Domain for Task {
         if self.has_costs() { self.cost_in(&self.setting(state, *subgoal), *subgoal) } else { None }
     }
 
-    fn shorten(
-        &self,
-        state: &State,
-        plan: &[SubgoalId],
-        expansions: u64,
-        limits: &Limits,
-    ) -> Result<Option<Steps<Self>>, BoxError> {
-        Ok(self.shortened(state, plan, expansions, limits)?)
+    fn upper_bound(&self, state: &State) -> UpperBound {
+        let bound = if self.bound.is_trivial() {
+            1.0
+        } else {
+            self.bound.at(state.bits(), state.numbers()).probability()
+        };
+        if self.is_partial() { UpperBound::AmongListed(bound) } else { UpperBound::Overall(bound) }
     }
 
     fn simulated(&self) -> Simulated {
@@ -428,29 +460,12 @@ impl Domain for Task {
         Ok(self.simulate_all(batch)?)
     }
 
-    fn allows(&self, state: &State, subgoal: &SubgoalId) -> bool {
-        self.is_applicable(state, *subgoal)
-    }
-
     fn heap_bytes(&self, state: &State) -> usize {
         state.heap_bytes()
     }
 
-    fn cell(&self, state: &State) -> Option<u64> {
-        self.cells.as_ref().map(|cells| cells.of(state))
-    }
-
-    /// The relaxed plan cannot see what a simulator refuses, so it takes all states with the same facts for as good.
-    fn district(&self, state: &State) -> Option<u64> {
-        (self.ground.is_simulated && self.cells.is_some()).then(|| FxBuildHasher.hash_one(state.bits()))
-    }
-
     fn family(&self, subgoal: &SubgoalId) -> Option<u64> {
         Some(self.without_control(*subgoal).0.into())
-    }
-
-    fn proposal_bytes(&self) -> usize {
-        Draws::BYTES
     }
 
     fn fingerprint(&self) -> u64 {

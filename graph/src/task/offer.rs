@@ -8,7 +8,7 @@ use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 use rand_pcg::Pcg64Mcg;
 use rustc_hash::FxHashSet;
-use subgoal_engine::Subgoals;
+use subgoal_engine::{Ask, Subgoals};
 
 use super::{SubgoalId, Task};
 use crate::controls::{BuiltInSampler, Region, Uninformed, aims};
@@ -84,8 +84,22 @@ impl Task {
         Ok(offered)
     }
 
+    /// The offer that a search asks for.
+    pub(crate) fn answer(
+        &self,
+        state: &State,
+        ask: Ask<SubgoalId>,
+        learned_sampler: Option<&dyn LearnedSampler>,
+    ) -> Result<Subgoals<SubgoalId>, Error> {
+        let mut offer = self.offer(state, ask.count, ask.known, ask.seed, learned_sampler)?;
+        if let Subgoals::Proposed(proposed) = &mut offer {
+            proposed.extend(ask.planned.filter(|&&planned| self.is_applicable(state, planned)));
+        }
+        Ok(offer)
+    }
+
     /// All applicable subgoals that have no controls, and up to `count` that have, none of which is `known`.
-    pub(crate) fn offer(
+    fn offer(
         &self,
         state: &State,
         count: usize,

@@ -87,7 +87,7 @@ impl Task {
     }
 
     /// A cheaper plan from `state` than `plan`, which a search has found in so many `expansions`.
-    pub(super) fn shortened(
+    pub(crate) fn shortened(
         &self,
         state: &State,
         plan: &[SubgoalId],

@@ -7,8 +7,8 @@ from typing import Any
 # The policy follows waypoints, so it looks again after each step. A subgoal that times out brings a new search.
 LOOP: dict[str, Any] = {"interval": 1, "chunk": 1, "retries": 0, "timeout": 200, "replans": 4}
 
-# A search ends as soon as it has a whole plan that is likely to work.
-SEARCH: dict[str, Any] = {"batch": 2, "at_least": 0.5}
+# A search ends as soon as it has a whole plan that is likely to work. Every move here can be undone.
+SEARCH: dict[str, Any] = {"strategy": "greedy", "batch": 2, "at_least": 0.5}
 
 # Planners are compared by the episodes that they win within so much planning. Each is five times the one before.
 PLANNING_SECONDS = (0.04, 0.2, 1, 5)

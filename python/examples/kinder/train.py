@@ -48,7 +48,7 @@ def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.
     They teach the risk. Expert iteration in the quick model, from the same scenes, teaches the steps to go.
     """
     log: list[dict[str, Any]] = []
-    options: dict[str, Any] = LOOP | {"width": 8, "budget": 1500, "replans": 2}
+    options: dict[str, Any] = LOOP | {"strategy": "greedy", "width": 8, "budget": 1500, "replans": 2}
     for number, (budget, steps) in enumerate(ROUNDS[family]):
         agent = subgoal.Agent(SKILLS, policy, **options)
         for task, episodes in LOGGED[family].items():
@@ -57,7 +57,7 @@ def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.
         out, earlier = work / f"{family}-round-{number}", options.get("model")
         if not (out / "manifest.json").exists():
             subgoal.train_value(
-                SKILLS, log, model=earlier, risk="learned", budget=budget, steps=steps, threads=1, out=out
+                SKILLS, log, model=earlier, risk="learned", strategy="greedy", budget=budget, steps=steps, threads=1, out=out
             )
         options |= SEARCH | {"model": out}
     return subgoal.Model.load(options["model"])

@@ -123,7 +123,9 @@ fn sample(
                 };
                 search.observe_state(state.clone());
                 let answer = search.search(&limits, &Bans::default())?;
-                (answer.subgoal, answer.calibrated.then_some(answer.value), answer.stats.expansions)
+                // A network's guesses count too, or only the searches that went well would be scored.
+                let is_scored = answer.calibrated || config.model.is_some();
+                (answer.subgoal, is_scored.then_some(answer.value), answer.stats.expansions)
             }
         };
         let seconds = started.elapsed().as_secs_f64();

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use subgoal_values::language::Method as Judging;
 
 use super::spec::{TaskSpec, distinct};
-use crate::{Acting, Propose, Width};
+use crate::{Acting, Propose, Strategy, Width};
 
 const MOST_IN_A_SWEEP: usize = 64;
 
@@ -37,10 +37,11 @@ pub(super) struct Variant {
     pub name: String,
     #[serde(skip_serializing)]
     pub widths: Option<Vec<Width>>,
-    /// The worlds that it plays. Default: all the tasks.
+    /// The worlds that it plays, or the names of task files. Default: all the tasks.
     #[serde(skip_serializing)]
     pub worlds: Option<Vec<String>>,
     pub search: Option<Method>,
+    pub strategy: Option<Strategy>,
     pub propose: Option<Propose>,
     pub batch: Option<NonZeroUsize>,
     pub temperature: Option<f64>,
@@ -110,8 +111,8 @@ impl Variant {
     }
 
     pub fn plays(&self, task: &TaskSpec) -> bool {
-        let world = task.world.as_ref().map(|world| world.get_ref());
-        self.worlds.as_ref().is_none_or(|worlds| world.is_some_and(|world| worlds.contains(world)))
+        let name = task.world.as_ref().map_or_else(|| task.name(), |world| world.get_ref().clone());
+        self.worlds.as_ref().is_none_or(|worlds| worlds.contains(&name))
     }
 
     /// Whether it has a width too.
@@ -190,6 +191,9 @@ impl Variant {
             return Err(format!(
                 "the variant `{name}` has mean backups, which no language model proposes for"
             ));
+        }
+        if self.strategy.is_some() && self.method() != Method::default() {
+            return Err(format!("the variant `{name}` has another `search`, so it takes no `strategy`"));
         }
         match self.temperature {
             Some(_) if self.method() == Method::MeanBackups => {

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use rand::Rng;
 use rand::seq::IndexedRandom;
 use rand_pcg::Pcg64Mcg;
+use subgoal_engine::Strategy;
 use subgoal_graph::Skills;
 
 use super::expert_iteration::{Lessons, self_play};
@@ -34,6 +35,7 @@ pub(super) struct Course<'a> {
     /// What the model that is trained on said of each node.
     pub earlier: Option<Vec<Prediction>>,
     pub expectile: f32,
+    pub strategy: Option<Strategy>,
     pub progress: &'a (dyn Fn(Progress) + Sync),
 }
 
@@ -111,6 +113,7 @@ impl Course<'_> {
             rounds.push_front(self_play(
                 skills,
                 &model,
+                self.strategy,
                 &start,
                 budget.div_ceil(ROUNDS as u64),
                 &mut fit.rng,

@@ -10,7 +10,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
-use subgoal_engine::{Answer, Bans, Domain, Limits, Options, Outcomes, Status, Width};
+use subgoal_engine::{Answer, Bans, Domain, Limits, Options, Outcomes, Status, Strategy, Width};
 use subgoal_graph::{Loading, Scene, SceneSearch, Skills, State, SubgoalId, Task};
 
 use super::hindsight::lessons;
@@ -38,6 +38,7 @@ pub(super) type Lessons = Vec<(Lesson, Targets)>;
 pub(super) fn self_play(
     skills: &Skills,
     model: &Model,
+    strategy: Option<Strategy>,
     start: &(dyn Fn(&mut Pcg64Mcg) -> Scene + Sync),
     budget: u64,
     rng: &mut impl Rng,
@@ -48,7 +49,7 @@ pub(super) fn self_play(
         let seeds: Vec<u64> = (0..WAVE.min(budget.div_ceil(BUDGET) as usize)).map(|_| rng.random()).collect();
         let one = |seed| {
             let rng = &mut Pcg64Mcg::seed_from_u64(seed);
-            let (decisions, task) = play(skills, model, &start(rng), rng)?;
+            let (decisions, task) = play(skills, model, strategy, &start(rng), rng)?;
             let expansions =
                 decisions.iter().map(|it| it.answer.stats.expansions as usize).sum::<usize>().max(1);
             let done = spent.fetch_add(expansions, Ordering::Relaxed) + expansions;
@@ -70,10 +71,16 @@ pub(super) struct Decision {
 fn play(
     skills: &Skills,
     model: &Model,
+    strategy: Option<Strategy>,
     scene: &Scene,
     rng: &mut Pcg64Mcg,
 ) -> Result<(Vec<Decision>, Arc<Task>), Error> {
-    let options = Options::default().width(Width::Fixed(WIDTH)).batch(BATCH).seed(rng.random()).serial(true);
+    let options = Options::default()
+        .width(Width::Fixed(WIDTH))
+        .strategy(strategy)
+        .batch(BATCH)
+        .seed(rng.random())
+        .serial(true);
     let mut search =
         SceneSearch::new(skills.clone(), scene, scorer(Some(model)), options, &Loading::default())?;
     let (task, mut decisions) = (Arc::clone(search.task()), Vec::new());

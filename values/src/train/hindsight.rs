@@ -1,6 +1,6 @@
 //! What an episode of expert iteration teaches, read from its last decision back to its first.
 
-use subgoal_engine::{Answer, Candidate, Domain, Status};
+use subgoal_engine::{Answer, Candidate, Domain, Status, Strategy};
 use subgoal_graph::{State, SubgoalId, Task};
 
 use super::expert_iteration::{Decision, Lessons, WIDTH};
@@ -169,7 +169,7 @@ pub(super) fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Res
     let mut lessons = Vec::new();
     // The next decision's target, and its steps to the goal.
     let (mut onward, mut steps) = (None, None);
-    for decision @ Decision { state, answer, followed_by } in decisions.iter().rev() {
+    for decision @ Decision { answer, followed_by, .. } in decisions.iter().rev() {
         (onward, steps) = match followed_by {
             Some(Status::Open) => (onward, steps.map(|steps: f32| steps + 1.0)),
             Some(Status::Goal) => (Some(1.0), Some(1.0)),
@@ -185,7 +185,7 @@ pub(super) fn lessons(model: &Model, task: &Task, decisions: &[Decision]) -> Res
             continue;
         }
 
-        if task.district(state).is_some() {
+        if answer.strategy == Strategy::Greedy {
             let (lesson, targets) = viewer.lesson_on_plateau(decision, value, steps)?;
             steps = Some(targets.steps.mean);
             lessons.push((lesson, targets));

@@ -19,6 +19,7 @@ use std::path::PathBuf;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
+use subgoal_engine::Strategy;
 use subgoal_graph::Skills;
 use subgoal_learn::{Checkpoints, Weights};
 
@@ -62,6 +63,7 @@ pub struct Training {
     steps: Option<usize>,
     budget: Option<u64>,
     risk: Risk,
+    strategy: Option<Strategy>,
     seed: u64,
     device: Device,
     expectile: f32,
@@ -75,6 +77,7 @@ impl Default for Training {
             steps: None,
             budget: None,
             risk: Risk::Auto,
+            strategy: None,
             seed: 0,
             device: Device::Cpu,
             expectile: 0.5,
@@ -100,6 +103,11 @@ impl Training {
     /// Where the risk comes from. Default: [`Risk::Auto`].
     pub fn risk(self, risk: Risk) -> Self {
         Self { risk, ..self }
+    }
+
+    /// How expert iteration searches. Give the one that the model is to be searched with. Default: the search's own.
+    pub fn strategy(self, strategy: impl Into<Option<Strategy>>) -> Self {
+        Self { strategy: strategy.into(), ..self }
     }
 
     /// The seed. Default: 0.
@@ -185,7 +193,15 @@ pub fn train(
     // Stated risk gives targets with no luck in them, so a small log bears more steps.
     let fewest_steps = if learned_risk { 500 } else { 1000 };
     let steps = training.steps.unwrap_or(replay.nodes.len().clamp(fewest_steps, 8_000));
-    let mut course = Course { fit, replay, logged, earlier, expectile: training.expectile, progress };
+    let mut course = Course {
+        fit,
+        replay,
+        logged,
+        earlier,
+        expectile: training.expectile,
+        strategy: training.strategy,
+        progress,
+    };
     if budget == 0 || course.replay.cannot_draw {
         course.learn_log("training", steps)?;
     } else if skills.has_controls() {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Run, Search};
 use crate::backup::Lane;
-use crate::decide::{PROOF, Way};
+use crate::decide::{Doubt, PROOF, Way};
 use crate::graph::NodeId;
 use crate::select::first_max;
 use crate::solve::{Fronts, Point, ROUNDING};
@@ -13,31 +13,31 @@ use crate::{Answer, Domain, Stop};
 /// The probability that a policy counts on from some state on. A robot that asked for the same probability at every step
 /// would otherwise spend the same margin of risk again and again.
 #[derive(Clone, Copy, Debug)]
-pub struct Promise {
+pub struct RiskBudget {
     /// What the policy was asked for.
     asked: f64,
     probability: f64,
 }
 
-impl Promise {
+impl RiskBudget {
     /// The probability that a run needs if it is `asked` for one.
-    pub(super) fn need(promise: Option<Self>, asked: f64) -> f64 {
-        promise
-            .filter(|promise| promise.asked == asked)
-            .map_or(asked, |promise| promise.probability.max(asked))
+    pub(super) fn need(risk_budget: Option<Self>, asked: f64) -> f64 {
+        risk_budget
+            .filter(|budget| budget.asked == asked)
+            .map_or(asked, |budget| budget.probability.max(asked))
     }
 }
 
 /// Those of the last answer, for the nodes on its plan and beside it.
 #[derive(Default)]
-pub(super) struct Promises {
+pub(super) struct RiskBudgets {
     asked: Option<f64>,
     probabilities: FxHashMap<NodeId, f64>,
 }
 
-impl Promises {
-    pub fn at(&self, node: Option<NodeId>) -> Option<Promise> {
-        Some(Promise { asked: self.asked?, probability: *self.probabilities.get(&node?)? })
+impl RiskBudgets {
+    pub fn at(&self, node: Option<NodeId>) -> Option<RiskBudget> {
+        Some(RiskBudget { asked: self.asked?, probability: *self.probabilities.get(&node?)? })
     }
 }
 
@@ -51,10 +51,12 @@ impl<D: Domain> Search<D> {
     /// The answer of the cheapest explored policy that has enough.
     pub(super) fn cheapest_answer(&mut self, run: &Run<D>) -> Answer<D::Subgoal> {
         let fronts = Fronts::new(&mut self.graph, &self.domain, run.root, &run.clock);
-        // With no faith in guesses, this is the safest policy's answer.
-        let mut answer = self.graph.decide(run.root, Stop::Reached, self.tolerance(), 0, 0.0, &mut self.way);
+        // With guesses shrunk to nothing, this is the safest policy's answer.
+        let doubt = Doubt { guesses: 0, shrinkage: 0.0, planned: FxHashMap::default() };
+        let mut answer = self.graph.decide(run.root, Stop::Reached, self.tolerance(), &doubt, &mut self.way);
         if let Some(point) = run.need.and_then(|need| fronts.cheapest(run.root, need)) {
-            self.promises = Promises { asked: run.limits.at_least, probabilities: FxHashMap::default() };
+            self.risk_budgets =
+                RiskBudgets { asked: run.limits.at_least, probabilities: FxHashMap::default() };
             self.way = self.follow(&fronts, run.root, point);
             let choices = &self.way.choices;
             answer.plan = choices.iter().map(|&choice| self.graph.choices[choice].subgoal.clone()).collect();
@@ -73,7 +75,7 @@ impl<D: Domain> Search<D> {
 
     /// The likeliest way of the policy that starts with `point` at `root`. It notes the promises along it.
     fn follow<'a>(&mut self, fronts: &'a Fronts, root: NodeId, mut point: &'a Point) -> Way {
-        let (graph, promised) = (&self.graph, &mut self.promises.probabilities);
+        let (graph, promised) = (&self.graph, &mut self.risk_budgets.probabilities);
         let (mut way, mut node) = (Way { nodes: vec![root], is_cheapest: true, ..Way::default() }, root);
         promised.insert(root, point.probability);
         while let Some(choice) = point.choice {
