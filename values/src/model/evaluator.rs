@@ -105,6 +105,15 @@ impl Model {
 
         let mut evaluations = Vec::with_capacity(leaves.len());
         for (at, mut prediction) in self.predict_from(&readings, candidates)?.into_iter().enumerate() {
+            if let Some(trees) = &self.manifest().rules {
+                let listed = shortlists[at].as_ref().map(|it| it.subgoals(&leaves[at]));
+                prediction.follow_rules(
+                    trees,
+                    task,
+                    &frames[at].0,
+                    listed.as_ref().unwrap_or(&leaves[at].subgoals),
+                );
+            }
             if let Some(factor) = self.manifest().calibration_scale {
                 prediction.scale_hazards(factor);
             }

@@ -4,6 +4,7 @@ mod calibration;
 mod doubts;
 mod evaluator;
 mod prediction;
+mod rules;
 mod sampler;
 mod shortlist;
 
@@ -19,13 +20,14 @@ use subgoal_learn::{Device, Weights};
 
 pub use evaluator::Network;
 pub(crate) use prediction::{Outlook, Prediction, TINY};
+pub(crate) use rules::{Feature, Tree, facts};
 
 use crate::Error;
 use crate::network::{Body, Column, Geometry, Layout, Size};
 use sampler::NetworkSampler;
 
-const FORMAT: Format = Format::new("value model", 2);
-const FORMAT_1: Format = Format::new("value model", 1);
+/// A model is saved in the earliest version that holds it.
+const FORMAT: Format = Format::new("value model", 3);
 
 /// Bounds on the sizes that a manifest may claim.
 const MOST_SIZE: usize = 4096;
@@ -43,6 +45,9 @@ pub(crate) struct Manifest {
     /// What calibration multiplies every hazard by.
     #[serde(default, rename = "caution", skip_serializing_if = "Option::is_none")]
     pub calibration_scale: Option<f32>,
+    /// A tree for each skill, which gives the learned risk in place of the survival head.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<Vec<Tree>>,
 }
 
 impl Manifest {
@@ -69,6 +74,12 @@ impl Manifest {
             Err("an attribute's deviation is not above 0, or a measure's unit is not".to_owned())
         } else if self.calibration_scale.is_some_and(|factor| !(factor > 0.0 && factor.is_finite())) {
             Err("`caution` is not a number above 0".to_owned())
+        } else if self
+            .rules
+            .as_ref()
+            .is_some_and(|it| it.len() != domain.skills.len() || !it.iter().all(Tree::is_valid))
+        {
+            Err("`rules` must have a tree for each skill, whose survivals sum to 1".to_owned())
         } else if self.geometry.is_some() && geometry.controls.len() != domain.skills.len() {
             Err("it must list the controls of each skill".to_owned())
         } else {
@@ -155,7 +166,9 @@ impl Model {
 
     /// Writes the model into `folder`.
     pub fn save(&self, folder: &Path) -> Result<(), Error> {
-        let format = if self.is_format_1() { FORMAT_1 } else { FORMAT };
+        let Manifest { geometry, rules, .. } = &self.0.manifest;
+        let format =
+            Format::new(FORMAT.name(), 1 + u32::from(geometry.is_some()) + u32::from(rules.is_some()));
         Ok(store::save(folder, format, &self.0.manifest, &self.0.weights)?)
     }
 

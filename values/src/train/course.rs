@@ -13,7 +13,8 @@ use super::fit::{Fit, Set, Stage};
 use super::label::label;
 use super::logged::Logged;
 use super::replay::Replay;
-use super::targets::{Targets, lean, remind, targets};
+use super::rules::better_rules;
+use super::targets::{Targets, impose, lean, remind, targets};
 use crate::model::Prediction;
 use crate::{Error, Progress};
 
@@ -55,11 +56,13 @@ impl Course<'_> {
     /// Fits the log as it stands.
     pub fn learn_log(&mut self, name: &'static str, steps: usize) -> Result<(), Error> {
         self.logged.prefer(&self.replay, &self.fit.layout);
+        let rules = self.fit.manifest.rules.clone();
         let peak_rate = if self.earlier.is_some() { TRAINED_RATE } else { FRESH_RATE };
         self.fit.run(Stage { name, round: 0, steps, peak_rate, progress: self.progress }, |latest| {
-            let predictions = latest.map(|model| self.logged.predict(model)).transpose()?;
-            let targets =
+            let predictions = latest.map(|model| self.logged.predict(model, &self.replay)).transpose()?;
+            let mut targets =
                 logged_targets(&self.replay, predictions.as_deref(), self.earlier.as_deref(), self.expectile);
+            rules.iter().for_each(|trees| impose(&mut targets, &self.replay, trees));
             Ok(vec![self.logged.set(targets)])
         })
     }
@@ -70,12 +73,25 @@ impl Course<'_> {
         learned_risk: bool,
         mut steps: usize,
         budget: u64,
+        seed: u64,
     ) -> Result<(), Error> {
         let mut survival = None;
         if learned_risk {
+            // A log that follows a network lacks the failures which that avoids, and an expectile is no rate.
+            let has_rules = self.fit.manifest.rules.take().is_some();
+            let may_have_rules = (self.earlier.is_none() || has_rules) && self.expectile == 0.5;
             self.learn_log("learning the risk", steps / 2)?;
+            if may_have_rules {
+                let predictions = self.logged.predict(&self.fit.model()?, &self.replay)?;
+                let skills = self.fit.manifest.domain.skills.len();
+                self.fit.manifest.rules = better_rules(&self.replay, &self.logged, skills, &predictions);
+            }
             survival = Some(self.fit.model()?);
-            steps -= steps / 2;
+            if self.fit.manifest.rules.is_some() && self.earlier.is_none() {
+                self.fit.start_afresh(seed)?;
+            } else {
+                steps -= steps / 2;
+            }
         }
         label(&mut self.replay, survival.as_ref(), budget, self.progress)?;
         self.learn_log("training", steps)

@@ -41,7 +41,7 @@ pub(super) struct Stage<'a> {
 }
 
 pub(super) struct Fit {
-    manifest: Manifest,
+    pub manifest: Manifest,
     pub layout: Layout,
     weights: Weights,
     body: Body,
@@ -61,6 +61,14 @@ impl Fit {
         let layout = manifest.layout();
         let body = Body::new(&mut weights, &layout, manifest.size)?;
         Ok(Self { manifest, layout, weights, body, rng, checkpoints, is_trained: false })
+    }
+
+    /// Forgets all that the network has learned.
+    pub fn start_afresh(&mut self, seed: u64) -> Result<(), Error> {
+        self.weights = Weights::fresh(seed, self.weights.device());
+        self.body = Body::new(&mut self.weights, &self.layout, self.manifest.size)?;
+        self.is_trained = false;
+        Ok(())
     }
 
     /// The model as it is now.

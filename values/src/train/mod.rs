@@ -12,6 +12,7 @@ mod loss;
 mod practice;
 mod replay;
 mod report;
+mod rules;
 mod scales;
 mod targets;
 
@@ -177,7 +178,12 @@ pub fn train(
     let from = from.filter(|model| model.learned_risk() || !learned_risk);
     let (manifest, weights) = match from {
         Some(model) => (
-            Manifest { learned_risk, calibration_scale: None, ..model.manifest().clone() },
+            Manifest {
+                learned_risk,
+                calibration_scale: None,
+                rules: model.manifest().rules.clone().filter(|_| learned_risk),
+                ..model.manifest().clone()
+            },
             model.weights().thawed(&device)?,
         ),
         None => (fresh_manifest(skills, &replay, learned_risk)?, Weights::fresh(training.seed, &device)),
@@ -188,7 +194,7 @@ pub fn train(
     let mut fit = Fit::new(manifest, weights, rng, checkpoints)?;
     fit.is_trained = from.is_some();
     let logged = Logged::new(&replay, &fit.layout, &mut fit.rng);
-    let earlier = from.map(|model| logged.predict(model)).transpose()?;
+    let earlier = from.map(|model| logged.predict(model, &replay)).transpose()?;
 
     // Stated risk gives targets with no luck in them, so a small log bears more steps.
     let fewest_steps = if learned_risk { 500 } else { 1000 };
@@ -207,13 +213,13 @@ pub fn train(
     } else if skills.has_controls() {
         course.learn_by_expert_iteration(skills, steps, budget)?;
     } else {
-        course.learn_by_bounds(learned_risk, steps, budget)?;
+        course.learn_by_bounds(learned_risk, steps, budget, training.seed)?;
     }
     let (model, Course { replay, logged, .. }) = (course.fit.model()?, course);
     let report = Report::new(episodes, &replay, learned_risk).scored(
         &replay,
         &logged.held_out,
-        &logged.predict(&model)?,
+        &logged.predict(&model, &replay)?,
     );
     Ok((model, report))
 }
@@ -244,5 +250,6 @@ fn fresh_manifest(skills: &Skills, replay: &Replay, learned_risk: bool) -> Resul
         learned_risk,
         geometry: Some(geometry),
         calibration_scale: None,
+        rules: None,
     })
 }

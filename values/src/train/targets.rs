@@ -5,7 +5,7 @@
 //! stay within the bounds that the search found.
 
 use super::replay::{Fate, Known, Next, Replay};
-use crate::model::Prediction;
+use crate::model::{Prediction, Tree, facts};
 
 /// How much of a return comes from the logged future and not from the network, while the log plays well.
 const TRACE: f32 = 0.9;
@@ -157,6 +157,18 @@ pub(super) fn lean(targets: &mut [Targets], predictions: Option<&[Prediction]>, 
             let predicted = predictions.map_or(0.5, |predictions| predictions[node].candidates[index].value);
             // The loss takes the square root of this weight.
             candidate.value.weight *= if candidate.value.mean > predicted { good } else { bad }.powi(2);
+        }
+    }
+}
+
+/// Teaches the risk that `trees` give every subgoal, tried or not, in place of the log's luck.
+pub(super) fn impose(targets: &mut [Targets], replay: &Replay, trees: &[Tree]) {
+    for (targets, node) in targets.iter_mut().zip(&replay.nodes) {
+        let task = &replay.tasks[node.task];
+        let facts = facts(task, &node.state);
+        for (candidate, &subgoal) in targets.candidates.iter_mut().zip(&node.subgoals) {
+            let subgoal = task.subgoal_atom(subgoal);
+            candidate.fates[..3].copy_from_slice(&trees[subgoal.symbol].survival(&facts, subgoal.arguments));
         }
     }
 }
