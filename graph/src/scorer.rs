@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use subgoal_engine::{BoxError, Evaluator};
 
-use crate::{Heuristic, LearnedSampler, Skills, State, SubgoalId, Task};
+use crate::{Heuristic, LearnedSampler, RiskRule, Skills, State, SubgoalId, Task};
 
 /// An evaluator that is set up for one task.
 pub type TaskEvaluator = Box<dyn Evaluator<State, SubgoalId> + Send>;
@@ -23,6 +23,11 @@ pub trait Scorer: Send + Sync {
     /// Its learned sampler of control values for `task`, if it has one.
     fn learned_sampler(&self, _task: &Task) -> Option<Arc<dyn LearnedSampler>> {
         None
+    }
+
+    /// All the risk that it has learned, if it has that as rules. A warm start then plans as if the skills stated them.
+    fn risk_rules(&self) -> Vec<RiskRule> {
+        Vec::new()
     }
 
     /// Why it cannot be trusted in the start scene of `task`, if it cannot.

@@ -47,7 +47,7 @@ impl Names {
 }
 
 /// A domain's types, predicates and functions.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Vocabulary {
     pub types: Names,
     pub parents: Vec<Vec<u32>>,
@@ -151,7 +151,7 @@ impl Vocabulary {
 }
 
 /// A skill, or a rule. A rule's effect is the fact that it derives from its precondition.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Skill {
     pub name: String,
     pub parameters: Vec<Variable>,
@@ -164,7 +164,7 @@ pub(crate) struct Skill {
     pub place: Place,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Parts {
     pub name: String,
     pub vocabulary: Vocabulary,

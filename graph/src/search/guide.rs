@@ -11,7 +11,8 @@ use subgoal_engine::{
 use super::Steps;
 use super::novelty::Novelty;
 use super::warm_start::{Guidance, dive, without_loops};
-use crate::{Heuristic, Scorer, State, SubgoalId, Task, TaskEvaluator};
+use crate::ground::Scope;
+use crate::{Error, Heuristic, Loading, RiskRule, Scorer, State, SubgoalId, Task, TaskEvaluator};
 
 type TaskLeaf = Leaf<State, SubgoalId>;
 
@@ -48,39 +49,20 @@ impl Guide<'_> {
         &mut self,
         request: &Request<State, SubgoalId>,
     ) -> Result<Suggestion<State, SubgoalId>, BoxError> {
-        let Self { task, scorer, evaluator, options, bans, evaluated, .. } = self;
-        let mut heuristic = Heuristic::new(&***task);
-        // A scorer that needs only the facts that matter to the skills knows no risk but theirs, and neither is better
-        // known than by the heuristic. Yet a fixed width is the scorer's to fill.
-        let is_asked =
-            !scorer.is_heuristic() && (scorer.needs_all_facts() || options.chosen_width() != Width::Auto);
-        let end =
-            self.begun.last().map(|(state, subgoal)| task.meant_successor(state, *subgoal)).transpose()?;
+        let end = self
+            .begun
+            .last()
+            .map(|(state, subgoal)| self.task.meant_successor(state, *subgoal))
+            .transpose()?;
         let start = end.flatten().unwrap_or_else(|| request.state.clone());
-        let (steps, expansions) = dive(
-            task,
-            &start,
-            self.distance.unwrap_or(0),
-            self.weight,
-            options,
-            request.limits,
-            &mut |state| {
-                let mut subgoals = task.applicable(state);
-                subgoals.retain(|subgoal| bans.at(state == request.state).all(|banned| banned != subgoal));
-                if subgoals.is_empty() {
-                    return Ok(None);
-                }
-                let mut leaf = Leaf::new(state.clone(), subgoals);
-                leaf.width = options.chosen_width();
-                let leaves = std::slice::from_ref(&leaf);
-                let Some(steps) = heuristic.evaluate(leaves)?.pop() else { return Ok(None) };
-                let values = if is_asked { evaluator.evaluate(leaves)?.pop() } else { None };
-                if let Some(own) = values.as_ref().or(scorer.is_heuristic().then_some(&steps)) {
-                    evaluated.insert(state.clone(), (leaf.subgoals.clone(), own.clone()));
-                }
-                Ok(Some(Guidance { leaf, steps, values }))
-            },
-        )?;
+        // Stated risk is better known to the heuristic than to any scorer. Yet a fixed width is the scorer's to fill.
+        let (rules, is_free) = (self.scorer.risk_rules(), self.options.chosen_width() == Width::Auto);
+        let (steps, expansions) = if is_free && !rules.is_empty() && self.bans.is_empty() {
+            self.dive_under(&rules, start, request)?
+        } else {
+            let is_asked = !self.scorer.is_heuristic() && (self.scorer.needs_all_facts() || !is_free);
+            self.dive_in(self.task, &start, is_asked, request)?
+        };
         // The search counts the plan's own states as it takes them in.
         let steps = without_loops(steps);
         let expansions = (expansions - steps.len()) as u64;
@@ -88,6 +70,57 @@ impl Guide<'_> {
             steps: without_loops(std::mem::take(&mut self.begun).into_iter().chain(steps)),
             expansions,
         })
+    }
+
+    /// By the heuristic's steps, and by its values too unless the evaluator `is_asked`.
+    fn dive_in(
+        &mut self,
+        task: &Task,
+        start: &State,
+        is_asked: bool,
+        request: &Request<State, SubgoalId>,
+    ) -> Result<(Steps, usize), BoxError> {
+        let Self { scorer, evaluator, options, bans, evaluated, weight, distance, .. } = self;
+        let mut heuristic = Heuristic::new(task);
+        dive(task, start, distance.unwrap_or(0), weight, options, request.limits, &mut |state| {
+            let mut leaf = Leaf::new(state.clone(), task.applicable(state));
+            leaf.subgoals.retain(|subgoal| bans.at(state == request.state).all(|banned| banned != subgoal));
+            leaf.width = options.chosen_width();
+            if leaf.subgoals.is_empty() {
+                return Ok(None);
+            }
+            let leaves = std::slice::from_ref(&leaf);
+            let Some(steps) = heuristic.evaluate(leaves)?.pop() else { return Ok(None) };
+            let values = if is_asked { evaluator.evaluate(leaves)?.pop() } else { None };
+            if let Some(own) = values.as_ref().or(scorer.is_heuristic().then_some(&steps)) {
+                evaluated.insert(state.clone(), (leaf.subgoals.clone(), own.clone()));
+            }
+            Ok(Some(Guidance { leaf, steps, values }))
+        })
+    }
+
+    /// In a twin of the task whose skills state `rules`. The steps are then played again in the task itself.
+    fn dive_under(
+        &mut self,
+        rules: &[RiskRule],
+        mut state: State,
+        request: &Request<State, SubgoalId>,
+    ) -> Result<(Steps, usize), BoxError> {
+        let (task, limits) = (self.task, request.limits);
+        let loading = Loading::default().deadline(limits.deadline()).cancel(limits.switch());
+        let loading = loading.scope(task.frame.focus.clone().map_or(Scope::Whole, Scope::Around));
+        let twin = match Task::load(task.skills().stating(rules)?, &task.scene(&state), &loading) {
+            Err(Error::Interrupted | Error::TooLarge { .. }) => return Ok(Default::default()),
+            twin => twin?,
+        };
+        let (found, expansions) = self.dive_in(&twin, twin.start(), false, request)?;
+        let mut steps = Steps::new();
+        for (_, subgoal) in found {
+            let Some(subgoal) = task.applicable_named(&state, &twin.call(subgoal)) else { break };
+            let Some(next) = task.meant_successor(&state, subgoal)? else { break };
+            steps.push((std::mem::replace(&mut state, next), subgoal));
+        }
+        Ok((steps, expansions))
     }
 }
 

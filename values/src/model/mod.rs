@@ -14,13 +14,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use subgoal_engine::BoxError;
-use subgoal_graph::{HeuristicScorer, LearnedSampler, Scorer, Signature, Skills, Task, TaskEvaluator};
+use subgoal_graph::{
+    HeuristicScorer, LearnedSampler, RiskRule, Scorer, Signature, Skills, Task, TaskEvaluator,
+};
 use subgoal_learn::store::{self, Files, Format};
 use subgoal_learn::{Device, Weights};
 
 pub use evaluator::Network;
 pub(crate) use prediction::{Outlook, Prediction, TINY};
-pub(crate) use rules::{Feature, Tree, facts};
+pub(crate) use rules::{Tree, facts};
 
 use crate::Error;
 use crate::network::{Body, Column, Geometry, Layout, Size};
@@ -74,12 +76,15 @@ impl Manifest {
             Err("an attribute's deviation is not above 0, or a measure's unit is not".to_owned())
         } else if self.calibration_scale.is_some_and(|factor| !(factor > 0.0 && factor.is_finite())) {
             Err("`caution` is not a number above 0".to_owned())
-        } else if self
-            .rules
-            .as_ref()
-            .is_some_and(|it| it.len() != domain.skills.len() || !it.iter().all(Tree::is_valid))
-        {
-            Err("`rules` must have a tree for each skill, whose survivals sum to 1".to_owned())
+        } else if self.rules.as_ref().is_some_and(|trees| {
+            trees.len() != domain.skills.len()
+                || !trees
+                    .iter()
+                    .zip(&domain.skills)
+                    .all(|(tree, skill)| tree.fits(&domain.predicates, skill.1))
+        }) {
+            Err("`rules` must have a tree for each skill, about its arguments, with survivals that sum to 1"
+                .to_owned())
         } else if self.geometry.is_some() && geometry.controls.len() != domain.skills.len() {
             Err("it must list the controls of each skill".to_owned())
         } else {
@@ -240,6 +245,10 @@ impl Scorer for Model {
         let model = self.0.twin.as_ref().unwrap_or(self);
         let sampler = || NetworkSampler { frame: model.layout().encode_task(task), model: model.clone() };
         (self.layout().controls > 0).then(|| Arc::new(sampler()) as _)
+    }
+
+    fn risk_rules(&self) -> Vec<RiskRule> {
+        self.0.manifest.rules.iter().flatten().zip(0..).flat_map(|(tree, skill)| tree.rules(skill)).collect()
     }
 
     fn doubts(&self, task: &Task) -> Vec<String> {

@@ -2,17 +2,9 @@
 //! so it says the same in a scene of any size.
 
 use serde::{Deserialize, Serialize};
-use subgoal_graph::{Atom, State, SubgoalId, Task};
+use subgoal_graph::{Atom, Feature, RiskRule, State, SubgoalId, Task};
 
-use super::Prediction;
-
-/// A fact as a subgoal sees it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Feature {
-    predicate: usize,
-    /// For each of its objects, the place among the subgoal's arguments, or none for any other object.
-    places: Vec<Option<usize>>,
-}
+use super::{Prediction, TINY};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -26,22 +18,9 @@ pub(crate) enum Tree {
     },
 }
 
-fn places<'a>(fact: &'a Atom, arguments: &'a [u32]) -> impl Iterator<Item = Option<usize>> + 'a {
-    fact.arguments.iter().map(|object| arguments.iter().position(|it| it == object))
-}
-
 /// All that holds in `state`.
 pub(crate) fn facts<'a>(task: &'a Task, state: &State) -> Vec<Atom<'a>> {
     task.fixed_atoms().chain(task.atoms(state)).collect()
-}
-
-impl Feature {
-    /// There is none for a fact that is only about other objects.
-    pub fn of(fact: &Atom, arguments: &[u32]) -> Option<Self> {
-        let places: Vec<_> = places(fact, arguments).collect();
-        (places.is_empty() || places.iter().any(Option::is_some))
-            .then_some(Self { predicate: fact.symbol, places })
-    }
 }
 
 impl Tree {
@@ -49,22 +28,42 @@ impl Tree {
         match self {
             Self::Survival(survival) => *survival,
             Self::Split { feature, without, with } => {
-                let is_it = |fact: &Atom| {
-                    fact.symbol == feature.predicate
-                        && places(fact, arguments).eq(feature.places.iter().copied())
-                };
-                if facts.iter().any(is_it) { with } else { without }.survival(facts, arguments)
+                let holds = facts.iter().any(|fact| feature.matches(fact, arguments));
+                if holds { with } else { without }.survival(facts, arguments)
             }
         }
     }
 
-    /// Whether each of its survivals is a distribution.
-    pub fn is_valid(&self) -> bool {
+    /// Whether it suits a skill with so many `parameters`, and each of its survivals is a distribution.
+    pub fn fits(&self, predicates: &[(String, usize)], parameters: usize) -> bool {
         match self {
             Self::Survival(parts) => {
                 parts.iter().all(|&it| it >= 0.0) && (parts.iter().sum::<f32>() - 1.0).abs() < 1e-5
             }
-            Self::Split { without, with, .. } => without.is_valid() && with.is_valid(),
+            Self::Split { feature, without, with } => {
+                feature.fits(predicates, parameters)
+                    && [without, with].iter().all(|it| it.fits(predicates, parameters))
+            }
+        }
+    }
+
+    /// A rule for each of its leaves whose risk is worth planning for.
+    pub fn rules(&self, skill: usize) -> Vec<RiskRule> {
+        match self {
+            Self::Survival([achieved, _, failed]) => {
+                let rule =
+                    RiskRule { skill, tests: Vec::new(), probability: (failed / (achieved + failed)).into() };
+                Vec::from_iter((*failed > TINY).then_some(rule))
+            }
+            Self::Split { feature, without, with } => {
+                let mut all = Vec::new();
+                for (tree, holds) in [(without, false), (with, true)] {
+                    let mut rules = tree.rules(skill);
+                    rules.iter_mut().for_each(|rule| rule.tests.push((feature.clone(), holds)));
+                    all.append(&mut rules);
+                }
+                all
+            }
         }
     }
 }

@@ -5,9 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use subgoal_graph::Feature;
+
 use super::logged::Logged;
 use super::replay::{Fate, Move, Replay};
-use crate::model::{Feature, Prediction, Tree, facts};
+use crate::model::{Prediction, Tree, facts};
 
 /// A rule with more conditions would rest on too few tries, and a manifest nests only so deep.
 const DEEPEST: usize = 12;
