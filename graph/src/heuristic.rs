@@ -3,7 +3,7 @@ use std::ops::Deref;
 
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
-use subgoal_engine::{BoxError, Domain, Evaluation, Evaluator, Leaf, Simulated, Status};
+use subgoal_engine::{BoxError, Domain, Evaluation, Evaluator, Leaf, Simulated, Status, Width};
 
 use crate::condition::Literal;
 use crate::{Error, RelaxedPlan, State, SubgoalId, Task};
@@ -42,6 +42,12 @@ impl<T: Deref<Target = Task>> Heuristic<T> {
         Self { guide: Guide::new(&task), task }
     }
 
+    /// The same for a search that tries few subgoals.
+    pub(crate) fn looking_ahead(mut self) -> Self {
+        self.guide.always_looks_ahead = true;
+        self
+    }
+
     /// A number that tells this evaluator from others in a [`Cache`](subgoal_engine::Cache). Its costs follow from
     /// the task's start, which the task's own fingerprint leaves out.
     pub fn fingerprint(&self) -> u64 {
@@ -61,6 +67,8 @@ struct Guide {
     parts: Vec<Literal>,
     /// The steps for a pending part.
     errand: f32,
+    /// Whether a subgoal is judged by the upper bound after it, whatever the width.
+    always_looks_ahead: bool,
 }
 
 impl Guide {
@@ -70,7 +78,7 @@ impl Guide {
         parts.sort_unstable();
         parts.dedup();
         let errand = ERRAND * task.careful.longest_plan(task.start(), &parts);
-        Self { parts, errand }
+        Self { parts, errand, always_looks_ahead: false }
     }
 
     /// The parts that are unmet, or that `plan` may undo.
@@ -123,7 +131,10 @@ impl Guide {
         let doubt = if task.simulated() == Simulated::WithNoise { DOUBT_PER_STEP } else { 0.0 };
         let trust = |steps: f32| 1.0 / (1.0 + doubt * steps);
         let (mut priors, mut values, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
-        let bounds = if task.bound.is_trivial() {
+        // Where every subgoal is kept, each gets its bound as it is opened. One that looked bad already would stay shut, and
+        // so hold up the proof.
+        let looks_ahead = self.always_looks_ahead || leaf.width != Width::Auto;
+        let bounds = if task.bound.is_trivial() || !looks_ahead {
             leaf.subgoals.iter().map(|&subgoal| task.safety(&leaf.state, subgoal)).collect()
         } else {
             task.bounds_after(&leaf.state, &leaf.subgoals)?

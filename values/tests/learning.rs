@@ -324,6 +324,9 @@ fn luck_is_not_learned_by_heart_and_the_rules_that_replace_it_are_stored() {
 
     let model = Model::load(folder.path(), Device::Cpu).unwrap();
     let answer = decide(&unstated(), &model, &parts(&[1.1, 1.9, 1.5, 1.3, 1.7, 1.2, 1.8, 1.4]), 2000);
-    assert!(answer.plan_complete && answer.plan.iter().all(|step| step.starts_with("(careful")), "{answer:?}");
+    assert!(
+        answer.plan_complete && answer.plan.iter().all(|step| step.starts_with("(careful")),
+        "{answer:?}"
+    );
     assert!((answer.lower.powf(1.0 / 8.0) - rate).abs() < 0.02, "{} at a rate of {rate}", answer.lower);
 }

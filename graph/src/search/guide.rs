@@ -80,8 +80,8 @@ impl Guide<'_> {
         is_asked: bool,
         request: &Request<State, SubgoalId>,
     ) -> Result<(Steps, usize), BoxError> {
-        let Self { scorer, evaluator, options, bans, evaluated, weight, distance, .. } = self;
-        let mut heuristic = Heuristic::new(task);
+        let Self { evaluator, options, bans, evaluated, weight, distance, .. } = self;
+        let mut heuristic = Heuristic::new(task).looking_ahead();
         dive(task, start, distance.unwrap_or(0), weight, options, request.limits, &mut |state| {
             let mut leaf = Leaf::new(state.clone(), task.applicable(state));
             leaf.subgoals.retain(|subgoal| bans.at(state == request.state).all(|banned| banned != subgoal));
@@ -92,7 +92,7 @@ impl Guide<'_> {
             let leaves = std::slice::from_ref(&leaf);
             let Some(steps) = heuristic.evaluate(leaves)?.pop() else { return Ok(None) };
             let values = if is_asked { evaluator.evaluate(leaves)?.pop() } else { None };
-            if let Some(own) = values.as_ref().or(scorer.is_heuristic().then_some(&steps)) {
+            if let Some(own) = &values {
                 evaluated.insert(state.clone(), (leaf.subgoals.clone(), own.clone()));
             }
             Ok(Some(Guidance { leaf, steps, values }))
