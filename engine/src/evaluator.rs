@@ -178,17 +178,25 @@ pub struct Suggestion<State, Subgoal> {
     pub expansions: u64,
 }
 
+impl<State, Subgoal> Suggestion<State, Subgoal> {
+    /// That of an evaluator which has none to make.
+    pub fn nothing() -> Self {
+        Self { steps: Vec::new(), expansions: 0 }
+    }
+}
+
 /// Guesses about states, a batch at a time. A closure from leaves to evaluations is one.
 pub trait Evaluator<State, Subgoal> {
     /// Returns one evaluation for each leaf, in order.
     fn evaluate(&mut self, leaves: &[Leaf<State, Subgoal>]) -> Result<Vec<Evaluation>, BoxError>;
 
-    /// A plan for [`Search::run`](crate::Search::run) to try, if the evaluator has a way of finding one.
+    /// A plan for [`Search::run`](crate::Search::run) to try, if the evaluator has a way of finding one. `None` means not
+    /// yet.
     fn suggest(
         &mut self,
         _request: Request<State, Subgoal>,
     ) -> Result<Option<Suggestion<State, Subgoal>>, BoxError> {
-        Ok(None)
+        Ok(Some(Suggestion::nothing()))
     }
 
     /// The part of the last call that went into building features, for the time by phase.

@@ -332,7 +332,7 @@ impl<D: Domain> Graph<D> {
         });
 
         // The subgoal's estimate already allows for the outcomes that end the episode. The new leaves
-        // inherit what is left of it, or their risk would count twice.
+        // inherit what is left of it, in proportion to their bounds, or their risk would count twice.
         let (mut moved, mut won, mut open) = (0.0, 0.0, 0.0);
         for &(target, weight) in targets.iter().filter(|target| target.0 != node) {
             moved += weight;
@@ -340,7 +340,7 @@ impl<D: Domain> Graph<D> {
                 Kind::Goal => won += weight,
                 Kind::Lost => {}
                 Kind::Leaf | Kind::Expanded => {
-                    open += weight;
+                    open += weight * self[target].values[Lane::UpperWithinWidth];
                     if target.index() < first_new {
                         self.tangle_parents(target);
                         self.tangle(node);
@@ -350,11 +350,15 @@ impl<D: Domain> Graph<D> {
         }
         let Choice { value, steps, .. } = self.choices[choice];
         let later_draw = self.choices[choice].count() > 0;
-        let inherited = if later_draw { value.into() } else { (f64::from(value) * moved - won) / open };
+        let share = if later_draw {
+            value.into()
+        } else {
+            (f64::from(value) * moved - won) / open.max(f64::MIN_POSITIVE)
+        };
         for &(target, _) in targets.iter().filter(|target| target.0.index() >= first_new) {
             if self[target].kind == Kind::Leaf {
                 let values = &mut self[target].values;
-                values[Lane::Estimate] = inherited.clamp(0.0, values[Lane::UpperWithinWidth]);
+                values[Lane::Estimate] = share.clamp(0.0, 1.0) * values[Lane::UpperWithinWidth];
                 self[target].steps = steps_after(steps);
             }
         }

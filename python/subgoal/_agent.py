@@ -14,7 +14,7 @@ from ._decision import known_fields
 from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
 from ._parts import Corrector, Domain, Evaluator, Floats, Observation, Policy, Proposer, SampledDomain, World
-from ._planning import Strategy, DEFAULTS, Width, scene_search, settings
+from ._planning import DEFAULTS, Strategy, Width, scene_search, settings
 from ._results import Outcome, Results
 from ._scenario import Purpose, Scenario, ScenarioHooks, Split, cases
 from ._tasks import FilePath, Skills, to_json

@@ -139,7 +139,16 @@ def train_value(
         budget: The expansions spent on searching from the logged states.
         strategy: How those searches go, where skills have controls. Give the one that the model is to be used with.
     """
-    given = settings(risk=risk, strategy=strategy, budget=budget, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out)
+    given = settings(
+        risk=risk,
+        strategy=strategy,
+        budget=budget,
+        steps=steps,
+        seed=seed,
+        device=device,
+        threads=threads,
+        checkpoints=out,
+    )
     first = model if model is None or isinstance(model, Model) else Model.load(model)
     lines = [to_json(dict(episode)) for episode in episodes]
     trained, report = _native.train_value(skills._native, lines, None if first is None else first._native, given)

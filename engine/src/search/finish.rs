@@ -137,7 +137,7 @@ impl<D: Domain> Search<D> {
     }
 
     fn final_stats(&self, run: &Run<D>) -> Stats {
-        let Stats { expansions, rounds, .. } = run.stats;
+        let (expansions, rounds) = (run.stats.expansions - run.suggested, run.stats.rounds);
         let kept = if self.options.width == Width::Auto { run.opened } else { run.stored };
         Stats {
             batch_fill: expansions as f64 / (rounds as f64 * self.options.batch as f64).max(1.0),

@@ -20,6 +20,7 @@ use crate::pace::{Clock, Rate};
 use crate::select::Selector;
 use crate::{
     Answer, Cache, Domain, Error, Evaluation, Evaluator, Explored, Limits, Odds, Options, Stats, Stop,
+    Suggestion,
 };
 pub use carry::WarmStart;
 use layers::Layers;
@@ -93,6 +94,8 @@ struct Run<D: Domain> {
     /// The subgoals that got outcomes, and those that expansions stored.
     opened: u64,
     stored: u64,
+    /// The expansions that went into suggestions, outside any round.
+    suggested: u64,
     /// Solves since the last round that found a job.
     stalls: u32,
 }
@@ -237,6 +240,7 @@ impl<D: Domain> Search<D> {
             stop: None,
             opened: 0,
             stored: 0,
+            suggested: 0,
             stalls: 0,
         });
     }
@@ -268,7 +272,7 @@ impl<D: Domain> Search<D> {
     /// The leaves to evaluate next, or `None` once the run has stopped. Asking again without a
     /// [`submit`](Self::submit) selects anew.
     pub fn next_batch(&mut self) -> Result<Option<&[LeafOf<D>]>, Error> {
-        Ok(self.step(&mut |_| Ok(None))?.then(|| self.round.misses()))
+        Ok(self.step(&mut |_| Ok(Some(Suggestion::nothing())))?.then(|| self.round.misses()))
     }
 
     /// Returns whether there are leaves to evaluate.

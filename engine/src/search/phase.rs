@@ -65,9 +65,7 @@ impl<D: Domain> Search<D> {
                 run.phase = Phase::Search;
                 self.change_phase(run, suggest)?;
             }
-            Phase::Search
-                if self.graph[run.root].kind == Kind::Expanded && run.clock.interruption().is_none() =>
-            {
+            Phase::Search if self.graph[run.root].kind == Kind::Expanded => {
                 self.seek_whole_plan(run, suggest)?;
                 self.seek_cheaper_policy(run, suggest)?;
             }
@@ -83,6 +81,9 @@ impl<D: Domain> Search<D> {
 
     fn ask(&self, run: &mut Run<D>, need: Need<D::Subgoal>, suggest: &mut Suggest<D>) -> Result<bool, Error> {
         let Run { limits, stats, clock, root, .. } = &*run;
+        if clock.interruption().is_some() {
+            return Ok(false);
+        }
         let half = std::time::Duration::try_from_secs_f64(clock.seconds_left() / 2.0);
         let limits = limits.clone().budget(limits.budget - stats.expansions);
         let limits = limits.at_most(half.unwrap_or(std::time::Duration::MAX));
@@ -92,7 +93,9 @@ impl<D: Domain> Search<D> {
         else {
             return Ok(false);
         };
-        run.stats.expansions += suggestion.expansions.min(limits.budget);
+        let spent = suggestion.expansions.min(limits.budget);
+        run.stats.expansions += spent;
+        run.suggested += spent;
         if !suggestion.steps.is_empty() {
             run.carried = WarmStart::new(suggestion.steps).after_guesses(run.carried.guesses);
             run.phase = Phase::WarmStart;
@@ -131,7 +134,7 @@ impl<D: Domain> Search<D> {
         if !is_due {
             return Ok(());
         }
-        if !self.wants_cheaper_policy(run) {
+        if !self.wants_cheaper_policy(run) || run.clock.interruption().is_some() {
             run.agenda.refinement = false;
             run.agenda.shorter_plan = [false; 2];
             return Ok(());

@@ -39,7 +39,9 @@ pub(super) fn project_things(
     // Things are mostly alike, so a kind of pattern that was too large for one is not tried again.
     let (mut models, mut too_rich, mut spent) = (Vec::new(), 0, 0);
     for thing in &structure.things {
-        loading.check()?;
+        if spent > WORK_PER_PROJECTION {
+            loading.check()?;
+        }
         let patterns = structure.patterns(thing, |risk| !partition.taken.chances.contains(&risk.id));
         while let Some(pattern) = patterns.get(too_rich).filter(|_| spent < MOST_WORK) {
             let mut work = Work(WORK_PER_PROJECTION);

@@ -77,7 +77,9 @@ impl Bound {
         let prices = resource::prices(models.iter().map(|(_, model)| model));
         let mut bound = Self { resources, prices, ..Self::default() };
         for (projection, model) in models {
-            loading.check()?;
+            if !bound.prices.is_empty() {
+                loading.check()?;
+            }
             let Some(rows) = model.hazards(&bound.prices) else { continue };
             if rows.iter().flatten().all(|&hazard| hazard <= solve::ROUNDING) {
                 continue;

@@ -150,15 +150,15 @@ impl Evaluator<State, SubgoalId> for Guide<'_> {
         &mut self,
         request: Request<State, SubgoalId>,
     ) -> Result<Option<Suggestion<State, SubgoalId>>, BoxError> {
-        match request.need {
-            Need::WholePlan if self.distance.is_some_and(|distance| self.is_due(distance, &request)) => {
-                self.warm_start(&request).map(Some)
+        match (request.need, self.distance) {
+            (Need::WholePlan, Some(distance)) => {
+                self.is_due(distance, &request).then(|| self.warm_start(&request)).transpose()
             }
-            Need::ShorterPlan(plan) => {
+            (Need::ShorterPlan(plan), _) => {
                 let steps = self.task.shortened(request.state, plan, request.expansions, request.limits)?;
                 Ok(steps.map(|steps| Suggestion { steps, expansions: 0 }))
             }
-            _ => Ok(None),
+            _ => Ok(Some(Suggestion::nothing())),
         }
     }
 

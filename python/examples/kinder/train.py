@@ -57,7 +57,15 @@ def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.
         out, earlier = work / f"{family}-round-{number}", options.get("model")
         if not (out / "manifest.json").exists():
             subgoal.train_value(
-                SKILLS, log, model=earlier, risk="learned", strategy="greedy", budget=budget, steps=steps, threads=1, out=out
+                SKILLS,
+                log,
+                model=earlier,
+                risk="learned",
+                strategy="greedy",
+                budget=budget,
+                steps=steps,
+                threads=1,
+                out=out,
             )
         options |= SEARCH | {"model": out}
     return subgoal.Model.load(options["model"])
