@@ -91,6 +91,10 @@ impl Scorer for Hooked {
         self.own.learned_sampler(task)
     }
 
+    fn risk_rules(&self) -> Vec<subgoal::graph::RiskRule> {
+        self.own.risk_rules()
+    }
+
     fn doubts(&self, task: &Task) -> Vec<String> {
         self.own.doubts(task)
     }

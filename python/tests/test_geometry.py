@@ -249,11 +249,12 @@ def opening(bolts):
 def test_expert_iteration_teaches_the_steps_where_every_move_can_be_undone():
     skills = DOOR.with_simulator(slide_or_push, noisy=False)
     log = [opening(bolts) for bolts in np.random.default_rng(0).random((20, 3)).tolist()]
-    model = subgoal.train_value(skills, log, risk="learned", budget=3000, steps=600)
+    model = subgoal.train_value(skills, log, risk="learned", strategy="greedy", budget=3000, steps=600)
 
     def solved(model):
         scene = door([0.25, 0.875, 0.375, 0.125])
-        planners = [subgoal.Planner(skills, scene, model=model, width=8, batch=1, seed=seed) for seed in range(10)]
+        options = {"model": model, "strategy": "greedy", "width": 8, "batch": 1}
+        planners = [subgoal.Planner(skills, scene, seed=seed, **options) for seed in range(10)]
         return sum(planner.plan(budget=100).plan_complete for planner in planners)
 
     assert solved(model) >= 8

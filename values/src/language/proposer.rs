@@ -87,6 +87,10 @@ impl Scorer for Proposing {
         self.scorer.learned_sampler(task)
     }
 
+    fn risk_rules(&self) -> Vec<subgoal_graph::RiskRule> {
+        self.scorer.risk_rules()
+    }
+
     fn doubts(&self, task: &Task) -> Vec<String> {
         self.scorer.doubts(task)
     }

@@ -6,6 +6,7 @@ pip install torch transformers; python tiny_reference.py
 import json
 import zlib
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -45,7 +46,7 @@ def numbers(name: str, count: int) -> torch.Tensor:
     return torch.tensor(noise) * 0.5 + ("norm" in name)
 
 
-def likelihoods(config: dict) -> list[float]:
+def likelihoods(config: dict[str, Any]) -> list[float]:
     settings = transformers.AutoConfig.for_model(**json.loads(json.dumps(config)))
     model = transformers.AutoModelForCausalLM.from_config(settings, dtype=torch.float32).eval()
     for name, weight in model.named_parameters():
