@@ -76,6 +76,13 @@ fn a_value_model_of_version_2_opens() {
 }
 
 #[test]
+fn a_value_model_of_version_3_opens_with_its_rules() {
+    let samples = Path::new(SAMPLES).join("../version-3");
+    let answer = parsed(run_in("plan TMP/task.pddl --model TMP/value --json", &samples));
+    assert!((answer["value"].as_f64().unwrap() - 0.5466).abs() < 1e-4, "{answer}");
+}
+
+#[test]
 fn an_improvement_is_taken_up_with_nothing_played_again() {
     let (scratch, sample) = (tempfile::tempdir().unwrap(), Path::new(SAMPLES).join("improvement"));
     fs::create_dir(scratch.path().join("round-0")).unwrap();
