@@ -3,8 +3,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use subgoal::values::train;
 use subgoal::{Skills, Training, read_episodes};
-use subgoal::values::{train};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(log) = read_episodes(&subgoal_fuzz::file("log", bytes)) {

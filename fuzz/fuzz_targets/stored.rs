@@ -2,7 +2,7 @@
 #![no_main]
 
 use subgoal::store::Files;
-use subgoal::{Contrastive, FlowPolicy, read_demonstrations, Device, Model};
+use subgoal::{Contrastive, Device, FlowPolicy, Model, read_demonstrations};
 
 macro_rules! files {
     ($kind:literal, $manifest:expr) => {

@@ -20,7 +20,9 @@ pub fn file(name: &str, bytes: &[u8]) -> PathBuf {
 pub fn plan(skills: Skills, scene: &Scene) {
     let time = Duration::from_millis(50);
     let loading = Loading::default().deadline(Some(Instant::now() + time));
-    let Ok(mut planner) = Planner::load(skills, scene, Config { serial: true, ..Config::default() }, &loading) else {
+    let Ok(mut planner) =
+        Planner::load(skills, scene, Config { serial: true, ..Config::default() }, &loading)
+    else {
         return;
     };
     Summary::of(planner.search().task());
