@@ -68,7 +68,8 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
             let (count, bar) = (episodes as usize, console::progress_bar());
             let episodes = if let Some(share) = *explore {
                 config.acting.explore = share;
-                Trial::new(world.clone(), config.for_any_domain())?
+                Trial::new(world.clone(), config)?
+                    .with(|config| *config = config.clone().for_any_domain())?
                     .seed(seed)
                     .calibrated()?
                     .record(count, &bar)?

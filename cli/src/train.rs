@@ -232,7 +232,10 @@ fn train_verifier(arguments: &VerifierArguments) -> anyhow::Result<()> {
         let mut config = Config { policy, model, ..Config::default() };
         // The gate would rescue a bad chunk, and so hide how it ends.
         config.acting.gate = false;
-        let trial = Trial::new(world, config.for_any_domain())?.seed(common.seed).calibrated()?;
+        let trial = Trial::new(world, config)?
+            .with(|config| *config = config.clone().for_any_domain())?
+            .seed(common.seed)
+            .calibrated()?;
         training = training.rollouts(trial.rollouts(arguments.episodes, &console::progress_bar())?);
     }
     let (verifier, report) = subgoal::train_verifier(&demonstrations, &training, &console::progress_bar())?;

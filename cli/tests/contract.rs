@@ -48,10 +48,9 @@ fn each_limit_gives_its_own_stop() {
         assert!(answer["stop"] == stop && answer["subgoal"].is_string(), "{flags}: {answer}");
     }
     let narrow = plan("tray.pddl --width 1");
-    assert_eq!(
-        (&narrow["stop"], &narrow["upper"], &narrow["kept"]),
-        (&json!("exhausted"), &json!(1.0), &json!(1.0))
-    );
+    assert_eq!((&narrow["stop"], &narrow["kept"]), (&json!("exhausted"), &json!(1.0)));
+    let best = plan("tray.pddl")["value"].as_f64().unwrap();
+    assert!(narrow["lower"].as_f64().unwrap() < best && best <= narrow["upper"].as_f64().unwrap() + 1e-12);
     let short = plan("tray.pddl --horizon 2");
     assert_eq!(
         (&short["stop"], &short["subgoal"], &short["value"]),
