@@ -439,12 +439,12 @@ impl Domain for Task {
         if self.has_costs() { self.cost_in(&self.setting(state, *subgoal), *subgoal) } else { None }
     }
 
+    /// A focus has none. Its first plan would meet it, and so start the slow grounding of a wider one at once.
     fn upper_bound(&self, state: &State) -> UpperBound {
-        let bound = if self.bound.is_trivial() {
-            1.0
-        } else {
-            self.bound.at(state.bits(), state.numbers()).probability()
-        };
+        if self.bound.is_trivial() || self.is_focused() {
+            return UpperBound::Overall(1.0);
+        }
+        let bound = self.bound.at(state.bits(), state.numbers()).probability();
         if self.is_partial() { UpperBound::AmongListed(bound) } else { UpperBound::Overall(bound) }
     }
 
