@@ -117,7 +117,8 @@ impl fmt::Display for Reply<'_> {
             (_, _, false) if !answer.plan_complete => {
                 format!("no whole plan was found, so it is not a probability; {bounds}")
             }
-            (_, false, _) => format!("under learned risk, {bounds}"),
+            (_, false, false) => format!("the log does not bear this out as a probability; {bounds}"),
+            (_, false, true) => format!("under learned risk, {bounds}"),
             (Stop::Reached, ..) => format!("the cheapest policy found that is safe enough, {bounds}"),
             (Stop::Exhausted, ..) => {
                 format!("the best within the width; a wider search may find more, {bounds}")
@@ -126,6 +127,9 @@ impl fmt::Display for Reply<'_> {
             (_, _, false) => format!("a heuristic's, not a probability; {bounds}"),
         };
         writeln!(out, "{label:13} {:.4} ({basis})", answer.value)?;
+        if let Some([low, high]) = answer.interval.filter(|&it| it != [0.0, 1.0]) {
+            writeln!(out, "90% interval  {low:.4} to {high:.4}")?;
+        }
         if let Some(cost) = answer.cost {
             writeln!(out, "Cost          {}", (cost * 1e4).round() / 1e4)?;
         }

@@ -121,6 +121,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     thresholds.gap = arguments.gate_threshold.map_or(thresholds.gap, |gap| gap as f32);
     let trial = trial.with(|config| config.thresholds = Some(thresholds))?;
     let trial = trial.split(arguments.split).disturbed(arguments.disturb);
+    let mut forecaster = trial.forecaster()?;
 
     let cancel = console::cancel_on_interrupt(|| false)?;
     let (total, done, bar) = (arguments.episodes as usize, AtomicUsize::new(0), console::progress_bar());
@@ -128,11 +129,13 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         let Some(nodes) = arguments.exports.nodes().filter(|_| episode == 0) else {
             return Ok(trial.run(episode)?);
         };
-        let recording = Recording::of(&trial, episode, nodes)?;
+        let mut recording = Recording::of(&trial, episode, nodes)?;
+        let run = recording.run.clone();
+        forecaster.clone().restate_run(&mut recording.run);
         let title =
             format!("An episode of {}: {} scenes, seed {}", world.name(), arguments.split, search.seed);
         arguments.exports.write(&recording.searches[0], || episode_page(&title, &recording))?;
-        anyhow::Ok(recording.run)
+        anyhow::Ok(run)
     };
     let checks_plans = arguments.faithfulness || arguments.acting.verify.is_some();
     let numbered = |episode| {
@@ -144,8 +147,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         bar(Progress::new("running", done.fetch_add(1, Ordering::Relaxed) + 1, total));
         run
     };
-    let runs: Vec<Numbered> = (0..total).into_par_iter().filter_map(one).collect::<Result<_, _>>()?;
+    let mut runs: Vec<Numbered> = (0..total).into_par_iter().filter_map(one).collect::<Result<_, _>>()?;
     drop(bar);
+    runs.iter_mut().for_each(|it| forecaster.restate_run(&mut it.run));
 
     let rate = Rate::of(runs.iter().map(|it| it.run.success));
     let gap = checks_plans

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
-use subgoal::values::Report;
 use subgoal::{
     Calibrated, Config, CorrectorTraining, Demonstration, Device, End, FlowPolicy, Model, PolicyTraining,
     Risk, Training, Trial, VerifierTraining, read_demonstrations, read_episodes, store,
@@ -204,7 +203,7 @@ fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
     }
     let (model, report) = subgoal::train_value(&skills, &episodes, &training, &console::progress_bar())?;
     model.save(&common.out)?;
-    common.print(&report, describe(&report))
+    common.print(&report, report.to_string())
 }
 
 fn read_all(files: &[PathBuf]) -> anyhow::Result<Vec<Demonstration>> {
@@ -303,34 +302,4 @@ impl Common {
             false => console::print(format_args!("{text}\nWrote the model to {}.", self.out.display())),
         }?)
     }
-}
-
-fn describe(report: &Report) -> String {
-    let mut lines = vec![
-        format!(
-            "Episodes: {} reached the goal, {} failed, {} were cut off.",
-            report.successes, report.failures, report.cutoffs
-        ),
-        format!("States: {}, of which the search settled {}.", report.states, report.settled),
-        format!(
-            "Risk: {}.",
-            if report.learned_risk { "learned from the log" } else { "as the skills state it" }
-        ),
-    ];
-    let scores = [
-        ("value, mean absolute error", report.value),
-        ("logged returns, Brier score", report.returns),
-        ("failure of a subgoal, Brier score", report.failure),
-    ];
-    lines.push(match (scores.iter().any(|(_, score)| score.is_some()), report.held_out_scenes) {
-        (false, _) => "Held out: nothing, as there are too few states.".to_owned(),
-        (true, true) => "On held-out scenes:".to_owned(),
-        (true, false) => "On held-out states of the training scenes:".to_owned(),
-    });
-    lines.extend(scores.into_iter().filter_map(|(what, score)| {
-        score.map(|it| {
-            format!("  {what}: {:.4} (best constant {:.4}, {} cases)", it.error, it.constant_error, it.count)
-        })
-    }));
-    lines.join("\n")
 }

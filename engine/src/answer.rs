@@ -39,6 +39,10 @@ pub struct Answer<Subgoal> {
     pub lower: f64,
     /// What no policy can beat.
     pub upper: f64,
+    /// Where risk is learned: a range that holds the true probability nine times in ten. It is 0 to 1 if nothing is known of
+    /// how true that risk is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<[f64; 2]>,
     /// False where sampled outcomes or learned survival stand in for stated probabilities.
     pub certified: bool,
     /// False where `value` is no probability: it rests on an evaluator's score, or the search has found no whole plan.
@@ -78,6 +82,7 @@ impl<Subgoal> Answer<Subgoal> {
             value: 0.0,
             lower: 0.0,
             upper: 1.0,
+            interval: None,
             certified: true,
             calibrated: false,
             spread: 0.0,
@@ -116,6 +121,7 @@ impl<Subgoal> Answer<Subgoal> {
             value: self.value,
             lower: self.lower,
             upper: self.upper,
+            interval: self.interval,
             certified: self.certified,
             calibrated: self.calibrated,
             spread: self.spread,

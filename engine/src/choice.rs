@@ -5,6 +5,9 @@ use crate::Survival;
 /// The bit of [`Choice::count`] that marks a sampled choice.
 const SAMPLED: u32 = 1 << 31;
 
+/// Learned risk proves nothing, so it leaves every subgoal this much of a chance.
+const LEAST_ACHIEVED: f32 = 1e-4;
+
 /// A subgoal at one node, with what the evaluator said of it. There are many, so it is packed into 32 bytes
 /// beside its subgoal.
 #[derive(Clone, Debug)]
@@ -23,7 +26,10 @@ pub(crate) struct Choice<Subgoal> {
 impl<Subgoal> Choice<Subgoal> {
     #[inline]
     pub fn new(subgoal: Subgoal, [prior, value, steps]: [f32; 3], survival: Option<Survival>) -> Self {
-        let risk = survival.map_or([f32::NAN; 2], |survival| [survival.unchanged, survival.failed]);
+        let risk = survival.map_or([f32::NAN; 2], |Survival { unchanged, failed, .. }| {
+            let scale = ((1.0 - LEAST_ACHIEVED) / (unchanged + failed)).min(1.0);
+            [scale * unchanged, scale * failed]
+        });
         Self { subgoal, prior, value, steps, visits: 0, first: 0, count: 0, risk }
     }
 

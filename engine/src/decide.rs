@@ -84,7 +84,8 @@ impl<D: Domain> Graph<D> {
         let bounds = self[root].values;
         answer.upper = bounds[Lane::Upper];
         answer.certified = !self.basis.sampled && !self.basis.learned;
-        answer.calibrated = !self.basis.scored || bounds.gap() <= PROOF && !self.basis.learned;
+        answer.calibrated = !self.basis.scored || bounds.gap() <= PROOF;
+        answer.interval = self.basis.learned.then_some([0.0, 1.0]);
         answer.spread = self[root].spread.into();
         let favourite = preferred(root);
         if answer.upper == 0.0 {
@@ -123,8 +124,10 @@ impl<D: Domain> Graph<D> {
                 // The best of all guesses is one that the robot will not follow, or is no probability.
                 answer.value =
                     self.policy_estimate(root).unwrap_or(answer.value).clamp(answer.lower, answer.upper);
-                answer.calibrated |= answer.certified && answer.value - answer.lower <= PROOF;
             }
+            // What the explored policy achieves rests on no guess.
+            answer.calibrated |=
+                explored.is_some() && !self.basis.sampled && answer.value - answer.lower <= PROOF;
             let follow = |node| match explored.and(self.policy(node)) {
                 // What lies beyond the planned steps would pass for more of them.
                 None if planned.get(&root) == Some(&action.choice) && explored.is_none() => {

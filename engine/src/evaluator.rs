@@ -25,7 +25,7 @@ impl<State, Subgoal> Leaf<State, Subgoal> {
 }
 
 /// Risk that the domain does not state. The three probabilities sum to 1.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Survival {
     /// One of the domain's own outcomes follows.
     pub achieved: f32,
@@ -33,6 +33,38 @@ pub struct Survival {
     pub unchanged: f32,
     /// The episode fails.
     pub failed: f32,
+}
+
+impl Survival {
+    /// That of a subgoal which fails with this probability, and otherwise goes as the domain says.
+    pub fn failing(failed: f32) -> Self {
+        Self { achieved: 1.0 - failed, unchanged: 0.0, failed }
+    }
+
+    /// The probability that it is achieved before it fails, if it is repeated until something changes.
+    #[inline]
+    pub fn in_the_end(self) -> f32 {
+        self.achieved / (self.achieved + self.failed).max(f32::MIN_POSITIVE)
+    }
+
+    /// The same with that probability changed, and as many idle tries.
+    pub fn ending_well(self, chance: f32) -> Self {
+        let moved = self.achieved + self.failed;
+        Self { achieved: moved * chance, unchanged: self.unchanged, failed: moved * (1.0 - chance) }
+    }
+
+    /// Both risks, each on its own.
+    fn and(self, other: Self) -> Self {
+        let (achieved, spared) = (self.achieved * other.achieved, (1.0 - self.failed) * (1.0 - other.failed));
+        Self { achieved, unchanged: (spared - achieved).max(0.0), failed: 1.0 - spared }
+    }
+
+    fn check(self) -> Result<(), Error> {
+        let parts = [self.failed, self.unchanged, self.achieved].map(f64::from);
+        parts.iter().try_for_each(|&part| require_probability("a part of a survival", part))?;
+        let sum: f64 = parts.iter().sum();
+        require((sum - 1.0).abs() <= ROUNDING, "the sum of a survival", "1", sum)
+    }
 }
 
 /// An evaluator's guess about one leaf. Each list has one entry for each of the leaf's subgoals.
@@ -107,6 +139,22 @@ impl Evaluation {
         Self { survival: Some(survival), ..self }
     }
 
+    /// Adds a risk to each of so many `subgoals`, of which its values know nothing. They count it for this step alone, and
+    /// so become scores.
+    pub fn with_further_risk(mut self, subgoals: usize, further: Vec<Survival>) -> Result<Self, Error> {
+        require_length("survivals", subgoals, further.len())?;
+        further.iter().try_for_each(|one| one.check())?;
+        self.check(subgoals)?;
+        let values = self.subgoal_values.get_or_insert_with(|| vec![self.value; subgoals]);
+        values.iter_mut().zip(&further).for_each(|(value, risk)| *value *= risk.in_the_end());
+        self.value = values.iter().copied().fold(0.0, f32::max).min(self.value);
+        self.survival = Some(match self.survival {
+            Some(own) => own.into_iter().zip(further).map(|(own, risk)| own.and(risk)).collect(),
+            None => further,
+        });
+        Ok(Self { calibrated: false, ..self })
+    }
+
     pub(crate) fn check(&self, subgoals: usize) -> Result<(), Error> {
         require_probability("the evaluator's value", self.value.into())?;
         require_size("the evaluator's count of steps", self.steps.into())?;
@@ -125,12 +173,7 @@ impl Evaluation {
         }
         if let Some(survival) = &self.survival {
             require_length("survivals", subgoals, survival.len())?;
-            for one in survival {
-                let parts = [one.achieved, one.unchanged, one.failed].map(f64::from);
-                parts.iter().try_for_each(|&part| require_probability("a part of a survival", part))?;
-                let sum: f64 = parts.iter().sum();
-                require((sum - 1.0).abs() <= ROUNDING, "the sum of a survival", "1", sum)?;
-            }
+            survival.iter().try_for_each(|one| one.check())?;
         }
         Ok(())
     }

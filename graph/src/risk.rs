@@ -19,30 +19,15 @@ pub struct RiskRule {
 }
 
 /// A fact as a subgoal sees it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
 pub struct Feature {
-    predicate: usize,
+    /// Its place in the [`Signature`](crate::Signature).
+    pub predicate: usize,
     /// For each of its objects, the place among the subgoal's arguments, or none for any other object.
-    places: Vec<Option<usize>>,
-}
-
-fn places<'a>(fact: &'a crate::Atom, arguments: &'a [u32]) -> impl Iterator<Item = Option<usize>> + 'a {
-    fact.arguments.iter().map(|object| arguments.iter().position(|it| it == object))
+    pub places: Vec<Option<usize>>,
 }
 
 impl Feature {
-    /// How a subgoal with these `arguments` sees `fact`. It does not see one that is only about other objects.
-    pub fn of(fact: &crate::Atom, arguments: &[u32]) -> Option<Self> {
-        let places: Vec<_> = places(fact, arguments).collect();
-        (places.is_empty() || places.iter().any(Option::is_some))
-            .then_some(Self { predicate: fact.symbol, places })
-    }
-
-    /// Whether that subgoal sees `fact` as this.
-    pub fn matches(&self, fact: &crate::Atom, arguments: &[u32]) -> bool {
-        fact.symbol == self.predicate && places(fact, arguments).eq(self.places.iter().copied())
-    }
-
     /// Whether it can be about a skill with so many `parameters`, among `predicates` with their numbers of arguments.
     pub fn fits(&self, predicates: &[(String, usize)], parameters: usize) -> bool {
         predicates.get(self.predicate).is_some_and(|predicate| predicate.1 == self.places.len())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use subgoal_engine::{BoxError, Evaluator};
 
-use crate::{Heuristic, LearnedSampler, RiskRule, Skills, State, SubgoalId, Task};
+use crate::{Heuristic, LearnedSampler, Posterior, RiskRule, Skills, State, SubgoalId, Task};
 
 /// An evaluator that is set up for one task.
 pub type TaskEvaluator = Box<dyn Evaluator<State, SubgoalId> + Send>;
@@ -28,6 +28,11 @@ pub trait Scorer: Send + Sync {
     /// All the risk that it has learned, if it has that as rules. A warm start then plans as if the skills stated them.
     fn risk_rules(&self) -> Vec<RiskRule> {
         Vec::new()
+    }
+
+    /// How sure it is of the risk that it has learned for each of `steps`.
+    fn posterior(&self, _task: &Task, _steps: &[(&State, SubgoalId)]) -> Posterior {
+        Posterior::none()
     }
 
     /// Why it cannot be trusted in the start scene of `task`, if it cannot.

@@ -129,6 +129,15 @@ pub enum Happening {
         /// Its subgoals now.
         plan: Vec<String>,
     },
+    /// The agent's tries have shown that the world no longer matches its model.
+    Drifted {
+        /// The skill that shows it.
+        skill: String,
+        /// The share of its recent tries that the model expected to fail.
+        expected: f64,
+        /// The share that the agent now expects.
+        observed: f64,
+    },
 }
 
 impl fmt::Display for Happening {
@@ -141,6 +150,12 @@ impl fmt::Display for Happening {
             Self::Began { subgoal } => write!(out, "{subgoal}"),
             Self::Switched { subgoal } => write!(out, "the verifier prefers {subgoal}"),
             Self::Mended { plan } => write!(out, "mended the plan, {} to go", plan.len()),
+            Self::Drifted { skill, expected, observed } => write!(
+                out,
+                "the world no longer matches the model: `{skill}` fails in {:.0}% of tries, not {:.0}%",
+                100.0 * observed,
+                100.0 * expected
+            ),
             Self::Achieved => write!(out, "achieved"),
             Self::GaveUp { subgoal } => write!(out, "gave up on {subgoal}"),
             Self::Alarm { reading } => write!(out, "gate: the chunk is off course (gap {reading:.3})"),
@@ -273,7 +288,7 @@ impl Trace {
     }
 
     /// `what` as an event of the present step.
-    pub(crate) fn event(&self, what: Happening) -> Event {
+    pub fn event(&self, what: Happening) -> Event {
         Event::new(self.steps, what)
     }
 

@@ -8,8 +8,8 @@ use pyo3::prelude::*;
 use subgoal::defaults::PAGE_NODES;
 use subgoal::policies::{self, DomainPlanner};
 use subgoal::{
-    Acting, AnyPolicy, Calibrated, Config, Episode, Event, Executor, Policy, Recording, Search, Thresholds,
-    episode_page, store,
+    Acting, AnyPolicy, Calibrated, Config, Episode, Event, Executor, Experience, Policy, Recording, Search,
+    Thresholds, episode_page, store,
 };
 
 use crate::domain::Rules;
@@ -86,7 +86,7 @@ fn thresholds([gap, disagreement, spread, drop]: [f32; 4]) -> Thresholds {
 
 fn needs_scenes() -> PyErr {
     InputError::new_err(
-        "a log, a replay or an evaluation needs scene graphs, and this agent has a domain of its own",
+        "a log, a replay, an evaluation or experience needs scene graphs, and this agent has a domain of its own",
     )
 }
 
@@ -177,11 +177,13 @@ impl Agent {
         })))
     }
 
-    /// The same agent with these thresholds, and with this share of random tries if one is given.
-    fn with_thresholds(&self, numbers: [f32; 4], explore: Option<f64>) -> PyResult<Self> {
+    /// The same agent with these thresholds, and with no random tries and no learning if it `calibrates`.
+    fn with_thresholds(&self, numbers: [f32; 4], calibrates: bool) -> PyResult<Self> {
         let change = |config: &mut Config| {
             config.thresholds = Some(thresholds(numbers));
-            config.acting.explore = explore.unwrap_or(config.acting.explore);
+            if calibrates {
+                (config.acting.explore, config.frozen) = (0.0, true);
+            }
         };
         let mut kind = self.0.clone();
         match &mut kind {
@@ -189,6 +191,20 @@ impl Agent {
             Kind::Own(_, config) => change(config),
         }
         Ok(Self(kind))
+    }
+
+    /// The same agent, going on from the experience in `file`.
+    fn with_experience(&self, file: PathBuf) -> PyResult<Self> {
+        let experience = Some(Experience::load(&file).raise()?);
+        Ok(Self(Kind::Scenes(self.in_scenes()?.with(|config| config.experience = experience).raise()?)))
+    }
+
+    fn save_experience(&self, file: PathBuf) -> PyResult<()> {
+        self.in_scenes()?.experience().save(&file).raise()
+    }
+
+    fn mismatches(&self) -> PyResult<Vec<String>> {
+        Ok(self.in_scenes()?.experience().mismatches().iter().map(ToString::to_string).collect())
     }
 
     /// `report` is where to write a replay, and the control steps in a second.

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::PyFrozenSet;
-use subgoal::engine::{Evaluation, Leaf};
-use subgoal::graph::{LearnedSampler, State, SubgoalId, TaskEvaluator};
+use subgoal::engine::{Evaluation, Leaf, Survival};
+use subgoal::graph::{LearnedSampler, Posterior, State, SubgoalId, TaskEvaluator};
 use subgoal::{BoxError, Config, Scorer, Skills, Task};
 
+use crate::batch::Batch;
 use crate::error::callback;
 use crate::networks::Model;
 
@@ -24,6 +24,9 @@ pub struct Columns {
     subgoal_values: Option<PyBackedBytes>,
     subgoal_steps: Option<PyBackedBytes>,
     calibrated: bool,
+    /// For each subgoal, three numbers: the evaluator's own survival, and that of a risk function.
+    survival: Option<PyBackedBytes>,
+    risk: Option<PyBackedBytes>,
 }
 
 impl Columns {
@@ -38,33 +41,52 @@ impl Columns {
             Some(_) => vec![Evaluation::score(0.0); leaves.len()],
             None => fallback()?,
         };
+        let row = |column: &Option<PyBackedBytes>, place: usize, count: usize| {
+            let (numbers, _) = column.as_ref()?.as_chunks::<4>();
+            let row = numbers.iter().skip(place * (numbers.len() / leaves.len())).take(count);
+            Some(row.copied().map(f32::from_ne_bytes).collect::<Vec<_>>())
+        };
         for (place, (evaluation, leaf)) in evaluations.iter_mut().zip(leaves).enumerate() {
-            let row = |column: &Option<PyBackedBytes>, count: usize| {
-                let (numbers, _) = column.as_ref()?.as_chunks::<4>();
-                let row = numbers.iter().skip(place * (numbers.len() / leaves.len())).take(count);
-                Some(row.copied().map(f32::from_ne_bytes).collect::<Vec<_>>())
-            };
             for (number, column) in [
                 (&mut evaluation.value, &self.values),
                 (&mut evaluation.steps, &self.steps),
                 (&mut evaluation.spread, &self.spread),
             ] {
-                *number = row(column, 1).and_then(|row| row.first().copied()).unwrap_or(*number);
+                *number = row(column, place, 1).and_then(|row| row.first().copied()).unwrap_or(*number);
             }
             for (list, column) in [
                 (&mut evaluation.priors, &self.priors),
                 (&mut evaluation.subgoal_values, &self.subgoal_values),
                 (&mut evaluation.subgoal_steps, &self.subgoal_steps),
             ] {
-                *list = row(column, leaf.subgoals.len()).or(list.take());
+                *list = row(column, place, leaf.subgoals.len()).or(list.take());
             }
         }
-        Ok(evaluations)
+        let with_risks = |(place, (mut evaluation, leaf)): (usize, (Evaluation, &Leaf<S, G>))| {
+            let count = leaf.subgoals.len();
+            let survivals = |column: &Option<PyBackedBytes>| {
+                let numbers = row(column, place, 3 * count)?;
+                let each = numbers.as_chunks().0.iter();
+                Some(
+                    each.map(|&[achieved, unchanged, failed]| Survival { achieved, unchanged, failed })
+                        .collect(),
+                )
+            };
+            if let Some(own) = survivals(&self.survival) {
+                // The evaluator's values allow for its own risks already.
+                let weighed = evaluation.clone().with_further_risk(count, own)?;
+                evaluation.survival = weighed.survival;
+                evaluation.subgoal_values = evaluation.subgoal_values.or(weighed.subgoal_values);
+            }
+            Ok(survivals(&self.risk)
+                .into_iter()
+                .try_fold(evaluation, |it, risk| it.with_further_risk(count, risk))?)
+        };
+        evaluations.into_iter().zip(leaves).enumerate().map(with_risks).collect()
     }
 }
 
-/// `config` with the network or the heuristic under `hook`, which gets each state as a set of facts and each subgoal by
-/// name. With no hook it only looks out for Ctrl-C.
+/// `config` with the network or the heuristic under `hook`, which gets the leaves as a [`Batch`]. With no hook it only looks out for Ctrl-C.
 pub fn guided(config: Config, model: Option<&Model>, hook: Option<Py<PyAny>>) -> Config {
     let config = Config { model: model.map(|model| model.0.clone()), ..config };
     let hooked = Hooked { own: config.scorer(), hook: hook.map(Arc::new) };
@@ -76,7 +98,7 @@ struct Hooked {
     hook: Option<Arc<Py<PyAny>>>,
 }
 
-/// A hook may read any fact. It is not given the attributes, but may well look them up for itself.
+/// A hook may read any fact or attribute, and may add a risk that nothing else knows of.
 #[deny(clippy::missing_trait_methods, reason = "a default would hide what it wraps")]
 impl Scorer for Hooked {
     fn evaluator(&self, task: Arc<Task>) -> Result<TaskEvaluator, BoxError> {
@@ -92,7 +114,12 @@ impl Scorer for Hooked {
     }
 
     fn risk_rules(&self) -> Vec<subgoal::graph::RiskRule> {
-        self.own.risk_rules()
+        if self.hook.is_none() { self.own.risk_rules() } else { Vec::new() }
+    }
+
+    fn posterior(&self, task: &Task, steps: &[(&State, SubgoalId)]) -> Posterior {
+        let own = self.own.posterior(task, steps);
+        if self.hook.is_none() { own } else { Posterior { draws: Vec::new(), ..own } }
     }
 
     fn doubts(&self, task: &Task) -> Vec<String> {
@@ -119,16 +146,8 @@ impl Scorer for Hooked {
 fn hooked(hook: Option<Arc<Py<PyAny>>>, mut own: TaskEvaluator, task: Arc<Task>) -> TaskEvaluator {
     Box::new(move |leaves: &[Leaf<State, SubgoalId>]| {
         let Some(hook) = &hook else { return callback(|_| Ok(())).and_then(|()| own.evaluate(leaves)) };
-        let names =
-            |leaf: &Leaf<_, SubgoalId>| leaf.subgoals.iter().map(|&it| task.name(it)).collect::<Vec<_>>();
-        let subgoals: Vec<_> = leaves.iter().map(names).collect();
-        let columns: Columns = callback(|py| {
-            let facts = |leaf: &Leaf<_, _>| {
-                PyFrozenSet::new(py, task.facts(&leaf.state).iter().map(ToString::to_string))
-            };
-            let states = leaves.iter().map(facts).collect::<PyResult<Vec<_>>>()?;
-            hook.bind(py).call1((states, subgoals))?.extract()
-        })?;
+        let batch = Batch::new(Arc::clone(&task), leaves.to_vec());
+        let columns: Columns = callback(|py| hook.bind(py).call1((batch,))?.extract())?;
         columns.evaluations(leaves, || own.evaluate(leaves))
     })
 }

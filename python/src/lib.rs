@@ -2,6 +2,7 @@
 //! shape, and `subgoal/_native.pyi` lists what is here.
 
 mod agent;
+mod batch;
 mod callbacks;
 mod domain;
 mod error;

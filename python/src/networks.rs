@@ -36,6 +36,11 @@ impl Model {
     fn save(&self, folder: PathBuf) -> PyResult<()> {
         self.0.save(&folder).raise()
     }
+
+    fn risk(&self, py: Python, skills: &Skills, scene: &Scene, subgoal: &str) -> PyResult<String> {
+        let call = subgoal::Fact::parse(subgoal, Place::new("the subgoal", 0)).raise()?;
+        to_json(&jobs::run(py, 0, |_| self.0.risk(&skills.0, &scene.0, &call))?)
+    }
 }
 
 #[pyclass(frozen)]

@@ -8,10 +8,11 @@ join these to other tools.
 
 from ._agent import Acting, Agent, Run, Thresholds
 from ._background import Background, Latest
+from ._batch import States, Subgoals
 from ._decision import Call, Candidate, Decision
 from ._improving import Improving, improve
 from ._native import Error, InputError
-from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model
+from ._networks import Contrastive, CorrectionHead, Estimate, FlowPolicy, Model
 from ._parts import Domain, Evaluation, Flow, Observation, Policy, SampledDomain, Solid, Status, Subgoal, World
 from ._planning import Planner, Search, plan
 from ._rates import Difference, Rate
@@ -48,6 +49,7 @@ __all__ = [
     "Difference",
     "Domain",
     "Error",
+    "Estimate",
     "Evaluation",
     "Flow",
     "FlowPolicy",
@@ -69,9 +71,11 @@ __all__ = [
     "Search",
     "Skills",
     "Solid",
+    "States",
     "Status",
     "Study",
     "Subgoal",
+    "Subgoals",
     "Thresholds",
     "World",
     "cases",

@@ -13,7 +13,7 @@ from ._archive import Archive
 from ._decision import known_fields
 from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
-from ._parts import Corrector, Domain, Evaluator, Floats, Observation, Policy, Proposer, SampledDomain, World
+from ._parts import Corrector, Domain, Evaluator, Floats, Observation, Policy, Proposer, RiskFunction, SampledDomain, World
 from ._planning import DEFAULTS, Strategy, Width, scene_search, settings
 from ._results import Outcome, Results
 from ._scenario import Purpose, Scenario, ScenarioHooks, Split, cases
@@ -99,7 +99,10 @@ class Agent:
     Args:
         task: Skills, for a world that reports scene graphs, or a domain of your own.
         policy: A `FlowPolicy`, or any `Policy`.
-        model, evaluator, proposer, width, strategy, batch: As for `Planner` or `Search`.
+        model, evaluator, risk, proposer, width, strategy, batch: As for `Planner` or `Search`.
+        experience: A file from `save_experience`, to go on from. On scene graphs, each `run` teaches the agent how far
+            its skills' risks have drifted, and its next plans and predictions allow for that.
+        frozen: Keeps it from learning so.
         sampler, simulator, noisy: As for `Planner`.
         budget, time, simulations, at_least: The limits of each search, as for `Planner.plan`.
         planner: `planner(scene, seed)` gives a list of subgoals, or None, in place of the search. The plan is followed
@@ -123,6 +126,9 @@ class Agent:
         *,
         model: Model | FilePath | None = None,
         evaluator: Evaluator | None = None,
+        risk: RiskFunction | None = None,
+        experience: FilePath | None = None,
+        frozen: bool = False,
         proposer: Proposer | None = None,
         sampler: Sampler | None = None,
         simulator: Simulator | None = None,
@@ -151,16 +157,18 @@ class Agent:
             raise TypeError("a `model` reads scene graphs; give your own domain an `evaluator`")
         if (sampler or simulator) and not isinstance(task, Skills):
             raise TypeError("a `sampler` and a `simulator` go with skills; your own domain has `proposer` and `sample`")
+        if risk is not None and not isinstance(task, Skills):
+            raise TypeError("a `risk` reads scene graphs; your own domain's `evaluator` can give `risks`")
         if planner is not None and not isinstance(task, Skills):
             raise TypeError("a `planner` names subgoals of skills, and this agent has a domain of its own")
         self.task = task
         self._parts = [
             it
-            for it in (policy, planner, evaluator, proposer, sampler, simulator, monitor, corrector)
+            for it in (policy, planner, evaluator, risk, proposer, sampler, simulator, monitor, corrector)
             if it is not None
         ]
-        network, hook, options = scene_search(model, evaluator, proposer, width, batch, 0)
-        options["strategy"] = strategy
+        network, hook, options = scene_search(model, evaluator, risk, proposer, width, batch, 0)
+        options |= {"strategy": strategy, "frozen": bool(frozen)}
         parts = {
             "policy": native_policy(policy),
             "monitor": monitor and _hooks.monitor_hook(monitor),
@@ -178,17 +186,28 @@ class Agent:
         )
         own = None if planner is None else _hooks.planner_hook(planner)
         self._native = _native.Agent(rules, network, hook, own, given, parts, native_acting(acting, policy, verifier))
+        if experience is not None:
+            self._native = self._native.with_experience(experience)
 
         # Readings from a monitor or an evaluator of the user's are on scales of their own.
         self._flow = policy if isinstance(policy, FlowPolicy) else None
         self._foreign = {"gap": math.inf} if monitor else {}
-        if evaluator:
+        if evaluator or risk:
             self._foreign |= {"spread": math.inf, "drop": math.inf}
         stored = self._native.stored_thresholds(self._flow._native) if self._flow else None
         self.thresholds = thresholds or (replace(_thresholds(stored), **self._foreign) if stored else Thresholds())
 
+    @property
+    def mismatches(self) -> list[str]:
+        """A sentence for each skill whose tries show that the world no longer matches the model."""
+        return self._native.mismatches()
+
+    def save_experience(self, file: FilePath) -> None:
+        """Writes what its runs have taught it. That holds for this model alone."""
+        self._native.save_experience(file)
+
     def _ready(self) -> _native.Agent:
-        return self._native.with_thresholds(astuple(self.thresholds), None)
+        return self._native.with_thresholds(astuple(self.thresholds), False)
 
     def _log(
         self, scenarios: Sequence[Scenario], purpose: Purpose, seed: int, numbers: range, explore: float
@@ -305,7 +324,7 @@ class Agent:
             starts = ((cast(Scenario, worlds).world(case), case.agent_seed) for case in series)
         else:
             starts = ((world, seed) for seed, world in enumerate(worlds))
-        quiet, has_graphs = self._native.with_thresholds(astuple(Thresholds()), 0.0), isinstance(self.task, Skills)
+        quiet, has_graphs = self._native.with_thresholds(astuple(Thresholds()), True), isinstance(self.task, Skills)
         runs = [quiet.run(_hooks.WorldHooks(world, has_graphs), seed, False, None, None) for world, seed in starts]
         self.thresholds = _thresholds(_native.calibrate(runs, false_alarms))
         if self._flow and not self._foreign and math.isfinite(self.thresholds.gap):

@@ -34,7 +34,12 @@ class Call(str):
 def read_call(controls: Mapping[tuple[str, int], int], text: str) -> Call:
     """`controls` counts those of each skill, by its name and the count of all its arguments."""
     skill, *words = text[1:-1].split(" ")
-    objects = len(words) - controls[skill, len(words)]
+    return split_call(text, controls[skill, len(words)])
+
+
+def split_call(text: str, controls: int) -> Call:
+    skill, *words = text[1:-1].split(" ")
+    objects = len(words) - controls
     return Call(skill, words[:objects], [float(word) for word in words[objects:]], text)
 
 
@@ -71,8 +76,9 @@ class Decision(Generic[G]):
         stop: `proved`, `exhausted`, `reached`, `budget`, `simulations`, `deadline`, `memory` or `cancelled`.
         status: What is known of the scene: `open`, `goal`, `failed` or `dead-end`.
         value: The estimated probability of the goal before a failure, from `lower` to `upper`.
+        interval: Where risk is learned, a 90% range for that probability.
         certified: Whether the bounds rest on stated probabilities alone.
-        calibrated: Whether `value` is a probability: it is no heuristic's score, and the search found a whole plan.
+        calibrated: Whether `value` is a probability: the search found a whole plan, and any learned risk held up.
         strategy: How the search picked its leaves: `puct`, `layers` or `greedy`.
         subgoal: What to do next. It is None at the goal, and where there is no way to it.
         control: Its control values.
@@ -103,6 +109,7 @@ class Decision(Generic[G]):
     control: list[float] = field(default_factory=list)
     simulations: int = 0
     strategy: str = "puct"
+    interval: list[float] | None = None
     cost: float | None = None
     reached: bool | None = None
     durations: list[float] = field(default_factory=list)

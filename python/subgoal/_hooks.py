@@ -14,15 +14,17 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._batch import States, Subgoals
 from ._native import Events, InputError
-from ._parts import Corrector, Evaluation, Evaluator, Floats, Flow, Observation, Proposer, Subgoal
+from ._parts import Corrector, Evaluation, Evaluator, Floats, Flow, Observation, Proposer, RiskFunction, Subgoal
 from ._tasks import Scene
 
 if TYPE_CHECKING:
-    from ._native import _Actions, _Hook, _Seen, _Shape
+    from ._native import _Actions, _Batch, _Hook, _Seen, _Shape
 
 LISTS = ("values", "steps", "spread")
 TABLES = ("priors", "subgoal_values", "subgoal_steps")
+NO_COLUMNS = dict.fromkeys((*LISTS, *TABLES, "survival", "risk")) | {"calibrated": False}
 
 # From a scene and a seed to subgoals, or to None where there is no plan.
 OwnPlanner: TypeAlias = Callable[[Scene, int], Iterable[str | Subgoal] | None]
@@ -37,7 +39,7 @@ def columns(answer: Evaluation | ArrayLike, subgoals: list[list[Any]]) -> dict[s
     evaluation = answer if isinstance(answer, Evaluation) else Evaluation(answer)
     if evaluation.values is None:
         raise InputError("the evaluator returned no values")
-    found: dict[str, Any] = dict.fromkeys(LISTS + TABLES) | {"calibrated": bool(evaluation.calibrated)}
+    found: dict[str, Any] = NO_COLUMNS | {"calibrated": bool(evaluation.calibrated)}
     for name in LISTS + TABLES:
         if (given := getattr(evaluation, name)) is None:
             continue
@@ -48,7 +50,25 @@ def columns(answer: Evaluation | ArrayLike, subgoals: list[list[Any]]) -> dict[s
             wanted = f"({count}, {max(map(len, subgoals))}) or wider"
             raise InputError(f"the evaluator's {name} have the shape {array.shape}, expected {wanted}")
         found[name] = array.tobytes()
+    if evaluation.risks is not None:
+        found["survival"] = survivals(evaluation.risks, subgoals)
     return found
+
+
+def survivals(risks: Any, subgoals: list[list[Any]]) -> bytes:
+    """A table or lists of risks as the probabilities of being achieved, changing nothing and failing."""
+    if not hasattr(risks, "__len__") or len(risks) != len(subgoals):
+        raise InputError(f"the risks must have a row for each of the {len(subgoals)} states")
+    table = np.zeros((len(subgoals), max(map(len, subgoals)), 3), np.float32)
+    for row, given, count in zip(table, map(floats, risks), map(len, subgoals), strict=True):
+        if given.ndim == 0 or given.shape[1:] not in ((), (1,), (2,)) or len(given) < count:
+            raise InputError(f"a state's risks have the shape {given.shape}, expected ({count},) or ({count}, 2), or longer")
+        own = given[:count].reshape(count, -1)
+        if not ((own >= 0).all() and (own.sum(axis=1) <= 1 + 1e-6).all()):
+            raise InputError(f"a risk is a probability from 0 to 1, and these are {own.squeeze().tolist()}")
+        row[:count, 2 : 2 - own.shape[1] : -1] = own
+    table[..., 0] = np.maximum(1 - table.sum(axis=2), 0)
+    return table.tobytes()
 
 
 def rules(domain: Any, evaluator: Evaluator | None, proposer: Proposer | None) -> dict[str, Any]:
@@ -62,14 +82,16 @@ def rules(domain: Any, evaluator: Evaluator | None, proposer: Proposer | None) -
         "outcomes": domain.sample if samples else domain.outcomes,
         "samples": samples,
         "cost": domain.cost if callable(getattr(domain, "cost", None)) else None,
-        "evaluator": scene_hook(evaluator, None, 0, 0),
+        "evaluator": evaluator and (lambda states, subgoals: columns(evaluator(states, subgoals), subgoals)),
     }
 
 
-def scene_hook(evaluator: Evaluator | None, proposer: Proposer | None, count: int, seed: int) -> _Hook | None:
-    """The evaluator, and the proposer as priors. The skills list every subgoal, so a proposer only ranks them."""
+def scene_hook(
+    evaluator: Evaluator | None, risk: RiskFunction | None, proposer: Proposer | None, count: int, seed: int
+) -> _Hook | None:
+    """The evaluator, the risks, and the proposer as priors. The skills list every subgoal, so a proposer only ranks them."""
 
-    def priors(state: frozenset[str], names: list[str], row: Floats) -> None:
+    def priors(state: frozenset[str], names: Iterable[str], row: Floats) -> None:
         assert proposer is not None
         own_seed = zlib.crc32(" ".join(sorted(state)).encode(), seed % 2**32)
         texts = (unicodedata.normalize("NFC", str(it).lower()) for it in proposer(state, count, [], own_seed))
@@ -79,10 +101,11 @@ def scene_hook(evaluator: Evaluator | None, proposer: Proposer | None, count: in
             if (place := places.pop(f"({' '.join(words)})", None)) is not None:
                 row[place] = 1 / (1 + rank)
 
-    def hook(states: list[Any], subgoals: list[list[Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = dict.fromkeys(LISTS + TABLES) | {"calibrated": False}
-        if evaluator is not None:
-            found = columns(evaluator(states, subgoals), subgoals)
+    def hook(batch: _Batch) -> dict[str, Any]:
+        states, subgoals = States(batch), Subgoals(batch)
+        found: dict[str, Any] = dict(NO_COLUMNS) if evaluator is None else columns(evaluator(states, subgoals), subgoals)
+        if risk is not None:
+            found["risk"] = survivals(risk(states, subgoals), subgoals)
         if proposer is not None:
             table = np.zeros((len(states), max(map(len, subgoals))), np.float32)
             for state, names, row in zip(states, subgoals, table, strict=True):
@@ -90,7 +113,7 @@ def scene_hook(evaluator: Evaluator | None, proposer: Proposer | None, count: in
             found["priors"] = table.tobytes()
         return found
 
-    return None if evaluator is None and proposer is None else hook
+    return None if evaluator is None and risk is None and proposer is None else hook
 
 
 def subgoal_texts(plan: Iterable[object] | None) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,22 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._hooks import PolicyHooks, floats, seen
 from ._parts import Floats, Observation, Policy
-from ._tasks import FilePath
+from ._tasks import FilePath, Scene, SceneLike, Skills
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """The risk of one subgoal.
+
+    Attributes:
+        risk: The probability that the episode is lost by it, if it is repeated until something changes.
+        interval: A 90% range for that.
+        survival: What the model has learned of one try: that it is `achieved`, leaves all `unchanged`, or has `failed`.
+    """
+
+    risk: float
+    interval: list[float]
+    survival: dict[str, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +44,10 @@ class Model:
     def save(self, folder: FilePath) -> None:
         """Writes the model into `folder`, as the command line reads it."""
         self._native.save(folder)
+
+    def risk(self, skills: Skills, scene: SceneLike, subgoal: object) -> Estimate:
+        """The risk of `subgoal`, such as `(pick can)`, which must be applicable in `scene`."""
+        return Estimate(**json.loads(self._native.risk(skills._native, Scene.of(scene)._native, str(subgoal))))
 
 
 @dataclass(frozen=True, eq=False)

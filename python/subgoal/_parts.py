@@ -60,6 +60,9 @@ class Evaluation:
         priors: A table of weights for exploration.
         subgoal_values: A table of the values after each subgoal.
         subgoal_steps: A table of the steps to go after each, counting that one.
+        risks: A table of the probabilities that each fails, beyond what the domain states. With a last axis of two,
+            the second is the probability that it changes nothing. The search takes these as given, where it takes
+            the values as guesses.
         calibrated: False if the values are only scores.
     """
 
@@ -70,11 +73,15 @@ class Evaluation:
     priors: ArrayLike | None = None
     subgoal_values: ArrayLike | None = None
     subgoal_steps: ArrayLike | None = None
+    risks: ArrayLike | None = None
     calibrated: bool = True
 
 
 # From a batch of states, and each one's subgoals, to their values.
-Evaluator: TypeAlias = Callable[[list[Any], list[list[Any]]], "Evaluation | ArrayLike"]
+Evaluator: TypeAlias = Callable[[Any, Any], "Evaluation | ArrayLike"]
+
+# From the same to a table as `Evaluation.risks`, or a list for each state.
+RiskFunction: TypeAlias = Callable[[Any, Any], ArrayLike]
 
 # From a state, how many subgoals are wanted, those that it already has, and a seed, to subgoals.
 Proposer: TypeAlias = Callable[[Any, int, list[Any], int], Iterable[Any]]

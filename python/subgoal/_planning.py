@@ -19,7 +19,7 @@ from ._background import Background
 from ._decision import Call, Decision, decode, read_call
 from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Model
-from ._parts import Domain, Evaluator, G, Proposer, S, SampledDomain
+from ._parts import Domain, Evaluator, G, Proposer, RiskFunction, S, SampledDomain
 from ._tasks import FilePath, Scene, SceneLike, Skills, read_task, to_json
 
 Width: TypeAlias = int | Literal["auto"]
@@ -62,6 +62,7 @@ def settings(**given: Any) -> str:
 def scene_search(
     model: Model | FilePath | None,
     evaluator: Evaluator | None,
+    risk: RiskFunction | None,
     proposer: Proposer | None,
     width: Width,
     batch: int | None,
@@ -72,8 +73,8 @@ def scene_search(
         raise TypeError("give a `model` or an `evaluator`, not both")
     if model is not None and not isinstance(model, Model):
         model = Model.load(model)
-    hook = _hooks.scene_hook(evaluator, proposer, AUTO_PROPOSALS if width == "auto" else width, seed)
-    if batch is None and evaluator is not None:
+    hook = _hooks.scene_hook(evaluator, risk, proposer, AUTO_PROPOSALS if width == "auto" else width, seed)
+    if batch is None and (evaluator is not None or risk is not None):
         batch = DEFAULTS["network_batch"]
     options = {"width": width, "batch": batch, "seed": seed, "propose": "value" if proposer is None else "prior"}
     return model._native if model else None, hook, options
@@ -90,8 +91,10 @@ class Planner:
 
     Args:
         model: A value network or its folder. With neither it nor an evaluator, a heuristic guides the search.
-        evaluator: Called once a batch as `evaluator(states, subgoals)`. A state is a frozenset of the changeable
-            facts, and a subgoal is its text. It returns an array of values, or an `Evaluation`.
+        evaluator: Called once a batch as `evaluator(states, subgoals)`, with `States` and `Subgoals`. It returns an
+            array of values, or an `Evaluation`.
+        risk: Called in the same way, for the probability that each subgoal fails, as in `Evaluation.risks`. That
+            applies on top of what the skills state and a model has learned.
         proposer: Called as `proposer(state, k, known, seed)`. The subgoals that it names rank first, in its order.
             Any that is not applicable is passed over.
         sampler: Called as `sampler(scene, subgoal, k, seed)` for an array of `k` rows of control values. Those that
@@ -113,6 +116,7 @@ class Planner:
         *,
         model: Model | FilePath | None = None,
         evaluator: Evaluator | None = None,
+        risk: RiskFunction | None = None,
         proposer: Proposer | None = None,
         sampler: Sampler | None = None,
         simulator: Simulator | None = None,
@@ -125,7 +129,7 @@ class Planner:
         threads: int | None = None,
         _loading_time: float | None = None,
     ) -> None:
-        network, hook, options = scene_search(model, evaluator, proposer, width, batch, seed)
+        network, hook, options = scene_search(model, evaluator, risk, proposer, width, batch, seed)
         given = settings(**options, strategy=strategy, temperature=temperature, threads=threads, time=_loading_time)
         is_timed = _loading_time is not None
         native = native_skills(skills, sampler, simulator, noisy)

@@ -16,7 +16,8 @@ class Outcome:
         episode: Its number in the series.
         success: What the world's `succeeded()` says, or else whether the agent saw the goal.
         ending: As `Run.stop`.
-        predicted: As `Run.predicted`, or None with a planner of your own.
+        predicted: As `Run.predicted`, restated by how the episodes before it went, or None
+            with a planner of your own.
         subgoals, steps, searches, expansions: How many of each there were. The steps are control steps.
         latency: The seconds of the first search.
     """

@@ -111,7 +111,7 @@ def profile(
     threads: int | None = None,
 ) -> Profile:
     """What `subgoal profile` does: times searches of the scenario's first scenes, at each width and batch."""
-    network, *_ = scene_search(model, None, None, "auto", None, seed)
+    network, *_ = scene_search(model, None, None, None, "auto", None, seed)
     given = settings(budget=budget, time=time, seed=seed, threads=threads)
     rows = {
         "widths": None if widths is None else list(widths),

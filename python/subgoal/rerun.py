@@ -14,7 +14,7 @@ from ._tasks import Scene, Skills
 
 __all__ = ["run"]
 
-WARNINGS = ("alarm", "fired", "gave-up")
+WARNINGS = ("alarm", "fired", "gave-up", "drifted")
 
 
 def run(agent: Agent, world: World, *, recording: rr.RecordingStream | None = None, **options: Any) -> Run:

@@ -1,7 +1,7 @@
 //! System 2 and System 1 together.
 
-use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use subgoal_graph::{HeuristicScorer, State, SubgoalId};
 use subgoal_policies::{Allowed, Finder, Journal, Plan, ScenePlanner, Stop};
@@ -10,13 +10,15 @@ use subgoal_values::language::{Judge, Question};
 
 use crate::config::Threads;
 use crate::{
-    AnyPolicy, BoxError, Config, Domain, End, Episode, Error, Event, Executor, Fact, Loading, Options,
-    Rollouts, Run, Scene, SceneSearch, Skills, Status, Subgoal, Task, World,
+    AnyPolicy, BoxError, Config, Domain, End, Episode, Error, Event, Executor, Experience, Fact, Happening,
+    Loading, Model, Options, Rollouts, Run, Scene, SceneSearch, Skills, Status, Subgoal, Task, World,
 };
 
 type OwnPlanner = Arc<dyn Fn(&Scene, u64) -> Result<Vec<Fact>, BoxError> + Send + Sync>;
 
 /// Plans, has a policy carry each subgoal out, and plans again when something goes wrong.
+///
+/// It learns from the tries of each episode that it [runs](Self::run), and its clones share that [`Experience`].
 ///
 /// Its worlds report scene graphs. For a domain of your own, see [`policies::Agent`](subgoal_policies::Agent).
 #[derive(Clone)]
@@ -25,6 +27,7 @@ pub struct Agent {
     config: Config,
     own_planner: Option<OwnPlanner>,
     listener: Option<Sender<Event>>,
+    experience: Arc<Mutex<Experience>>,
     pub(crate) threads: Threads,
 }
 
@@ -32,6 +35,7 @@ impl Agent {
     /// An agent with `skills`. It fails now, and not in mid-episode, if `config` has no policy or does not fit together.
     pub fn new(skills: Skills, config: Config) -> Result<Self, Error> {
         let agent = Self {
+            experience: Arc::new(Experience::new(&skills).into()),
             skills,
             config: Config::default(),
             own_planner: None,
@@ -41,7 +45,7 @@ impl Agent {
         agent.with(|own| *own = config)
     }
 
-    /// The same agent with other settings.
+    /// The same agent with other settings. Its experience is of one model, so with another it starts afresh.
     pub fn with(&self, change: impl FnOnce(&mut Config)) -> Result<Self, Error> {
         let mut agent = self.clone();
         change(&mut agent.config);
@@ -50,6 +54,11 @@ impl Agent {
         agent.config.executor()?;
         if agent.config.threads != self.config.threads {
             agent.threads = Threads::new(agent.config.threads)?;
+        }
+        let model = |config: &Config| config.model.as_ref().map(Model::fingerprint);
+        if agent.config.experience != self.config.experience || model(&agent.config) != model(&self.config) {
+            let first = agent.config.experience.clone().unwrap_or_else(|| Experience::new(&agent.skills));
+            agent.experience = Arc::new(first.into());
         }
         Ok(agent)
     }
@@ -78,6 +87,21 @@ impl Agent {
         &self.config
     }
 
+    /// What it has learned from its tries so far.
+    pub fn experience(&self) -> Experience {
+        self.learned().clone()
+    }
+
+    fn learned(&self) -> MutexGuard<'_, Experience> {
+        self.experience.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The same agent with the experience that it has now, and no more to come.
+    pub(crate) fn frozen(&self) -> Self {
+        let config = Config { frozen: true, ..self.config.clone() };
+        Self { config, experience: Arc::new(self.experience().into()), ..self.clone() }
+    }
+
     pub(crate) fn has_own_planner(&self) -> bool {
         self.own_planner.is_some()
     }
@@ -97,7 +121,43 @@ impl Agent {
         world: &mut impl World<Scene = Scene, Subgoal = Subgoal>,
         seed: u64,
     ) -> Result<(Run, Journal<Scene, Subgoal>), Error> {
-        Ok(self.around(&mut self.planner(seed), self.config.executor()?).run_with_journal(world, seed)?)
+        self.run_with(&mut self.planner(seed), world, seed)
+    }
+
+    /// Runs one episode with a `planner` of its own that is still fresh, and learns from it.
+    pub(crate) fn run_with(
+        &self,
+        planner: &mut ScenePlanner,
+        world: &mut impl World<Scene = Scene, Subgoal = Subgoal>,
+        seed: u64,
+    ) -> Result<(Run, Journal<Scene, Subgoal>), Error> {
+        let before = self.experience();
+        let (mut run, journal) =
+            self.around(planner, self.config.executor()?).run_with_journal(world, seed)?;
+        if !self.config.frozen && self.own_planner.is_none() {
+            for what in self.learn(&before, &journal, run.stop) {
+                let event = run.trace.event(what);
+                self.listener.iter().for_each(|listener| drop(listener.send(event.clone())));
+                run.trace.events.push(event);
+            }
+        }
+        Ok((run, journal))
+    }
+
+    /// Learns from an episode that was planned with the experience from `before`, and returns the mismatches that it has shown.
+    fn learn(&self, before: &Experience, journal: &Journal<Scene, Subgoal>, stop: Stop) -> Vec<Happening> {
+        let acting = &self.config.acting;
+        // `predicted` allows by itself for giving up under a cap, or for want of replans.
+        let never_gives_up = acting.replan && acting.replans > 0 && acting.retries.is_none();
+        let is_lost = matches!(stop, Stop::Failed | Stop::NoPlan) || stop != Stop::Goal && never_gives_up;
+        let mut experience = self.learned();
+        let was_known = !experience.mismatches().is_empty();
+        for &(place, risk) in &journal.risks {
+            let skill = &journal.tries[place].0.call.predicate;
+            let hazard = before.drift(skill).undone(-(-risk.min(1.0)).ln_1p());
+            experience.observe(skill, hazard, is_lost && place + 1 == journal.tries.len());
+        }
+        if was_known { Vec::new() } else { experience.mismatches() }
     }
 
     /// Runs one episode, and rolls out every chunk of each draw in a copy of the world, for a contrastive verifier to learn
@@ -115,7 +175,7 @@ impl Agent {
 
     /// System 2 for an episode that is played with `seed`.
     pub(crate) fn planner(&self, seed: u64) -> ScenePlanner {
-        let config = &self.config;
+        let config = Config { experience: Some(self.experience()), ..self.config.clone() };
         let planner =
             ScenePlanner::new(self.skills.clone(), config.scorer(), config.options(), config.limits());
         let planner = self.threads.0.iter().cloned().fold(planner, ScenePlanner::pool);
@@ -123,7 +183,7 @@ impl Agent {
     }
 
     /// The loop around `planner` and `executor`, with its judge and its listener.
-    pub(crate) fn around<'a>(
+    fn around<'a>(
         &self,
         planner: &'a mut ScenePlanner,
         executor: Executor<AnyPolicy>,

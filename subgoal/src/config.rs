@@ -11,9 +11,10 @@ use subgoal_engine::Ranking;
 use subgoal_values::language::{LanguageModel, Method, Proposer};
 
 use crate::defaults::{FALSE_ALARMS, GPU_BATCH, HEURISTIC_BATCH, NETWORK_BATCH};
+use crate::risk::Layered;
 use crate::{
-    Acting, AnyPolicy, Contrastive, CorrectionHead, Device, Error, Executor, Limits, Model, Options, Policy,
-    Scorer, Strategy, Thresholds, Verify, Width,
+    Acting, AnyPolicy, Contrastive, CorrectionHead, Device, Error, Executor, Experience, Limits, Model,
+    Options, Policy, RiskFunction, Scorer, Strategy, Thresholds, Verify, Width,
 };
 
 /// Gives an executor parts of your own: a monitor, a corrector, a verifier or other wordings.
@@ -72,6 +73,14 @@ pub struct Config {
     /// An evaluator of your own, which guides the search in place of the model.
     #[serde(skip)]
     pub scorer: Option<Arc<dyn Scorer>>,
+    /// A risk of your own for each subgoal, on top of what the skills state and the model has learned.
+    #[serde(skip)]
+    pub risk: Option<RiskFunction>,
+    /// What an agent learned from its tries with this model. It corrects the risks, and an agent goes on from it.
+    #[serde(skip)]
+    pub experience: Option<Experience>,
+    /// Keeps an agent from learning from its tries.
+    pub frozen: bool,
     /// What carries subgoals out. An agent needs one.
     #[serde(skip)]
     pub policy: Option<AnyPolicy>,
@@ -166,7 +175,11 @@ impl Config {
     pub fn batch(&self) -> usize {
         self.batch.unwrap_or(match (&self.model, &self.scorer) {
             (Some(model), _) if model.is_on_gpu() => GPU_BATCH,
-            (None, scorer) if scorer.as_ref().is_none_or(|scorer| scorer.is_heuristic()) => HEURISTIC_BATCH,
+            (None, scorer)
+                if self.risk.is_none() && scorer.as_ref().is_none_or(|scorer| scorer.is_heuristic()) =>
+            {
+                HEURISTIC_BATCH
+            }
             _ => NETWORK_BATCH,
         })
     }
@@ -201,10 +214,14 @@ impl Config {
     /// What guides a search on scene graphs.
     pub fn scorer(&self) -> Arc<dyn Scorer> {
         let scorer = self.scorer.clone().unwrap_or_else(|| subgoal_values::scorer(self.model.as_ref()));
-        match self.lm.clone().filter(|_| self.propose == Propose::Lm) {
+        let base = match self.lm.clone().filter(|_| self.propose == Propose::Lm) {
             Some(lm) => self.instruction.iter().fold(Proposer::new(lm), Proposer::instruction).over(scorer),
             None => scorer,
+        };
+        if self.risk.is_none() && self.experience.is_none() {
+            return base;
         }
+        Arc::new(Layered { base, function: self.risk.clone(), experience: self.experience.clone() })
     }
 
     /// The thresholds that an agent acts with.

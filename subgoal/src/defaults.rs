@@ -16,6 +16,8 @@ pub const GPU_BATCH: usize = 256;
 pub const FALSE_ALARMS: f64 = 0.05;
 /// The episodes that thresholds are calibrated on.
 pub const CALIBRATION_EPISODES: usize = 48;
+/// The episodes that a trial plays first, to learn what a disturbance or an option of the loop does to `predicted`.
+pub const FORECAST_EPISODES: usize = 24;
 /// The share of random tries in a recording that no model guides.
 pub const EXPLORE: f64 = 0.5;
 /// The control steps in a second, for a replay's clock.
@@ -61,7 +63,18 @@ impl Config {
     /// an agent searches, judges or replans.
     pub(crate) fn for_calibration(&self) -> Self {
         let Self {
-            strategy, acting, model, scorer, policy, verifier, corrector, equip, threads, serial, ..
+            strategy,
+            acting,
+            model,
+            scorer,
+            risk,
+            policy,
+            verifier,
+            corrector,
+            equip,
+            threads,
+            serial,
+            ..
         } = self.clone();
         let acting = acting.for_calibration();
         Self {
@@ -69,6 +82,7 @@ impl Config {
             acting,
             model,
             scorer,
+            risk,
             policy,
             verifier,
             corrector,

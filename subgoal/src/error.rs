@@ -77,6 +77,13 @@ impl From<subgoal_engine::Error> for Error {
 
 impl From<subgoal_graph::SearchError> for Error {
     fn from(error: subgoal_graph::SearchError) -> Self {
+        let error = match error {
+            subgoal_graph::SearchError::Scorer(cause) => match cause.downcast() {
+                Ok(own) => return *own,
+                Err(cause) => subgoal_graph::SearchError::Scorer(cause),
+            },
+            other => other,
+        };
         subgoal_values::Error::from(error).into()
     }
 }

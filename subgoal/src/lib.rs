@@ -36,7 +36,10 @@ mod agent;
 mod choices;
 mod config;
 pub mod defaults;
+mod drift;
 mod error;
+mod experience;
+mod forecast;
 mod improve;
 mod machine;
 mod pages;
@@ -44,6 +47,7 @@ mod planner;
 mod plot;
 mod profile;
 mod results;
+mod risk;
 mod scenario;
 mod statistics;
 mod study;
@@ -53,6 +57,8 @@ pub use agent::{Agent, logged};
 pub use choices::{Choices, Intention, demonstrate};
 pub use config::{Config, Equip, Propose};
 pub use error::Error;
+pub use experience::Experience;
+pub use forecast::Forecaster;
 pub use improve::{Assignment, Improving, Player, Round};
 pub use machine::Machine;
 pub use pages::{Filmed, Recording, decision_page, dot, episode_page};
@@ -60,13 +66,14 @@ pub use planner::Planner;
 pub use plot::{Plot, Point, Scale, figure};
 pub use profile::{Profile, Profiling, Row};
 pub use results::{Outcome, Results};
+pub use risk::RiskFunction;
 pub use scenario::{Case, Mixture, Purpose, Scenario, SceneWorld, Split};
 pub use statistics::{Calibration, Difference, Rate, quantile};
 pub use study::Study;
 pub use trial::{Trial, record_demonstrations, record_numbered_demonstrations};
 
 pub use subgoal_engine::{
-    Answer, BoxError, Cancel, Domain, Limits, Options, Search, Status, Strategy, Width,
+    Answer, BoxError, Cancel, Domain, Limits, Options, Search, Status, Strategy, Survival, Width,
 };
 pub use subgoal_graph::{
     Background, Call, Change, Decision, Fact, Latest, Loading, Numbers, Object, Place, Sampler, Scene,
@@ -81,8 +88,8 @@ pub use subgoal_policies::{
 };
 pub use subgoal_values::language::Interpreter;
 pub use subgoal_values::{
-    Collecting, End, Episode, Model, PairJudge, Risk, Tournament, Training, collect, language, read_episodes,
-    train as train_value, write_episodes,
+    Collecting, End, Episode, Estimate, Model, PairJudge, Risk, Tournament, Training, collect, language,
+    read_episodes, train as train_value, write_episodes,
 };
 pub use {
     petgraph, subgoal_engine as engine, subgoal_graph as graph, subgoal_learn as learn,

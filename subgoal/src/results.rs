@@ -17,6 +17,9 @@ pub struct Outcome {
     pub ending: String,
     /// The first search's value, where that is meant as a probability.
     pub predicted: Option<f64>,
+    /// The subgoals of the first plan.
+    #[serde(default)]
+    pub planned: usize,
     /// The subgoals tried.
     pub subgoals: usize,
     /// The searches.
@@ -57,6 +60,14 @@ impl From<&Run> for Outcome {
             success: run.success,
             ending: ending_name(run.stop),
             predicted: Some(run.predicted).filter(|value| !value.is_nan()),
+            planned: trace
+                .events
+                .iter()
+                .find_map(|event| match &event.what {
+                    Happening::Planned { plan, .. } => Some(plan.len()),
+                    _ => None,
+                })
+                .unwrap_or(0),
             subgoals: trace
                 .events
                 .iter()

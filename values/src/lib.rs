@@ -30,6 +30,7 @@
 mod collect;
 mod episode;
 mod error;
+mod hazard;
 pub mod language;
 mod model;
 mod network;
@@ -39,7 +40,7 @@ mod train;
 pub use collect::{Collecting, collect};
 pub use episode::{End, Episode, Log, Step, read_episodes, write_episodes};
 pub use error::Error;
-pub use model::{Model, Network, scorer};
+pub use model::{Estimate, Model, Network, scorer};
 pub use subgoal_learn::{Device, Progress};
 pub use tournament::{PairJudge, Standings, Tournament};
-pub use train::{Report, Risk, Score, Training, train};
+pub use train::{Report, Risk, Score, SkillRisk, Training, train};

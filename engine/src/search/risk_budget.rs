@@ -66,7 +66,7 @@ impl<D: Domain> Search<D> {
             answer.cost = self.graph.is_priced(&self.domain, run.root).then_some(point.cost);
         }
         answer.value = answer.lower;
-        answer.calibrated |= answer.certified;
+        answer.calibrated |= !self.graph.basis.sampled;
         if answer.certified && answer.upper - answer.lower <= PROOF {
             answer.stop = Stop::Proved;
         }

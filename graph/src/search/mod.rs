@@ -406,6 +406,11 @@ impl SceneSearch {
         };
         search.carry(carried);
         let mut answer = search.run(&self.state, &mut guide, &limits.after(0, started))?;
+        if answer.interval.is_some() {
+            let states = [&self.state].into_iter().chain(search.predicted());
+            let steps: Vec<_> = states.zip(answer.plan.iter().copied()).collect();
+            self.scorer.posterior(&self.task, &steps).qualify(&mut answer);
+        }
         // Learned risk may come from an object that the network was not shown.
         answer.calibrated &= answer.certified || !self.task.is_focused();
         // With a ban on this scene alone, the answer is one of several that the caller chooses among.

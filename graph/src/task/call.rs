@@ -63,7 +63,8 @@ impl Serialize for Call {
 }
 
 impl Task {
-    pub(crate) fn named(&self, subgoal: SubgoalId) -> Call {
+    /// A subgoal by name.
+    pub fn named(&self, subgoal: SubgoalId) -> Call {
         Call { text: self.name(subgoal), control: self.control(subgoal).to_vec() }
     }
 

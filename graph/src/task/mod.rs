@@ -342,6 +342,15 @@ impl Task {
         self.subgoal(subgoal).effect.safety(&self.setting(state, subgoal), &self.relaxation.fatal)
     }
 
+    /// The probability that the skills give to a subgoal's ending the episode short of the goal, for any cause.
+    pub fn stated_loss(&self, state: &State, subgoal: SubgoalId) -> Result<f64, Error> {
+        let outcomes = self.successors(state, subgoal)?.into_iter();
+        Ok(outcomes
+            .filter(|it| matches!(self.status(&it.0), Status::Failed | Status::DeadEnd))
+            .map(|it| it.1)
+            .sum())
+    }
+
     /// What no policy can beat that starts with each of `subgoals`, as far as one step of looking ahead shows.
     pub(crate) fn bounds_after(&self, state: &State, subgoals: &[SubgoalId]) -> Result<Vec<f64>, Error> {
         let here = self.bound.at(state.bits(), state.numbers());
@@ -370,6 +379,11 @@ impl Task {
     /// How many objects there are, the domain's constants included.
     pub fn object_count(&self) -> usize {
         self.frame.in_focus
+    }
+
+    /// The name of an object.
+    pub fn object_name(&self, object: usize) -> &str {
+        self.frame.objects.name(object as u32)
     }
 
     /// All the types of an object, as places in the [`Signature`](crate::Signature).

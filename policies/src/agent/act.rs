@@ -81,7 +81,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         };
         episode.plan = plans.swap_remove(variant);
         if episode.trace.steps > step {
-            episode.journal.tries.push((episode.plan[0].subgoal.clone(), after));
+            episode.note_try(after, tried.is_idle);
         } else {
             *episode.journal.last_scene_mut() = after;
         }

@@ -18,6 +18,9 @@ pub struct Journal<Scene, Subgoal> {
     pub start: Scene,
     /// Each try that moved the robot, with the scene after it.
     pub tries: Vec<(Subgoal, Scene)>,
+    /// For each of those that changed the scene, and for the last, its place and the probability that its plan gave to
+    /// losing by it. A subgoal that no search chose has none.
+    pub risks: Vec<(usize, f64)>,
 }
 
 impl<Scene, Subgoal> Journal<Scene, Subgoal> {
@@ -79,6 +82,8 @@ pub(super) struct Episode<S: Planner> {
     pub ahead: Option<Ahead<S>>,
     /// Searches after the first.
     pub replans: usize,
+    /// Whether the last try changed nothing, though it is among the journal's risks.
+    pub was_idle: bool,
     /// Whether the scene has changed since the last search, and whether a random subgoal has been taken.
     pub has_moved: bool,
     pub has_explored: bool,
@@ -90,7 +95,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq>> Episode<S> {
             seed,
             rng: Pcg64Mcg::seed_from_u64(seed),
             trace: Trace::default(),
-            journal: Journal { start, tries: Vec::new() },
+            journal: Journal { start, tries: Vec::new(), risks: Vec::new() },
             plan: VecDeque::new(),
             value: 0.0,
             patience: Patience::new(),
@@ -98,9 +103,20 @@ impl<S: Planner<Subgoal: Clone + PartialEq>> Episode<S> {
             searching_until: 0,
             ahead: None,
             replans: 0,
+            was_idle: false,
             has_moved: false,
             has_explored: false,
         }
+    }
+
+    /// Adds a try at the plan's first subgoal to the journal.
+    pub fn note_try(&mut self, after: S::Scene, is_idle: bool) {
+        let (Step { subgoal, odds, source, .. }, Journal { tries, risks, .. }) =
+            (&self.plan[0], &mut self.journal);
+        risks.truncate(risks.len() - usize::from(self.was_idle));
+        risks.extend(source.map(|_| (tries.len(), odds.lost)));
+        self.was_idle = is_idle && source.is_some();
+        tries.push((subgoal.clone(), after));
     }
 
     pub fn scene(&self) -> &S::Scene {

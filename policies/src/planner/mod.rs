@@ -123,7 +123,7 @@ pub trait Planner {
         Ok(true)
     }
 
-    /// A plan of one random subgoal, for [`Acting::explore`](crate::Acting::explore). If it is empty, the agent keeps
+    /// A plan of one subgoal to learn from, for [`Acting::explore`](crate::Acting::explore). If it is empty, the agent keeps
     /// to its plan.
     fn explore(
         &mut self,

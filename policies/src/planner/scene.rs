@@ -196,17 +196,24 @@ impl Planner for ScenePlanner {
         bans: &Bans<Subgoal>,
         seed: u64,
     ) -> Result<Plan<Subgoal, Scene>, BoxError> {
+        let scorer = Arc::clone(&self.scorer);
         let search = self.search_at(scene)?;
         let (task, state) = (&**search.task(), search.state());
         let bans = bans.flat_map(|subgoal| task.applicable_named(state, &subgoal.call));
-        if !task.skills().has_controls() {
-            return Ok(
-                random_step(Without::new(task, bans, state.clone()), state, seed)?.named_from(task, state)?
-            );
-        }
         let mut subgoals = [task.applicable(state), task.draw_loosely(state, LOOSE_DRAWS, seed)?].concat();
         subgoals.retain(|subgoal| bans.at(true).all(|banned| banned != subgoal));
-        let chosen = subgoals.choose(&mut Pcg64Mcg::seed_from_u64(seed)).copied();
+        let steps: Vec<_> = subgoals.iter().map(|&subgoal| (state, subgoal)).collect();
+        // One model plays many episodes, so always taking the most telling subgoal would ask one question in all of them.
+        let weights: Vec<_> = subgoals.iter().zip(scorer.posterior(task, &steps).information()).collect();
+        let rng = &mut Pcg64Mcg::seed_from_u64(seed);
+        let chosen = match weights.choose_weighted(rng, |it| it.1.powi(2)) {
+            Ok(telling) => Some(*telling.0),
+            Err(_) if task.skills().has_controls() => subgoals.choose(rng).copied(),
+            Err(_) => {
+                let plan = random_step(Without::new(task, bans, state.clone()), state, seed)?;
+                return Ok(plan.named_from(task, state)?);
+            }
+        };
         let step = chosen.map(|it| task.meant_successor(state, it).map(|after| (it, after))).transpose()?;
         Ok(Plan::new(0.0, step.into_iter().collect()).named_from(task, state)?)
     }

@@ -112,8 +112,7 @@ impl Recording {
             ));
         }
         let (mut filmed, mut planner) = (Filmed::new(world)?, agent.planner(seed).keep_views(nodes));
-        let (run, journal) =
-            agent.around(&mut planner, agent.config().executor()?).run_with_journal(&mut filmed, seed)?;
+        let (run, journal) = agent.run_with(&mut planner, &mut filmed, seed)?;
         Ok((filmed.finish(run, planner.take_views(), steps_per_second), journal))
     }
 }

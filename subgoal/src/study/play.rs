@@ -15,7 +15,7 @@ use super::spec::{Spec, TaskSpec};
 use super::subject::{Stage, Subject};
 use super::variant::Method;
 use crate::results::ending_name;
-use crate::{Collecting, Config, Domain, Error, Outcome, SceneSearch, Status, Task, Trial};
+use crate::{Collecting, Config, Domain, Error, Forecaster, Outcome, SceneSearch, Status, Task, Trial};
 
 /// The settings of `config`, as the baselines take them.
 fn baseline(config: &Config) -> MeanBackups {
@@ -73,10 +73,18 @@ pub(super) fn cell(
                 trial = trial.by_rule();
             }
             let checks_plan = spec.tasks[cell.task].faithfulness == Some(true);
+            // A baseline's predictions are not the agent's, so it learns only from its own episodes.
+            let mut forecaster = if finder(method, &trial, 0).is_some() {
+                Forecaster::default()
+            } else {
+                trial.forecaster()?
+            };
             let play = |episode| {
                 let adapt =
                     |planner| finder(method, &trial, episode).into_iter().fold(planner, ScenePlanner::finder);
-                trial.outcome(episode, checks_plan, adapt)
+                let mut outcome = trial.outcome(&trial.case(episode), checks_plan, adapt)?;
+                forecaster.restate(&mut outcome);
+                Ok(outcome)
             };
             episodes.map(play).collect()
         }

@@ -9,12 +9,19 @@ use subgoal_learn::store::Format;
 use subgoal_policies::{Bans, Planner, ScenePlanner};
 
 use super::{LONGEST_PLAN, Trial};
-use crate::{Acting, Config, Error, Outcome, Results, Status, World, demonstrate, store};
+use crate::defaults::FORECAST_EPISODES;
+use crate::{
+    Acting, Case, Config, Error, Forecaster, Outcome, Purpose, Results, Status, World, demonstrate, store,
+};
 
 const FORMAT: Format = Format::new("evaluation", 1);
 
+/// The episodes that each thread plays between two reports.
+const WAVE: usize = 16;
+
 impl Trial {
-    /// Plays the first `episodes` test cases. `report` hears of each by its number as it ends.
+    /// Plays the first `episodes` test cases. `report` hears of each by its number, in order. Each prediction is
+    /// [restated](Forecaster) by how the episodes before it went.
     ///
     /// With a `folder`, each episode is stored at once, and those that it already has are not played again. A folder from
     /// other worlds, networks or settings is refused.
@@ -25,18 +32,25 @@ impl Trial {
         report: &(dyn Fn(usize, &Outcome) -> Result<(), Error> + Sync),
     ) -> Result<Results, Error> {
         folder.map(|folder| self.claim(folder)).transpose()?;
-        let outcomes = self.each(0..episodes, |episode| {
+        let play = |episode| {
             let file = folder.map(|folder| folder.join(format!("episode-{episode}.json")));
-            let outcome = match file.as_deref().map(store::read_json).transpose()?.flatten() {
-                Some(stored) => stored,
-                None => {
-                    let outcome = self.outcome(episode, false, |planner| planner)?;
-                    file.map(|file| store::write_json(&file, &outcome)).transpose()?;
-                    outcome
-                }
-            };
-            report(episode, &outcome).map(|()| outcome)
-        })?;
+            if let Some(stored) = file.as_deref().map(store::read_json).transpose()?.flatten() {
+                return Ok(stored);
+            }
+            let outcome = self.outcome(&self.case(episode), false, |planner| planner)?;
+            file.map(|file| store::write_json(&file, &outcome)).transpose()?;
+            Ok(outcome)
+        };
+        let (mut forecaster, mut outcomes) = (Forecaster::default(), Vec::new());
+        let wave =
+            if self.is_serial { 1 } else { WAVE * self.agent.threads.install(rayon::current_num_threads) };
+        while outcomes.len() < episodes {
+            for mut outcome in self.each(outcomes.len()..episodes.min(outcomes.len() + wave), play)? {
+                forecaster.restate(&mut outcome);
+                report(outcomes.len(), &outcome)?;
+                outcomes.push(outcome);
+            }
+        }
         Ok(Results { episodes: outcomes })
     }
 
@@ -67,31 +81,51 @@ impl Trial {
             .into_iter()
             .for_each(|map| map.retain(|name, value| defaults[name] != *value));
         settings["acting"] = config.acting.changed().into();
-        json!({
+        settings.as_object_mut().and_then(|map| map.remove("frozen"));
+        let mut key = json!({
             "worlds": [scenario.name(), scenario.version(), self.cases],
             "skills": self.agent.skills().fingerprint(),
             "networks": config.fingerprints(),
             "parts": {"planner": self.agent.has_own_planner(), "scorer": config.scorer.is_some(), "equip": config.equip.is_some()},
             "settings": settings,
             "thresholds": config.thresholds(),
-        })
+        });
+        let experience = self.agent.experience();
+        if config.risk.is_some() || !experience.drifts().is_empty() {
+            key["parts"]["risk"] = json!([config.risk.is_some(), format!("{:?}", experience.drifts())]);
+        }
+        key
     }
 
-    /// Plays a test episode with the agent's planner as `adapt` leaves it.
+    /// What restates its predictions. If its worlds are disturbed or its loop has other options than the default ones, that
+    /// has first learned from some episodes under the same conditions, which no test uses.
+    pub fn forecaster(&self) -> Result<Forecaster, Error> {
+        let is_usual = !self.cases.disturbed && self.config().acting.changed().is_empty();
+        let episodes = if is_usual || self.agent.has_own_planner() { 0 } else { FORECAST_EPISODES };
+        let case = |episode| Case { purpose: Purpose::Calibration, ..self.case(episode) };
+        let mut forecaster = Forecaster::default();
+        for mut outcome in
+            self.each(0..episodes, |episode| self.outcome(&case(episode), false, |planner| planner))?
+        {
+            forecaster.restate(&mut outcome);
+        }
+        Ok(forecaster)
+    }
+
+    /// Plays an episode with the agent's planner as `adapt` leaves it.
     pub(crate) fn outcome(
         &self,
-        episode: usize,
+        case: &Case,
         checks_plan: bool,
         adapt: impl FnOnce(ScenePlanner) -> ScenePlanner,
     ) -> Result<Outcome, Error> {
-        let (mut world, seed) = self.start(&self.case(episode))?;
+        let (mut world, seed) = self.start(case)?;
         let mut planner = adapt(self.agent.planner(seed));
-        let (run, journal) =
-            self.agent.around(&mut planner, self.config().executor()?).run_with_journal(&mut world, seed)?;
+        let (run, journal) = self.agent.run_with(&mut planner, &mut world, seed)?;
         Ok(Outcome {
             success: world.succeeded().map_err(Error::world)?.unwrap_or(run.success),
             difficulty: self.scenario.difficulty(&journal.start).map_err(Error::world)?,
-            plan_right: checks_plan.then(|| self.is_followed(episode, |_| planner)).transpose()?,
+            plan_right: checks_plan.then(|| self.is_followed(case.episode, |_| planner)).transpose()?,
             ..Outcome::from(&run)
         })
     }

@@ -35,14 +35,19 @@ impl Trial {
         Ok(Self::of(scenario, agent))
     }
 
-    /// The same for an agent as it is.
+    /// The same for an agent as it is. Its episodes do not depend on each other, so the agent learns nothing from them.
     pub fn of(scenario: Arc<dyn Scenario>, agent: Agent) -> Self {
-        Self { cases: Case::new(Purpose::Test, agent.config().seed, 0), scenario, agent, is_serial: false }
+        Self {
+            cases: Case::new(Purpose::Test, agent.config().seed, 0),
+            scenario,
+            agent: agent.frozen(),
+            is_serial: false,
+        }
     }
 
     /// The same trial with other settings.
     pub fn with(&self, change: impl FnOnce(&mut Config)) -> Result<Self, Error> {
-        Ok(Self { agent: self.agent.with(change)?, ..self.clone() })
+        Ok(Self { agent: self.agent.with(change)?.frozen(), ..self.clone() })
     }
 
     /// The seed of the worlds and the policy's draws. Default: the search's.

@@ -91,6 +91,10 @@ impl Scorer for Proposing {
         self.scorer.risk_rules()
     }
 
+    fn posterior(&self, task: &Task, steps: &[(&State, SubgoalId)]) -> subgoal_graph::Posterior {
+        self.scorer.posterior(task, steps)
+    }
+
     fn doubts(&self, task: &Task) -> Vec<String> {
         self.scorer.doubts(task)
     }

@@ -57,10 +57,7 @@ impl Prediction {
         self.value = self.value.powf(factor);
         for candidate in &mut self.candidates {
             candidate.value = candidate.value.powf(factor);
-            let [achieved, unchanged, failed] = candidate.survival;
-            let moved = achieved + failed;
-            let survives = (achieved / moved.max(f32::MIN_POSITIVE)).powf(factor);
-            candidate.survival = [moved * survives, unchanged, moved * (1.0 - survives)];
+            candidate.survival = candidate.survival.ending_well(candidate.survival.in_the_end().powf(factor));
         }
     }
 }

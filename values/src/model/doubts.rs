@@ -8,8 +8,14 @@ use crate::network::{Column, Table};
 const CONSEQUENCE: &str = "its values are guesses, and `calibrated` is false";
 
 impl Model {
+    /// The numbers that all states of `task` share.
+    pub(crate) fn table(&self, task: &Task) -> Table {
+        let relations = self.manifest().geometry.as_ref().map_or(&[][..], |geometry| &geometry.relations);
+        Table::new(task, &self.manifest().attributes, relations)
+    }
+
     fn start_table(&self, task: &Task) -> Table {
-        Table::new(task, &self.manifest().attributes, &[]).at(task, task.start())
+        self.table(task).at(task, task.start())
     }
 
     /// The columns that an object lacks, though all of its type had them in training. A model of format 1 knows no types,
@@ -30,19 +36,24 @@ impl Model {
         columns.filter(|&column| is_lacking(column)).map(|(_, column)| column).collect()
     }
 
+    /// The columns in which `table` has a number that is far from the training data.
+    pub(super) fn far_columns(&self, table: &Table) -> impl Iterator<Item = &Column> {
+        let columns = self.manifest().attributes.iter().zip(0..);
+        columns
+            .filter(|(column, place)| (0..table.objects()).any(|it| column.is_far(table.row(it)[*place])))
+            .map(|it| it.0)
+    }
+
     /// A line for each attribute that the start of `task` lacks, or has far from the training data.
     pub(super) fn doubt_lines(&self, task: &Task) -> Vec<String> {
         let lacks = |column: &Column| {
             format!("the model was trained with `{}`, which is missing here; {CONSEQUENCE}", column.attribute)
         };
         let mut lines: Vec<String> = self.lacking(task).into_iter().map(lacks).collect();
-        let table = self.start_table(task);
-        for (place, column) in self.manifest().attributes.iter().enumerate() {
-            if (0..table.objects()).any(|object| column.is_far(table.row(object)[place])) {
-                let name = &column.attribute;
-                lines
-                    .push(format!("a `{name}` is far from all that the model was trained on; {CONSEQUENCE}"));
-            }
+        for Column { attribute, .. } in self.far_columns(&self.start_table(task)) {
+            lines.push(format!(
+                "a `{attribute}` is far from all that the model was trained on; {CONSEQUENCE}"
+            ));
         }
         lines.dedup();
         lines

@@ -105,15 +105,6 @@ impl Model {
 
         let mut evaluations = Vec::with_capacity(leaves.len());
         for (at, mut prediction) in self.predict_from(&readings, candidates)?.into_iter().enumerate() {
-            if let Some(trees) = &self.manifest().rules {
-                let listed = shortlists[at].as_ref().map(|it| it.subgoals(&leaves[at]));
-                prediction.follow_rules(
-                    trees,
-                    task,
-                    &frames[at].0,
-                    listed.as_ref().unwrap_or(&leaves[at].subgoals),
-                );
-            }
             if let Some(factor) = self.manifest().calibration_scale {
                 prediction.scale_hazards(factor);
             }
@@ -123,7 +114,7 @@ impl Model {
             let drawn =
                 layout.controls > 0 && leaves[at].subgoals.iter().any(|&it| !task.control(it).is_empty());
             let mut evaluation = prediction.evaluation(self.learned_risk(), drawn);
-            evaluation.calibrated = !frames[at].1.is_far;
+            evaluation.calibrated = !frames[at].1.is_far && !self.manifest().only_ranks;
             evaluations.push(evaluation);
         }
         Ok((evaluations, encoding))

@@ -2,9 +2,9 @@
 
 mod calibration;
 mod doubts;
+mod estimate;
 mod evaluator;
 mod prediction;
-mod rules;
 mod sampler;
 mod shortlist;
 
@@ -15,21 +15,23 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use subgoal_engine::BoxError;
 use subgoal_graph::{
-    HeuristicScorer, LearnedSampler, RiskRule, Scorer, Signature, Skills, Task, TaskEvaluator,
+    HeuristicScorer, LearnedSampler, Posterior, RiskRule, Scorer, Signature, Skills, State, SubgoalId, Task,
+    TaskEvaluator,
 };
 use subgoal_learn::store::{self, Files, Format};
 use subgoal_learn::{Device, Weights};
 
+pub use estimate::Estimate;
 pub use evaluator::Network;
 pub(crate) use prediction::{Outlook, Prediction, TINY};
-pub(crate) use rules::{Tree, facts};
 
 use crate::Error;
+use crate::hazard::{Hazards, Tree};
 use crate::network::{Body, Column, Geometry, Layout, Size};
 use sampler::NetworkSampler;
 
 /// A model is saved in the earliest version that holds it.
-const FORMAT: Format = Format::new("value model", 3);
+const FORMAT: Format = Format::new("value model", 4);
 
 /// Bounds on the sizes that a manifest may claim.
 const MOST_SIZE: usize = 4096;
@@ -39,7 +41,7 @@ pub(crate) struct Manifest {
     pub domain: Signature,
     pub attributes: Vec<Column>,
     pub size: Size,
-    /// Whether the survival head was trained, and so applies on top of the task's own outcomes.
+    /// Whether it has a risk of its own, which applies on top of the task's outcomes.
     pub learned_risk: bool,
     /// A manifest with none is of format 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -47,14 +49,34 @@ pub(crate) struct Manifest {
     /// What calibration multiplies every hazard by.
     #[serde(default, rename = "caution", skip_serializing_if = "Option::is_none")]
     pub calibration_scale: Option<f32>,
-    /// A tree for each skill, which gives the learned risk in place of the survival head.
+    /// That risk. Before format 3, the network's survival head alone gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hazards: Option<Hazards>,
+    /// What format 3 has in their place.
+    #[serde(default, skip_serializing)]
     pub rules: Option<Vec<Tree>>,
+    /// What the hazards were learned from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+    /// Whether the network's values missed those of held-out states, so that a search must take them for scores.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_ranks: bool,
+}
+
+/// It tells a later training how much a model knows that its own log does not show.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Evidence {
+    /// The log's episodes, and a digest of them.
+    pub episodes: usize,
+    pub digest: u64,
+    /// Its tries, and those behind the model that it was trained on from.
+    pub logged: usize,
+    pub inherited: usize,
 }
 
 impl Manifest {
     pub fn layout(&self) -> Layout {
-        Layout::new(&self.domain, self.attributes.clone(), self.geometry.clone())
+        Layout::new(&self.domain, self.attributes.clone(), self.geometry.clone(), self.hazards.as_ref())
     }
 
     /// Says what is wrong with one that was read from a file, if anything is.
@@ -76,15 +98,12 @@ impl Manifest {
             Err("an attribute's deviation is not above 0, or a measure's unit is not".to_owned())
         } else if self.calibration_scale.is_some_and(|factor| !(factor > 0.0 && factor.is_finite())) {
             Err("`caution` is not a number above 0".to_owned())
-        } else if self.rules.as_ref().is_some_and(|trees| {
-            trees.len() != domain.skills.len()
-                || !trees
-                    .iter()
-                    .zip(&domain.skills)
-                    .all(|(tree, skill)| tree.fits(&domain.predicates, skill.1))
-        }) {
-            Err("`rules` must have a tree for each skill, about its arguments, with survivals that sum to 1"
-                .to_owned())
+        } else if self
+            .hazards
+            .as_ref()
+            .is_some_and(|it| self.geometry.is_none() || !it.fits(domain.skills.len()))
+        {
+            Err("each draw of `hazards` must have a rate for each skill, and rules on the inputs that are listed".to_owned())
         } else if self.geometry.is_some() && geometry.controls.len() != domain.skills.len() {
             Err("it must list the controls of each skill".to_owned())
         } else {
@@ -143,6 +162,11 @@ impl Model {
         &self.0.weights
     }
 
+    /// The share that the network has in the learned risk.
+    pub(crate) fn network_share(&self) -> f32 {
+        self.manifest().hazards.as_ref().map_or(1.0, |hazards| hazards.network_share)
+    }
+
     fn device(&self) -> &candle_core::Device {
         self.0.weights.device()
     }
@@ -164,16 +188,20 @@ impl Model {
 
     /// Opens a model whose files are already in memory.
     pub fn from_files(files: &Files, device: Device) -> Result<Self, Error> {
-        let (manifest, weights): (Manifest, _) = files.open(FORMAT, &device.open()?)?;
+        let (mut manifest, weights): (Manifest, _) = files.open(FORMAT, &device.open()?)?;
+        manifest.hazards = manifest.rules.take().map(|trees| Hazards::of_trees(&trees)).or(manifest.hazards);
         manifest.check().map_err(|cause| files.unusable(cause))?;
         Self::new(manifest, weights)
     }
 
     /// Writes the model into `folder`.
     pub fn save(&self, folder: &Path) -> Result<(), Error> {
-        let Manifest { geometry, rules, .. } = &self.0.manifest;
-        let format =
-            Format::new(FORMAT.name(), 1 + u32::from(geometry.is_some()) + u32::from(rules.is_some()));
+        let Manifest { geometry, hazards, .. } = &self.0.manifest;
+        let format = if hazards.is_some() {
+            FORMAT
+        } else {
+            Format::new(FORMAT.name(), 1 + u32::from(geometry.is_some()))
+        };
         Ok(store::save(folder, format, &self.0.manifest, &self.0.weights)?)
     }
 
@@ -248,7 +276,12 @@ impl Scorer for Model {
     }
 
     fn risk_rules(&self) -> Vec<RiskRule> {
-        self.0.manifest.rules.iter().flatten().zip(0..).flat_map(|(tree, skill)| tree.rules(skill)).collect()
+        let Manifest { hazards, domain, .. } = self.manifest();
+        hazards.as_ref().and_then(|it| it.risk_rules(domain)).unwrap_or_default()
+    }
+
+    fn posterior(&self, task: &Task, steps: &[(&State, SubgoalId)]) -> Posterior {
+        self.posterior_of(task, steps)
     }
 
     fn doubts(&self, task: &Task) -> Vec<String> {

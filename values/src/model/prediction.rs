@@ -35,7 +35,9 @@ pub(crate) struct CandidatePrediction {
     pub value: f32,
     /// Steps beyond the state's own.
     pub detour: f32,
-    pub survival: [f32; 3],
+    pub survival: Survival,
+    /// By the network alone.
+    pub own_survival: Survival,
 }
 
 impl Model {
@@ -72,6 +74,8 @@ impl Model {
         for &state in &candidates.owners {
             predictions[state as usize].candidates.push(CandidatePrediction::default());
         }
+        let all = predictions.iter_mut().flat_map(|prediction| &mut prediction.candidates);
+        all.zip(&candidates.survivals).for_each(|(candidate, &by_hazards)| candidate.survival = by_hazards);
         let candidates = CandidateBatch::new(candidates, self.layout(), self.device())?;
         let mut outputs = Vec::new();
         for reading in readings {
@@ -88,6 +92,15 @@ impl Model {
         }
         for prediction in &mut predictions {
             prediction.spread = (prediction.spread - prediction.value.powi(2)).max(0.0).sqrt();
+            for candidate in prediction.candidates.iter_mut().filter(|_| self.learned_risk()) {
+                let (share, by_hazards) = (self.network_share(), std::mem::take(&mut candidate.survival));
+                add_to(&mut candidate.survival, 1.0 - share, by_hazards);
+                add_to(&mut candidate.survival, share, candidate.own_survival);
+                if !self.is_format_1() {
+                    // The head gives the value of going on, so a candidate is never worth more than its survival.
+                    candidate.value *= candidate.survival.in_the_end();
+                }
+            }
         }
         Ok(predictions)
     }
@@ -108,26 +121,23 @@ impl Model {
         let priors = softmax(rows().map(|row| row[PRIOR]));
         let odds_against = (1.0 - own_value + TINY) / (own_value + TINY);
         for ((candidate, row), prior) in prediction.candidates.iter_mut().zip(rows()).zip(priors) {
-            let mut value = share / (1.0 + odds_against * (-row[ADVANTAGE]).min(60.0).exp());
             if self.learned_risk() {
                 let logits = [0, 1, 2].map(|fate| row[SURVIVAL + fate]);
                 let odds = logits.map(|logit| (logit - logits[0].max(logits[1]).max(logits[2])).exp());
-                let total: f32 = odds.iter().sum();
-                candidate
-                    .survival
-                    .iter_mut()
-                    .zip(odds)
-                    .for_each(|(part, odds)| *part += share * odds / total);
-                if !self.is_format_1() {
-                    // The head gives the value of going on, so a candidate is never worth more than its survival.
-                    value /= 1.0 + (logits[2] - logits[0]).min(60.0).exp();
-                }
+                let [achieved, unchanged, failed] = odds.map(|own| own / odds.iter().sum::<f32>());
+                add_to(&mut candidate.own_survival, share, Survival { achieved, unchanged, failed });
             }
             candidate.prior += share * prior;
-            candidate.value += value;
+            candidate.value += share / (1.0 + odds_against * (-row[ADVANTAGE]).min(60.0).exp());
             candidate.detour += share * row[DETOUR];
         }
     }
+}
+
+fn add_to(sum: &mut Survival, share: f32, part: Survival) {
+    sum.achieved += share * part.achieved;
+    sum.unchanged += share * part.unchanged;
+    sum.failed += share * part.failed;
 }
 
 pub(super) fn softmax(logits: impl Iterator<Item = f32> + Clone) -> Vec<f32> {
@@ -154,10 +164,7 @@ impl Prediction {
             .with_priors(self.column(|candidate| candidate.prior))
             .with_subgoal_values(self.column(|candidate| candidate.value / best * self.value))
             .with_subgoal_steps(self.column(|candidate| (self.steps + candidate.detour).max(1.0)));
-        evaluation.survival = learned_risk.then(|| {
-            let parts = self.candidates.iter().map(|candidate| candidate.survival);
-            parts.map(|[achieved, unchanged, failed]| Survival { achieved, unchanged, failed }).collect()
-        });
+        evaluation.survival = learned_risk.then(|| self.candidates.iter().map(|it| it.survival).collect());
         evaluation
     }
 }

@@ -78,7 +78,8 @@ impl Shortlist {
             prior: a.prior.min(b.prior),
             value: a.value.min(b.value),
             detour: a.detour.max(b.detour),
-            survival: if a.survival[2] > b.survival[2] { a.survival } else { b.survival },
+            survival: if a.survival.failed > b.survival.failed { a.survival } else { b.survival },
+            ..a
         };
         let worst = listed.iter().copied().reduce(worse).unwrap_or_default();
         let top = self.scores.iter().copied().fold(f32::MIN, f32::max);

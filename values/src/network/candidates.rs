@@ -1,7 +1,9 @@
 //! Subgoals as the heads read them: each one's own row, and the geometry that it would bring about.
 
+use subgoal_engine::Survival;
 use subgoal_graph::{Atom, State, SubgoalId, Task};
 
+use super::columns::Table;
 use super::features::Frame;
 use super::geometry::stretch;
 use super::layout::{CANDIDATE_PAIRS, Layout, PER_CONTROL};
@@ -22,6 +24,8 @@ pub(crate) struct Candidates {
     /// Those two objects, and the candidate.
     pub contact_ends: Vec<[u32; 2]>,
     pub contact_owners: Vec<u32>,
+    /// What the model's hazards make of each, if it has any.
+    pub survivals: Vec<Survival>,
     /// The objects and the states that these numbers count through.
     pub objects: usize,
     pub states: usize,
@@ -36,6 +40,7 @@ impl Candidates {
             all.rows.extend(&part.rows);
             all.arguments.extend(part.arguments.iter().map(|object| object + objects));
             all.owners.extend(part.owners.iter().map(|state| state + states));
+            all.survivals.extend(&part.survivals);
             all.contacts.extend(&part.contacts);
             all.contact_ends.extend(part.contact_ends.iter().map(|ends| ends.map(|end| end + objects)));
             all.contact_owners.extend(part.contact_owners.iter().map(|candidate| candidate + candidates));
@@ -91,7 +96,8 @@ impl Layout {
                 all.contact_owners.resize(all.contact_ends.len(), number);
             }
         }
-        Candidates { rows, ..all }
+        let survivals = self.hazards.as_ref().map(|it| it.survivals(task, state, &frame.table, subgoals));
+        Candidates { rows, survivals: survivals.unwrap_or_default(), ..all }
     }
 
     #[inline]
@@ -130,8 +136,7 @@ impl Layout {
         }
     }
 
-    /// Writes the new numbers of the object that a subgoal moves, and adds its contacts. That is the first argument whose
-    /// numbers change, or else any object whose do.
+    /// Writes the new numbers of the object that a subgoal moves, and adds its contacts.
     fn encode_move(
         &self,
         frame: &Frame,
@@ -141,16 +146,9 @@ impl Layout {
         all: &mut Candidates,
     ) {
         let table = &frame.table;
-        let changed = || changes.iter().filter(|it| it.0.arguments.len() == 1).map(|it| it.0.arguments[0]);
-        let argument = call.arguments.iter().copied().find(|&argument| changed().any(|it| it == argument));
-        let moved = argument.or(changed().next());
+        let moved = Table::moved(call, changes);
         let object = moved.or(call.arguments.first().copied()).unwrap_or(0);
-        let mut numbers = table.row(object).to_vec();
-        for &(atom, number) in
-            changes.iter().filter(|it| it.0.arguments.is_empty() || it.0.arguments == [object])
-        {
-            table.place(atom).into_iter().for_each(|place| numbers[place] = number);
-        }
+        let numbers = table.row_after(object, changes);
 
         let out = &mut row[self.candidate_controls + PER_CONTROL * self.controls..];
         let (standardised, measures) = out.split_at_mut(self.columns.len());

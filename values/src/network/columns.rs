@@ -30,6 +30,11 @@ impl Column {
         Self { attribute, index, mean: 0.0, deviation: 1.0, familiar: None, carriers: Vec::new() }
     }
 
+    /// Whether it is a function of no object.
+    pub fn is_shared(&self) -> bool {
+        self.attribute.starts_with('(')
+    }
+
     pub fn standardised(&self, number: f64) -> f32 {
         ((number - self.mean) / self.deviation).clamp(-WILDEST, WILDEST) as f32
     }
@@ -115,6 +120,26 @@ impl Table {
 
     pub fn row(&self, object: u32) -> &[f64] {
         &self.cells[object as usize * self.width..][..self.width]
+    }
+
+    /// The object that a subgoal with these `changes` moves: the first argument whose numbers change, or else any whose do.
+    pub fn moved(call: Atom, changes: &[(Atom, f64)]) -> Option<u32> {
+        let changed = || changes.iter().filter(|it| it.0.arguments.len() == 1).map(|it| it.0.arguments[0]);
+        call.arguments
+            .iter()
+            .copied()
+            .find(|&argument| changed().any(|it| it == argument))
+            .or(changed().next())
+    }
+
+    pub fn row_after(&self, object: u32, changes: &[(Atom, f64)]) -> Vec<f64> {
+        let mut numbers = self.row(object).to_vec();
+        for &(atom, number) in
+            changes.iter().filter(|it| it.0.arguments.is_empty() || it.0.arguments == [object])
+        {
+            self.place(atom).into_iter().for_each(|place| numbers[place] = number);
+        }
+        numbers
     }
 
     /// Every value of a function of two objects, in rising order.

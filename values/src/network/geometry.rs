@@ -44,7 +44,7 @@ pub(crate) fn stretch(number: f64, unit: f64) -> f32 {
 }
 
 /// A measure of the numbers in a column of the first row or, if true, of the other.
-type OnRows = Measure<(usize, bool)>;
+pub(crate) type OnRows = Measure<(usize, bool)>;
 
 /// A [`Geometry`] with its names resolved to columns.
 #[derive(Clone, Debug, Default)]
@@ -57,7 +57,7 @@ pub(crate) struct Ruler {
     unit: f64,
 }
 
-fn evaluate(measure: &OnRows, rows: [&[f64]; 2]) -> f64 {
+pub(crate) fn evaluate(measure: &OnRows, rows: [&[f64]; 2]) -> f64 {
     measure.evaluate(&|&(column, of_other)| rows[usize::from(of_other)][column])
 }
 

@@ -1,9 +1,12 @@
 //! The meaning of every input column. It follows from a model's manifest alone.
 
+use std::sync::Arc;
+
 use subgoal_graph::Signature;
 
 use super::columns::Column;
 use super::geometry::{Geometry, Ruler};
+use crate::hazard::{HazardModel, Hazards};
 
 /// Only this many of a fact's or a subgoal's arguments are related to each other, pair by pair.
 pub(super) const PAIRED: usize = 4;
@@ -43,10 +46,16 @@ pub(crate) struct Layout {
     /// The most parameters of any skill, and the most controls.
     pub arguments: usize,
     pub controls: usize,
+    pub hazards: Option<Arc<HazardModel>>,
 }
 
 impl Layout {
-    pub fn new(signature: &Signature, columns: Vec<Column>, geometry: Option<Geometry>) -> Self {
+    pub fn new(
+        signature: &Signature,
+        columns: Vec<Column>,
+        geometry: Option<Geometry>,
+        hazards: Option<&Hazards>,
+    ) -> Self {
         let ruler = geometry.as_ref().map_or_else(Ruler::default, |geometry| Ruler::new(geometry, &columns));
         let controls = geometry.iter().flat_map(|it| &it.controls).map(Vec::len).max().unwrap_or(0);
         let relations = geometry.as_ref().map_or(0, |geometry| geometry.relations.len());
@@ -78,6 +87,9 @@ impl Layout {
             object_width: object + signature.types.len() + ruler.own_width(),
             pair_width,
             candidate_width: candidate_controls + PER_CONTROL * controls + moved,
+            hazards: hazards
+                .zip(geometry.as_ref())
+                .map(|(it, geometry)| Arc::new(HazardModel::new(it, &columns, geometry))),
             arguments,
             controls,
             columns,

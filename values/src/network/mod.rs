@@ -22,7 +22,7 @@ pub(crate) use batch::{CandidateBatch, StateBatch};
 pub(crate) use candidates::Candidates;
 pub(crate) use columns::{Column, Table, column_of};
 pub(crate) use features::{Frame, States};
-pub(crate) use geometry::{BOX, Geometry, Ruler, on_rows};
+pub(crate) use geometry::{BOX, Geometry, OnRows, Ruler, evaluate, on_rows};
 pub(crate) use heads::{ADVANTAGE, CANDIDATE_OUTPUTS, DETOUR, PRIOR, SHIFT, SURVIVAL, Terms};
 use heads::{CandidateHead, StateHeads, TermHead};
 pub(crate) use layout::Layout;

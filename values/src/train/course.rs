@@ -10,11 +10,11 @@ use subgoal_graph::Skills;
 
 use super::expert_iteration::{Lessons, self_play};
 use super::fit::{Fit, Set, Stage};
+use super::hazards::Learned;
 use super::label::label;
 use super::logged::Logged;
 use super::replay::Replay;
-use super::rules::better_rules;
-use super::targets::{Targets, impose, lean, remind, targets};
+use super::targets::{Targets, lean, remind, targets};
 use crate::model::Prediction;
 use crate::{Error, Progress};
 
@@ -35,6 +35,8 @@ pub(super) struct Course<'a> {
     pub logged: Logged,
     /// What the model that is trained on said of each node.
     pub earlier: Option<Vec<Prediction>>,
+    /// The hazards, if the risk is learned.
+    pub learned: Option<Learned>,
     pub expectile: f32,
     pub strategy: Option<Strategy>,
     pub progress: &'a (dyn Fn(Progress) + Sync),
@@ -56,44 +58,40 @@ impl Course<'_> {
     /// Fits the log as it stands.
     pub fn learn_log(&mut self, name: &'static str, steps: usize) -> Result<(), Error> {
         self.logged.prefer(&self.replay, &self.fit.layout);
-        let rules = self.fit.manifest.rules.clone();
         let peak_rate = if self.earlier.is_some() { TRAINED_RATE } else { FRESH_RATE };
         self.fit.run(Stage { name, round: 0, steps, peak_rate, progress: self.progress }, |latest| {
-            let predictions = latest.map(|model| self.logged.predict(model, &self.replay)).transpose()?;
-            let mut targets =
+            let predictions = latest.map(|model| self.logged.predict(model)).transpose()?;
+            let targets =
                 logged_targets(&self.replay, predictions.as_deref(), self.earlier.as_deref(), self.expectile);
-            rules.iter().for_each(|trees| impose(&mut targets, &self.replay, trees));
             Ok(vec![self.logged.set(targets)])
         })
     }
 
+    /// Gives the network the share in the risk that it has earned on held-out tries, if it is on trial.
+    pub fn judge_network(&mut self) -> Result<(), Error> {
+        // An expectile is no rate, and is not meant to pass.
+        if let Some(learned) =
+            self.learned.as_ref().filter(|_| self.fit.learns_survival && self.expectile == 0.5)
+        {
+            let predictions = self.logged.predict(&self.fit.model()?)?;
+            self.fit.share_risk(learned.earned_share(&self.logged.held_out, &predictions));
+        }
+        Ok(())
+    }
+
     /// For skills with no controls: bounds the logged states by search, and fits those bounds.
-    pub fn learn_by_bounds(
-        &mut self,
-        learned_risk: bool,
-        mut steps: usize,
-        budget: u64,
-        seed: u64,
-    ) -> Result<(), Error> {
-        let mut survival = None;
-        if learned_risk {
-            // A log that follows a network lacks the failures which that avoids, and an expectile is no rate.
-            let has_rules = self.fit.manifest.rules.take().is_some();
-            let may_have_rules = (self.earlier.is_none() || has_rules) && self.expectile == 0.5;
-            self.learn_log("learning the risk", steps / 2)?;
-            if may_have_rules {
-                let predictions = self.logged.predict(&self.fit.model()?, &self.replay)?;
-                let skills = self.fit.manifest.domain.skills.len();
-                self.fit.manifest.rules = better_rules(&self.replay, &self.logged, skills, &predictions);
-            }
-            survival = Some(self.fit.model()?);
-            if self.fit.manifest.rules.is_some() && self.earlier.is_none() {
-                self.fit.start_afresh(seed)?;
-            } else {
+    pub fn learn_by_bounds(&mut self, mut steps: usize, budget: u64, seed: u64) -> Result<(), Error> {
+        if self.fit.learns_survival {
+            self.learn_log("trying the network", steps / 2)?;
+            self.judge_network()?;
+            if self.fit.learns_survival || self.earlier.is_some() {
                 steps -= steps / 2;
+            } else {
+                self.fit.start_afresh(seed)?;
             }
         }
-        label(&mut self.replay, survival.as_ref(), budget, self.progress)?;
+        let risk = self.learned.as_ref().map(|_| self.fit.model()).transpose()?;
+        label(&mut self.replay, risk.as_ref(), budget, self.progress)?;
         self.learn_log("training", steps)
     }
 
@@ -106,7 +104,8 @@ impl Course<'_> {
         budget: u64,
     ) -> Result<(), Error> {
         if self.earlier.is_none() {
-            self.learn_log("learning the risk", steps / 3)?;
+            self.learn_log("learning the log", steps / 3)?;
+            self.judge_network()?;
             steps -= steps / 3;
         }
         self.logged.prefer_nothing();
@@ -135,13 +134,14 @@ impl Course<'_> {
                 &mut fit.rng,
                 *progress,
             )?);
+            let learns_survival = fit.learns_survival;
             let steps = steps * (round + 1) / ROUNDS - steps * round / ROUNDS;
             fit.run(
                 Stage { name: "training", round, steps, peak_rate: TRAINED_RATE, progress: *progress },
                 |_| {
                     let played: Set =
                         rounds.iter().flatten().map(|(lesson, targets)| (lesson, targets.clone())).collect();
-                    let needs_log = model.learned_risk() || played.is_empty();
+                    let needs_log = learns_survival || played.is_empty();
                     Ok(vec![played, if needs_log { logged.set(risks.clone()) } else { Vec::new() }])
                 },
             )?;

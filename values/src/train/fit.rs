@@ -49,6 +49,8 @@ pub(super) struct Fit {
     checkpoints: Option<Checkpoints>,
     /// Whether its weights have learned anything yet.
     pub is_trained: bool,
+    /// Whether the survival head is taught, beside the hazards.
+    pub learns_survival: bool,
 }
 
 impl Fit {
@@ -60,7 +62,16 @@ impl Fit {
     ) -> Result<Self, Error> {
         let layout = manifest.layout();
         let body = Body::new(&mut weights, &layout, manifest.size)?;
-        Ok(Self { manifest, layout, weights, body, rng, checkpoints, is_trained: false })
+        Ok(Self {
+            manifest,
+            layout,
+            weights,
+            body,
+            rng,
+            checkpoints,
+            is_trained: false,
+            learns_survival: false,
+        })
     }
 
     /// Forgets all that the network has learned.
@@ -69,6 +80,12 @@ impl Fit {
         self.body = Body::new(&mut self.weights, &self.layout, self.manifest.size)?;
         self.is_trained = false;
         Ok(())
+    }
+
+    /// Sets the network's share in the learned risk. With none, its survival head learns no more.
+    pub fn share_risk(&mut self, share: f32) {
+        self.manifest.hazards.iter_mut().for_each(|hazards| hazards.network_share = share);
+        self.learns_survival = share > 0.0;
     }
 
     /// The model as it is now.
@@ -114,8 +131,10 @@ impl Fit {
         let (lessons, targets): (Vec<&Lesson>, Vec<&Targets>) = part.iter().map(|it| (it.0, &it.1)).unzip();
         let (layout, device) = (&self.layout, self.weights.device());
         let states = StateBatch::new(States::joined(lessons.iter().map(|it| &it.states)), layout, device)?;
-        let candidates =
-            CandidateBatch::new(Candidates::joined(lessons.iter().map(|it| &it.candidates)), layout, device)?;
+        let mut candidates = Candidates::joined(lessons.iter().map(|it| &it.candidates));
+        let known = Some(std::mem::take(&mut candidates.survivals))
+            .filter(|it| !it.is_empty() && !self.learns_survival);
+        let candidates = CandidateBatch::new(candidates, layout, device)?;
         let reading = self.body.read(&states)?;
         let digests: Vec<u64> = lessons.iter().map(|lesson| lesson.digest).collect();
         let mut total = loss::loss(
@@ -124,6 +143,7 @@ impl Fit {
             &targets,
             &digests,
             self.manifest.learned_risk,
+            known.as_deref(),
         )?;
         if let Some(first_stage) = first_stage::loss(&reading, &lessons, layout)? {
             total = (total + (first_stage * FIRST_STAGE_WEIGHT)?)?;

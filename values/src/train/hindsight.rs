@@ -1,6 +1,6 @@
 //! What an episode of expert iteration teaches, read from its last decision back to its first.
 
-use subgoal_engine::{Answer, Candidate, Domain, Status, Strategy};
+use subgoal_engine::{Answer, Candidate, Domain, Status, Strategy, Survival};
 use subgoal_graph::{State, SubgoalId, Task};
 
 use super::expert_iteration::{Decision, Lessons, WIDTH};
@@ -21,7 +21,7 @@ const REFUSED_DETOUR: f32 = 2.0;
 
 /// The chance that a candidate is achieved before it fails.
 fn survival(candidate: &Candidate<SubgoalId>) -> f32 {
-    candidate.survival.map_or(1.0, |it| it.achieved / (it.achieved + it.failed).max(f32::MIN_POSITIVE))
+    candidate.survival.map_or(1.0, Survival::in_the_end)
 }
 
 /// The model's view of one task.

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use subgoal_engine::{Answer, Evaluator, Limits, Options, Search};
-use subgoal_graph::{State, SubgoalId, Task};
+use subgoal_engine::{Answer, Evaluation, Evaluator, Leaf, Limits, Options, Search};
+use subgoal_graph::{Heuristic, State, SubgoalId, Task, TaskEvaluator};
 
 use super::replay::{Known, Node, Replay};
 use crate::{Error, Model, Progress, scorer};
@@ -31,7 +31,7 @@ pub(super) fn label(
     by_task.into_par_iter().zip(&replay.tasks).with_max_len(1).try_for_each(|(mut nodes, task)| {
         let mut labeller = Labeller {
             search: Search::new(&**task, Options::default().keep_unreachable(true))?,
-            evaluator: scorer(model).evaluator(Arc::clone(task)).map_err(Error::from_evaluator)?,
+            evaluator: evaluator(task, model)?,
             left: budget * nodes.len() as u64 / total.max(1) as u64,
             states: FxHashMap::default(),
         };
@@ -46,9 +46,26 @@ pub(super) fn label(
     })
 }
 
+/// Where the hazards give all the risk, the network has nothing to add yet, and the heuristic guides the search.
+fn evaluator(task: &Arc<Task>, model: Option<&Model>) -> Result<TaskEvaluator, Error> {
+    let Some(model) = model.filter(|model| model.network_share() == 0.0).cloned() else {
+        return scorer(model).evaluator(Arc::clone(task)).map_err(Error::from_evaluator);
+    };
+    let (task, mut heuristic, common) =
+        (Arc::clone(task), Heuristic::new(Arc::clone(task)), model.table(task));
+    Ok(Box::new(move |leaves: &[Leaf<State, SubgoalId>]| {
+        let with_risk = |(evaluation, Leaf { state, subgoals, .. }): (Evaluation, &Leaf<_, _>)| {
+            let hazards = model.layout().hazards.iter();
+            let risks = hazards.flat_map(|it| it.survivals(&task, state, &common.at(&task, state), subgoals));
+            Ok(evaluation.with_further_risk(subgoals.len(), risks.collect())?)
+        };
+        heuristic.evaluate(leaves)?.into_iter().zip(leaves).map(with_risk).collect()
+    }))
+}
+
 struct Labeller<'a> {
     search: Search<&'a Task>,
-    evaluator: Box<dyn Evaluator<State, SubgoalId>>,
+    evaluator: TaskEvaluator,
     left: u64,
     states: FxHashMap<State, Known>,
 }

@@ -96,7 +96,7 @@ impl Logged {
     }
 
     /// The model's opinion of every node. One with no subgoal is worth nothing.
-    pub fn predict(&self, model: &Model, replay: &Replay) -> Result<Vec<Prediction>, Error> {
+    pub fn predict(&self, model: &Model) -> Result<Vec<Prediction>, Error> {
         let objects =
             self.lessons.iter().map(|it| it.states.owners.len()).sum::<usize>() / self.lessons.len();
         let predict = |piece: &[Lesson]| {
@@ -111,12 +111,6 @@ impl Logged {
             .par_chunks((PIECE_OBJECTS / objects).max(1))
             .map(predict)
             .collect::<Result<_, _>>()?;
-        let mut predictions: Vec<Prediction> = pieces.into_iter().flatten().collect();
-        if let Some(trees) = &model.manifest().rules {
-            for (prediction, node) in predictions.iter_mut().zip(&replay.nodes) {
-                prediction.follow_rules(trees, &replay.tasks[node.task], &node.state, &node.subgoals);
-            }
-        }
-        Ok(predictions)
+        Ok(pieces.into_iter().flatten().collect())
     }
 }

@@ -2,6 +2,7 @@
 //! answer is the true rate.
 
 use candle_core::{Result, Tensor};
+use subgoal_engine::Survival;
 use subgoal_learn::{Part, Pattern, Sparse, softplus, upload};
 
 use super::targets::{CandidateTargets, Targets};
@@ -32,14 +33,16 @@ fn attention(digest: u64, head: usize) -> f32 {
 }
 
 /// The sum over the states. `states` and `outputs` are the heads' for them and their candidates, and each of `digests`
-/// tells a state from the others.
+/// tells a state from the others. The survival head is left out where `known` has each candidate's survival.
 pub(super) fn loss(
     states: &Tensor,
     outputs: &Tensor,
     targets: &[&Targets],
     digests: &[u64],
     learned_risk: bool,
+    known: Option<&[Survival]>,
 ) -> Result<Tensor> {
+    let learned_risk = learned_risk && known.is_none();
     let heads = states.dim(1)? / 2;
     // A state's candidates count as much together as the state does, times how often the log tried each.
     let share = |state: &Targets| {
@@ -105,6 +108,9 @@ pub(super) fn loss(
     let mut hazard = softplus(&(output(ADVANTAGE)? + to_candidates.multiply(&state_logit)?)?.neg()?)?;
     if learned_risk {
         hazard = (hazard + softplus(&(output(SURVIVAL + 2)? - output(SURVIVAL)?)?.detach())?)?;
+    } else if let Some(known) = known {
+        let own = known.iter().map(|it| -it.in_the_end().max(TINY).ln()).collect();
+        hazard = (hazard + Tensor::from_vec(own, (known.len(), 1), outputs.device())?)?;
     }
     total = (total + weighted(cross_entropy(&hazard, &returns)?, return_weights)?)?;
 

@@ -1,10 +1,12 @@
-//! Training: replay the episodes, search from their states, and fit the network.
+//! Training: replay the episodes, learn their hazards, search from their states, and fit the network.
 
 mod course;
 mod expert_iteration;
 mod first_stage;
 mod fit;
+mod hazards;
 mod hindsight;
+mod inherit;
 mod label;
 mod lesson;
 mod logged;
@@ -12,7 +14,6 @@ mod loss;
 mod practice;
 mod replay;
 mod report;
-mod rules;
 mod scales;
 mod targets;
 
@@ -24,6 +25,7 @@ use subgoal_engine::Strategy;
 use subgoal_graph::Skills;
 use subgoal_learn::{Checkpoints, Weights};
 
+pub use hazards::SkillRisk;
 pub use report::{Report, Score};
 
 use crate::model::Manifest;
@@ -43,6 +45,12 @@ const SIZE_WITH_CONTROLS: Size = Size { rounds: 3, ..SIZE };
 const FEW_STATES: usize = 2000;
 const SIZE_FOR_FEW_STATES: Size = Size { width: 32, ..SIZE };
 
+/// With fewer failures than this, too few are held out to show that the network knows more of the risk than the hazards do.
+const FAILURES_TO_TRY_THE_NETWORK: f32 = 800.0;
+
+/// Under learned risk, the network's values count as probabilities if they err by no more on held-out states.
+const MOST_VALUE_ERROR: f64 = 0.03;
+
 /// Where the probabilities of outcomes come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -54,7 +62,7 @@ pub enum Risk {
     Auto,
     /// The skills state all the risk.
     Stated,
-    /// The network learns each subgoal's survival, on top of what the skills state.
+    /// The model learns each subgoal's survival, on top of what the skills state.
     Learned,
 }
 
@@ -176,12 +184,14 @@ pub fn train(
 
     // A model of stated risk is blind to the attributes that any further risk may depend on.
     let from = from.filter(|model| model.learned_risk() || !learned_risk);
-    let (manifest, weights) = match from {
+    let (mut manifest, weights) = match from {
         Some(model) => (
             Manifest {
                 learned_risk,
                 calibration_scale: None,
-                rules: model.manifest().rules.clone().filter(|_| learned_risk),
+                hazards: None,
+                evidence: None,
+                only_ranks: false,
                 ..model.manifest().clone()
             },
             model.weights().thawed(&device)?,
@@ -191,10 +201,26 @@ pub fn train(
     let job = (skills.fingerprint(), episodes, training.seed, budget, learned_risk, training.expectile);
     let checkpoints =
         training.checkpoints.as_ref().map(|folder| Checkpoints::new(folder, &job)).transpose()?;
+    let predict = |model: &Model| Logged::new(&replay, model.layout(), &mut rng.clone()).predict(model);
+    let earlier = from.map(predict).transpose()?;
+    let (mut learned, mut failures) = (None, 0.0);
+    if learned_risk {
+        let mut tries = hazards::logged_tries(&replay);
+        failures = tries.iter().filter(|it| it.outcome == hazards::Outcome::Failed).map(|it| it.weight).sum();
+        let evidence =
+            inherit::evidence(episodes, tries.iter().map(|it| it.weight).sum::<f32>() as usize, from);
+        if let Some(earlier) = &earlier {
+            tries.extend(inherit::made_up_tries(&replay, &tries, earlier, evidence.inherited, &mut rng));
+        }
+        let found = learned.insert(hazards::learn(&replay, &manifest, tries, &mut rng, progress));
+        found.hazards.is_calibrated &= training.expectile == 0.5;
+        (manifest.hazards, manifest.evidence) = (Some(found.hazards.clone()), Some(evidence));
+    }
     let mut fit = Fit::new(manifest, weights, rng, checkpoints)?;
     fit.is_trained = from.is_some();
+    fit.share_risk(f32::from(training.expectile != 0.5));
+    fit.learns_survival |= failures >= FAILURES_TO_TRY_THE_NETWORK;
     let logged = Logged::new(&replay, &fit.layout, &mut fit.rng);
-    let earlier = from.map(|model| logged.predict(model, &replay)).transpose()?;
 
     // Stated risk gives targets with no luck in them, so a small log bears more steps.
     let fewest_steps = if learned_risk { 500 } else { 1000 };
@@ -204,6 +230,7 @@ pub fn train(
         replay,
         logged,
         earlier,
+        learned,
         expectile: training.expectile,
         strategy: training.strategy,
         progress,
@@ -213,15 +240,26 @@ pub fn train(
     } else if skills.has_controls() {
         course.learn_by_expert_iteration(skills, steps, budget)?;
     } else {
-        course.learn_by_bounds(learned_risk, steps, budget, training.seed)?;
+        course.learn_by_bounds(steps, budget, training.seed)?;
     }
-    let (model, Course { replay, logged, .. }) = (course.fit.model()?, course);
-    let report = Report::new(episodes, &replay, learned_risk).scored(
-        &replay,
-        &logged.held_out,
-        &logged.predict(&model, &replay)?,
-    );
-    Ok((model, report))
+    course.judge_network()?;
+    let Course { mut fit, replay, logged, learned, .. } = course;
+    let (predictions, held_out) = (logged.predict(&fit.model()?)?, &logged.held_out);
+    let mut report = Report::new(episodes, &replay, learned_risk).scored(&replay, held_out, &predictions);
+    if let Some((learned, hazards)) = learned.zip(fit.manifest.hazards.as_ref()) {
+        report.network_share = hazards.network_share;
+        report.failure = learned.score(hazards.network_share, held_out, &predictions);
+        report.calibrated = Some(hazards.is_calibrated);
+        report.skills = learned.skills;
+        // Among drawn subgoals no value is settled, and the search itself doubts what is guessed.
+        let error = report::value_score(&replay, held_out, &predictions).map(|score| score.error);
+        if std::env::var("TELL").is_ok() {
+            eprintln!("value error {error:?}");
+        }
+        fit.manifest.only_ranks =
+            !skills.has_controls() && error.is_none_or(|error| error > MOST_VALUE_ERROR);
+    }
+    Ok((fit.model()?, report))
 }
 
 fn usual_budget(skills: &Skills, learned_risk: bool, states: usize) -> u64 {
@@ -250,6 +288,9 @@ fn fresh_manifest(skills: &Skills, replay: &Replay, learned_risk: bool) -> Resul
         learned_risk,
         geometry: Some(geometry),
         calibration_scale: None,
+        hazards: None,
         rules: None,
+        evidence: None,
+        only_ranks: false,
     })
 }

@@ -42,6 +42,10 @@ pub(super) struct Move {
     /// The probability that the skills give to losing by this move.
     pub stated_loss: f32,
     pub next: Next,
+    /// The place of its episode in the log.
+    pub episode: usize,
+    /// A try that is seen both as it was and as a search would imagine it counts a half each time.
+    pub weight: f32,
 }
 
 /// What the value of a state or subgoal is known to lie within, and its steps if it is known exactly.
@@ -95,15 +99,15 @@ pub(super) struct Replay {
 impl Replay {
     pub fn new(skills: &Skills, episodes: &[Episode], keep_all_facts: bool) -> Result<Self, Error> {
         let (mut replay, loading) = (Self::default(), Loading::default().keep_all_facts(keep_all_facts));
-        for episode in episodes {
-            replay.add_episode(skills, episode, &loading)?;
+        for (number, episode) in episodes.iter().enumerate() {
+            replay.add_episode(skills, episode, number, &loading)?;
         }
         Ok(Self { logged_nodes: replay.nodes.len(), ..replay })
     }
 
     /// Adds episodes that training has made up, where the risk is stated.
     pub fn add_practice(&mut self, skills: &Skills, episodes: &[Episode]) -> Result<(), Error> {
-        episodes.iter().try_for_each(|episode| self.add_episode(skills, episode, &Loading::default()))
+        episodes.iter().try_for_each(|episode| self.add_episode(skills, episode, 0, &Loading::default()))
     }
 
     /// The task and state of `scene`. Logs repeat their scenes, so the last task is tried first.
@@ -178,7 +182,13 @@ impl Replay {
         node.subgoals.iter().position(|&known| known == subgoal)
     }
 
-    fn add_episode(&mut self, skills: &Skills, episode: &Episode, loading: &Loading) -> Result<(), Error> {
+    fn add_episode(
+        &mut self,
+        skills: &Skills,
+        episode: &Episode,
+        serial: usize,
+        loading: &Loading,
+    ) -> Result<(), Error> {
         let invalid = |cause: String| {
             Error::from(subgoal_graph::Error::Invalid { place: episode.place.clone(), cause })
         };
@@ -235,7 +245,7 @@ impl Replay {
             let mut to_outcomes = outcomes.iter().filter_map(|(outcome, _)| distance(outcome));
             let stated = to_outcomes.any(|own| to_unchanged.is_none_or(|other| own <= other));
             let unchanged = to_unchanged.is_some();
-            let facts_before = (task != first && !before.has_numbers()).then(|| before.facts(&state));
+            let left = (task != first && !skills.has_controls()).then(|| state.clone());
             (task, state) = match (scene, seen) {
                 (None, Some(seen)) => (task, seen),
                 (scene, _) => {
@@ -264,20 +274,16 @@ impl Replay {
                 Some(End::Failure | End::DeadEnd) => Next::Lost,
                 _ => self.add_state(task, &state),
             };
-            moves.push(Move { node, candidate, fate, stated_loss, next });
-
             // The search imagines later states with the first scene's attributes, so learn those too.
-            if let Some(facts) = facts_before.filter(|_| imagining) {
-                let twin = self.imagine(first, &facts, &step.subgoal, episode);
+            let twin = left.filter(|_| imagining).and_then(|left| {
+                let twin = self.imagine(first, &before, &left, &step.subgoal, episode);
                 imagining = twin.is_some();
-                imagined.extend(twin.map(|(node, candidate)| Move {
-                    node,
-                    candidate,
-                    fate,
-                    stated_loss,
-                    next,
-                }));
-            }
+                twin
+            });
+            let weight = if twin.is_some() { 0.5 } else { 1.0 };
+            let real = Move { node, candidate, fate, stated_loss, next, episode: serial, weight };
+            imagined.extend(twin.map(|(node, candidate)| Move { node, candidate, ..real }));
+            moves.push(real);
         }
         if episode.end == End::Goal && self.tasks[task].status(&state) != Status::Goal {
             return Err(invalid(
@@ -288,15 +294,22 @@ impl Replay {
         Ok(())
     }
 
-    /// The node and candidate for `facts` and `subgoal` in an earlier task, if it can express them.
+    /// The node and candidate for `state` of `real` and `subgoal` in an earlier task, if it can express them.
     fn imagine(
         &mut self,
         task: usize,
-        facts: &[Fact],
+        real: &Task,
+        state: &State,
         subgoal: &Fact,
         episode: &Episode,
     ) -> Option<(usize, usize)> {
-        let state = self.tasks[task].state(facts, &episode.place).ok()??;
+        let (earlier, facts) = (&self.tasks[task], real.facts(state));
+        let state = if earlier.has_numbers() {
+            earlier.state_of(&earlier.scene_with(&facts, &real.numbers(state), &episode.place).ok()?)
+        } else {
+            earlier.state(&facts, &episode.place)
+        };
+        let state = state.ok()??;
         let Next::At(node) = self.add_state(task, &state) else { return None };
         Some((node, self.candidate(node, subgoal)?))
     }
@@ -316,6 +329,11 @@ impl Replay {
         }
         excess > 5.0 * variance.max(1.0).sqrt()
             || self.moves().any(|step| matches!(step.fate, Fate::Unchanged | Fate::Failed))
+    }
+
+    pub fn skill(&self, node: usize, candidate: usize) -> usize {
+        let node = &self.nodes[node];
+        self.tasks[node.task].subgoal_atom(node.subgoals[candidate]).symbol
     }
 
     pub fn moves(&self) -> impl Iterator<Item = &Move> {

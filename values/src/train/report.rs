@@ -1,6 +1,9 @@
+use std::fmt;
+
 use serde::Serialize;
 
-use super::replay::{Fate, Next, Replay};
+use super::SkillRisk;
+use super::replay::{Next, Replay};
 use crate::model::Prediction;
 use crate::{End, Episode};
 
@@ -39,6 +42,12 @@ impl Score {
     }
 }
 
+/// On the held-out states that the search settled.
+pub(super) fn value_score(replay: &Replay, held_out: &[usize], predictions: &[Prediction]) -> Option<Score> {
+    let pair = |&node: &usize| Some((predictions[node].value, replay.nodes[node].known.exact()?));
+    Score::absolute(held_out.iter().filter_map(pair).collect())
+}
+
 /// What training saw, and how the model does on what it did not see.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -63,8 +72,15 @@ pub struct Report {
     /// The Brier score of a subgoal's value against how its episode ended, on held-out moves. The value is that of best
     /// play, so it scores badly on a careless log.
     pub returns: Option<Score>,
-    /// The Brier score of the probability of failing, on held-out moves, if risk was learned.
+    /// If risk was learned: the Brier score of the probability of failing, on held-out tries. The constant is each skill's
+    /// base rate in the other tries, and the model is never worse.
     pub failure: Option<Score>,
+    /// If risk was learned: whether as many held-out tries failed as it predicted. Otherwise no answer is `calibrated`.
+    pub calibrated: Option<bool>,
+    /// What it learned of each skill's risk.
+    pub skills: Vec<SkillRisk>,
+    /// The share that the network has in that risk, beside the rules.
+    pub network_share: f32,
 }
 
 impl Report {
@@ -81,14 +97,14 @@ impl Report {
             value: None,
             returns: None,
             failure: None,
+            calibrated: None,
+            skills: Vec::new(),
+            network_share: 0.0,
         }
     }
 
     pub(super) fn scored(mut self, replay: &Replay, held_out: &[usize], predictions: &[Prediction]) -> Self {
-        let (mut values, mut returns, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-        for &node in held_out.iter().filter(|_| !self.learned_risk) {
-            values.extend(replay.nodes[node].known.exact().map(|exact| (predictions[node].value, exact)));
-        }
+        let mut returns = Vec::new();
         for episode in &replay.episodes {
             let ending = match episode.last().map(|step| step.next) {
                 Some(Next::Won) => Some(1.0),
@@ -98,14 +114,101 @@ impl Report {
             for step in episode.iter().filter(|step| held_out.binary_search(&step.node).is_ok()) {
                 let guess = predictions[step.node].candidates[step.candidate];
                 returns.extend(ending.map(|ending| (guess.value, ending)));
-                let has_failed = matches!(step.fate, Fate::Failed | Fate::StatedLoss);
-                failures
-                    .push((guess.survival[2] + guess.survival[0] * step.stated_loss, f32::from(has_failed)));
             }
         }
-        self.value = Score::absolute(values);
+        self.value = value_score(replay, held_out, predictions).filter(|_| !self.learned_risk);
         self.returns = Score::squared(returns).filter(|_| self.value.is_none());
-        self.failure = Score::squared(failures).filter(|_| self.learned_risk);
         self
+    }
+}
+
+/// More episodes are worth playing while the chance of a logged one is in doubt by more than this.
+const NOTABLE_DOUBT: f64 = 0.03;
+
+impl Report {
+    fn write_skills(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for SkillRisk { skill, tries, failed, idle, causes, doubt } in &self.skills {
+            if *tries == 0 {
+                writeln!(out, "  `{skill}` was never tried, so its risk is a cautious guess.")?;
+                continue;
+            }
+            let idle =
+                if *idle > 0 { format!(", and did not go as stated in {idle} more") } else { String::new() };
+            let (rate, doubt) = (100.0 * *failed as f64 / *tries as f64, 100.0 * doubt);
+            writeln!(
+                out,
+                "  `{skill}` failed in {failed} of {tries} tries ({rate:.1}%){idle}. A try's risk is known to within {doubt:.1} points."
+            )?;
+            match causes.is_empty() {
+                true if *failed > 0 => {
+                    writeln!(out, "    The log shows no one thing that its risk depends on.")?
+                }
+                _ => causes.iter().try_for_each(|cause| writeln!(out, "    It fails more where {cause}."))?,
+            }
+        }
+        if self.network_share > 0.0 {
+            writeln!(
+                out,
+                "  The network knows more than such rules, and has {:.0}% of the say.",
+                100.0 * self.network_share
+            )?;
+        }
+        Ok(())
+    }
+
+    fn advice(&self) -> String {
+        let doubts = self.skills.iter().map(|it| it.doubt * it.tries as f64);
+        let doubt = doubts.sum::<f64>() / (self.successes + self.failures + self.cutoffs) as f64;
+        let off = format!(
+            "an episode like those logged may be off by {:.0} points",
+            (100.0 * doubt).min(50.0).ceil()
+        );
+        if doubt > NOTABLE_DOUBT || self.calibrated == Some(false) {
+            format!(
+                "More episodes would help: the chance of {off}. Four times as many would about halve that."
+            )
+        } else {
+            format!("More episodes would change little, except on longer tasks: the chance of {off}.")
+        }
+    }
+}
+
+/// What was learned, in plain words.
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { successes, failures, cutoffs, states, settled, .. } = self;
+        writeln!(out, "Episodes: {successes} reached the goal, {failures} failed, {cutoffs} were cut off.")?;
+        writeln!(out, "States: {states}, of which the search settled {settled}.")?;
+        writeln!(
+            out,
+            "Risk: {}.",
+            if self.learned_risk { "learned from the log" } else { "as the skills state it" }
+        )?;
+        self.write_skills(out)?;
+        let scores = [
+            ("value, mean absolute error", "best constant", self.value),
+            ("logged returns, Brier score", "best constant", self.returns.filter(|_| !self.learned_risk)),
+            ("failure of a subgoal, Brier score", "base rates", self.failure),
+        ];
+        out.write_str(match (scores.iter().any(|it| it.2.is_some()), self.held_out_scenes) {
+            (false, _) => "Held out: nothing, as there are too few states.",
+            (true, true) => "On held-out scenes:",
+            (true, false) if self.learned_risk => "On held-out episodes:",
+            (true, false) => "On held-out states of the training scenes:",
+        })?;
+        for (what, baseline, score) in scores {
+            if let Some(Score { count, error, constant_error }) = score {
+                write!(out, "\n  {what}: {error:.4} ({baseline} {constant_error:.4}, {count} cases)")?;
+            }
+        }
+        match self.calibrated {
+            Some(true) => write!(out, "\nAs many of those tries failed as it predicted.\n{}", self.advice()),
+            Some(false) => write!(
+                out,
+                "\nThose tries do not bear its risks out, so no answer will be `calibrated`.\n{}",
+                self.advice()
+            ),
+            None => Ok(()),
+        }
     }
 }

@@ -4,8 +4,10 @@
 //! luck is averaged, and a state's target is its best subgoal's, so only the choice is optimistic. Both
 //! stay within the bounds that the search found.
 
+use subgoal_engine::Survival;
+
 use super::replay::{Fate, Known, Next, Replay};
-use crate::model::{Prediction, Tree, facts};
+use crate::model::Prediction;
 
 /// How much of a return comes from the logged future and not from the network, while the log plays well.
 const TRACE: f32 = 0.9;
@@ -161,18 +163,6 @@ pub(super) fn lean(targets: &mut [Targets], predictions: Option<&[Prediction]>, 
     }
 }
 
-/// Teaches the risk that `trees` give every subgoal, tried or not, in place of the log's luck.
-pub(super) fn impose(targets: &mut [Targets], replay: &Replay, trees: &[Tree]) {
-    for (targets, node) in targets.iter_mut().zip(&replay.nodes) {
-        let task = &replay.tasks[node.task];
-        let facts = facts(task, &node.state);
-        for (candidate, &subgoal) in targets.candidates.iter_mut().zip(&node.subgoals) {
-            let subgoal = task.subgoal_atom(subgoal);
-            candidate.fates[..3].copy_from_slice(&trees[subgoal.symbol].survival(&facts, subgoal.arguments));
-        }
-    }
-}
-
 /// Holds the risk of each untried subgoal to what an `earlier` model said of it. A good planner's log has few of the
 /// failures that it has learned to avoid, and training on it alone would forget them.
 pub(super) fn remind(targets: &mut [Targets], earlier: &[Prediction]) {
@@ -180,7 +170,9 @@ pub(super) fn remind(targets: &mut [Targets], earlier: &[Prediction]) {
         let weight = REMINDER / targets.candidates.len() as f32;
         for (candidate, earlier) in targets.candidates.iter_mut().zip(&earlier.candidates) {
             if candidate.chosen == 0.0 {
-                candidate.fates[..3].copy_from_slice(&earlier.survival.map(|chance| weight * chance));
+                let Survival { achieved, unchanged, failed } = earlier.survival;
+                candidate.fates[..3]
+                    .copy_from_slice(&[achieved, unchanged, failed].map(|chance| weight * chance));
             }
         }
     }

@@ -1,0 +1,255 @@
+//! What a rule about risk can read. No input names an object, so each means the same in a scene of any size.
+
+use serde::{Deserialize, Serialize};
+use subgoal_graph::Signature;
+
+use crate::network::{BOX, Column, Geometry};
+
+/// A rule reads facts of up to this many objects, and the numbers of as many of a subgoal's arguments.
+pub(super) const MOST_ROLES: usize = 4;
+
+/// What an object is to a subgoal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Role {
+    Argument(usize),
+    /// The object whose numbers the subgoal changes, as it will be.
+    Moved,
+    /// Each of the objects around it in turn.
+    Neighbour,
+    /// Any object that has no other role.
+    Other,
+}
+
+/// A fact, with roles for its objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Pattern {
+    pub predicate: usize,
+    pub roles: [Option<Role>; MOST_ROLES],
+}
+
+/// A number of one object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Quantity {
+    Column(usize),
+    /// Of its box, along an axis.
+    Size(usize),
+}
+
+/// A number of a first object and a second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Comparison {
+    /// The second's, less the first's.
+    Difference(Quantity),
+    Apart(Quantity),
+    Sum(Quantity),
+    /// Between their places, whose coordinates are these columns.
+    Distance([Option<usize>; 3]),
+    /// Along an axis: the gap between their boxes, how far the second's centre lies beyond the first's, the size of that, and
+    /// the least room around the first within the second.
+    Gap(usize),
+    Offset(usize),
+    Misalignment(usize),
+    Inset(usize),
+    /// The larger of the gaps along x and y.
+    Clearance,
+    /// One of the geometry's measures, or of its functions of two objects.
+    Measure(usize),
+    Relation(usize),
+}
+
+/// The first four are flags, which are 1 or 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Input {
+    Skill(usize),
+    Type(Role, u32),
+    Fact(Pattern),
+    /// A fact about a neighbour and one about an argument, which share their other object.
+    Chain(Pattern, Pattern),
+    /// A column that all objects share.
+    Number(usize),
+    Control(usize),
+    Own(Role, Quantity),
+    Pair(Role, Role, Comparison),
+}
+
+impl Input {
+    pub fn is_flag(self) -> bool {
+        matches!(self, Self::Skill(_) | Self::Type(..) | Self::Fact(_) | Self::Chain(..))
+    }
+
+    /// Whether it says how far apart two objects are.
+    pub fn is_distance(self) -> bool {
+        use Comparison::{Clearance, Distance, Gap, Inset, Misalignment};
+        matches!(self, Self::Pair(.., Distance(_) | Gap(_) | Misalignment(_) | Inset(_) | Clearance))
+    }
+
+    /// Whether it has a value for each neighbour, and not one for the subgoal.
+    pub fn reads_neighbour(self) -> bool {
+        match self {
+            Self::Skill(_) | Self::Number(_) | Self::Control(_) => false,
+            Self::Type(role, _) | Self::Own(role, _) => role == Role::Neighbour,
+            Self::Fact(pattern) => pattern.roles.contains(&Some(Role::Neighbour)),
+            Self::Chain(..) => true,
+            Self::Pair(first, second, _) => first == Role::Neighbour || second == Role::Neighbour,
+        }
+    }
+}
+
+/// The first column of the boxes, and their dimensions.
+pub(super) fn boxes(columns: &[Column]) -> Option<(usize, usize)> {
+    let corners = columns.iter().filter(|column| column.attribute == BOX).count();
+    let first = columns.iter().position(|column| column.attribute == BOX)?;
+    (corners == 4 || corners == 6).then_some((first, corners / 2))
+}
+
+/// The columns that may say where an object is: `x`, `y` and `z`, or any list of two or three numbers. One of three is also
+/// taken on the level.
+pub(super) fn places(columns: &[Column]) -> Vec<[Option<usize>; 3]> {
+    let find =
+        |attribute: &str, index| columns.iter().position(|it| it.attribute == attribute && it.index == index);
+    let lists = columns.iter().filter(|it| it.index == 1 && find(&it.attribute, 3).is_none());
+    let lists = lists.map(|column| [0, 1, 2].map(|index| find(&column.attribute, index)));
+    let all = [["x", "y", "z"].map(|name| find(name, 0))].into_iter().chain(lists);
+    let mut all: Vec<_> =
+        all.filter(|[x, y, _]| x.and(*y).is_some()).flat_map(|[x, y, z]| [[x, y, None], [x, y, z]]).collect();
+    all.dedup();
+    all
+}
+
+/// Every input that is no flag, for skills with up to so many `arguments`.
+pub(crate) fn numeric_inputs(columns: &[Column], geometry: &Geometry, arguments: usize) -> Vec<Input> {
+    let (mut inputs, mut quantities, mut comparisons) = (Vec::new(), Vec::new(), Vec::new());
+    let (corner, dimensions) = boxes(columns).unwrap_or_default();
+    for (place, column) in columns.iter().enumerate() {
+        if column.is_shared() {
+            inputs.push(Input::Number(place));
+        } else {
+            quantities.push(Quantity::Column(place));
+        }
+    }
+    quantities.extend((0..dimensions).map(Quantity::Size));
+    for &quantity in &quantities {
+        let is_corner =
+            matches!(quantity, Quantity::Column(it) if (corner..corner + 2 * dimensions).contains(&it));
+        // On the level, gaps and offsets say all that the corners could.
+        if !is_corner || matches!(quantity, Quantity::Column(it) if (it - corner) % dimensions == 2) {
+            comparisons.push(Comparison::Difference(quantity));
+        }
+        if !is_corner {
+            comparisons.extend([Comparison::Apart(quantity), Comparison::Sum(quantity)]);
+        }
+    }
+    for axis in 0..dimensions {
+        let all = [Comparison::Gap, Comparison::Offset, Comparison::Misalignment, Comparison::Inset];
+        comparisons.extend(all.map(|kind| kind(axis)));
+    }
+    comparisons.extend((dimensions > 0).then_some(Comparison::Clearance));
+    comparisons.extend(places(columns).into_iter().map(Comparison::Distance));
+    let is_new = |measure: &subgoal_graph::Measure| {
+        dimensions == 0 || measure.map(|it| it.function.starts_with(BOX).then_some(())).is_none()
+    };
+    let measures = geometry.measures.iter().zip(0..).filter(|(it, _)| it.0.is_of_a_pair() && is_new(&it.0));
+    comparisons.extend(measures.map(|(_, place)| Comparison::Measure(place)));
+    comparisons.extend((0..geometry.relations.len()).map(Comparison::Relation));
+
+    inputs.extend((0..geometry.controls.iter().map(Vec::len).max().unwrap_or(0)).map(Input::Control));
+    let arguments = (0..arguments.min(MOST_ROLES)).map(Role::Argument);
+    let roles: Vec<Role> = [Role::Moved].into_iter().chain(arguments).chain([Role::Neighbour]).collect();
+    for (place, &first) in roles.iter().enumerate() {
+        inputs.extend(quantities.iter().map(|&quantity| Input::Own(first, quantity)));
+        for &second in &roles[place + 1..] {
+            inputs.extend(comparisons.iter().map(|&comparison| Input::Pair(first, second, comparison)));
+        }
+    }
+    inputs
+}
+
+/// The names that put an input into words.
+pub(crate) struct Names<'a> {
+    pub domain: &'a Signature,
+    pub columns: &'a [Column],
+    pub geometry: &'a Geometry,
+}
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+
+fn role(role: Role) -> String {
+    match role {
+        Role::Argument(place) => format!("argument {}", place + 1),
+        Role::Moved => "the moved object".to_owned(),
+        Role::Neighbour => "a neighbour".to_owned(),
+        Role::Other => "another object".to_owned(),
+    }
+}
+
+impl Names<'_> {
+    fn quantity(&self, quantity: Quantity) -> String {
+        match quantity {
+            Quantity::Size(axis) => format!("size along {}", AXES[axis]),
+            Quantity::Column(place) => {
+                let Column { attribute, index, .. } = &self.columns[place];
+                let is_list = self.columns.iter().any(|it| it.attribute == *attribute && it.index > 0);
+                if is_list { format!("`{attribute}-{index}`") } else { format!("`{attribute}`") }
+            }
+        }
+    }
+
+    fn fact(&self, pattern: Pattern) -> String {
+        let roles: Vec<_> = pattern.roles.into_iter().flatten().map(role).collect();
+        let name = &self.domain.predicates[pattern.predicate].0;
+        if roles.is_empty() { format!("`{name}`") } else { format!("`{name}` of {}", roles.join(" and ")) }
+    }
+
+    fn comparison(&self, comparison: Comparison, first: &str, second: &str) -> String {
+        let between = format!("between {first} and {second}");
+        match comparison {
+            Comparison::Difference(it) => {
+                format!("the {} of {second} less that of {first}", self.quantity(it))
+            }
+            Comparison::Apart(it) => format!("the difference in {} {between}", self.quantity(it)),
+            Comparison::Sum(it) => format!("the {} of {first} plus that of {second}", self.quantity(it)),
+            Comparison::Distance([x, ..]) => {
+                format!("the distance by `{}` {between}", self.columns[x.unwrap_or(0)].attribute)
+            }
+            Comparison::Gap(axis) => format!("the gap along {} {between}", AXES[axis]),
+            Comparison::Offset(axis) => format!("the offset along {} from {first} to {second}", AXES[axis]),
+            Comparison::Misalignment(axis) => format!("the distance along {} {between}", AXES[axis]),
+            Comparison::Inset(axis) => {
+                format!("the room along {} around {first} within {second}", AXES[axis])
+            }
+            Comparison::Clearance => format!("the clearance {between}"),
+            Comparison::Measure(_) => format!("a margin that the skills test {between}"),
+            Comparison::Relation(it) => format!("`{}` {between}", self.geometry.relations[it].attribute),
+        }
+    }
+
+    /// That `input`, as `skill` reads it, is above `threshold`, or else below it.
+    pub fn condition(&self, input: Input, skill: usize, is_above: bool, threshold: f32) -> String {
+        let (holds, not) = if is_above { ("holds", "") } else { ("does not hold", "not ") };
+        let number = match input {
+            Input::Skill(it) => return format!("the skill is {not}`{}`", self.domain.skills[it].0),
+            Input::Type(of, it) => {
+                return format!("{} is {not}a `{}`", role(of), self.domain.types[it as usize]);
+            }
+            Input::Fact(pattern) => return format!("{} {holds}", self.fact(pattern)),
+            Input::Chain(near, own) => {
+                return format!("{}, with {}, {holds}", self.fact(near), self.fact(own));
+            }
+            Input::Number(place) => format!("`{}`", self.columns[place].attribute),
+            Input::Control(place) => {
+                format!(
+                    "`{}`",
+                    self.geometry.controls[skill].get(place).map_or("a control", |it| &it.attribute)
+                )
+            }
+            Input::Own(of, quantity) => format!("the {} of {}", self.quantity(quantity), role(of)),
+            Input::Pair(first, second, it) => self.comparison(it, &role(first), &role(second)),
+        };
+        let rounded: f32 = format!("{threshold:.1e}").parse().unwrap_or(threshold);
+        format!("{number} is {} about {rounded}", if is_above { "above" } else { "below" })
+    }
+}

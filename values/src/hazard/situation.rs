@@ -1,0 +1,264 @@
+//! The values of the inputs, for the subgoals of one state.
+
+use subgoal_graph::{Atom, State, SubgoalId, Task};
+
+use super::input::{Comparison, Input, MOST_ROLES, Pattern, Quantity, Role, boxes, places};
+use crate::network::{Column, Geometry, OnRows, Table, evaluate, on_rows};
+
+/// The most neighbours that a subgoal's risk is summed over.
+pub(crate) const NEIGHBOURS: usize = 16;
+
+/// What is the same in every state: where the inputs find their numbers.
+#[derive(Clone, Debug)]
+pub(crate) struct Reader {
+    /// The first column of the boxes, and their dimensions.
+    boxes: Option<(usize, usize)>,
+    /// What tells which objects are the nearest.
+    nearness: Option<Comparison>,
+    measures: Vec<Option<OnRows>>,
+    /// The columns that are an object's own.
+    own: Vec<usize>,
+}
+
+impl Reader {
+    pub fn new(columns: &[Column], geometry: &Geometry) -> Self {
+        let clearance = geometry.measures.iter().position(|it| it.0.is_clearance()).map(Comparison::Measure);
+        let distance = places(columns).first().map(|&place| Comparison::Distance(place));
+        Self {
+            boxes: boxes(columns),
+            nearness: boxes(columns).map(|_| Comparison::Clearance).or(clearance).or(distance),
+            measures: geometry.measures.iter().map(|it| on_rows(&it.0, columns)).collect(),
+            own: (0..columns.len()).filter(|&place| !columns[place].is_shared()).collect(),
+        }
+    }
+
+    /// The low and the high end of a box along `axis`.
+    #[inline]
+    fn ends(&self, row: &[f64], axis: usize) -> Option<[f64; 2]> {
+        let (corner, dimensions) = self.boxes.filter(|it| axis < it.1)?;
+        Some([*row.get(corner + axis)?, *row.get(corner + dimensions + axis)?])
+    }
+
+    #[inline]
+    fn quantity(&self, quantity: Quantity, row: &[f64]) -> Option<f64> {
+        match quantity {
+            Quantity::Column(place) => row.get(place).copied(),
+            Quantity::Size(axis) => self.ends(row, axis).map(|[low, high]| high - low),
+        }
+    }
+
+    #[inline]
+    fn compare(&self, comparison: Comparison, table: &Table, [first, second]: [Object; 2]) -> Option<f64> {
+        let both = |it| Some([self.quantity(it, first.row)?, self.quantity(it, second.row)?]);
+        let ends = |axis| Some([self.ends(first.row, axis)?, self.ends(second.row, axis)?]);
+        let gap = |axis| ends(axis).map(|[a, b]| (b[0] - a[1]).max(a[0] - b[1]));
+        let offset = |axis| ends(axis).map(|[a, b]| (b[0] + b[1] - a[0] - a[1]) / 2.0);
+        match comparison {
+            Comparison::Difference(it) => both(it).map(|[a, b]| b - a),
+            Comparison::Apart(it) => both(it).map(|[a, b]| (b - a).abs()),
+            Comparison::Sum(it) => both(it).map(|[a, b]| a + b),
+            Comparison::Distance(axes) => {
+                let squares = axes
+                    .into_iter()
+                    .flatten()
+                    .map(|it| both(Quantity::Column(it)).map(|[a, b]| (b - a).powi(2)));
+                squares.sum::<Option<f64>>().map(f64::sqrt)
+            }
+            Comparison::Gap(axis) => gap(axis),
+            Comparison::Offset(axis) => offset(axis),
+            Comparison::Misalignment(axis) => offset(axis).map(f64::abs),
+            Comparison::Inset(axis) => ends(axis).map(|[a, b]| (a[0] - b[0]).min(b[1] - a[1])),
+            Comparison::Clearance => Some(gap(0)?.max(gap(1)?)),
+            Comparison::Measure(place) => {
+                Some(evaluate(self.measures.get(place)?.as_ref()?, [first.row, second.row]))
+            }
+            Comparison::Relation(place) => table.relation(place, [first.number, second.number]),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Object<'a> {
+    number: u32,
+    row: &'a [f64],
+}
+
+/// One state.
+pub(crate) struct Situation<'a> {
+    reader: &'a Reader,
+    task: &'a Task,
+    state: &'a State,
+    table: &'a Table,
+    /// The facts about each object, and those about none.
+    about: Vec<Vec<Atom<'a>>>,
+    general: Vec<Atom<'a>>,
+    /// How many objects each predicate of one object holds of.
+    counts: Vec<usize>,
+    /// The objects that have numbers of their own.
+    measured: Vec<u32>,
+}
+
+impl<'a> Situation<'a> {
+    /// `table` has the numbers of `state`.
+    pub fn new(reader: &'a Reader, task: &'a Task, state: &'a State, table: &'a Table) -> Self {
+        let (mut about, mut general, mut counts) =
+            (vec![Vec::new(); task.object_count()], Vec::new(), Vec::new());
+        for fact in task.fixed_atoms().chain(task.atoms(state)).filter(|it| it.arguments.len() <= MOST_ROLES)
+        {
+            fact.arguments.iter().for_each(|&object| about[object as usize].push(fact));
+            if fact.arguments.is_empty() {
+                general.push(fact);
+            } else if fact.arguments.len() == 1 {
+                counts.resize(counts.len().max(fact.symbol + 1), 0);
+                counts[fact.symbol] += 1;
+            }
+        }
+        let has_numbers = |&object: &u32| reader.own.iter().any(|&place| !table.row(object)[place].is_nan());
+        let measured = (0..task.object_count() as u32).filter(has_numbers).collect();
+        Self { reader, task, state, table, about, general, counts, measured }
+    }
+
+    pub fn of(&self, subgoal: SubgoalId) -> View<'_> {
+        let call = self.task.subgoal_atom(subgoal);
+        let changes =
+            if self.task.has_numbers() { self.task.changed_numbers(self.state, subgoal) } else { Vec::new() };
+        let moved =
+            Table::moved(call, &changes).map(|object| (object, self.table.row_after(object, &changes)));
+        View { situation: self, call, control: self.task.control(subgoal), moved }
+    }
+
+    fn object(&self, number: u32) -> Object<'_> {
+        Object { number, row: self.table.row(number) }
+    }
+
+    fn related(&self, object: u32) -> impl Iterator<Item = u32> {
+        self.about[object as usize].iter().flat_map(|fact| fact.arguments).copied()
+    }
+}
+
+/// A state as one subgoal sees it.
+pub(crate) struct View<'a> {
+    situation: &'a Situation<'a>,
+    call: Atom<'a>,
+    control: &'a [f64],
+    moved: Option<(u32, Vec<f64>)>,
+}
+
+impl View<'_> {
+    pub fn skill(&self) -> usize {
+        self.call.symbol
+    }
+
+    /// The other objects that have numbers, or are within two facts of an argument. Of too many, it keeps those that share a
+    /// fact with an argument, and then the nearest.
+    pub fn neighbours(&self) -> Vec<u32> {
+        let (Situation { reader, table, measured, .. }, arguments) = (self.situation, self.call.arguments);
+        let mut steps = vec![u8::MAX; self.situation.about.len()];
+        arguments.iter().for_each(|&argument| steps[argument as usize] = 0);
+        let mut found = arguments.to_vec();
+        let mut reach = |found: &mut Vec<u32>, object: u32, step: u8| {
+            if steps[object as usize] > step {
+                steps[object as usize] = step;
+                found.push(object);
+            }
+        };
+        for step in 1..=2 {
+            for place in 0..found.len() {
+                self.situation.related(found[place]).for_each(|object| reach(&mut found, object, step));
+            }
+        }
+        measured.iter().for_each(|&object| reach(&mut found, object, 3));
+        found.drain(..arguments.len());
+        if found.len() > NEIGHBOURS {
+            let anchors =
+                [Role::Moved, Role::Argument(0), Role::Argument(1)].map(|role| self.object(role, None));
+            found.sort_by_cached_key(|&other| {
+                let to =
+                    |anchor| reader.compare(reader.nearness?, table, [anchor, self.situation.object(other)]);
+                let distance = anchors.into_iter().flatten().filter_map(to).fold(f64::INFINITY, f64::min);
+                let step = steps[other as usize];
+                (step > 1, subgoal_engine::ordered_bits(distance as f32), step)
+            });
+            found.truncate(NEIGHBOURS);
+        }
+        found
+    }
+
+    fn pattern(&self, fact: &Atom, neighbour: Option<u32>) -> Pattern {
+        let role = |&object: &u32| match self.call.arguments.iter().position(|&it| it == object) {
+            Some(place) => Role::Argument(place),
+            None if Some(object) == neighbour => Role::Neighbour,
+            None => Role::Other,
+        };
+        Pattern {
+            predicate: fact.symbol,
+            roles: std::array::from_fn(|place| fact.arguments.get(place).map(role)),
+        }
+    }
+
+    /// Tells `raise` of each flag that is 1 for the subgoal, perhaps more than once.
+    pub fn flags(&self, mut raise: impl FnMut(Input)) {
+        let (Situation { task, about, general, counts, .. }, arguments) =
+            (self.situation, self.call.arguments);
+        raise(Input::Skill(self.skill()));
+        let mut of_others = counts.clone();
+        for (place, &argument) in
+            arguments.iter().enumerate().filter(|(at, it)| !arguments[..*at].contains(it))
+        {
+            task.types(argument as usize)
+                .iter()
+                .for_each(|&kind| raise(Input::Type(Role::Argument(place), kind)));
+            for fact in &about[argument as usize] {
+                raise(Input::Fact(self.pattern(fact, None)));
+                if fact.arguments.len() == 1 {
+                    of_others[fact.symbol] -= 1;
+                }
+            }
+        }
+        general.iter().for_each(|fact| raise(Input::Fact(self.pattern(fact, None))));
+        for (predicate, _) in of_others.into_iter().enumerate().filter(|it| it.1 > 0) {
+            raise(Input::Fact(Pattern { predicate, roles: [Some(Role::Other), None, None, None] }));
+        }
+    }
+
+    /// The same for one of its neighbours.
+    pub fn flags_of(&self, neighbour: u32, mut raise: impl FnMut(Input)) {
+        let (Situation { task, about, .. }, arguments) = (self.situation, self.call.arguments);
+        task.types(neighbour as usize).iter().for_each(|&kind| raise(Input::Type(Role::Neighbour, kind)));
+        for fact in &about[neighbour as usize] {
+            let near = self.pattern(fact, Some(neighbour));
+            raise(Input::Fact(near));
+            for link in fact.arguments.iter().filter(|it| **it != neighbour && !arguments.contains(it)) {
+                let own = arguments.iter().flat_map(|&argument| &about[argument as usize]);
+                for own in own.filter(|own| own.arguments.contains(link)) {
+                    raise(Input::Chain(near, self.pattern(own, None)));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn object(&self, role: Role, neighbour: Option<u32>) -> Option<Object<'_>> {
+        match role {
+            Role::Argument(place) => Some(self.situation.object(*self.call.arguments.get(place)?)),
+            Role::Moved => self.moved.as_ref().map(|(number, row)| Object { number: *number, row }),
+            Role::Neighbour => Some(self.situation.object(neighbour?)),
+            Role::Other => None,
+        }
+    }
+
+    /// The value of an input that is no flag. It is NaN where a number or an object is missing.
+    #[inline]
+    pub fn number(&self, input: &Input, neighbour: Option<u32>) -> f32 {
+        let Situation { reader, table, .. } = self.situation;
+        let object = |role| self.object(role, neighbour);
+        let value = || match *input {
+            Input::Number(place) => table.row(0).get(place).copied(),
+            Input::Control(place) => self.control.get(place).copied(),
+            Input::Own(role, quantity) => reader.quantity(quantity, object(role)?.row),
+            Input::Pair(first, second, it) => reader.compare(it, table, [object(first)?, object(second)?]),
+            _ => None,
+        };
+        value().map_or(f32::NAN, |value| value as f32)
+    }
+}
