@@ -79,7 +79,7 @@ class World:
 
 
 class Glasses(World):
-    """One glass is wanted. A hand from above knocks a taller glass close by, and one from the front any glass in its lane."""
+    """One glass is wanted. From above the hand knocks a taller glass close by, and from the front any in its lane."""
 
     skills, logged_things, room = ("from-above", "from-the-front"), 6, 4
 
@@ -90,7 +90,9 @@ class Glasses(World):
             if all(math.dist((x, y), (it["x"], it["y"])) > 0.05 for it in self.things):
                 looks = {"hue": rng.random(), "fill": rng.random(), "age": rng.expovariate(0.1)}
                 self.things.append({"x": x, "y": y, "height": rng.uniform(0.06, 0.18), **looks})
-        self.wanted = frozenset({max(range(count), key=lambda it: self.things[it]["y"] - 2 * self.things[it]["height"])})
+        self.wanted = frozenset(
+            {max(range(count), key=lambda it: self.things[it]["y"] - 2 * self.things[it]["height"])}
+        )
 
     def chance(self, step: Step, taken: frozenset[int]) -> float:
         skill, own = step[0], self.things[step[1]]

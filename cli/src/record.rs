@@ -23,9 +23,13 @@ pub enum Command {
         #[arg(long, value_name = "POLICY_DIR")]
         policy: Option<PathBuf>,
 
-        /// Log the agent's own episodes with the world's network, and take a random subgoal in this share of tries
+        /// Log the agent's own episodes and in this share of tries take a subgoal that its model is unsure of
         #[arg(long, value_name = "SHARE")]
         explore: Option<f64>,
+
+        /// That model [default: the world's own]
+        #[arg(long, value_name = "MODEL_DIR", requires = "explore")]
+        model: Option<PathBuf>,
     },
 }
 
@@ -63,11 +67,12 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
                 out.display()
             ))?)
         }
-        Command::Episodes { policy, explore, .. } => {
+        Command::Episodes { policy, explore, model, .. } => {
             let mut config = Config { policy: worlds::policy(policy, Device::Cpu)?, ..Config::default() };
             let (count, bar) = (episodes as usize, console::progress_bar());
             let episodes = if let Some(share) = *explore {
                 config.acting.explore = share;
+                config.model = worlds::model(model, Device::Cpu)?;
                 Trial::new(world.clone(), config)?
                     .with(|config| *config = config.clone().for_any_domain())?
                     .seed(seed)

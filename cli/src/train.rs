@@ -48,7 +48,7 @@ pub struct ValueArguments {
     #[arg(long, value_name = "MODEL_DIR")]
     from: Option<PathBuf>,
 
-    /// Expansions spent on searching from the logged states [default: 4000000; 400000 with learned risk; with controls, 100 a state up to 600000]
+    /// Expansions spent on searching from the logged states [default: 4000000; 400000 with learned risk; with controls, by the size of the log up to 600000]
     #[arg(long, value_name = "EXPANSIONS")]
     budget: Option<u64>,
 

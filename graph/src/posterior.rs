@@ -21,9 +21,9 @@ impl Posterior {
         Self { draws: Vec::new(), is_calibrated: true }
     }
 
-    /// The range of nine views in ten on getting through all the steps, as factors on the product of the steps' means. A view
-    /// that is wrong about one step is wrong about the next, so the errors add up along a plan.
-    pub fn range(&self) -> Option<[f64; 2]> {
+    /// The chance of getting through all the steps, as a factor on the product of the steps' means: its mean, and the range of
+    /// nine views in ten. A view that is wrong about one step is wrong about the next, so the errors add up along a plan.
+    pub fn factors(&self) -> Option<(f64, [f64; 2])> {
         let mut factors = vec![1.0; self.draws.first()?.len()];
         for step in &self.draws {
             let mean = mean(step.iter().copied()).max(f64::MIN_POSITIVE);
@@ -31,7 +31,8 @@ impl Posterior {
         }
         factors.sort_unstable_by(f64::total_cmp);
         let outside = ((factors.len() + 1) / 20).checked_sub(1)?;
-        Some([factors[outside].min(1.0), factors[factors.len() - 1 - outside].max(1.0)])
+        let mean = (factors.iter().sum::<f64>() / factors.len() as f64).max(1.0);
+        Some((mean, [factors[outside].min(mean), factors[factors.len() - 1 - outside].max(mean)]))
     }
 
     /// For each step, the bits that one try of it is expected to tell of which view is right. Choosing by this is Bayesian
@@ -45,13 +46,17 @@ impl Posterior {
         })
     }
 
-    /// Gives `answer`, whose plan has these steps, its interval. What the search only guesses may come to nothing.
+    /// Restates `answer`, whose plan has these steps, and gives it its interval. What the search only guesses may come to nothing.
     pub(crate) fn qualify<Subgoal>(&self, answer: &mut Answer<Subgoal>) {
         answer.calibrated &= self.is_calibrated;
-        if let Some([low, high]) = self.range() {
-            let most = (answer.value * high).min(1.0);
-            answer.interval = Some([answer.lower * low, most]);
-            answer.calibrated &= most - answer.value * low <= WIDEST;
+        let Some((mean, [low, high])) = self.factors() else { return };
+        let most = (answer.value * high).min(1.0);
+        answer.interval = Some([(answer.lower * low).min(1.0), most]);
+        answer.calibrated &= most - answer.value * low <= WIDEST;
+        let candidates = answer.candidates.iter_mut().map(|it| [&mut it.value, &mut it.lower, &mut it.upper]);
+        for number in candidates.chain([[&mut answer.value, &mut answer.lower, &mut answer.upper]]).flatten()
+        {
+            *number = (*number * mean).min(1.0);
         }
     }
 }
@@ -68,9 +73,10 @@ mod tests {
     #[test]
     fn doubt_grows_along_a_plan_and_only_disagreement_is_worth_a_try() {
         let views: Vec<f32> = (0..39).map(|view| 0.9 + 0.002 * (view - 19) as f32).collect();
-        let range =
-            |steps| Posterior { draws: vec![views.clone(); steps], is_calibrated: true }.range().unwrap();
-        assert!((range(1)[0] - 0.96).abs() < 1e-6 && (range(10)[1] - 1.04_f64.powi(10)).abs() < 1e-4);
+        let factors =
+            |steps| Posterior { draws: vec![views.clone(); steps], is_calibrated: true }.factors().unwrap();
+        assert!((factors(1).1[0] - 0.96).abs() < 1e-6 && (factors(10).1[1] - 1.04_f64.powi(10)).abs() < 1e-4);
+        assert!(factors(1).0 < 1.0001 && factors(30).0 > 1.25);
 
         let draws = vec![vec![0.5, 0.5], vec![0.0, 1.0]];
         assert_eq!(Vec::from_iter(Posterior { draws, is_calibrated: true }.information()), [0.0, 1.0]);

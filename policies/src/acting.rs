@@ -45,7 +45,7 @@ pub struct Acting {
     #[cfg_attr(feature = "clap", arg(long, value_name = "X", default_value_t = Self::default().tolerance))]
     pub tolerance: f64,
 
-    /// The share of tries that take a random subgoal, so that a log shows failures too
+    /// The share of tries that take a subgoal that the model is unsure of, or with no model a random one
     #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", default_value_t = Self::default().explore))]
     pub explore: f64,
 

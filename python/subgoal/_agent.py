@@ -13,7 +13,18 @@ from ._archive import Archive
 from ._decision import known_fields
 from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
-from ._parts import Corrector, Domain, Evaluator, Floats, Observation, Policy, Proposer, RiskFunction, SampledDomain, World
+from ._parts import (
+    Corrector,
+    Domain,
+    Evaluator,
+    Floats,
+    Observation,
+    Policy,
+    Proposer,
+    RiskFunction,
+    SampledDomain,
+    World,
+)
 from ._planning import DEFAULTS, Strategy, Width, scene_search, settings
 from ._results import Outcome, Results
 from ._scenario import Purpose, Scenario, ScenarioHooks, Split, cases
@@ -286,8 +297,8 @@ class Agent:
     ) -> list[dict[str, Any]]:
         """Plays `episodes` of the scenario's training worlds, and returns their log for `train_value`.
 
-        A share `explore` of the tries take a random subgoal, so that the log shows the risk of each. With `out`, the
-        episodes are stored in that folder as they come, and those that it already has are not played again.
+        A share `explore` of the tries take a subgoal that the model is unsure of, or with no model a random one. With
+        `out`, the episodes are stored in that folder as they come, and those that it already has are not played again.
         """
         settings(episodes=episodes, seed=seed)
 

@@ -68,7 +68,9 @@ class Subgoals(list[list[Call]]):
     def arguments(self) -> NDArray[np.int64]:
         """[n, k, the most arguments]: places among `States.objects`, or -1."""
         places = {name: place for place, name in enumerate(self._native.objects())}
-        return _padded([[[places[name] for name in it.arguments] for it in own] for own in self._table], -1).astype(np.int64)
+        return _padded([[[places[name] for name in it.arguments] for it in own] for own in self._table], -1).astype(
+            np.int64
+        )
 
     @cached_property
     def controls(self) -> Floats:

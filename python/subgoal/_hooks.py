@@ -62,7 +62,7 @@ def survivals(risks: Any, subgoals: list[list[Any]]) -> bytes:
     table = np.zeros((len(subgoals), max(map(len, subgoals)), 3), np.float32)
     for row, given, count in zip(table, map(floats, risks), map(len, subgoals), strict=True):
         if given.ndim == 0 or given.shape[1:] not in ((), (1,), (2,)) or len(given) < count:
-            raise InputError(f"a state's risks have the shape {given.shape}, expected ({count},) or ({count}, 2), or longer")
+            raise InputError(f"a state's risks have the shape {given.shape}, expected ({count},) or ({count}, 2)")
         own = given[:count].reshape(count, -1)
         if not ((own >= 0).all() and (own.sum(axis=1) <= 1 + 1e-6).all()):
             raise InputError(f"a risk is a probability from 0 to 1, and these are {own.squeeze().tolist()}")
@@ -82,7 +82,7 @@ def rules(domain: Any, evaluator: Evaluator | None, proposer: Proposer | None) -
         "outcomes": domain.sample if samples else domain.outcomes,
         "samples": samples,
         "cost": domain.cost if callable(getattr(domain, "cost", None)) else None,
-        "evaluator": evaluator and (lambda states, subgoals: columns(evaluator(states, subgoals), subgoals)),
+        "evaluator": None if evaluator is None else lambda states, moves: columns(evaluator(states, moves), moves),
     }
 
 
@@ -103,7 +103,9 @@ def scene_hook(
 
     def hook(batch: _Batch) -> dict[str, Any]:
         states, subgoals = States(batch), Subgoals(batch)
-        found: dict[str, Any] = dict(NO_COLUMNS) if evaluator is None else columns(evaluator(states, subgoals), subgoals)
+        found: dict[str, Any] = (
+            dict(NO_COLUMNS) if evaluator is None else columns(evaluator(states, subgoals), subgoals)
+        )
         if risk is not None:
             found["risk"] = survivals(risk(states, subgoals), subgoals)
         if proposer is not None:

@@ -151,13 +151,12 @@ impl Agent {
         let never_gives_up = acting.replan && acting.replans > 0 && acting.retries.is_none();
         let is_lost = matches!(stop, Stop::Failed | Stop::NoPlan) || stop != Stop::Goal && never_gives_up;
         let mut experience = self.learned();
-        let was_known = !experience.mismatches().is_empty();
-        for &(place, risk) in &journal.risks {
+        let observe = |&(place, risk): &(usize, f64)| {
             let skill = &journal.tries[place].0.call.predicate;
             let hazard = before.drift(skill).undone(-(-risk.min(1.0)).ln_1p());
-            experience.observe(skill, hazard, is_lost && place + 1 == journal.tries.len());
-        }
-        if was_known { Vec::new() } else { experience.mismatches() }
+            experience.observe(skill, hazard, is_lost && place + 1 == journal.tries.len())
+        };
+        journal.risks.iter().filter_map(observe).collect()
     }
 
     /// Runs one episode, and rolls out every chunk of each draw in a copy of the world, for a contrastive verifier to learn

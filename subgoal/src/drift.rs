@@ -7,7 +7,7 @@ const FACTORS: std::ops::RangeInclusive<i32> = -12..=16;
 const FURTHER: std::ops::RangeInclusive<i32> = -28..=8;
 
 /// The chance at each try that the world becomes another. Half of those are the model's own again.
-pub(crate) const TURNOVER: f64 = 0.002;
+pub(crate) const TURNOVER: f64 = 0.005;
 
 /// A model is never so sure of a try that one failure would be impossible.
 const LEAST_HAZARD: f64 = 1e-4;
@@ -93,14 +93,25 @@ impl Filter {
         1.0 - self.0[0]
     }
 
-    /// The mean change. The model stands until a change is likelier than none.
-    pub fn drift(&self) -> Drift {
-        let mean =
-            |of: fn(Drift) -> f64| self.0.iter().zip(Drift::grid()).map(|(weight, it)| weight * of(it)).sum();
-        if self.changed() > 0.5 {
-            Drift { factor: mean(|it| it.factor), further: mean(|it| it.further) }
-        } else {
-            Drift::NONE
+    /// So many equally likely changes, evenly spaced over the probabilities.
+    pub fn draws(&self, count: usize) -> Vec<Drift> {
+        let (mut draws, mut total) = (Vec::new(), 0.0);
+        for (weight, drift) in self.0.iter().zip(Drift::grid()) {
+            total += weight;
+            draws.resize((total * count as f64).round() as usize, drift);
         }
+        draws
+    }
+
+    /// The model stands until a change is likelier than none. Then this is the mean of the changes.
+    pub fn drift(&self) -> Drift {
+        if self.changed() <= 0.5 {
+            return Drift::NONE;
+        }
+        let changes = || self.0.iter().zip(Drift::grid()).skip(1);
+        let mean = |of: fn(Drift) -> f64| {
+            changes().map(|(weight, it)| weight * of(it)).sum::<f64>() / self.changed()
+        };
+        Drift { factor: mean(|it| it.factor), further: mean(|it| it.further) }
     }
 }

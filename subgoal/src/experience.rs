@@ -14,8 +14,12 @@ const FORMAT: Format = Format::new("experience", 1);
 /// Before any try, the probability that the world is not the model's.
 const DOUBT: f64 = 0.1;
 
-/// A change is reported once it is this sure, and has moved a skill's rate of failing by this much.
-const SURE: f64 = 0.99;
+/// The share of changes that are common to all skills. It lets one skill's failures warn of the others.
+const COMMON: f64 = 0.8;
+
+/// A change is reported once it is this sure, and has moved a skill's rate of failing by this much. The report stands until
+/// the model does again.
+const SURE: f64 = 0.95;
 const NOTABLE: f64 = 0.02;
 
 /// How far each skill's risk has drifted from what the skills and the model say. An [`Agent`](crate::Agent) gathers it as it
@@ -37,18 +41,19 @@ struct Record {
     tries: u64,
     /// The mean chance of failing that the model gave them.
     expected: f64,
+    is_reported: bool,
 }
 
 impl Experience {
     /// That of an agent which has tried nothing.
     pub fn new(skills: &Skills) -> Self {
-        let record = Record { filter: Filter::new(DOUBT), tries: 0, expected: 0.0 };
+        let record = Record { filter: Filter::new(DOUBT), tries: 0, expected: 0.0, is_reported: false };
         Self {
             format: FORMAT.name().to_owned(),
             version: FORMAT.version(),
             domain: skills.name().to_owned(),
             common: Filter::new(DOUBT),
-            is_common: 0.5,
+            is_common: COMMON,
             skills: skills.signature().skills.into_iter().map(|(name, _)| (name, record.clone())).collect(),
         }
     }
@@ -84,14 +89,20 @@ impl Experience {
 
     /// A [`Happening::Drifted`] for each skill whose tries show that the world no longer matches the model.
     pub fn mismatches(&self) -> Vec<Happening> {
-        let of_skill = |(skill, record): (&String, &Record)| {
-            let (filter, expected) = (self.filter(record), record.expected);
-            let observed = -(-filter.drift().applied(-(-expected).ln_1p(), 1)).exp_m1();
-            let is_shown =
-                record.tries > 0 && filter.changed() > SURE && (observed - expected).abs() > NOTABLE;
-            is_shown.then(|| Happening::Drifted { skill: skill.clone(), expected, observed })
-        };
-        self.skills.iter().filter_map(of_skill).collect()
+        self.skills
+            .iter()
+            .filter(|it| it.1.is_reported)
+            .map(|(skill, record)| self.mismatch(skill, record))
+            .collect()
+    }
+
+    fn mismatch(&self, skill: &str, record: &Record) -> Happening {
+        Happening::Drifted { skill: skill.to_owned(), expected: record.expected, observed: self.rate(record) }
+    }
+
+    /// The share of a skill's tries that it now expects to fail.
+    fn rate(&self, record: &Record) -> f64 {
+        -(-self.filter(record).drift().applied(-(-record.expected).ln_1p(), 1)).exp_m1()
     }
 
     pub(crate) fn check(&self, skills: &Skills) -> Result<(), Error> {
@@ -112,6 +123,11 @@ impl Experience {
         self.skills.get(skill).map_or(Drift::NONE, |record| self.filter(record).drift())
     }
 
+    /// So many equally likely drifts of `skill`.
+    pub(crate) fn draws(&self, skill: &str, count: usize) -> Vec<Drift> {
+        self.skills.get(skill).map_or(vec![Drift::NONE; count], |record| self.filter(record).draws(count))
+    }
+
     /// The skills that it corrects, and how.
     pub(crate) fn drifts(&self) -> BTreeMap<&str, Drift> {
         self.skills
@@ -121,19 +137,27 @@ impl Experience {
             .collect()
     }
 
-    /// Learns from a try of `skill`, to which the model gave this `hazard`.
-    pub(crate) fn observe(&mut self, skill: &str, hazard: f64, is_lost: bool) {
+    /// Learns from a try of `skill`, to which the model gave this `hazard`. Returns the mismatch if this try has shown one.
+    pub(crate) fn observe(&mut self, skill: &str, hazard: f64, is_lost: bool) -> Option<Happening> {
         self.skills
             .values_mut()
             .map(|record| &mut record.filter)
             .chain([&mut self.common])
             .for_each(Filter::let_a_try_pass);
-        let Some(record) = self.skills.get_mut(skill) else { return };
+        let record = self.skills.get_mut(skill)?;
         record.tries = record.tries.saturating_add(1);
         record.expected += (-(-hazard).exp_m1() - record.expected) / record.tries as f64;
         let common = self.is_common * self.common.observe(hazard, 1, is_lost);
         let is_common =
             common / (common + (1.0 - self.is_common) * record.filter.observe(hazard, 1, is_lost));
-        self.is_common = is_common + TURNOVER * (0.5 - is_common);
+        self.is_common = is_common + TURNOVER * (COMMON - is_common);
+
+        let record = &self.skills[skill];
+        let least = if record.is_reported { 0.5 } else { SURE };
+        let is_shown =
+            self.filter(record).changed() > least && (self.rate(record) - record.expected).abs() > NOTABLE;
+        let news = (is_shown && !record.is_reported).then(|| self.mismatch(skill, record));
+        self.skills.get_mut(skill)?.is_reported = is_shown;
+        news
     }
 }

@@ -12,6 +12,9 @@ use crate::{BoxError, Call, Experience, Scene, Scorer, Skills, Task};
 pub type RiskFunction =
     Arc<dyn Fn(&[(Scene, Vec<Call>)]) -> Result<Vec<Vec<Survival>>, BoxError> + Send + Sync>;
 
+/// The views of a drift that make an interval, where no model has views of its own.
+const VIEWS: usize = 40;
+
 type TaskLeaf = Leaf<State, SubgoalId>;
 
 pub(crate) struct Layered {
@@ -117,10 +120,25 @@ impl Scorer for Layered {
         if self.is_bare() { self.base.risk_rules() } else { Vec::new() }
     }
 
-    /// Nothing is known of how true a function is, or a drift that is still being found out.
+    /// Nothing is known of how true a function is. Each view of the model's goes with one of the drift.
     fn posterior(&self, task: &Task, steps: &[(&State, SubgoalId)]) -> Posterior {
-        let own = self.base.posterior(task, steps);
-        if self.is_bare() { own } else { Posterior { draws: Vec::new(), ..own } }
+        let mut own = self.base.posterior(task, steps);
+        if self.function.is_some() {
+            own.draws.clear();
+        } else if let Some(experience) = self.experience.as_ref().filter(|_| self.has_drifted()) {
+            if self.base.is_heuristic() {
+                own.draws = vec![vec![1.0; VIEWS]; steps.len()];
+            }
+            let skills = task.skills().signature().skills;
+            for (draws, &(state, subgoal)) in own.draws.iter_mut().zip(steps) {
+                let drifts = experience.draws(&skills[task.subgoal_atom(subgoal).symbol].0, draws.len());
+                for (chance, drift) in draws.iter_mut().zip(drifts) {
+                    let hazard = -(f64::from(*chance) * task.safety(state, subgoal)).ln();
+                    *chance = (-drift.applied(hazard, 1)).exp() as f32;
+                }
+            }
+        }
+        own
     }
 
     fn doubts(&self, task: &Task) -> Vec<String> {

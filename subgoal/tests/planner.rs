@@ -33,6 +33,33 @@ fn budget(budget: u64) -> Config {
 }
 
 #[test]
+fn a_risk_function_reads_whole_scenes_and_its_risk_comes_on_top_of_the_stated_one() {
+    let text = "(define (domain shelf) (:predicates (held ?x) (shelved))
+        (:action shelve :parameters (?x) :precondition (held ?x) :effect (and (not (held ?x)) (probabilistic 0.5 (shelved)))))";
+    let mut scene = Scene::default();
+    for (name, mass) in [("cup", 0.2), ("jug", 1.0)] {
+        scene.add_object(Object::new(name, "object").with("mass", [mass]).flag("held"));
+    }
+    scene.set_goal("(shelved)").unwrap();
+    let risk: RiskFunction = std::sync::Arc::new(|batch| {
+        let by_mass = |scene: &Scene, call: &Call| {
+            Survival::failing(scene.number(&Fact::new("mass", call.arguments())).unwrap() as f32)
+        };
+        Ok(batch
+            .iter()
+            .map(|(scene, calls)| calls.iter().map(|call| by_mass(scene, call)).collect())
+            .collect())
+    });
+    let config = Config { risk: Some(risk), ..Default::default() };
+    let skills = Skills::from_pddl(text, "shelf").unwrap();
+    let decision = Planner::new(skills, &scene, config).unwrap().plan().unwrap();
+    assert!(
+        decision.plan == ["(shelve cup)"] && (decision.value - 0.4).abs() < 1e-4 && !decision.certified,
+        "{decision:?}"
+    );
+}
+
+#[test]
 fn a_petgraph_graph_is_planned_on_and_the_subgoals_have_their_parts() {
     let scene = Scene::from_graph(&cup_on_plate("Cup"), "(and (shelved cup) (shelved plate))").unwrap();
     let mut planner = Planner::new(skills(), &scene, budget(200)).unwrap();

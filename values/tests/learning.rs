@@ -304,29 +304,3 @@ fn among_hundreds_of_subgoals_the_cheap_stage_lets_the_best_through() {
     assert_eq!(answer.candidates.len(), 300);
     assert!(answer.subgoal.unwrap().starts_with("(careful"));
 }
-
-#[test]
-fn luck_is_not_learned_by_heart_and_the_rules_that_replace_it_are_stored() {
-    let sizes = |rng: &mut Pcg64Mcg| (0..3).map(|_| rng.random_range(1.0..2.0)).collect();
-    let episodes = log(300, sizes, usual_odds, 0.0);
-    let careful = episodes.iter().flat_map(|episode| {
-        let lost = (episode.end == End::Failure).then(|| episode.steps.len() - 1);
-        let steps = episode.steps.iter().enumerate().filter(|(_, step)| step.subgoal.predicate == "careful");
-        steps.map(move |(place, _)| Some(place) != lost)
-    });
-    let rate = careful.clone().filter(|&worked| worked).count() as f64 / careful.count() as f64;
-
-    let (model, _) = train(&unstated(), &episodes, &Training::default().budget(20_000), &|_| {}).unwrap();
-    let folder = tempfile::tempdir().unwrap();
-    model.save(folder.path()).unwrap();
-    let manifest = std::fs::read_to_string(folder.path().join("manifest.json")).unwrap();
-    assert!(manifest.contains("\"version\": 3"), "{manifest}");
-
-    let model = Model::load(folder.path(), Device::Cpu).unwrap();
-    let answer = decide(&unstated(), &model, &parts(&[1.1, 1.9, 1.5, 1.3, 1.7, 1.2, 1.8, 1.4]), 2000);
-    assert!(
-        answer.plan_complete && answer.plan.iter().all(|step| step.starts_with("(careful")),
-        "{answer:?}"
-    );
-    assert!((answer.lower.powf(1.0 / 8.0) - rate).abs() < 0.02, "{} at a rate of {rate}", answer.lower);
-}

@@ -15,8 +15,8 @@ use folder::Folder;
 /// The episodes that are played between two writes to the folder.
 const PART: usize = 200;
 
-/// The share of tries that take a random subgoal once there is a model.
-const EXPLORE: f64 = 0.03;
+/// The share of tries that explore once there is a model, and so take a subgoal that it is unsure of.
+const EXPLORE: f64 = 0.15;
 
 /// Episodes to play, in undisturbed seen worlds.
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub struct Assignment {
     pub seed: u64,
     /// Their numbers in it.
     pub episodes: Range<usize>,
-    /// The share of tries that take a random subgoal.
+    /// The share of tries that [explore](crate::Acting::explore).
     pub explore: f64,
 }
 

@@ -8,6 +8,10 @@ use crate::network::{BOX, Column, Geometry};
 /// A rule reads facts of up to this many objects, and the numbers of as many of a subgoal's arguments.
 pub(super) const MOST_ROLES: usize = 4;
 
+/// Beside x, y and z, two boxes are compared along the first one's length and across it, since a hand turns with what it holds.
+pub(super) const LENGTHWISE: usize = 3;
+pub(super) const CROSSWISE: usize = 4;
+
 /// What an object is to a subgoal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -143,7 +147,7 @@ pub(crate) fn numeric_inputs(columns: &[Column], geometry: &Geometry, arguments:
             comparisons.extend([Comparison::Apart(quantity), Comparison::Sum(quantity)]);
         }
     }
-    for axis in 0..dimensions {
+    for axis in (0..dimensions).chain([LENGTHWISE, CROSSWISE].into_iter().filter(|_| dimensions > 0)) {
         let all = [Comparison::Gap, Comparison::Offset, Comparison::Misalignment, Comparison::Inset];
         comparisons.extend(all.map(|kind| kind(axis)));
     }
@@ -175,7 +179,7 @@ pub(crate) struct Names<'a> {
     pub geometry: &'a Geometry,
 }
 
-const AXES: [&str; 3] = ["x", "y", "z"];
+const AXES: [&str; 5] = ["x", "y", "z", "the first one's length", "the first one's breadth"];
 
 fn role(role: Role) -> String {
     match role {

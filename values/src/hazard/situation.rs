@@ -2,7 +2,9 @@
 
 use subgoal_graph::{Atom, State, SubgoalId, Task};
 
-use super::input::{Comparison, Input, MOST_ROLES, Pattern, Quantity, Role, boxes, places};
+use super::input::{
+    CROSSWISE, Comparison, Input, LENGTHWISE, MOST_ROLES, Pattern, Quantity, Role, boxes, places,
+};
 use crate::network::{Column, Geometry, OnRows, Table, evaluate, on_rows};
 
 /// The most neighbours that a subgoal's risk is summed over.
@@ -39,6 +41,13 @@ impl Reader {
         Some([*row.get(corner + axis)?, *row.get(corner + dimensions + axis)?])
     }
 
+    /// Whether a box is longer along x or along y. A square one has none.
+    #[inline]
+    fn long_axis(&self, row: &[f64]) -> Option<usize> {
+        let [x, y] = [self.quantity(Quantity::Size(0), row)?, self.quantity(Quantity::Size(1), row)?];
+        ((x - y).abs() > 0.01 * x.max(y)).then_some(usize::from(y > x))
+    }
+
     #[inline]
     fn quantity(&self, quantity: Quantity, row: &[f64]) -> Option<f64> {
         match quantity {
@@ -50,7 +59,14 @@ impl Reader {
     #[inline]
     fn compare(&self, comparison: Comparison, table: &Table, [first, second]: [Object; 2]) -> Option<f64> {
         let both = |it| Some([self.quantity(it, first.row)?, self.quantity(it, second.row)?]);
-        let ends = |axis| Some([self.ends(first.row, axis)?, self.ends(second.row, axis)?]);
+        let ends = |axis| {
+            let axis = if axis < LENGTHWISE {
+                axis
+            } else {
+                self.long_axis(first.row)? ^ usize::from(axis == CROSSWISE)
+            };
+            Some([self.ends(first.row, axis)?, self.ends(second.row, axis)?])
+        };
         let gap = |axis| ends(axis).map(|[a, b]| (b[0] - a[1]).max(a[0] - b[1]));
         let offset = |axis| ends(axis).map(|[a, b]| (b[0] + b[1] - a[0] - a[1]) / 2.0);
         match comparison {

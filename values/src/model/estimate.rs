@@ -37,8 +37,8 @@ impl Model {
             evaluations.map_err(Error::from_evaluator)?.into_iter().find_map(|it| it.survival?.pop());
         let survival = learned.unwrap_or(Survival::failing(0.0));
         let chance = f64::from(survival.in_the_end()) * (1.0 - task.stated_loss(state, id)?);
-        let interval = match self.posterior_of(&task, &[(state, id)]).range() {
-            Some([low, high]) => [(1.0 - chance * high).max(0.0), 1.0 - chance * low],
+        let interval = match self.posterior_of(&task, &[(state, id)]).factors() {
+            Some((_, [low, high])) => [(1.0 - chance * high).max(0.0), 1.0 - chance * low],
             None if learned.is_some() => [0.0, 1.0],
             None => [1.0 - chance; 2],
         };

@@ -97,14 +97,15 @@ impl Default for Training {
 }
 
 impl Training {
-    /// The gradient steps. Default: one for each state, up to 8,000, and at least 1,000, or 500 with learned risk.
+    /// The gradient steps. Default: one for each state, from 1,000 to 8,000. With learned risk it is two for each
+    /// episode, and at least 500.
     pub fn steps(self, steps: usize) -> Self {
         Self { steps: Some(steps), ..self }
     }
 
     /// The expansions spent on searching from the logged states. At 0 the targets come from the log alone.
-    /// Default: 4,000,000, or 400,000 with learned risk, where each one runs the network. With controls it is 100 for
-    /// each state, up to 600,000.
+    /// Default: 4,000,000, or 400,000 with learned risk. With controls it is 100 for each state, or with learned risk 200
+    /// for each episode, up to 600,000.
     pub fn budget(self, budget: u64) -> Self {
         Self { budget: Some(budget), ..self }
     }
@@ -174,7 +175,9 @@ pub fn train(
         Risk::Auto => replay.has_unstated_risk() || from.is_some_and(Model::learned_risk),
         risk => risk == Risk::Learned,
     };
-    let budget = training.budget.unwrap_or(usual_budget(skills, learned_risk, replay.nodes.len()));
+    // Learned risk is the hazards' to hold, so the network's work goes by the episodes, however long they are.
+    let size = |replay: &Replay| if learned_risk { 2 * episodes.len() } else { replay.nodes.len() };
+    let budget = training.budget.unwrap_or(usual_budget(skills, learned_risk, size(&replay)));
     if !learned_risk {
         let practice_budget = if skills.has_controls() { 0 } else { budget };
         let practised = practice::play(skills, &replay, practice_budget, &mut rng, progress)?;
@@ -224,7 +227,7 @@ pub fn train(
 
     // Stated risk gives targets with no luck in them, so a small log bears more steps.
     let fewest_steps = if learned_risk { 500 } else { 1000 };
-    let steps = training.steps.unwrap_or(replay.nodes.len().clamp(fewest_steps, 8_000));
+    let steps = training.steps.unwrap_or(size(&replay).clamp(fewest_steps, 8_000));
     let mut course = Course {
         fit,
         replay,
@@ -253,18 +256,15 @@ pub fn train(
         report.skills = learned.skills;
         // Among drawn subgoals no value is settled, and the search itself doubts what is guessed.
         let error = report::value_score(&replay, held_out, &predictions).map(|score| score.error);
-        if std::env::var("TELL").is_ok() {
-            eprintln!("value error {error:?}");
-        }
         fit.manifest.only_ranks =
             !skills.has_controls() && error.is_none_or(|error| error > MOST_VALUE_ERROR);
     }
     Ok((fit.model()?, report))
 }
 
-fn usual_budget(skills: &Skills, learned_risk: bool, states: usize) -> u64 {
+fn usual_budget(skills: &Skills, learned_risk: bool, size: usize) -> u64 {
     if skills.has_controls() {
-        (100 * states as u64).min(600_000)
+        (100 * size as u64).min(600_000)
     } else if learned_risk {
         400_000
     } else {

@@ -4,7 +4,6 @@ mod chain;
 mod findings;
 mod lanes;
 mod prior;
-mod scan;
 mod tries;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -32,7 +31,7 @@ const DRAWS_PER_CHAIN: usize = 8;
 /// Before its first draw, a chain takes as many steps as make this much work, at a unit for each try and each of its neighbours.
 /// They stay in this range, unless there are too few events to bear out any rule.
 const WORK: usize = 2_000_000_000;
-const STEPS: [usize; 2] = [30_000, 300_000];
+const STEPS: [usize; 2] = [50_000, 300_000];
 const STEPS_PER_EVENT: usize = 8000;
 
 /// Fewer held-out tries show nothing of whether a probability is true.
@@ -42,8 +41,8 @@ const FEWEST_TRIES: f32 = 50.0;
 const MOST_SURPRISE: f32 = 3.0;
 const LEAST_LEAD: f32 = 2.0;
 
-/// A gap in the rate of failing that is too small to matter, however many tries show it.
-const HARMLESS_GAP: f32 = 0.01;
+/// A gap in the rate of failing that is too small to matter, however many tries show it: so much, and this share of the rate.
+const HARMLESS_GAP: [f32; 2] = [0.005, 0.1];
 
 /// The log's own tries.
 pub(super) fn logged_tries(replay: &Replay) -> Vec<Try> {
@@ -131,7 +130,6 @@ pub(super) fn learn(
     rng: &mut impl Rng,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Learned {
-    let started = std::time::Instant::now();
     let (tries, skills, seed) =
         (Tries::new(replay, manifest, tries, rng), manifest.domain.skills.len(), rng.random());
     let logged = || tries.sources.iter().filter(|it| it.0.fold.is_some());
@@ -172,25 +170,6 @@ pub(super) fn learn(
     };
     let skills = findings::of_skills(&tries, &hazards, manifest);
     hazards.trim();
-    if std::env::var("TELL").is_ok() {
-        let ll: f32 = forecasts
-            .iter()
-            .map(|(one, [p, _])| {
-                -one.weight * if one.outcome == Outcome::Failed { p.ln() } else { (1.0 - p).max(1e-6).ln() }
-            })
-            .sum();
-        eprintln!(
-            "rows {} columns {} used {} rules {:.1} idle {:.1} cal {} nll {:.1} secs {:.1}",
-            tries.rows(),
-            tries.columns.len(),
-            hazards.inputs.len(),
-            hazards.failing.iter().map(|it| it.rules.len()).sum::<usize>() as f32 / 40.0,
-            hazards.idling.iter().map(|it| it.rules.len()).sum::<usize>() as f32 / 40.0,
-            hazards.is_calibrated,
-            ll,
-            started.elapsed().as_secs_f32()
-        );
-    }
     Learned { hazards, skills, forecasts }
 }
 
@@ -208,7 +187,7 @@ fn have_come_true(forecasts: &[(Try, [f32; 2])]) -> bool {
         };
         let gap = sum(&|chance, one| chance - f32::from(one.outcome == Outcome::Failed)).abs();
         gap <= (MOST_SURPRISE * sum(&|chance, _| chance * (1.0 - chance)).sqrt() + 1.0)
-            .max(sum(&|_, _| HARMLESS_GAP))
+            .max(sum(&|chance, _| HARMLESS_GAP[0] + HARMLESS_GAP[1] * chance))
     };
     all.iter().map(|it| it.1.weight).sum::<f32>() >= FEWEST_TRIES && holds(safest) && holds(rest)
 }

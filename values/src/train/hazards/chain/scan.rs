@@ -6,9 +6,9 @@ use std::ops::Range;
 use rand::Rng;
 use rand_distr::Exp1;
 
-use super::lanes::log_chance;
-use super::prior::{Prior, Threshold};
-use super::tries::{BINS, Tries};
+use crate::train::hazards::lanes::log_chance;
+use crate::train::hazards::prior::{Prior, Threshold};
+use crate::train::hazards::tries::{BINS, Tries};
 
 /// The hazards that the narrowed rule is tried with.
 const HAZARDS: [f32; 4] = [0.04, 0.16, 0.64, 2.56];
