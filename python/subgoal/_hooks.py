@@ -89,7 +89,7 @@ def rules(domain: Any, evaluator: Evaluator | None, proposer: Proposer | None) -
 def scene_hook(
     evaluator: Evaluator | None, risk: RiskFunction | None, proposer: Proposer | None, count: int, seed: int
 ) -> _Hook | None:
-    """The evaluator, the risks, and the proposer as priors. The skills list every subgoal, so a proposer only ranks them."""
+    """The evaluator, the risks, and the proposer as priors, since the skills list every subgoal."""
 
     def priors(state: frozenset[str], names: Iterable[str], row: Floats) -> None:
         assert proposer is not None

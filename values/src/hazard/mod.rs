@@ -19,6 +19,8 @@ pub(crate) use situation::{Reader, Situation};
 pub(crate) use trees::Tree;
 
 /// A soft threshold on an input: 0 up to the first end of its ramp, and 1 from the second. A missing number gives 0.
+///
+/// Between them it has tails much like a logistic curve's. With none, a search would go right to the edge of what is known to fail.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Condition {
     /// Its place among the inputs.
@@ -44,7 +46,8 @@ impl Condition {
             let along = (first + factor * second - self.from) * slope;
             let along = if along > 0.0 { along } else { 0.0 };
             let along = if along < 1.0 { along } else { 1.0 };
-            *share *= along * along * (3.0 - 2.0 * along);
+            let [towards, against] = [along, 1.0 - along].map(|it| (it * it) * (it * it));
+            *share *= towards / (towards + against);
         }
     }
 

@@ -24,8 +24,9 @@ const FRESH_INPUTS: f64 = 4.0;
 /// Things get in each other's way when they are close, so this share of the conditions on a distance ask for a small one.
 const CLOSER: f64 = 0.85;
 
-/// A ramp spans from this share of its input's values to all of them.
+/// The steep part of a ramp spans from this share of its input's values to all of them. Each tail is so many times as long.
 const LEAST_WIDTH: f32 = 0.02;
+const TAIL: f32 = 0.8;
 
 /// A rule's hazard is log-normal around 1, with this deviation.
 const HAZARD_DEVIATION: f64 = 1.1;
@@ -57,7 +58,8 @@ impl Threshold {
         let shift = plus.map_or(0.0, |(second, factor)| factor * tries.columns[second].quantile(0.5));
         let reach = if self.is_rising { self.width } else { -self.width } / 2.0;
         let [from, to] = [-reach, reach].map(|it| column.quantile(self.centre + it) + shift);
-        Condition { input: self.input, from, to, plus }
+        let tail = TAIL * (to - from);
+        Condition { input: self.input, from: from - tail, to: to + tail, plus }
     }
 }
 

@@ -167,8 +167,10 @@ impl<'a> Chain<'a> {
     }
 
     fn add_rule(&mut self, prior: &Prior) {
+        let more = std::iter::repeat_with(|| self.rng.random_bool(ONE_MORE_CONDITION));
+        let length = 1 + more.take(MOST_CONDITIONS).take_while(|&more| more).count();
         let (mut used, mut when) = (self.used(|_, _| true), Vec::new());
-        while when.is_empty() || when.len() < MOST_CONDITIONS && self.rng.random_bool(ONE_MORE_CONDITION) {
+        for _ in 0..length {
             let threshold = prior.threshold(&used, &mut self.rng);
             used.push(threshold.input);
             when.push(threshold);
