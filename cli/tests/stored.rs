@@ -8,8 +8,8 @@ use std::path::Path;
 use common::*;
 use subgoal::policies::Corrector;
 use subgoal::{
-    Chunk, Contrastive, CorrectionHead, Device, End, Executor, FlowPolicy, Policy, read_demonstrations,
-    read_episodes,
+    Chunk, Config, Contrastive, CorrectionHead, Device, End, Executor, Experience, FlowPolicy, Model,
+    Planner, Policy, read_demonstrations, read_episodes,
 };
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/version-1");
@@ -80,6 +80,25 @@ fn a_value_model_of_version_3_opens_with_its_rules() {
     let samples = Path::new(SAMPLES).join("../version-3");
     let answer = parsed(run_in("plan TMP/task.pddl --model TMP/value --json", &samples));
     assert!((answer["value"].as_f64().unwrap() - 0.5466).abs() < 1e-4, "{answer}");
+}
+
+#[test]
+fn a_value_model_of_version_4_opens_with_its_doubt_and_so_does_an_agents_experience() {
+    let samples = Path::new(SAMPLES).join("../version-4");
+    let answer = parsed(run_in("plan TMP/task.pddl --model TMP/value --json", &samples));
+    let numbers =
+        [&answer["value"], &answer["interval"][0], &answer["interval"][1]].map(|it| it.as_f64().unwrap());
+    assert!(
+        numbers.iter().zip([0.7224, 0.6806, 0.7827]).all(|(got, stored)| (got - stored).abs() < 1e-4),
+        "{answer}"
+    );
+
+    let (skills, scene) = subgoal::read_task(&[samples.join("task.pddl")], &Default::default()).unwrap();
+    let experience = Experience::load(&samples.join("experience.json")).unwrap();
+    assert_eq!((experience.tries(), experience.mismatches().len()), (82, 1));
+    let model = Some(Model::load(&samples.join("value"), Device::Cpu).unwrap());
+    let config = Config { model, experience: Some(experience), ..Config::default() };
+    assert!(Planner::new(skills, &scene, config).unwrap().plan().unwrap().value < 0.2);
 }
 
 #[test]

@@ -13,18 +13,20 @@ pub struct Posterior {
     pub draws: Vec<Vec<f32>>,
     /// Whether that risk has held on data that it was not fitted to, in scenes like these.
     pub is_calibrated: bool,
+    /// Whether the data were too few to show what the risk depends on. The views may then all be wrong alike, and give no range.
+    pub is_premature: bool,
 }
 
 impl Posterior {
     /// That of a scorer which takes its risk for known.
     pub fn none() -> Self {
-        Self { draws: Vec::new(), is_calibrated: true }
+        Self { draws: Vec::new(), is_calibrated: true, is_premature: false }
     }
 
     /// The chance of getting through all the steps, as a factor on the product of the steps' means: its mean, and the range of
     /// nine views in ten. A view that is wrong about one step is wrong about the next, so the errors add up along a plan.
     pub fn factors(&self) -> Option<(f64, [f64; 2])> {
-        let mut factors = vec![1.0; self.draws.first()?.len()];
+        let mut factors = vec![1.0; self.draws.first().filter(|_| !self.is_premature)?.len()];
         for step in &self.draws {
             let mean = mean(step.iter().copied()).max(f64::MIN_POSITIVE);
             factors.iter_mut().zip(step).for_each(|(factor, &own)| *factor *= f64::from(own) / mean);
@@ -74,11 +76,11 @@ mod tests {
     fn doubt_grows_along_a_plan_and_only_disagreement_is_worth_a_try() {
         let views: Vec<f32> = (0..39).map(|view| 0.9 + 0.002 * (view - 19) as f32).collect();
         let factors =
-            |steps| Posterior { draws: vec![views.clone(); steps], is_calibrated: true }.factors().unwrap();
+            |steps| Posterior { draws: vec![views.clone(); steps], ..Posterior::none() }.factors().unwrap();
         assert!((factors(1).1[0] - 0.96).abs() < 1e-6 && (factors(10).1[1] - 1.04_f64.powi(10)).abs() < 1e-4);
         assert!(factors(1).0 < 1.0001 && factors(30).0 > 1.25);
 
         let draws = vec![vec![0.5, 0.5], vec![0.0, 1.0]];
-        assert_eq!(Vec::from_iter(Posterior { draws, is_calibrated: true }.information()), [0.0, 1.0]);
+        assert_eq!(Vec::from_iter(Posterior { draws, ..Posterior::none() }.information()), [0.0, 1.0]);
     }
 }

@@ -14,7 +14,7 @@ use subgoal::{
 
 use crate::domain::Rules;
 use crate::error::{InputError, Raise, to_json};
-use crate::evaluator::guided;
+use crate::evaluator::{Hook, guided};
 use crate::networks::{FlowPolicy, Model, Rollouts};
 use crate::policy::Parts;
 use crate::settings::config;
@@ -153,7 +153,7 @@ impl Agent {
     fn new(
         task: Bound<PyAny>,
         model: Option<&Model>,
-        hook: Option<Py<PyAny>>,
+        hook: Option<Hook>,
         planner: Option<Py<PyAny>>,
         settings: &str,
         parts: Parts,

@@ -86,19 +86,24 @@ impl Columns {
     }
 }
 
+/// A callable from `_hooks.scene_hook`, and whether it adds a risk that the model knows nothing of.
+pub type Hook = (Py<PyAny>, bool);
+
 /// `config` with the network or the heuristic under `hook`, which gets the leaves as a [`Batch`]. With no hook it only looks out for Ctrl-C.
-pub fn guided(config: Config, model: Option<&Model>, hook: Option<Py<PyAny>>) -> Config {
+pub fn guided(config: Config, model: Option<&Model>, hook: Option<Hook>) -> Config {
     let config = Config { model: model.map(|model| model.0.clone()), ..config };
-    let hooked = Hooked { own: config.scorer(), hook: hook.map(Arc::new) };
+    let adds_risk = hook.as_ref().is_some_and(|hook| hook.1);
+    let hooked = Hooked { own: config.scorer(), hook: hook.map(|hook| Arc::new(hook.0)), adds_risk };
     Config { batch: Some(config.batch()), scorer: Some(Arc::new(hooked)), ..config }
 }
 
 struct Hooked {
     own: Arc<dyn Scorer>,
     hook: Option<Arc<Py<PyAny>>>,
+    adds_risk: bool,
 }
 
-/// A hook may read any fact or attribute, and may add a risk that nothing else knows of.
+/// A hook may read any fact or attribute.
 #[deny(clippy::missing_trait_methods, reason = "a default would hide what it wraps")]
 impl Scorer for Hooked {
     fn evaluator(&self, task: Arc<Task>) -> Result<TaskEvaluator, BoxError> {
@@ -114,12 +119,12 @@ impl Scorer for Hooked {
     }
 
     fn risk_rules(&self) -> Vec<subgoal::graph::RiskRule> {
-        if self.hook.is_none() { self.own.risk_rules() } else { Vec::new() }
+        if self.adds_risk { Vec::new() } else { self.own.risk_rules() }
     }
 
     fn posterior(&self, task: &Task, steps: &[(&State, SubgoalId)]) -> Posterior {
         let own = self.own.posterior(task, steps);
-        if self.hook.is_none() { own } else { Posterior { draws: Vec::new(), ..own } }
+        if self.adds_risk { Posterior { draws: Vec::new(), ..own } } else { own }
     }
 
     fn doubts(&self, task: &Task) -> Vec<String> {

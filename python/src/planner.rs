@@ -10,7 +10,7 @@ use subgoal::graph::{self};
 use subgoal::{Cancel, Config, Decision, Loading, Place, SceneSearch};
 
 use crate::error::{Error, Raise, to_json};
-use crate::evaluator::guided;
+use crate::evaluator::{Hook, guided};
 use crate::jobs;
 use crate::networks::Model;
 use crate::settings::config;
@@ -64,7 +64,7 @@ impl Planner {
         skills: &Skills,
         scene: &Scene,
         model: Option<&Model>,
-        hook: Option<Py<PyAny>>,
+        hook: Option<Hook>,
         settings: &str,
         is_timed: bool,
     ) -> PyResult<Self> {

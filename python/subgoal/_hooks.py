@@ -115,7 +115,7 @@ def scene_hook(
             found["priors"] = table.tobytes()
         return found
 
-    return None if evaluator is None and risk is None and proposer is None else hook
+    return None if evaluator is None and risk is None and proposer is None else (hook, risk is not None)
 
 
 def subgoal_texts(plan: Iterable[object] | None) -> list[str]:

@@ -8,7 +8,7 @@ _Seen: TypeAlias = tuple[str, list[float], list[float], str, Any]
 _Actions: TypeAlias = list[list[float]]
 _Steps: TypeAlias = list[tuple[_Seen, list[float], bool]]
 _Shape: TypeAlias = tuple[str | None, str, list[list[float]], list[float]]
-_Hook: TypeAlias = Callable[..., dict[str, Any]]
+_Hook: TypeAlias = tuple[Callable[..., dict[str, Any]], bool]
 
 class InputError(ValueError): ...
 class Error(RuntimeError): ...

@@ -152,6 +152,13 @@ def test_a_model_gives_one_subgoals_risk_with_its_interval(model):
         model.risk(SKILLS, bench([0.5, 0.5], [0]), "(scoop p0)")
 
 
+def test_a_models_interval_stands_beside_a_proposer_and_not_beside_a_further_risk(model):
+    parts = {}, {"proposer": lambda *_: ["(scoop p0)"]}, {"risk": by_mass}
+    alone, proposed, risky = (subgoal.Planner(SKILLS, bench([0.1, 0.1]), model=model, **it).plan() for it in parts)
+    assert proposed.interval == pytest.approx(alone.interval) and risky.interval == [0, 1]
+    assert risky.value == pytest.approx(0.81 * alone.value, abs=0.01)
+
+
 def test_an_agent_follows_a_world_whose_risk_trebles_says_so_and_stores_it(model, tmp_path):
     rng, agent = random.Random(1), subgoal.Agent(SKILLS, Still(), model=model)
     before = [agent.run(Bench(rng, usual)) for _ in range(40)]

@@ -1,6 +1,6 @@
 //! What an agent has learned from its own tries, on top of its model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,9 @@ const COMMON: f64 = 0.8;
 const SURE: f64 = 0.95;
 const NOTABLE: f64 = 0.02;
 
+/// A skill's rates of failing are those of so many of its last tries.
+const RECENT: usize = 32;
+
 /// How far each skill's risk has drifted from what the skills and the model say. An [`Agent`](crate::Agent) gathers it as it
 /// runs. As [`Config::experience`](crate::Config::experience), it corrects any search with that model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,15 +42,16 @@ pub struct Experience {
 struct Record {
     filter: Filter,
     tries: u64,
-    /// The mean chance of failing that the model gave them.
-    expected: f64,
+    /// The hazards that the model gave the last of them.
+    recent: VecDeque<f64>,
     is_reported: bool,
 }
 
 impl Experience {
     /// That of an agent which has tried nothing.
     pub fn new(skills: &Skills) -> Self {
-        let record = Record { filter: Filter::new(DOUBT), tries: 0, expected: 0.0, is_reported: false };
+        let record =
+            Record { filter: Filter::new(DOUBT), tries: 0, recent: VecDeque::new(), is_reported: false };
         Self {
             format: FORMAT.name().to_owned(),
             version: FORMAT.version(),
@@ -97,12 +101,16 @@ impl Experience {
     }
 
     fn mismatch(&self, skill: &str, record: &Record) -> Happening {
-        Happening::Drifted { skill: skill.to_owned(), expected: record.expected, observed: self.rate(record) }
+        let [expected, observed] = self.rates(record);
+        Happening::Drifted { skill: skill.to_owned(), expected, observed }
     }
 
-    /// The share of a skill's tries that it now expects to fail.
-    fn rate(&self, record: &Record) -> f64 {
-        -(-self.filter(record).drift().applied(-(-record.expected).ln_1p(), 1)).exp_m1()
+    /// The share of a skill's recent tries that would fail by the model, and by what it has learned since.
+    fn rates(&self, record: &Record) -> [f64; 2] {
+        [Drift::NONE, self.filter(record).drift()].map(|drift| {
+            let chances = record.recent.iter().map(|&hazard| -(-drift.applied(hazard, 1)).exp_m1());
+            chances.sum::<f64>() / record.recent.len().max(1) as f64
+        })
     }
 
     pub(crate) fn check(&self, skills: &Skills) -> Result<(), Error> {
@@ -146,7 +154,8 @@ impl Experience {
             .for_each(Filter::let_a_try_pass);
         let record = self.skills.get_mut(skill)?;
         record.tries = record.tries.saturating_add(1);
-        record.expected += (-(-hazard).exp_m1() - record.expected) / record.tries as f64;
+        record.recent.push_front(hazard.min(f64::MAX));
+        record.recent.truncate(RECENT);
         let common = self.is_common * self.common.observe(hazard, 1, is_lost);
         let is_common =
             common / (common + (1.0 - self.is_common) * record.filter.observe(hazard, 1, is_lost));
@@ -154,8 +163,8 @@ impl Experience {
 
         let record = &self.skills[skill];
         let least = if record.is_reported { 0.5 } else { SURE };
-        let is_shown =
-            self.filter(record).changed() > least && (self.rate(record) - record.expected).abs() > NOTABLE;
+        let [expected, observed] = self.rates(record);
+        let is_shown = self.filter(record).changed() > least && (observed - expected).abs() > NOTABLE;
         let news = (is_shown && !record.is_reported).then(|| self.mismatch(skill, record));
         self.skills.get_mut(skill)?.is_reported = is_shown;
         news

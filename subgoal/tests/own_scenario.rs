@@ -61,7 +61,10 @@ fn an_evaluation_gives_the_rate_and_how_true_the_predictions_were() {
         [blind(), learned()].map(|it| evaluate(&Trial::new(Arc::new(Doors), it).unwrap(), 60));
     assert!((15..45).contains(&blind.rate().hits) && learned.rate().hits == 60, "{blind}\n{learned}");
     assert_eq!(blind.endings()["failed"], 60 - blind.rate().hits);
-    assert!(blind.calibration().unwrap().error > 0.25 && learned.calibration().unwrap().error < 0.1);
+    assert!(learned.calibration().unwrap().error < 0.1, "{learned}");
+    // The blind planner sees no risk, and its predictions come down to how it has fared.
+    let [first, last] = [0, 59].map(|episode| blind.episodes[episode].predicted.unwrap());
+    assert!(first == 1.0 && (last - blind.rate().hits as f64 / 60.0).abs() < 0.15, "{last} in {blind}");
     assert!(!learned.lead_over(&blind).is_noise());
 }
 

@@ -110,7 +110,7 @@ fn numbers_that_do_not_matter_are_not_learned_and_the_interval_narrows_with_the_
         );
         high - low
     });
-    assert!(few > some && some > many && many < 0.1, "{few}, {some} and {many}");
+    assert!(few == 1.0 && some < 0.3 && some > many && many < 0.1, "{few}, {some} and {many}");
 }
 
 #[test]

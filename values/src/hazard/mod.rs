@@ -18,6 +18,9 @@ pub(crate) use model::HazardModel;
 pub(crate) use situation::{Reader, Situation};
 pub(crate) use trees::Tree;
 
+/// Fewer tries show too little of what a risk depends on. A base rate may then fit them, and be far off for a chosen plan.
+pub(crate) const FEWEST_TRIES: usize = 100;
+
 /// A soft threshold on an input: 0 up to the first end of its ramp, and 1 from the second. A missing number gives 0.
 ///
 /// Between them it has tails much like a logistic curve's. With none, a search would go right to the edge of what is known to fail.

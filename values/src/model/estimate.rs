@@ -6,6 +6,7 @@ use subgoal_graph::{Fact, Loading, Place, Posterior, Scene, Skills, State, Subgo
 
 use super::Model;
 use crate::Error;
+use crate::hazard::FEWEST_TRIES;
 
 /// The risk of one subgoal.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -51,6 +52,8 @@ impl Model {
         let mut posterior = Posterior::none();
         posterior.is_calibrated =
             self.lacking(task).is_empty() && manifest.hazards.as_ref().is_none_or(|it| it.is_calibrated);
+        posterior.is_premature =
+            manifest.evidence.is_some_and(|it| it.logged.saturating_add(it.inherited) < FEWEST_TRIES);
         for alike in steps.chunk_by(|a, b| a.0 == b.0) {
             let (state, subgoals) = (alike[0].0, Vec::from_iter(alike.iter().map(|step| step.1)));
             let table = common.at(task, state);

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::SkillRisk;
 use super::replay::{Next, Replay};
+use crate::hazard::FEWEST_TRIES;
 use crate::model::Prediction;
 use crate::{End, Episode};
 
@@ -159,11 +160,16 @@ impl Report {
     fn advice(&self) -> String {
         let doubts = self.skills.iter().map(|it| it.doubt * it.tries as f64);
         let doubt = doubts.sum::<f64>() / (self.successes + self.failures + self.cutoffs) as f64;
-        let off = format!(
-            "an episode like those logged may be off by {:.0} points",
-            (100.0 * doubt).min(50.0).ceil()
-        );
-        if doubt > NOTABLE_DOUBT || self.calibrated == Some(false) {
+        let (points, unit) = match (100.0 * doubt).min(50.0).ceil() {
+            ..=1.0 => (1.0, "point"),
+            points => (points, "points"),
+        };
+        let off = format!("an episode like those logged may be off by {points} {unit}");
+        if self.skills.iter().map(|it| it.tries).sum::<usize>() < FEWEST_TRIES {
+            format!(
+                "More episodes would help: it takes {FEWEST_TRIES} tries to begin to show what a risk depends on."
+            )
+        } else if doubt > NOTABLE_DOUBT || self.calibrated == Some(false) {
             format!(
                 "More episodes would help: the chance of {off}. Four times as many would about halve that."
             )

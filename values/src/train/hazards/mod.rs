@@ -18,7 +18,7 @@ pub(super) use tries::{Outcome, Try};
 use super::Score;
 use super::replay::{Fate, Replay};
 use crate::Progress;
-use crate::hazard::{Hazards, Sum};
+use crate::hazard::{FEWEST_TRIES, Hazards, Sum};
 use crate::model::{Manifest, Prediction};
 use chain::Chain;
 use prior::Prior;
@@ -33,9 +33,6 @@ const DRAWS_PER_CHAIN: usize = 8;
 const WORK: usize = 2_000_000_000;
 const STEPS: [usize; 2] = [50_000, 300_000];
 const STEPS_PER_EVENT: usize = 8000;
-
-/// Fewer held-out tries show nothing of whether a probability is true.
-const FEWEST_TRIES: f32 = 50.0;
 
 /// What chance explains, in standard errors: of a gap between predicted and counted failures, and of the network's lead.
 const MOST_SURPRISE: f32 = 3.0;
@@ -189,7 +186,7 @@ fn have_come_true(forecasts: &[(Try, [f32; 2])]) -> bool {
         gap <= (MOST_SURPRISE * sum(&|chance, _| chance * (1.0 - chance)).sqrt() + 1.0)
             .max(sum(&|chance, _| HARMLESS_GAP[0] + HARMLESS_GAP[1] * chance))
     };
-    all.iter().map(|it| it.1.weight).sum::<f32>() >= FEWEST_TRIES && holds(safest) && holds(rest)
+    all.iter().map(|it| it.1.weight).sum::<f32>() >= FEWEST_TRIES as f32 && holds(safest) && holds(rest)
 }
 
 impl Learned {
