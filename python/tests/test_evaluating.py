@@ -66,7 +66,9 @@ def test_an_evaluation_plays_the_test_cases_and_says_how_true_the_predictions_we
     wins = [agent.run(Doors().world(case), seed=case.agent_seed).success for case in doors.cases]
     assert [it.success for it in results.episodes] == wins and results.rate == subgoal.Rate.of(wins)
     assert results.endings == {"goal": sum(wins), "failed": 40 - sum(wins)}
-    assert results.calibration.predicted == 1 and results.calibration.error == pytest.approx(1 - sum(wins) / 40)
+    predicted = [it.predicted for it in results.episodes]
+    assert predicted[0] == 1 and results.calibration.predicted == pytest.approx(sum(predicted) / 40)
+    assert abs(predicted[-1] - sum(wins) / 40) < 0.15
     assert f"{sum(wins)} of 40" in str(results)
 
 
