@@ -19,7 +19,8 @@ def interrupted():
     @contextlib.contextmanager
     def expect():
         previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.5)
+        # Python drops an exception that falls into a finaliser, and an endless search would then never end.
+        signal.setitimer(signal.ITIMER_REAL, 0.5, 10)
         try:
             with pytest.raises(KeyboardInterrupt):
                 yield

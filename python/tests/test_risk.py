@@ -179,12 +179,12 @@ def test_an_agent_leaves_a_skill_that_has_worn_out_unless_it_is_frozen(model):
     def worn(skill, _):
         return 0.6 if skill == "pinch" else 0.2
 
-    def scoops(frozen):
-        rng, agent = random.Random(3), subgoal.Agent(SKILLS, Still(), model=model, frozen=frozen)
-        plans = [agent.run(Bench(rng, worn)).events[0]["plan"] for _ in range(40)]
-        return sum(all("scoop" in step for step in plan) for plan in plans[20:])
+    def scoops(frozen, seed):
+        rng, agent = random.Random(seed), subgoal.Agent(SKILLS, Still(), model=model, frozen=frozen)
+        plans = [agent.run(Bench(rng, worn)).events[0]["plan"] for _ in range(100)]
+        return sum(all("scoop" in step for step in plan) for plan in plans)
 
-    assert scoops(frozen=False) >= 18 and scoops(frozen=True) == 0
+    assert sum(scoops(False, seed) for seed in range(5)) > 350 and scoops(True, 0) == 0
 
 
 def test_exploring_asks_about_the_skill_that_the_model_has_never_seen():

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 const FACTORS: std::ops::RangeInclusive<i32> = -12..=16;
 const FURTHER: std::ops::RangeInclusive<i32> = -28..=8;
 
-/// The chance at each try that the world becomes another. Half of those are the model's own again.
+/// The chance at each try that the world becomes another. Most of those are the model's own again, so a skill that was
+/// given up for a change is tried again in the end.
 pub(crate) const TURNOVER: f64 = 0.005;
+const CHANGED: f64 = 0.4;
 
 /// A model is never so sure of a try that one failure would be impossible.
 const LEAST_HAZARD: f64 = 1e-4;
@@ -32,6 +34,13 @@ impl Drift {
             .into_iter()
             .chain(factors)
             .chain(FURTHER.map(move |it| Self { factor: 1.0, further: size(it) }))
+    }
+
+    /// `self` with this `share` of `other`.
+    pub fn mixed(self, other: Self, share: f64) -> Self {
+        let [factor, further] = [(self.factor, other.factor), (self.further, other.further)]
+            .map(|(own, other)| own + share * (other - own));
+        Self { factor, further }
     }
 
     pub fn applied(self, hazard: f64, tries: usize) -> f64 {
@@ -74,7 +83,7 @@ impl Filter {
     }
 
     pub fn let_a_try_pass(&mut self) {
-        *self = self.mixed(&Self::new(0.5), TURNOVER);
+        *self = self.mixed(&Self::new(CHANGED), TURNOVER);
     }
 
     /// Learns how so many `tries` ended, to which the model gave this `hazard` in all. Returns the probability that it gave that.

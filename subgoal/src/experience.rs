@@ -22,6 +22,10 @@ const COMMON: f64 = 0.8;
 const SURE: f64 = 0.95;
 const NOTABLE: f64 = 0.02;
 
+/// A skill's part in a common change fades while it rests, and is gone after so many tries of others. Otherwise one skill's
+/// failures could keep the agent from ever finding that another still works.
+const STALE: u32 = 100;
+
 /// A skill's rates of failing are those of so many of its last tries.
 const RECENT: usize = 32;
 
@@ -42,6 +46,8 @@ pub struct Experience {
 struct Record {
     filter: Filter,
     tries: u64,
+    /// The tries of other skills since its last.
+    rested: u32,
     /// The hazards that the model gave the last of them.
     recent: VecDeque<f64>,
     is_reported: bool,
@@ -50,8 +56,13 @@ struct Record {
 impl Experience {
     /// That of an agent which has tried nothing.
     pub fn new(skills: &Skills) -> Self {
-        let record =
-            Record { filter: Filter::new(DOUBT), tries: 0, recent: VecDeque::new(), is_reported: false };
+        let record = Record {
+            filter: Filter::new(DOUBT),
+            tries: 0,
+            rested: STALE,
+            recent: VecDeque::new(),
+            is_reported: false,
+        };
         Self {
             format: FORMAT.name().to_owned(),
             version: FORMAT.version(),
@@ -107,7 +118,7 @@ impl Experience {
 
     /// The share of a skill's recent tries that would fail by the model, and by what it has learned since.
     fn rates(&self, record: &Record) -> [f64; 2] {
-        [Drift::NONE, self.filter(record).drift()].map(|drift| {
+        [Drift::NONE, self.drift_of(record)].map(|drift| {
             let chances = record.recent.iter().map(|&hazard| -(-drift.applied(hazard, 1)).exp_m1());
             chances.sum::<f64>() / record.recent.len().max(1) as f64
         })
@@ -123,12 +134,20 @@ impl Experience {
         )))
     }
 
+    fn share_in_common(&self, record: &Record) -> f64 {
+        self.is_common * f64::from(STALE.saturating_sub(record.rested)) / f64::from(STALE)
+    }
+
     fn filter(&self, record: &Record) -> Filter {
-        record.filter.mixed(&self.common, self.is_common)
+        record.filter.mixed(&self.common, self.share_in_common(record))
+    }
+
+    fn drift_of(&self, record: &Record) -> Drift {
+        record.filter.drift().mixed(self.common.drift(), self.share_in_common(record))
     }
 
     pub(crate) fn drift(&self, skill: &str) -> Drift {
-        self.skills.get(skill).map_or(Drift::NONE, |record| self.filter(record).drift())
+        self.skills.get(skill).map_or(Drift::NONE, |record| self.drift_of(record))
     }
 
     /// So many equally likely drifts of `skill`.
@@ -147,12 +166,13 @@ impl Experience {
 
     /// Learns from a try of `skill`, to which the model gave this `hazard`. Returns the mismatch if this try has shown one.
     pub(crate) fn observe(&mut self, skill: &str, hazard: f64, is_lost: bool) -> Option<Happening> {
-        self.skills
-            .values_mut()
-            .map(|record| &mut record.filter)
-            .chain([&mut self.common])
-            .for_each(Filter::let_a_try_pass);
+        self.common.let_a_try_pass();
+        for record in self.skills.values_mut() {
+            record.filter.let_a_try_pass();
+            record.rested = record.rested.saturating_add(1);
+        }
         let record = self.skills.get_mut(skill)?;
+        record.rested = 0;
         record.tries = record.tries.saturating_add(1);
         record.recent.push_front(hazard.min(f64::MAX));
         record.recent.truncate(RECENT);
