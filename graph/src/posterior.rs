@@ -31,10 +31,15 @@ impl Posterior {
             let mean = mean(step.iter().copied()).max(f64::MIN_POSITIVE);
             factors.iter_mut().zip(step).for_each(|(factor, &own)| *factor *= f64::from(own) / mean);
         }
-        factors.sort_unstable_by(f64::total_cmp);
-        let outside = ((factors.len() + 1) / 20).checked_sub(1)?;
         let mean = (factors.iter().sum::<f64>() / factors.len() as f64).max(1.0);
-        Some((mean, [factors[outside].min(mean), factors[factors.len() - 1 - outside].max(mean)]))
+        Self::range(factors).map(|[low, high]| (mean, [low.min(mean), high.max(mean)]))
+    }
+
+    /// The range in which one more of these `views` would lie nine times in ten. Fewer than 19 give none.
+    pub fn range(mut views: Vec<f64>) -> Option<[f64; 2]> {
+        views.sort_unstable_by(f64::total_cmp);
+        let outside = ((views.len() + 1) / 20).checked_sub(1)?;
+        Some([views[outside], views[views.len() - 1 - outside]])
     }
 
     /// For each step, the bits that one try of it is expected to tell of which view is right. Choosing by this is Bayesian

@@ -221,7 +221,7 @@ impl Config {
         if self.risk.is_none() && self.experience.is_none() {
             return base;
         }
-        Arc::new(Layered { base, function: self.risk.clone(), experience: self.experience.clone() })
+        Arc::new(Layered::new(base, self.risk.clone(), self.experience.clone()))
     }
 
     /// The thresholds that an agent acts with.

@@ -18,25 +18,36 @@ const VIEWS: usize = 40;
 type TaskLeaf = Leaf<State, SubgoalId>;
 
 pub(crate) struct Layered {
-    pub base: Arc<dyn Scorer>,
-    pub function: Option<RiskFunction>,
-    pub experience: Option<Experience>,
+    base: Arc<dyn Scorer>,
+    function: Option<RiskFunction>,
+    experience: Option<Experience>,
+    has_drifted: bool,
 }
 
 impl Layered {
+    pub fn new(
+        base: Arc<dyn Scorer>,
+        function: Option<RiskFunction>,
+        experience: Option<Experience>,
+    ) -> Self {
+        let has_drifted = experience.as_ref().is_some_and(|it| !it.drifts().is_empty());
+        Self { base, function, experience, has_drifted }
+    }
+
     /// For each of `skills`, unless none has drifted.
     fn drifts(&self, skills: &Skills) -> Option<Vec<Drift>> {
-        let experience = self.experience.as_ref().filter(|_| self.has_drifted())?;
+        let experience = self.experience.as_ref().filter(|_| self.has_drifted)?;
         Some(skills.signature().skills.iter().map(|skill| experience.drift(&skill.0)).collect())
     }
 
-    fn has_drifted(&self) -> bool {
-        self.experience.as_ref().is_some_and(|it| !it.drifts().is_empty())
-    }
-
     fn is_bare(&self) -> bool {
-        self.function.is_none() && !self.has_drifted()
+        self.function.is_none() && !self.has_drifted
     }
+}
+
+/// The hazard that the skills state.
+fn stated_hazard(task: &Task, state: &State, subgoal: SubgoalId) -> Result<f64, subgoal_graph::Error> {
+    Ok(-(-task.stated_loss(state, subgoal)?.min(0.999)).ln_1p())
 }
 
 fn with_function(
@@ -69,11 +80,7 @@ fn with_drift(
     let mut further = Vec::new();
     for (place, &subgoal) in leaf.subgoals.iter().enumerate() {
         let drift = drifts[task.subgoal_atom(subgoal).symbol];
-        let stated = if drift.factor == 1.0 {
-            0.0
-        } else {
-            -(-task.stated_loss(&leaf.state, subgoal)?.min(0.999)).ln_1p()
-        };
+        let stated = if drift.factor == 1.0 { 0.0 } else { stated_hazard(task, &leaf.state, subgoal)? };
         let survival = own.survival.as_mut().and_then(|all| all.get_mut(place));
         let learned =
             survival.as_ref().map_or(0.0, |it| -f64::from(it.in_the_end().max(f32::MIN_POSITIVE)).ln());
@@ -125,15 +132,18 @@ impl Scorer for Layered {
         let mut own = self.base.posterior(task, steps);
         if self.function.is_some() {
             own.draws.clear();
-        } else if let Some(experience) = self.experience.as_ref().filter(|_| self.has_drifted()) {
+        } else if let Some(experience) = self.experience.as_ref().filter(|_| self.has_drifted) {
             if self.base.is_heuristic() {
                 own.draws = vec![vec![1.0; VIEWS]; steps.len()];
             }
             let skills = task.skills().signature().skills;
             for (draws, &(state, subgoal)) in own.draws.iter_mut().zip(steps) {
                 let drifts = experience.draws(&skills[task.subgoal_atom(subgoal).symbol].0, draws.len());
+                let Ok(stated) = stated_hazard(task, state, subgoal) else {
+                    return Posterior { is_calibrated: false, ..Posterior::none() };
+                };
                 for (chance, drift) in draws.iter_mut().zip(drifts) {
-                    let hazard = -(f64::from(*chance) * task.safety(state, subgoal)).ln();
+                    let hazard = stated - f64::from(*chance).ln();
                     *chance = (-drift.applied(hazard, 1)).exp() as f32;
                 }
             }

@@ -152,3 +152,27 @@ fn a_skill_that_has_always_failed_is_still_the_way_to_the_goal() {
     let (decision, _) = Rack::new(2, &mut Pcg64Mcg::seed_from_u64(99)).plan(&trained(200, never, 4).0, never);
     assert!(decision.subgoal.is_some() && decision.upper > 0.0 && decision.value < 0.01, "{decision:?}");
 }
+
+#[test]
+fn a_risk_that_comes_with_a_missing_number_is_learned() {
+    let scene = |weight: Option<f64>, is_there: bool| {
+        let peg = weight.into_iter().fold(Object::new("p0", "object"), |peg, it| peg.with("weight", [it]));
+        let mut scene = Scene::default();
+        scene.add_object(if is_there { peg.flag("there") } else { peg });
+        scene.set_goal("(not (there p0))").unwrap();
+        scene.with_numbers([(Fact::new("taken", []), f64::from(!is_there))])
+    };
+    let (rng, take) = (&mut Pcg64Mcg::seed_from_u64(5), Fact::new("take", ["p0"]));
+    let episode = |_| {
+        let weight = rng.random_bool(0.5).then(|| rng.random());
+        let is_lost = rng.random_bool(if weight.is_some() { 0.05 } else { 0.7 });
+        let steps = vec![Step::to_scene(take.clone(), scene(weight, is_lost))];
+        Episode::new("rack", scene(weight, true), steps, if is_lost { End::Failure } else { End::Goal })
+    };
+    let log: Vec<_> = (0..300).map(episode).collect();
+    let (model, report) = train(&skills(), &log, &Training::default().steps(10), &|_| {}).unwrap();
+    let [weighed, unweighed] =
+        [Some(0.5), None].map(|it| model.risk(&skills(), &scene(it, true), &take).unwrap());
+    assert!(weighed.interval[1] < 0.15 && unweighed.interval[0] > 0.55, "{weighed:?} and {unweighed:?}");
+    assert!(report.to_string().contains("argument 1 lacks `weight`"), "{report}");
+}

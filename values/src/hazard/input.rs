@@ -64,7 +64,7 @@ pub(crate) enum Comparison {
     Relation(usize),
 }
 
-/// The first four are flags, which are 1 or 0.
+/// The first five are flags, which are 1 or 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Input {
@@ -73,6 +73,8 @@ pub(crate) enum Input {
     Fact(Pattern),
     /// A fact about a neighbour and one about an argument, which share their other object.
     Chain(Pattern, Pattern),
+    /// That an object lacks the attribute which starts at this column. With no role, the column is one that all share.
+    Missing(Option<Role>, usize),
     /// A column that all objects share.
     Number(usize),
     Control(usize),
@@ -82,13 +84,26 @@ pub(crate) enum Input {
 
 impl Input {
     pub fn is_flag(self) -> bool {
-        matches!(self, Self::Skill(_) | Self::Type(..) | Self::Fact(_) | Self::Chain(..))
+        matches!(self, Self::Skill(_) | Self::Type(..) | Self::Fact(_) | Self::Chain(..) | Self::Missing(..))
     }
 
     /// Whether it says how far apart two objects are.
     pub fn is_distance(self) -> bool {
         use Comparison::{Clearance, Distance, Gap, Inset, Misalignment};
         matches!(self, Self::Pair(.., Distance(_) | Gap(_) | Misalignment(_) | Inset(_) | Clearance))
+    }
+
+    /// Whether asking for a high value, or else for a low one, picks out the few neighbours that are close or related to the subgoal.
+    pub fn singles_out(self, is_high: bool) -> bool {
+        let relates = |it: Pattern| it.roles.iter().any(|role| matches!(role, Some(Role::Argument(_))));
+        match self {
+            Self::Fact(pattern) => is_high && relates(pattern),
+            Self::Chain(..) => is_high,
+            Self::Pair(.., Comparison::Measure(_) | Comparison::Relation(_)) => true,
+            Self::Pair(.., Comparison::Inset(_)) => is_high,
+            Self::Pair(.., Comparison::Apart(_)) => !is_high,
+            _ => self.is_distance() && !is_high,
+        }
     }
 
     /// Whether it has a value for each neighbour, and not one for the subgoal.
@@ -98,6 +113,7 @@ impl Input {
             Self::Type(role, _) | Self::Own(role, _) => role == Role::Neighbour,
             Self::Fact(pattern) => pattern.roles.contains(&Some(Role::Neighbour)),
             Self::Chain(..) => true,
+            Self::Missing(role, _) => role == Some(Role::Neighbour),
             Self::Pair(first, second, _) => first == Role::Neighbour || second == Role::Neighbour,
         }
     }
@@ -242,6 +258,11 @@ impl Names<'_> {
             Input::Fact(pattern) => return format!("{} {holds}", self.fact(pattern)),
             Input::Chain(near, own) => {
                 return format!("{}, with {}, {holds}", self.fact(near), self.fact(own));
+            }
+            Input::Missing(of, place) => {
+                let (attribute, of) =
+                    (&self.columns[place].attribute, of.map_or("the scene".to_owned(), role));
+                return format!("{of} {} `{attribute}`", if is_above { "lacks" } else { "has" });
             }
             Input::Number(place) => format!("`{}`", self.columns[place].attribute),
             Input::Control(place) => {

@@ -18,19 +18,23 @@ pub(crate) struct Reader {
     /// What tells which objects are the nearest.
     nearness: Option<Comparison>,
     measures: Vec<Option<OnRows>>,
-    /// The columns that are an object's own.
+    /// The first column of each attribute that is an object's own, and of each that all share.
     own: Vec<usize>,
+    shared: Vec<usize>,
 }
 
 impl Reader {
     pub fn new(columns: &[Column], geometry: &Geometry) -> Self {
         let clearance = geometry.measures.iter().position(|it| it.0.is_clearance()).map(Comparison::Measure);
         let distance = places(columns).first().map(|&place| Comparison::Distance(place));
+        let firsts = (0..columns.len()).filter(|&place| columns[place].index == 0);
+        let (shared, own) = firsts.partition(|&place| columns[place].is_shared());
         Self {
             boxes: boxes(columns),
             nearness: boxes(columns).map(|_| Comparison::Clearance).or(clearance).or(distance),
             measures: geometry.measures.iter().map(|it| on_rows(&it.0, columns)).collect(),
-            own: (0..columns.len()).filter(|&place| !columns[place].is_shared()).collect(),
+            own,
+            shared,
         }
     }
 
@@ -147,6 +151,13 @@ impl<'a> Situation<'a> {
         Object { number, row: self.table.row(number) }
     }
 
+    /// The flags for the attributes that `object` lacks in this `role`. With no role they are for the shared ones.
+    fn missing(&self, role: Option<Role>, object: u32) -> impl Iterator<Item = Input> {
+        let (places, row) =
+            (if role.is_some() { &self.reader.own } else { &self.reader.shared }, self.table.row(object));
+        places.iter().filter(|&&place| row[place].is_nan()).map(move |&place| Input::Missing(role, place))
+    }
+
     fn related(&self, object: u32) -> impl Iterator<Item = u32> {
         self.about[object as usize].iter().flat_map(|fact| fact.arguments).copied()
     }
@@ -217,6 +228,7 @@ impl View<'_> {
         let (Situation { task, about, general, counts, .. }, arguments) =
             (self.situation, self.call.arguments);
         raise(Input::Skill(self.skill()));
+        self.situation.missing(None, 0).for_each(&mut raise);
         let mut of_others = counts.clone();
         for (place, &argument) in
             arguments.iter().enumerate().filter(|(at, it)| !arguments[..*at].contains(it))
@@ -224,6 +236,7 @@ impl View<'_> {
             task.types(argument as usize)
                 .iter()
                 .for_each(|&kind| raise(Input::Type(Role::Argument(place), kind)));
+            self.situation.missing(Some(Role::Argument(place)), argument).for_each(&mut raise);
             for fact in &about[argument as usize] {
                 raise(Input::Fact(self.pattern(fact, None)));
                 if fact.arguments.len() == 1 {
@@ -241,6 +254,7 @@ impl View<'_> {
     pub fn flags_of(&self, neighbour: u32, mut raise: impl FnMut(Input)) {
         let (Situation { task, about, .. }, arguments) = (self.situation, self.call.arguments);
         task.types(neighbour as usize).iter().for_each(|&kind| raise(Input::Type(Role::Neighbour, kind)));
+        self.situation.missing(Some(Role::Neighbour), neighbour).for_each(&mut raise);
         for fact in &about[neighbour as usize] {
             let near = self.pattern(fact, Some(neighbour));
             raise(Input::Fact(near));

@@ -216,7 +216,6 @@ pub fn train(
             tries.extend(inherit::made_up_tries(&replay, &tries, earlier, evidence.inherited, &mut rng));
         }
         let found = learned.insert(hazards::learn(&replay, &manifest, tries, &mut rng, progress));
-        found.hazards.is_calibrated &= training.expectile == 0.5;
         (manifest.hazards, manifest.evidence) = (Some(found.hazards.clone()), Some(evidence));
     }
     let mut fit = Fit::new(manifest, weights, rng, checkpoints)?;
@@ -249,9 +248,11 @@ pub fn train(
     let Course { mut fit, replay, logged, learned, .. } = course;
     let (predictions, held_out) = (logged.predict(&fit.model()?)?, &logged.held_out);
     let mut report = Report::new(episodes, &replay, learned_risk).scored(&replay, held_out, &predictions);
-    if let Some((learned, hazards)) = learned.zip(fit.manifest.hazards.as_ref()) {
+    if let Some((learned, hazards)) = learned.zip(fit.manifest.hazards.as_mut()) {
         report.network_share = hazards.network_share;
-        report.failure = learned.score(hazards.network_share, held_out, &predictions);
+        (report.failure, hazards.is_calibrated) =
+            learned.verdict(hazards.network_share, held_out, &predictions);
+        hazards.is_calibrated &= training.expectile == 0.5;
         report.calibrated = Some(hazards.is_calibrated);
         report.skills = learned.skills;
         // Among drawn subgoals no value is settled, and the search itself doubts what is guessed.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use subgoal_graph::Posterior;
 
 use super::tries::{Outcome, Tries};
 use crate::hazard::{Hazards, Input, Names};
@@ -60,10 +61,8 @@ pub(super) fn of_skills(tries: &Tries, hazards: &Hazards, manifest: &Manifest) -
         }
     }
     let half_width = |row: usize| {
-        let mut chances: Vec<f32> = totals.iter().map(|it| (-it[row]).exp()).collect();
-        chances.sort_unstable_by(f32::total_cmp);
-        let outside = (chances.len() / 20).saturating_sub(1);
-        (chances[chances.len() - 1 - outside] - chances[outside]) / 2.0
+        let chances = totals.iter().map(|it| f64::from(-it[row]).exp());
+        Posterior::range(chances.collect()).map_or(0.5, |[low, high]| (high - low) as f32 / 2.0)
     };
     let of_skill = |(skill, (name, _)): (usize, &(String, usize))| {
         let rows = || (0..tries.rows()).filter(move |&row| tries.skills[row] == skill);

@@ -163,7 +163,7 @@ pub(super) fn learn(
         failing: failing.draws,
         idling,
         network_share: 0.0,
-        is_calibrated: have_come_true(&forecasts),
+        is_calibrated: false,
     };
     let skills = findings::of_skills(&tries, &hazards, manifest);
     hazards.trim();
@@ -229,9 +229,9 @@ impl Learned {
             .map_or(0.0, |best| best.1)
     }
 
-    /// The Brier score on held-out tries, beside the base rates'. Where the network has a share, they are those that it was not
-    /// taught.
-    pub fn score(&self, share: f32, held_out: &[usize], network: &[Prediction]) -> Option<Score> {
+    /// The Brier score on held-out tries, beside the base rates', and whether the forecasts came true. Where the network has a
+    /// share, the tries are those that it was not taught.
+    pub fn verdict(&self, share: f32, held_out: &[usize], network: &[Prediction]) -> (Option<Score>, bool) {
         let forecasts = if share > 0.0 {
             self.blended(share, held_out, network).collect()
         } else {
@@ -244,6 +244,9 @@ impl Learned {
                 .map(|(one, chances)| one.weight * squared_error(one, Outcome::Failed, chances[by]));
             errors.map(f64::from).sum::<f64>() / count
         });
-        (count > 0.0).then_some(Score { count: count.round() as usize, error, constant_error })
+        (
+            (count > 0.0).then_some(Score { count: count.round() as usize, error, constant_error }),
+            have_come_true(&forecasts),
+        )
     }
 }

@@ -11,7 +11,7 @@ use super::tries::Tries;
 use crate::hazard::{Condition, Input};
 
 /// The odds of one more rule, and of one more condition in a rule, before they say which.
-pub(super) const ONE_MORE_RULE: f64 = 0.7;
+const ONE_MORE_RULE: f64 = 0.7;
 pub(super) const ONE_MORE_CONDITION: f64 = 0.95;
 pub(super) const MOST_CONDITIONS: usize = 8;
 
@@ -23,6 +23,10 @@ const FRESH_INPUTS: f64 = 4.0;
 
 /// Things get in each other's way when they are close, so this share of the conditions on a distance ask for a small one.
 const CLOSER: f64 = 0.85;
+
+/// The odds of a rule that counts its neighbours however far off they are. Such a rule grows with the scene, and in scenes of
+/// one size it is hard to tell from a base rate.
+const AT_A_DISTANCE: f64 = 0.02;
 
 /// The steep part of a ramp spans from this share of its input's values to all of them. Each tail is so many times as long.
 const LEAST_WIDTH: f32 = 0.02;
@@ -113,6 +117,14 @@ impl<'a> Prior<'a> {
                 && when[..place].iter().all(|other| self.go_together(own, other))
         };
         (1..=MOST_CONDITIONS).contains(&when.len()) && when.iter().enumerate().all(is_possible)
+    }
+
+    /// The logarithm of the odds of a rule as a whole, beside those of its conditions.
+    pub fn odds(&self, when: &[Threshold]) -> f64 {
+        let all = when.iter().map(|it| (self.tries.columns[it.input].input, it.is_rising));
+        let mut near = all.filter(|it| it.0.reads_neighbour()).peekable();
+        let is_local = near.peek().is_none() || near.any(|(input, is_rising)| input.singles_out(is_rising));
+        (ONE_MORE_RULE * if is_local { 1.0 } else { AT_A_DISTANCE }).ln()
     }
 
     /// A Pólya urn, given the inputs that the other conditions read.

@@ -194,7 +194,13 @@ impl Tries {
                 flags[column].1[slot * count + place] = 1.0;
             }
         }
-        columns.extend(flags.into_iter().filter_map(|(flag, values)| Column::new(flag, values)));
+        // What an object lacks mostly follows from its type, and then says nothing new.
+        flags.sort_by_key(|it| matches!(it.0, Input::Missing(..)));
+        for new in flags.into_iter().filter_map(|(flag, values)| Column::new(flag, values)) {
+            if !matches!(new.input, Input::Missing(..)) || columns.iter().all(|old| old.bins != new.bins) {
+                columns.push(new);
+            }
+        }
         let mut weights = vec![0.0; count];
         sources.iter().for_each(|(one, row)| weights[*row] += one.weight);
         Self {

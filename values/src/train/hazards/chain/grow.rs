@@ -5,7 +5,7 @@ use rand::Rng;
 use super::scan::Residual;
 use super::{Chain, Term};
 use crate::train::hazards::lanes::add;
-use crate::train::hazards::prior::{MOST_CONDITIONS, ONE_MORE_RULE, Prior, Threshold, hazard_density};
+use crate::train::hazards::prior::{MOST_CONDITIONS, Prior, Threshold, hazard_density};
 
 impl Chain<'_> {
     /// What is left of the term at `place` once a new rule has taken over from it: a share of its hazard, the other skills, or
@@ -33,18 +33,14 @@ impl Chain<'_> {
     pub(super) fn grow(&mut self, prior: &Prior) {
         let place = self.rng.random_range(0..self.terms.len());
         let ((donor, mut when), used) = (self.cede(prior, place), self.used(|term, _| term != place));
-        let price = |when: &[Threshold]| {
-            when.iter().map(|it| prior.price(it, &used)).sum::<f64>() - ONE_MORE_RULE.ln()
-        };
+        let conditions = |when: &[Threshold]| when.iter().map(|it| prior.price(it, &used)).sum::<f64>();
+        let price = |when: &[Threshold]| conditions(when) - prior.odds(when);
         let (old, mut hazards) = (&self.terms[place], self.hazards.clone());
         add(&mut hazards, -old.hazard as f32, &old.events);
         donor.iter().for_each(|left| add(&mut hazards, left.hazard as f32, &left.events));
         // What it shares with a rule that stays is not charged again.
-        let refund = if donor.is_some() {
-            price(&when) + ONE_MORE_RULE.ln()
-        } else {
-            price(&old.when) - hazard_density(old.hazard)
-        };
+        let refund =
+            if donor.is_some() { conditions(&when) } else { price(&old.when) - hazard_density(old.hazard) };
         let mut best = None::<(f64, _, _)>;
         for _ in when.len()..MOST_CONDITIONS.min(when.len() + 5) {
             let residual = Residual {

@@ -11,8 +11,7 @@ use rand_pcg::Pcg64Mcg;
 
 use super::lanes::{add, dot, log_likelihood};
 use super::prior::{
-    MOST_CONDITIONS, ONE_MORE_CONDITION, ONE_MORE_RULE, Prior, RATE_SHAPES, TILTED, Threshold, draw_hazard,
-    hazard_density,
+    MOST_CONDITIONS, ONE_MORE_CONDITION, Prior, RATE_SHAPES, TILTED, Threshold, draw_hazard, hazard_density,
 };
 use super::tries::{Outcome, Tries};
 use crate::hazard::{Rule, Sum};
@@ -179,8 +178,8 @@ impl<'a> Chain<'a> {
             return;
         }
         let hazard = draw_hazard(&mut self.rng);
-        let term = self.term(when, hazard);
-        self.propose([(self.terms.len(), Some(term))], ONE_MORE_RULE.ln());
+        let (odds, term) = (prior.odds(&when), self.term(when, hazard));
+        self.propose([(self.terms.len(), Some(term))], odds);
     }
 
     /// Changes one condition of a rule. What is drawn afresh comes from the prior, so it has no odds of its own.
@@ -230,6 +229,7 @@ impl<'a> Chain<'a> {
         if !prior.allows(&when) {
             return;
         }
+        odds += prior.odds(&when) - prior.odds(&self.terms[place].when);
         let mut term = self.term(when, self.terms[place].hazard);
         // A rule that is narrowed to the tries that it explains must grow stronger at once, or it would only lose them.
         if self.rng.random() {
@@ -249,7 +249,9 @@ impl<'a> Chain<'a> {
                 self.rescale(rate);
             }
             (2..4, Some(prior), _) => self.add_rule(prior),
-            (4..6, _, Some(rule)) => self.propose([(rule, None)], -ONE_MORE_RULE.ln()),
+            (4..6, Some(prior), Some(rule)) => {
+                self.propose([(rule, None)], -prior.odds(&self.terms[rule].when))
+            }
             (6..8, _, Some(rule)) => self.rescale(rule),
             (_, Some(prior), Some(rule)) => self.edit_rule(prior, rule),
             (.., None) => {}
