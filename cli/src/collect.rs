@@ -1,9 +1,13 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use clap::Args;
-use subgoal::{Collecting, End, Episode, Loading, Task, collect, read_scene, read_skills, write_episodes};
+use subgoal::values::collect_each;
+use subgoal::{Collecting, Episode, Loading, Task, read_scene, read_skills};
 
-use crate::{console, output};
+use crate::console;
+use crate::log_file::LogFile;
+use crate::output::Overwrite;
 
 /// Play episodes, successes and failures, to train a value network on
 #[derive(Args)]
@@ -41,6 +45,9 @@ pub struct Arguments {
     /// The seed of every random draw
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
+
+    #[command(flatten)]
+    overwrite: Overwrite,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
@@ -58,7 +65,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         warnings.extend(Task::new(skills.clone(), scene)?.warnings().iter().map(ToString::to_string));
     }
     console::warn(warnings.into_iter().collect::<std::collections::BTreeSet<_>>());
-    output::check(&arguments.out, paths.iter().chain([&arguments.domain]))?;
+    let inputs = [paths, std::slice::from_ref(&arguments.domain)].concat();
+    let log = Mutex::new(LogFile::open(&arguments.out, &inputs, "collect", None, arguments.overwrite)?);
 
     let collecting = Collecting::new(arguments.episodes as usize)
         .seed(arguments.seed)
@@ -66,23 +74,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         .budget(arguments.budget)
         .max_steps(arguments.max_steps)
         .cancel(console::cancel_on_interrupt(|| false)?);
-    let episodes = collect(&skills, &scenes, &collecting, &console::progress_bar())?;
-    // An interrupted run must not replace a whole log with a part of one.
-    let is_partial = episodes.len() < arguments.episodes as usize && arguments.out.exists();
-    let out = if is_partial { arguments.out.with_extension("partial.jsonl") } else { arguments.out.clone() };
-    save(&out, &episodes)
-}
-
-/// Writes a log and says what is in it.
-pub fn save(out: &Path, episodes: &[Episode]) -> anyhow::Result<()> {
-    write_episodes(out, episodes)?;
-    let count = |end| episodes.iter().filter(|episode| episode.end == end).count();
-    Ok(console::print(format_args!(
-        "Wrote {} episodes to {}: {} reached the goal, {} failed, {} were cut off.",
-        episodes.len(),
-        out.display(),
-        count(End::Goal),
-        count(End::Failure) + count(End::DeadEnd),
-        count(End::Cutoff),
-    ))?)
+    let keep = |episode: &Episode| Ok(log.lock().unwrap_or_else(PoisonError::into_inner).add(episode)?);
+    let episodes = collect_each(&skills, &scenes, &collecting, &keep, &console::progress_bar())?;
+    // The threads end their episodes in any order, and the log's must not depend on them.
+    let mut log = log.into_inner().unwrap_or_else(PoisonError::into_inner);
+    log.rewrite(&episodes)?;
+    log.finish(arguments.episodes as usize)
 }

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
-use subgoal::{Acting, Config, Device, Improving, Round, Training, Trial, Width, defaults};
+use subgoal::{Acting, Config, Device, Improving, Round, Training, Trial, Width, defaults, store};
 
 use crate::console;
+use crate::output::Overwrite;
 use crate::worlds::{self, World};
 
 /// Improve a value network on its own play in a physics world
@@ -64,6 +65,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     acting: Acting,
+
+    #[command(flatten)]
+    overwrite: Overwrite,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
@@ -90,6 +94,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         training = training.budget(budget);
     }
 
+    if !out.join("rounds.json").exists() {
+        arguments.overwrite.clear(store::files(out))?;
+    }
     let improving =
         Improving::new(arguments.rounds as usize, arguments.episodes as usize).seed(seed).training(training);
     let (_, rounds) =

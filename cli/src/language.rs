@@ -22,9 +22,9 @@ pub struct LanguageFlags {
     #[arg(long, value_name = "NAME", requires = "lm")]
     lm_name: Option<String>,
 
-    /// The environment variable that holds the server's key
-    #[arg(long, value_name = "VARIABLE", default_value = Source::KEY_VARIABLE)]
-    lm_key_env: String,
+    /// The environment variable that holds the server's key [default: none, or OPENAI_API_KEY for OpenAI's own server]
+    #[arg(long, value_name = "VARIABLE")]
+    lm_key_env: Option<String>,
 
     /// Fields to set in each request's body; null removes one, as in '{"max_tokens": null}'
     #[arg(long, value_name = "JSON", requires = "lm", value_parser = object)]
@@ -46,7 +46,8 @@ fn object(text: &str) -> Result<Map<String, Value>, serde_json::Error> {
 impl LanguageFlags {
     pub fn open(&self, device: Device) -> Result<Option<Arc<dyn LanguageModel>>, Error> {
         let open = |location| {
-            let source = Source::new(location).device(device).key_variable(&self.lm_key_env);
+            let source =
+                self.lm_key_env.iter().fold(Source::new(location).device(device), Source::key_variable);
             self.lm_name
                 .iter()
                 .fold(source, Source::served_name)

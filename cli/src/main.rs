@@ -7,6 +7,7 @@ mod console;
 mod improve;
 mod judge;
 mod language;
+mod log_file;
 mod output;
 mod plan;
 mod plan_file;

@@ -9,7 +9,7 @@ use subgoal::{Decision, Status, decision_page};
 
 use crate::console;
 use crate::language::Instructed;
-use crate::output::{self, Exports};
+use crate::output::{self, Exports, Overwrite};
 use crate::plan_file::PlanFile;
 use crate::search::{Aim, Flags, TaskFiles, limits_since, or_unknown};
 
@@ -41,6 +41,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     exports: Exports,
+
+    #[command(flatten)]
+    overwrite: Overwrite,
 }
 
 pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
@@ -51,7 +54,10 @@ pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
         ));
     }
     let outputs: Vec<_> = arguments.exports.paths().into_iter().chain(arguments.plan_file.path()).collect();
-    output::check_all(&outputs, &arguments.task.files)?;
+    if Overwrite::default().check_all(arguments.plan_file.path().as_slice(), &arguments.task.files).is_ok() {
+        arguments.plan_file.remove_older()?;
+    }
+    arguments.overwrite.check_all(&outputs, &arguments.task.files)?;
     let understood = arguments.instructed.goal(&arguments.task, arguments.search.device)?;
     let started = if understood.is_some() { Instant::now() } else { started };
     let config = arguments.aim.applied_to(arguments.search.config()?);

@@ -1,13 +1,19 @@
 //! The plan as a file for a validator or an executive.
 
+use std::fs;
 use std::path::PathBuf;
-use std::{fs, io};
 
 use anyhow::Context;
 use clap::Args;
 use subgoal::{Decision, store};
 
 use crate::console;
+use crate::output::Kind;
+
+const PLAN: Kind = |head| {
+    let head = head.trim_start_matches(";;;; Solution Found\n");
+    head.starts_with("; P(goal) = ") || head.starts_with("; score = ")
+};
 
 #[derive(Args)]
 pub struct PlanFile {
@@ -25,27 +31,25 @@ impl PlanFile {
         self.plan_file.as_ref().is_some_and(|path| path.as_os_str() == "-")
     }
 
-    pub fn path(&self) -> Option<&PathBuf> {
-        self.plan_file.as_ref().filter(|_| !self.is_printed())
+    pub fn path(&self) -> Option<(&PathBuf, Kind)> {
+        Some((self.plan_file.as_ref().filter(|_| !self.is_printed())?, PLAN))
     }
 
-    /// With no whole plan it leaves no file, since its reader would take an older one for this task's.
+    /// Removes an older plan, since after an error or with no plan its reader would take it for this task's.
+    pub fn remove_older(&self) -> anyhow::Result<()> {
+        let Some((path, _)) = self.path().filter(|it| it.0.exists()) else { return Ok(()) };
+        fs::remove_file(path).with_context(|| format!("cannot remove the older {}", path.display()))
+    }
+
     pub fn write(&self, decision: &Decision) -> anyhow::Result<()> {
         if self.plan_file.is_none() {
             return Ok(());
         }
         let text = if self.timed { decision.timed_plan_file() } else { decision.plan_file() };
-        if text.is_none() {
-            console::warn(["no plan that reaches the goal was found, so none is written"]);
-        }
         match (text, self.path()) {
-            (Some(text), Some(path)) => store::write(path, text.as_bytes())?,
+            (Some(text), Some((path, _))) => store::write(path, text.as_bytes())?,
             (Some(text), None) => console::print(text.trim_end())?,
-            (None, Some(path)) => match fs::remove_file(path) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                removed => removed.with_context(|| format!("cannot remove the older {}", path.display()))?,
-            },
-            (None, None) => {}
+            (None, _) => console::warn(["no plan that reaches the goal was found, so none is written"]),
         }
         Ok(())
     }

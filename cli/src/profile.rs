@@ -36,6 +36,9 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
 
+    #[command(flatten)]
+    overwrite: output::Overwrite,
+
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -67,7 +70,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         }
     };
     console::warn(tasks[0].warnings());
-    arguments.plot.iter().try_for_each(|plot| output::check(plot, &arguments.task.files))?;
+    arguments.overwrite.check_all(
+        arguments.plot.as_ref().map(|plot| (plot, output::PLOT)).as_slice(),
+        &arguments.task.files,
+    )?;
     let profile = profiling.run(&tasks, &console::progress_bar())?;
     if let Some(path) = &arguments.plot {
         store::write(path, profile.plot()?.as_bytes())?;

@@ -12,7 +12,7 @@ use subgoal::{
 
 use crate::console;
 use crate::language::Proposing;
-use crate::output::{self, Exports};
+use crate::output::{Exports, Overwrite};
 use crate::search::{Flags, not_negative};
 use crate::worlds::{self, World};
 
@@ -87,6 +87,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     exports: Exports,
+
+    #[command(flatten)]
+    overwrite: Overwrite,
 }
 
 impl Arguments {
@@ -115,7 +118,7 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let Arguments { world, search, .. } = arguments;
-    output::check_all(&arguments.exports.paths(), &[])?;
+    arguments.overwrite.check_all(&arguments.exports.paths(), &[])?;
     let trial = Trial::new(world.clone(), arguments.config()?)?.calibrated()?;
     let mut thresholds = trial.config().thresholds();
     thresholds.gap = arguments.gate_threshold.map_or(thresholds.gap, |gap| gap as f32);

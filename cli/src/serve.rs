@@ -6,11 +6,12 @@ use std::time::Instant;
 
 use clap::Args;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use subgoal::engine::Cache;
-use subgoal::graph::Error as InputError;
-use subgoal::{Cancel, Config, Decision, Error, Fact, Loading, Numbers, Place, Planner, Scene, Warning};
+use subgoal::graph::{Error as InputError, MOST_JSON_VALUES, check_json};
+use subgoal::{
+    Cancel, Config, Decision, Error, Fact, Loading, Numbers, Place, Planner, Scene, Skills, Warning,
+};
 
 use crate::console;
 use crate::language::Instructed;
@@ -58,26 +59,30 @@ struct Request<'a> {
 const KEYS: [&str; 4] = ["facts", "numbers", "horizon", "scene"];
 
 /// The keys that would change the answer, if they were where they belong.
-const GRAPH_KEYS: [&str; 4] = ["goal", "always", "constraints", "metric"];
+const GRAPH_KEYS: [&str; 7] = ["goal", "always", "constraints", "metric", "graph", "nodes", "edges"];
 
-/// Refuses a key that is misplaced or misspelt. Any other, such as a client's own `id`, gets one warning.
-fn check_keys(line: &[u8], place: &Place, warned: &mut BTreeSet<String>) -> Result<(), InputError> {
-    let keys: BTreeMap<String, IgnoredAny> = serde_json::from_slice(line).unwrap_or_default();
-    for key in keys.keys().filter(|key| !KEYS.contains(&key.as_str())) {
+/// Refuses a key that is misplaced or misspelt, or that speaks of what `skills` do. Any other, such as a client's own `id`, gives a warning.
+fn check_keys(line: &[u8], skills: &Skills, place: &Place) -> Result<Vec<Warning>, InputError> {
+    let keys: BTreeMap<String, &RawValue> = serde_json::from_slice(line).unwrap_or_default();
+    let mut warnings = Vec::new();
+    for (key, value) in keys.iter().filter(|it| !KEYS.contains(&it.0.as_str())) {
         let is_like = |known: &str| strsim::osa_distance(&key.to_lowercase(), known) <= known.len() / 3;
         let cause = if let Some(meant) = GRAPH_KEYS.into_iter().find(|known| is_like(known)) {
-            format!("`{key}` is no key of a request; give a `scene` with `{meant}` in its `graph`")
+            let meant = meant.replace("constraints", "always");
+            format!("`{key}` is no key of a request; give a whole `scene` that has `{meant}`")
         } else if let Some(meant) = KEYS.into_iter().find(|&known| is_like(known)) {
             format!("unknown key `{key}` (did you mean `{meant}`?)")
+        } else if let Some(name) = value.get().split('"').chain([&**key]).find_map(|it| skills.named_in(it)) {
+            format!(
+                "unknown key `{key}`, which names `{name}`; give that under `facts`, `numbers` or `scene`"
+            )
         } else {
-            if warned.insert(key.clone()) {
-                console::warn([format!("{place}: unknown key `{key}`; it is ignored")]);
-            }
+            warnings.push(place.warning(format!("unknown key `{key}`; it is ignored")));
             continue;
         };
         return Err(InputError::Invalid { place: place.clone(), cause });
     }
-    Ok(())
+    Ok(warnings)
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
@@ -100,7 +105,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     if config.model.is_some() {
         planner = planner.with_cache(Arc::new(Cache::new(CACHE_BYTES)));
     }
-    let (mut warned, mut unknown_keys) = (planner.search().warnings(), BTreeSet::new());
+    let (mut warned, mut has_answered) = (planner.search().warnings(), false);
     let (mut input, mut line) = (io::stdin().lock(), Vec::new());
     for number in (1..=u32::MAX).cycle() {
         line.clear();
@@ -116,17 +121,17 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             continue;
         }
         busy.store(true, Ordering::Relaxed);
-        match answer(&mut planner, &line, &Place::new("request", number), &config, &mut unknown_keys, &cancel)
-        {
-            Ok(decision) => console::print_json(&decision)?,
+        match answer(&mut planner, &line, &Place::new("request", number), &config, has_answered, &cancel) {
+            Ok(decision) => {
+                console::print_json(&decision)?;
+                // A stream of like scenes repeats its slips, and each is worth saying once.
+                let known: BTreeSet<_> = warned.iter().map(|old| &old.message).collect();
+                console::warn(decision.warnings.iter().filter(|new| !known.contains(&new.message)));
+                (warned, has_answered) = (decision.warnings, true);
+            }
             Err(error) => console::print_json(&serde_json::json!({"error": error.to_string()}))?,
         }
         busy.store(false, Ordering::Relaxed);
-        // A stream of like scenes repeats its slips, and each is worth saying once.
-        let is_new = |warning: &&Warning| warned.iter().all(|old| old.message != warning.message);
-        let warnings = planner.search().warnings();
-        console::warn(warnings.iter().filter(is_new));
-        warned = warnings;
     }
     Ok(())
 }
@@ -136,7 +141,7 @@ fn answer(
     line: &[u8],
     place: &Place,
     config: &Config,
-    unknown_keys: &mut BTreeSet<String>,
+    has_answered: bool,
     cancel: &Cancel,
 ) -> Result<Decision, Error> {
     let started = Instant::now();
@@ -149,12 +154,17 @@ fn answer(
         .into());
     }
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+    check_json(line, place, MOST_JSON_VALUES)?;
     let request: Request =
         serde_json::from_slice(line).map_err(|error| InputError::from_json(&error, place))?;
-    check_keys(line, place, unknown_keys)?;
+    let warnings = check_keys(line, planner.search().task().skills(), place)?;
     let (mut limits, loading) = limits_since(config, started, cancel);
     if let Some(horizon) = request.horizon {
         limits = limits.horizon(horizon);
+    } else if has_answered && config.horizon.is_some() {
+        let cause =
+            "`--horizon` holds for the first request; give each later one its steps left as `horizon`".into();
+        return Err(InputError::Invalid { place: place.clone(), cause }.into());
     }
     let observed = match (request.facts, request.scene) {
         (Some(facts), None) => {
@@ -170,5 +180,11 @@ fn answer(
         }
         .into()),
     };
-    or_unknown(observed.map_err(Error::from).and_then(|()| planner.plan_within(&limits)), started, cancel)
+    let mut decision = or_unknown(
+        observed.map_err(Error::from).and_then(|()| planner.plan_within(&limits)),
+        started,
+        cancel,
+    )?;
+    decision.warnings.extend(warnings);
+    Ok(decision)
 }

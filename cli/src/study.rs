@@ -5,6 +5,7 @@ use std::process::Command;
 use clap::Args;
 use subgoal::Study;
 
+use crate::output::Overwrite;
 use crate::{console, worlds};
 
 /// Measure success and cost against the width, and write tables and a report
@@ -30,11 +31,17 @@ pub struct Arguments {
     /// Give each cell a process of its own, so many at a time [default: a thread]
     #[arg(long, value_name = "N", conflicts_with_all = ["list", "cell"])]
     processes: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    overwrite: Overwrite,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let study = Study::open_with(&arguments.spec, &arguments.out, &worlds::all())?;
     console::warn(study.warnings());
+    arguments
+        .overwrite
+        .clear(Study::REPORTS.map(|name| arguments.out.join(name)).into_iter().filter(|_| !arguments.list))?;
     if let Some(cell) = arguments.cell {
         study.run(&[cell], &console::progress_bar())?;
         return Ok(console::print(format_args!("Stored cell {cell}: {}", study.cells()[cell]))?);

@@ -3,10 +3,11 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand, ValueEnum};
 use subgoal::{
     Calibrated, Config, CorrectorTraining, Demonstration, Device, End, FlowPolicy, Model, PolicyTraining,
-    Risk, Training, Trial, VerifierTraining, read_demonstrations, read_episodes, store,
+    Risk, Training, Trial, VerifierTraining, read_demonstrations, read_episodes,
 };
 
 use crate::console;
+use crate::output::Overwrite;
 use crate::search::not_negative;
 use crate::worlds::{self, World};
 
@@ -157,6 +158,9 @@ struct Common {
     /// Print the report as one JSON object
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    overwrite: Overwrite,
 }
 
 pub fn run(command: &Command) -> anyhow::Result<()> {
@@ -180,7 +184,7 @@ fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
         episodes
             .extend(log.episodes.into_iter().filter(|it| it.end == End::Goal || !arguments.successes_only));
     }
-    store::check_writable(&common.out)?;
+    common.overwrite.check_model(&common.out, "value model")?;
     let mut training =
         Training::default().seed(common.seed).device(common.device).checkpoints(&common.out).risk(
             match arguments.risk {
@@ -216,7 +220,7 @@ fn read_all(files: &[PathBuf]) -> anyhow::Result<Vec<Demonstration>> {
 
 fn train_verifier(arguments: &VerifierArguments) -> anyhow::Result<()> {
     let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
-    store::check_writable(&common.out)?;
+    common.overwrite.check_model(&common.out, "verifier")?;
     let mut training = VerifierTraining::default()
         .horizon(arguments.chunk)
         .seed(common.seed)
@@ -255,7 +259,7 @@ fn train_verifier(arguments: &VerifierArguments) -> anyhow::Result<()> {
 fn train_corrector(arguments: &CorrectorArguments) -> anyhow::Result<()> {
     let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
     let mut policy = FlowPolicy::load(&arguments.policy, common.device)?;
-    store::check_writable(&common.out)?;
+    common.overwrite.check_model(&common.out, "corrector")?;
     let mut training =
         CorrectorTraining::default().seed(common.seed).device(common.device).checkpoints(&common.out);
     if let Some(steps) = common.steps {
@@ -273,7 +277,7 @@ fn train_corrector(arguments: &CorrectorArguments) -> anyhow::Result<()> {
 
 fn train_policy(arguments: &PolicyArguments) -> anyhow::Result<()> {
     let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
-    store::check_writable(&common.out)?;
+    common.overwrite.check_model(&common.out, "policy")?;
     let mut training = PolicyTraining::default()
         .horizon(arguments.chunk)
         .delay(arguments.delay)

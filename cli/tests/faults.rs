@@ -176,6 +176,7 @@ fn input_past_a_limit_is_refused_by_name_within_2_gib() {
     let claim = [&b"SUBGDEMO\x01\0\0\0\x01\x01\xfd"[..], &(1_u64 << 40).to_le_bytes()].concat();
     let cases = [
         ("plan", vec![b' '; 33 << 20], "bytes in a task file"),
+        ("plan", b"(a)".repeat(10 << 20), "words and lists"),
         ("plan", vec![b'('; 200_000], "nested brackets"),
         ("plan", [&b"{\"nodes\": ["[..], &[b'['; 200_000]].concat(), "input:1"),
         ("plan", task(":parameters (?a ?b ?c ?d ?e ?f) :effect (and (p ?a) (q))"), "ground subgoals"),
@@ -201,6 +202,31 @@ fn input_past_a_limit_is_refused_by_name_within_2_gib() {
         let output = limited("ulimit -v 2097152", &format!("{command} input"), scratch.path());
         assert!(output.status.code() == Some(2) && said(&output).contains(cause), "{cause}: {output:?}");
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn many_small_things_are_read_or_refused_within_2_gib() {
+    let scratch = tempfile::tempdir().unwrap();
+    fs::write(scratch.path().join("task"), include_str!("../../fixtures/tasks/tray.pddl")).unwrap();
+    let request = |count: usize, each: &dyn Fn(usize) -> String| {
+        let nodes = Vec::from_iter((0..count).map(each)).join(",");
+        format!(
+            "{{\"scene\": {{\"graph\": {{\"goal\": \"(and)\", \"always\": \"(and)\"}}, \"nodes\": [{nodes}]}}}}\n"
+        )
+    };
+    let node = |at: usize| format!(r#"{{"id":{at},"a":1}}"#);
+    let nested = |_| format!(r#"{{"id":"a","b":[{}0]}}"#, r#"{"c":1},"#.repeat(180_000));
+    let requests = [request(700_000, &node), request(165_000, &node), request(1, &nested)].concat();
+    fs::write(scratch.path().join("requests"), requests).unwrap();
+    let output = limited("ulimit -v 2097152", "serve task --budget 1 < requests", scratch.path());
+    let is_refused: Vec<_> =
+        output.stdout.lines().map(|line| line.unwrap().contains("past the limit")).collect();
+    assert!(
+        output.status.success() && is_refused == [true, false, false],
+        "{is_refused:?} {}",
+        said(&output)
+    );
 }
 
 #[test]

@@ -65,6 +65,10 @@ fn the_token_is_that_of_the_login_and_not_a_file_beside_the_cache() {
     assert!(!ask(folder.path(), &variables).1.contains("authorization"));
     write(folder.path(), ".cache/huggingface/token", "login\n");
     assert!(ask(folder.path(), &variables).1.contains("authorization: bearer login"));
+    assert!(!ask(folder.path(), &[("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")]).1.contains("authorization"));
+    assert!(ask(folder.path(), &[("HUGGING_FACE_HUB_TOKEN", "older")]).1.contains("bearer older"));
+    write(folder.path(), "hf/token", "expanded");
+    assert!(ask(folder.path(), &[("HF_HOME", "~/$NAME"), ("NAME", "hf")]).1.contains("bearer expanded"));
 }
 
 #[test]

@@ -92,7 +92,8 @@ fn fails_with(output: &Output, cause: &str) {
 #[test]
 fn a_capped_list_is_renormalised_and_its_coverage_reported() {
     let top = json!({"A": 0.3_f64.ln(), " T": 0.1_f64.ln(), "The": 0.2_f64.ln()});
-    let (output, requests) = judge(vec![completion(&[("A", top)])], "--lm-name small");
+    let (output, requests) =
+        judge(vec![completion(&[("A", top)])], "--lm-name small --lm-key-env OPENAI_API_KEY");
     assert_eq!(score_and_coverage(&output), [0.75, 0.4]);
     let [(head, body)] = &requests[..] else { panic!("{requests:?}") };
     assert!(head.starts_with("POST /v1/chat/completions ") && head.contains(&format!("Bearer {KEY}")));
@@ -154,8 +155,18 @@ fn a_silent_server_times_out() {
 }
 
 #[test]
+fn no_key_goes_to_another_server_unless_it_is_named() {
+    let (output, requests) = judge(vec![(401, json!("who are you?"))], "");
+    fails_with(&output, "no key was sent");
+    assert!(!requests[0].0.contains(KEY));
+}
+
+#[test]
 fn a_refused_key_is_not_retried_or_printed() {
-    let (output, requests) = judge(vec![(401, json!({"error": {"message": format!("{KEY} is wrong")}}))], "");
+    let (output, requests) = judge(
+        vec![(401, json!({"error": {"message": format!("{KEY} is wrong")}}))],
+        "--lm-key-env OPENAI_API_KEY",
+    );
     fails_with(&output, "status 401: [the key] is wrong");
     assert_eq!(requests.len(), 1);
 }

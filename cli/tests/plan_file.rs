@@ -42,12 +42,19 @@ fn any_plan_can_be_timed() {
 }
 
 #[test]
-fn an_unfinished_plan_leaves_no_file_for_an_executive_to_follow() {
+fn an_unfinished_plan_or_an_error_leaves_no_file_for_an_executive_to_follow() {
     let scratch = tempfile::tempdir().unwrap();
-    fs::write(scratch.path().join("plan"), "(an older plan)").unwrap();
-    let output = run_in("plan stacking.pddl stacking-7.pddl --budget 3 --plan-file TMP/plan", scratch.path());
-    assert!(output.status.success() && !scratch.path().join("plan").exists());
-    assert!(String::from_utf8(output.stderr).unwrap().contains("no plan that reaches the goal"));
+    for (task, cause) in [
+        ("stacking.pddl stacking-7.pddl --budget 3", "no plan that reaches the goal"),
+        ("stacking.pddl", "no problem"),
+    ] {
+        assert!(run_in("plan tray.pddl --plan-file TMP/plan", scratch.path()).status.success());
+        let output = run_in(&format!("plan {task} --plan-file TMP/plan"), scratch.path());
+        assert!(
+            !scratch.path().join("plan").exists()
+                && String::from_utf8(output.stderr).unwrap().contains(cause)
+        );
+    }
 }
 
 #[test]

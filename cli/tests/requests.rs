@@ -45,3 +45,30 @@ fn a_misplaced_key_is_refused_and_a_foreign_one_gets_one_warning() {
     assert_eq!(is_refused, [true, true, false, false]);
     assert_eq!(String::from_utf8(output.stderr).unwrap().matches("unknown key `id`").count(), 1);
 }
+
+#[test]
+fn a_horizon_is_not_granted_twice_and_an_answer_has_its_warnings() {
+    let scratch = scratch();
+    let mut server = start("serve TMP/task.pddl --horizon 2", scratch.path());
+    for more in [
+        r#""id": 1"#,
+        r#""id": 2"#,
+        r#""horizon": 1"#,
+        r#""horizon": 1, "numbers": {"(reward)": 1, "(Reward)": 2}"#,
+        r#""horizon": 1, "static": ["(lost)"]"#,
+    ] {
+        writeln!(server.stdin.as_mut().unwrap(), r#"{{"facts": [], {more}}}"#).unwrap();
+    }
+    let output = server.wait_with_output().unwrap();
+    let answers: Vec<Value> =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect();
+    assert_eq!(
+        (&answers[0]["warnings"][0], &answers[2]["value"]),
+        (&"request:1: unknown key `id`; it is ignored".into(), &0.97.into())
+    );
+    assert!(
+        answers[1]["error"].as_str().unwrap().contains("steps left")
+            && answers[3]["error"].as_str().unwrap().contains("twice")
+    );
+    assert!(answers[4]["error"].as_str().unwrap().contains("`static`, which names `lost`"));
+}

@@ -129,6 +129,11 @@ impl Limits {
         Self { economise: self.economise.or(Some(true)), economy_floor: floor, ..self }
     }
 
+    /// The [`horizon`](Self::horizon), if there is one.
+    pub fn steps_left(&self) -> Option<u32> {
+        self.horizon
+    }
+
     /// The probability that [`at_least`](Self::at_least) asks for.
     pub fn asked_probability(&self) -> Option<f64> {
         self.at_least

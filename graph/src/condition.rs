@@ -88,6 +88,11 @@ impl Condition {
         self.holds_by(&|literal| setting.holds(literal))
     }
 
+    /// Whether it holds wherever all of `literals` do.
+    pub fn follows_from(&self, literals: &[Literal]) -> bool {
+        self.holds_by(&|literal| literals.contains(&literal))
+    }
+
     /// Most conditions and most members of a group are only literals, and cost no call.
     #[inline(always)]
     fn holds_by(&self, holds: &impl Fn(Literal) -> bool) -> bool {

@@ -28,7 +28,8 @@ impl Place {
         Error::Invalid { place: self.clone(), cause: cause.into() }
     }
 
-    pub(crate) fn warning(&self, message: impl Into<String>) -> Warning {
+    /// A warning about what stands here.
+    pub fn warning(&self, message: impl Into<String>) -> Warning {
         Warning { place: self.clone(), message: message.into() }
     }
 }

@@ -6,6 +6,9 @@
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
+/// Numbers this near each other, absolutely or relatively, are equal.
+pub(crate) const ROUNDING: f64 = 1e-12;
+
 /// A number that can be part of a key. It has one zero and one NaN, which equals itself.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Real(f64);
@@ -252,16 +255,18 @@ pub(crate) enum Relation {
 }
 
 impl Relation {
-    /// No relation holds of an undefined number.
+    /// No relation holds of an undefined number. Two that differ by rounding alone are equal.
     #[inline]
     pub fn holds(self, left: f64, right: f64) -> bool {
+        let slack = ROUNDING * left.abs().max(right.abs()).clamp(1.0, f64::MAX);
+        let difference = if left == right { 0.0 } else { left - right };
         match self {
-            Self::Less => left < right,
-            Self::AtMost => left <= right,
-            Self::Equal => left == right,
-            Self::Unequal => left.partial_cmp(&right).is_some_and(Ordering::is_ne),
-            Self::AtLeast => left >= right,
-            Self::Greater => left > right,
+            Self::Less => difference < -slack,
+            Self::AtMost => difference <= slack,
+            Self::Equal => difference.abs() <= slack,
+            Self::Unequal => difference.abs() > slack,
+            Self::AtLeast => difference >= -slack,
+            Self::Greater => difference > slack,
         }
     }
 
@@ -361,6 +366,11 @@ pub(crate) struct Update<Number = u32> {
 }
 
 impl<Number: Clone> Update<Number> {
+    /// Whether it is an `increase` or a `decrease`. Any number of those may meet in one step.
+    pub fn is_additive(&self) -> bool {
+        matches!(self.operation, Some(Operation::Add | Operation::Subtract))
+    }
+
     /// The target's new value, where `before` is its old one.
     pub fn result(&self, before: Expression<Number>) -> Expression<Number> {
         match self.operation {

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use crate::expression::{Comparison, Expression, Input, Operation, Real, Relation};
+use crate::expression::{Comparison, Expression, Input, Operation, ROUNDING, Real, Relation};
 
 /// The numbers from `low` to `high`. With a NaN in it, it is that of an undefined number.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,9 +15,6 @@ pub(crate) struct Interval {
 
 /// An interval for each control.
 pub(crate) type Bounds = SmallVec<[Interval; 4]>;
-
-/// Two bounds that cross by less than this share of their size are taken to meet, as rounding may part them.
-const TOUCHING: f64 = 1e-12;
 
 impl Interval {
     pub const ALL: Self = Self::new(f64::NEG_INFINITY, f64::INFINITY);
@@ -52,7 +49,7 @@ impl Interval {
         if low <= high {
             return Some(Self::new(low, high));
         }
-        let is_touching = low.is_finite() && low - high <= TOUCHING * low.abs().max(1.0);
+        let is_touching = low.is_finite() && low - high <= ROUNDING * low.abs().max(1.0);
         is_touching.then(|| Self::new(high, low))
     }
 

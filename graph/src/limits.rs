@@ -14,6 +14,8 @@ pub(crate) struct Limit {
 }
 
 pub(crate) const FILE_BYTES: Limit = Limit { most: 32 << 20, what: "bytes in a task file" };
+pub(crate) const TERMS: Limit = Limit { most: 4_000_000, what: "words and lists in a PDDL text" };
+pub(crate) const OBJECTS: Limit = Limit { most: 200_000, what: "objects in a scene" };
 pub(crate) const NESTING: Limit = Limit { most: 128, what: "nested brackets" };
 pub(crate) const VARIABLES: Limit = Limit { most: 64, what: "variables in scope" };
 pub(crate) const SUBGOALS: Limit = Limit { most: 1_000_000, what: "ground subgoals" };

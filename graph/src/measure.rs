@@ -180,7 +180,7 @@ impl<'a> Reader<'a> {
 
     fn measure(&self, formula: &'a Formula) -> Option<Measure> {
         let margin = |formula: &'a Formula| match formula {
-            Formula::Comparison { comparison, positive, .. } => self.margin(comparison, *positive),
+            Formula::Comparison { comparison, .. } => self.margin(comparison),
             _ => None,
         };
         let node = match formula {
@@ -192,9 +192,9 @@ impl<'a> Reader<'a> {
         self.named(&node)
     }
 
-    fn margin(&self, comparison: &'a Comparison<Atom>, positive: bool) -> Option<Node<&'a Atom>> {
+    fn margin(&self, comparison: &'a Comparison<Atom>) -> Option<Node<&'a Atom>> {
         let (left, right) = (self.afterwards(&comparison.left)?, self.afterwards(&comparison.right)?);
-        Some(match if positive { comparison.relation } else { comparison.relation.opposite() } {
+        Some(match comparison.relation {
             Relation::Less | Relation::AtMost => Node::difference(right, left),
             _ => Node::difference(left, right),
         })

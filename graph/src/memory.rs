@@ -86,6 +86,6 @@ impl ObjectMemory {
         }
         // What the hand hides has moved as it was meant to, if all else has.
         let missing = source.objects.iter().filter(|object| self.missing_since.contains_key(&object.name));
-        seen.objects.extend(missing.cloned());
+        missing.for_each(|object| seen.add_object(object.clone()));
     }
 }

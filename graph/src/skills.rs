@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::unknown;
 use crate::pddl::{self, Effect, Expr, Formula, Located, Onset, Term, Typed, Variable};
+use crate::scene::list_element;
+use crate::spelling::stem;
 use crate::{Error, Loading, Place, Sampler, Simulator, Warning};
 
 /// The type that every object has.
@@ -33,6 +35,11 @@ impl Names {
         self.numbers.get(name).copied()
     }
 
+    /// The same for a name that may be in any case.
+    pub fn find(&self, name: &str) -> Option<u32> {
+        self.get(name).or_else(|| self.get(&pddl::folded(name)))
+    }
+
     pub fn name(&self, number: u32) -> &str {
         &self.list[number as usize]
     }
@@ -55,18 +62,15 @@ pub(crate) struct Vocabulary {
     pub arities: Vec<usize>,
     /// For each predicate, the types that it declares for its arguments.
     pub parameters: Vec<Vec<Variable>>,
-    /// The predicates by their [`stem`]s.
+    /// The predicates and the types by their [`stem`]s.
     pub stems: FxHashMap<String, u32>,
+    pub type_stems: FxHashMap<String, u32>,
+    /// The same for the functions that the domain declares, and for the lists that they index. Each has its arity.
+    pub function_stems: FxHashMap<String, (String, usize)>,
     pub functions: Names,
     pub function_arities: Vec<usize>,
     /// For each predicate that rules derive, its stratum. A rule negates only predicates of lower strata.
     pub strata: FxHashMap<u32, u32>,
-}
-
-/// What `top-heavy`, `TOP_HEAVY` and `isTopHeavy` have in common.
-pub(crate) fn stem(name: &str) -> String {
-    let letters = pddl::folded(name).replace(['-', '_', ' '], "");
-    letters.strip_prefix("is").filter(|rest| !rest.is_empty()).unwrap_or(&letters).to_owned()
 }
 
 /// The number of the predicate or function `name`, if it takes so many arguments.
@@ -87,6 +91,7 @@ fn resolve(
 impl Vocabulary {
     pub fn add_type(&mut self, name: &str) -> u32 {
         let kind = self.types.add(name);
+        self.type_stems.entry(stem(name)).or_insert(kind);
         self.parents.resize(self.types.len(), Vec::new());
         kind
     }
@@ -134,6 +139,13 @@ impl Vocabulary {
         }
     }
 
+    /// Lets a scene spell a function in any of the usual styles.
+    pub fn spell_function(&mut self, name: &str, arity: usize) {
+        for name in [name].into_iter().chain(list_element(name).filter(|_| arity == 1).map(|it| it.0)) {
+            self.function_stems.entry(stem(name)).or_insert_with(|| (name.to_owned(), arity));
+        }
+    }
+
     pub fn is_derived(&self, predicate: u32) -> bool {
         !self.strata.is_empty() && self.strata.contains_key(&predicate)
     }
@@ -175,6 +187,8 @@ pub(crate) struct Parts {
     pub undeclared: Vec<(u32, Place)>,
     pub skills: Vec<Skill>,
     pub rules: Vec<Skill>,
+    /// Each rule's variables and condition, as they are written.
+    pub rule_texts: Vec<[Expr; 2]>,
     /// What each durative skill does at its start.
     pub onsets: Vec<Onset>,
     pub constraints: Vec<Located>,
@@ -184,6 +198,8 @@ pub(crate) struct Parts {
     pub local: Vec<bool>,
     /// For each function, whether some skill changes it.
     pub updated: Vec<bool>,
+    /// Whether some outcomes have no stated odds.
+    pub has_oneof: bool,
     pub warnings: Vec<Warning>,
     pub digest: u64,
 }
@@ -211,6 +227,7 @@ impl Parts {
                 _ => {}
             });
         }
+        self.has_oneof = source.iter().any(|section| section.mentions("oneof"));
         self.digest = FxBuildHasher.hash_one(source.iter().map(Expr::to_string).collect::<Vec<_>>());
         Skills { parts: Arc::new(self), sampler: None, simulator: None }
     }

@@ -57,8 +57,9 @@ fn the_metric_decides_among_equally_safe_ways() {
         assert!(answer.plan.len() == steps && is_near(answer.cost, cost), "{metric}: {answer:?}");
     }
     let unread = journey(&legs, "minimize (* (fare) (fare))");
-    assert!(search(&unread).warnings()[0].message.contains("steps count in place of the metric"));
-    assert_eq!(plan(&unread, Limits::default()).cost, None);
+    let (skills, scene) =
+        (Skills::from_pddl(&unread, "task").unwrap(), Scene::from_pddl(&unread, "task").unwrap());
+    assert!(Task::new(skills, &scene).unwrap_err().to_string().contains("a weighted sum of numbers"));
 }
 
 #[test]
@@ -217,4 +218,83 @@ fn a_plan_is_left_once_its_costs_have_risen() {
     assert_eq!(search.plan(&Limits::default()).unwrap().answer.cost, Some(2.0));
     search.observe_scene(Scene::from_pddl(&with_toll(100), "later").unwrap(), &Loading::default()).unwrap();
     assert_eq!(search.plan(&Limits::default()).unwrap().answer.cost, Some(50.0));
+}
+
+#[test]
+fn a_gain_is_taken_where_it_pays_and_one_with_no_bound_is_refused() {
+    let text = |sell: &str| {
+        format!(
+            "(define (domain d) (:predicates (stocked ?x) (shut)) (:functions (price ?x) (till))
+               (:action sell :parameters (?x) :precondition (stocked ?x) :effect (and (decrease (till) 2) {sell}))
+               (:action lock :effect (and (shut) (increase (till) 1)))
+               (:action sublet :effect (and (shut) (increase (till) 40))))
+             (define (problem p) (:objects vase rag urn) (:goal (shut)) (:metric maximize (till))
+               (:init (stocked vase) (stocked rag) (stocked urn) (= (price vase) 9) (= (price rag) 1) (= (price urn) 5)))"
+        )
+    };
+    let sale = "(and (not (stocked ?x)) (increase (till) (price ?x)))";
+    for (sell, gain) in [(sale.to_owned(), 50.0), (format!("(probabilistic 0.5 {sale})"), 46.0)] {
+        let answer = plan(&text(&sell), Limits::default());
+        assert!(
+            answer.plan.len() == 3 && answer.plan[2] == "(sublet)" && is_near(answer.cost, -gain),
+            "{answer:?}"
+        );
+    }
+    let endless = text("(increase (till) (price ?x))");
+    let (skills, scene) =
+        (Skills::from_pddl(&endless, "task").unwrap(), Scene::from_pddl(&endless, "task").unwrap());
+    assert!(
+        Task::new(skills, &scene).unwrap_err().to_string().starts_with("task:2: nothing bounds this gain")
+    );
+    let mut search = search(&endless.replace("till", "reward"));
+    let decision = search.plan(&Limits::default()).unwrap();
+    assert!(decision.cost.is_none() && decision.value == 1.0 && decision.warnings.len() == 1);
+}
+
+/// The probability and the cost of what a robot does from the ford `at`, over all its outcomes, if it asks at each step.
+fn played(search: &mut SceneSearch, text: &str, path: &[usize]) -> (f64, f64) {
+    let (limits, loading) = (Limits::default().at_least(0.85), Loading::default());
+    search.forget();
+    let mut ask = |(step, side): (usize, &usize)| {
+        let start = format!("(at f{step}-{side}) (= (fuel) {})", 50.0 - step as f64 + 0.001 * *side as f64);
+        let text = text
+            .replace("(at f0-0) (= (fuel) 50)", &start)
+            .replace("(:objects", &format!("(:objects heron{step}"));
+        search.observe_scene(Scene::from_pddl(&text, "later").unwrap(), &loading).unwrap();
+        search.plan(&limits).unwrap().answer.subgoal
+    };
+    let Some(Some(last)) = path.iter().enumerate().map(&mut ask).collect::<Vec<_>>().pop() else {
+        return (1.0, 0.0);
+    };
+    let (dry, cost) = if last.skill() == "wade" { (0.92, 1.0) } else { (1.0, 7.0) };
+    [(0, 0.7), (1, 0.3)].into_iter().fold((0.0, cost), |sum, (side, chance)| {
+        let (wins, pays) = played(search, text, &[path, &[side]].concat());
+        (sum.0 + dry * chance * wins, sum.1 + dry * chance * pays)
+    })
+}
+
+#[test]
+fn with_noisy_numbers_and_passers_by_a_robot_earns_and_pays_what_was_stated() {
+    let action = |name: &str, more: &str| {
+        format!(
+            "(:action {name} :parameters (?a ?l ?r) :precondition (and (at ?a) (forks ?a ?l ?r) (> (fuel) 1))
+               :effect (and (not (at ?a)) (decrease (fuel) 1) (probabilistic 0.7 (at ?l) 0.3 (at ?r)) {more}))"
+        )
+    };
+    let fork = |it: usize| format!("(forks f{}-{} f{2}-0 f{2}-1)", it / 2, it % 2, it / 2 + 1);
+    let text = format!(
+        "(define (domain d) (:predicates (at ?a) (forks ?a ?l ?r) (soaked)) (:functions (fuel)) {} {})
+         (define (problem p) (:objects {}) (:init (at f0-0) (= (fuel) 50) {})
+           (:goal (or (at f4-0) (at f4-1))) (:constraints (always (not (soaked)))))",
+        action("wade", "(probabilistic 0.08 (soaked)) (increase (total-cost) 1)"),
+        action("row", "(increase (total-cost) 7)"),
+        String::from_iter((0..10).map(|it| format!(" f{}-{}", it / 2, it % 2))),
+        String::from_iter((0..8).map(fork)),
+    );
+    let stated = plan(&text, Limits::default().at_least(0.85));
+    let (wins, pays) = played(&mut search(&text), &text, &[0]);
+    assert!(
+        stated.value < 0.87 && (wins - stated.value).abs() < 1e-6 && is_near(stated.cost, pays),
+        "{wins} and {pays} for {stated:?}"
+    );
 }

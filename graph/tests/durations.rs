@@ -110,7 +110,7 @@ fn a_task_that_needs_overlap_is_not_called_hopeless() {
 
 #[test]
 fn what_cannot_be_read_rightly_is_refused_by_name() {
-    let derived = "(:derived (q) (p))".to_owned();
+    let derived = "(:derived (q) (or (p) (q)))".to_owned();
     for (actions, cause) in [
         (action("", "(increase (fuel ?x) (* #t 2))"), "continuous effects"),
         (action("", "(at start (probabilistic 0.5 (p)))"), "chance at the start"),
@@ -134,4 +134,37 @@ fn an_action_whose_duration_is_undefined_or_negative_is_inapplicable() {
     let go = action("(at start (= ?x ?y))", "").replace("?duration 3", "?duration (fuel ?x)");
     assert_eq!(steps(&go, "(= (fuel b) 2)", ""), ["bb:2"]);
     assert_eq!(steps(&go, "(= (fuel a) -1) (= (fuel b) 2)", ""), ["bb:-1 2"]);
+}
+
+#[test]
+fn a_derived_fact_is_read_as_the_start_leaves_it() {
+    let rules = "(:derived (lit ?x) (at ?x)) (:derived (q) (exists (?x) (lit ?x)))".to_owned();
+    let go = rules + &action("(at start (= ?x ?y)) (over all (not (q)))", "(at start (not (at ?x)))");
+    assert_eq!(steps(&go, "(at b)", ""), ["bb:"]);
+    assert!(steps(&go, "(at a) (at b)", "").is_empty());
+}
+
+#[test]
+fn a_range_gives_the_least_duration_that_meets_every_bound() {
+    let lasts = |bounds: &str, effect: &str| {
+        let action =
+            format!("(:durative-action go :duration (and {bounds}) :effect (and (at end (won)) {effect}))");
+        let mut search = load(&action, "(:init (= (fuel a) 2) (= (fuel b) 8)) (:goal (won))").unwrap();
+        search.plan(&Limits::unlimited().budget(50)).unwrap().durations
+    };
+    assert_eq!(lasts("(>= ?duration 5) (>= ?duration (fuel a))", ""), [5.0]);
+    assert_eq!(lasts("(>= ?duration 5) (>= ?duration (fuel b)) (>= ?duration 8)", ""), [8.0]);
+    assert_eq!(lasts("(>= ?duration 0) (<= ?duration 5)", ""), [0.01]);
+    let drains = "(at start (decrease (fuel b) 4))";
+    assert_eq!(lasts("(= ?duration 5) (at start (<= ?duration (fuel b)))", drains), [5.0]);
+    assert!(lasts("(= ?duration 5) (at end (<= ?duration (fuel b)))", drains).is_empty());
+}
+
+#[test]
+fn a_duration_that_the_action_reads_is_chosen() {
+    let steep = "(:durative-action steep :duration (and (>= ?duration 1) (<= ?duration 9))
+        :condition (at start (not (p))) :effect (and (at start (p)) (at end (increase (fuel a) ?duration))))";
+    let mut search = load(steep, "(:init (= (fuel a) 0)) (:goal (= (fuel a) 3.5))").unwrap();
+    let file = search.plan(&Limits::unlimited().budget(200)).unwrap().plan_file().unwrap();
+    assert!(file.ends_with("\n0.000: (steep)  [3.5]\n"), "{file}");
 }

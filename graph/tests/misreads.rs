@@ -1,4 +1,4 @@
-//! Input that could be taken for a safer scene than it is gives the right value, a warning, or an error.
+//! Input that could be taken for a safer scene than it is gives the right value or an error.
 
 use std::sync::Arc;
 
@@ -142,15 +142,14 @@ fn the_failure_set_is_never_dropped_in_silence() {
     let error = load(&HEADER.replace("always", "allways"), cup, "").err().unwrap().to_string();
     assert!(error.contains("did you mean `always`"), "{error}");
     assert!(load(&format!(r#"{HEADER}, "always": "(and)""#), cup, "").is_err());
-    assert!(
-        warnings(&load(&HEADER.replace("always", "never"), cup, "").unwrap()).contains("unknown key `never`")
-    );
+    assert!(load(&HEADER.replace("always", "never"), cup, "").is_err());
 
     let mut search = load(HEADER, cup, "").unwrap();
-    search
-        .observe_scene(scene(&format!(r#""graph": {{{goal}}}"#), cup, "").unwrap(), &Loading::default())
-        .unwrap();
-    assert!(warnings(&search).contains("(not (broken)) need no longer hold"));
+    for (more, value) in [("", 0.8), (r#", "always": "(and)""#, 1.0), ("", 1.0)] {
+        let scene = scene(&format!(r#""graph": {{{goal}{more}}}"#), cup, "").unwrap();
+        search.observe_scene(scene, &Loading::default()).unwrap();
+        assert_eq!(plan(&mut search).lower, value);
+    }
 }
 
 #[test]
@@ -164,10 +163,9 @@ fn nested_lists_and_masks_are_attributes() {
 }
 
 #[test]
-fn arguments_of_the_wrong_types_get_a_warning() {
-    let reversed =
-        load(HEADER, r#""x": 1"#, r#"{"source": "tub", "target": "cup", "relation": "in"}"#).unwrap();
-    assert_eq!(warnings(&reversed), "scene:1: in (in tub cup), `tub` is no `thing`");
+fn a_reversed_edge_is_refused_and_a_formula_of_the_wrong_types_gets_a_warning() {
+    let reversed = load(HEADER, r#""x": 1"#, r#"{"source": "tub", "target": "cup", "relation": "in"}"#);
+    assert_eq!(reversed.err().unwrap().to_string(), "scene:1: in (in tub cup), `tub` is no `thing`");
     let goal = load(&HEADER.replace("cup tub", "tub cup"), r#""x": 1"#, "").unwrap();
     assert!(warnings(&goal).contains("argument 1 of `in` is no `thing`"));
     let skill =
@@ -201,6 +199,7 @@ fn the_outcomes_of_oneof_are_equally_likely_and_a_warning_says_so() {
     assert!(
         (plan(&mut search).lower - 2.0 / 3.0).abs() < 1e-9 && warnings(&search).contains("equally likely")
     );
+    assert!(!plan(&mut search).calibrated);
 }
 
 #[test]
@@ -223,4 +222,73 @@ fn a_nodes_id_and_type_are_read_in_any_case_and_are_never_attributes() {
         read(r#"{"id": "cup", "type": "thing", "TYPE": [[1, 2]], "Id": 7}"#),
         [Object::new("cup", "thing")]
     );
+}
+
+#[test]
+fn a_start_that_cannot_be_read_as_it_is_written_is_refused_at_its_line() {
+    let task = |objects: &str, init: &str| {
+        from_pddl(&format!(
+            "(define (domain d) (:types jar) (:predicates (sealed ?j)) (:functions (bar ?j))
+               (:action seal :parameters (?j - jar) :precondition (< (bar ?j) 2) :effect (sealed ?j)))
+             (define (problem p) (:objects {objects}) (:init (= (bar jam) 1)
+               {init}) (:goal (forall (?j - jar) (sealed ?j))))"
+        ))
+    };
+    assert!(task("jam - jar", "(= (bar jam) 1.0) (= (colour jam) 3) (not (sealed jam))").is_ok());
+    for (objects, init, cause) in [
+        ("jam - jar", "(= (bar jam) 3)", "task:4: (bar jam) is given two values"),
+        ("jam - jar", "(= (colour jam) (+ 1 2))", "task:4: `(= (colour jam) (+ 1 2))` must give"),
+        ("jam - jar", "(= (sealed jam) 0)", "task:4: `sealed` is a predicate"),
+        ("jam - jar", "(sealed jam) (not (sealed jam))", "task:4: (sealed jam) is given as both"),
+        ("jam honey - jar", "(= (baar honey) 1)", "skills:2: (bar honey) has no value, and its object has"),
+        ("jam- jar", "", "task:3: `jam-` ends in a hyphen"),
+        ("jam jar", "", "task:3: `jar` is a type"),
+        ("jam - jar", "(sealed jam", "task:4: a `(` is never closed before this `:goal`"),
+    ] {
+        let error = task(objects, init).err().unwrap().to_string();
+        assert!(error.starts_with(cause), "{error}");
+    }
+}
+
+#[test]
+fn what_is_no_effect_or_no_number_is_refused_by_name() {
+    for (part, cause) in [
+        ("(:action a :effect (exists (?x) (p ?x)))", "`exists` is a condition"),
+        ("(:functions (owner ?x) - object)", "object-valued functions"),
+        ("(:action a :effect (increase (total-cost) (toll)))", "unknown function `toll`"),
+        ("(:action a :precondition (< (total-time) 3) :effect (and))", "`total-time` can be read only"),
+    ] {
+        let text =
+            format!("(define (domain d) (:predicates (p ?x)) {part}) (define (problem p) (:goal (and)))");
+        let error = from_pddl(&text).err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn an_answer_spells_objects_as_the_scene_does_and_carries_its_warnings() {
+    let text = r#"{"graph": {"goal": "(in cup|1 TUB)"}, "nodes": [{"id": "Tub", "type": "bin"}, {"id": "Cup|1", "type": "thing", "shiny": true}]}"#;
+    let mut search = open(SKILLS, &Scene::from_json(text, "scene").unwrap()).unwrap();
+    let decision = search.plan(&Limits::default()).unwrap();
+    let answer = serde_json::to_value(&decision).unwrap();
+    assert_eq!(
+        (&answer["plan"][0], &answer["candidates"][0]["add"][0]),
+        (&"(toss Cup|1 Tub)".into(), &"(in Cup|1 Tub)".into())
+    );
+    assert!(answer["warnings"][0].as_str().unwrap().contains("`shiny`"));
+    assert!(serde_json::to_string(search.task().start_scene()).unwrap().contains(r#""id":"Cup|1""#));
+
+    search.observe_facts(decision.changes[0].add.clone(), &"facts".into(), &Loading::default()).unwrap();
+    assert_eq!(plan(&mut search).status, Status::Goal);
+}
+
+#[test]
+fn a_subgoal_that_changes_nothing_that_is_read_is_worth_one_try_and_then_the_best() {
+    let text = "(define (domain d) (:predicates (won) (lost) (humming) (waving))
+        (:action go :effect (probabilistic 0.5 (won) 0.5 (lost)))
+        (:action hum :effect (humming)) (:action wave :effect (and (waving) (probabilistic 0.5 (lost)))))
+      (define (problem p) (:goal (won)) (:constraints (always (not (lost)))))";
+    let candidates = plan(&mut from_pddl(text).unwrap()).candidates;
+    let worth: Vec<_> = candidates.iter().map(|it| (it.subgoal.skill(), it.value, it.upper)).collect();
+    assert_eq!(worth, [("go", 0.5, 0.5), ("hum", 0.5, 0.5), ("wave", 0.25, 0.25)]);
 }

@@ -67,6 +67,8 @@ fn an_undefined_number_or_a_division_by_zero_makes_a_subgoal_inapplicable() {
         (":precondition (not (> (size y) 0)) :effect (won)", "(size y) has no value"),
         (":effect (and (won) (when (> (size y) 0) (at x)))", "(size y) has no value"),
         (":effect (and (won) (increase (a) (size y)))", "(size y) has no value"),
+        (":effect (and (won) (increase (b) (size y)))", "(size y) has no value"),
+        (":effect (and (won) (increase (total-cost) (size y)))", "(size y) has no value"),
         (":effect (and (won) (assign (a) (/ 1 (size x))))", "a division by zero: (size x) is 0"),
         (":effect (and (won) (probabilistic 0.1 (scale-down (a) (a))))", "a division by zero: (a) is 0"),
     ];
@@ -169,13 +171,60 @@ fn a_scene_of_plain_boxes_gets_its_relations() {
 }
 
 #[test]
-fn a_list_with_a_hole_and_a_misspelt_number_are_warned_of() {
+fn a_list_with_a_hole_is_warned_of_and_a_misspelt_number_is_refused() {
     let skills = Skills::from_pddl("(define (domain d) (:functions (battery)))", "domain").unwrap();
-    let json = r#"{"graph": {"goal": "(and)", "numbers": {"(batery)": 1}}, "nodes": [{"id": "a", "box": [0, null]}]}"#;
-    let task = Task::new(skills, &Scene::from_json(json, "scene").unwrap()).unwrap();
-    let warnings = format!("{:?}", task.warnings());
-    assert!(warnings.contains("the `box` of `a` has an item that is no number"), "{warnings}");
-    assert!(warnings.contains("unknown function `batery` (did you mean `battery`?)"), "{warnings}");
+    let json = r#"{"graph": {"goal": "(and)", "numbers": {"(battery)": 1}}, "nodes": [{"id": "a", "box": [0, null]}]}"#;
+    let load = |json: &str| Task::new(skills.clone(), &Scene::from_json(json, "scene").unwrap());
+    assert!(
+        load(json).unwrap().warnings()[0].message.contains("the `box` of `a` has an item that is no number")
+    );
+    let error = load(&json.replace("tt", "t")).unwrap_err().to_string();
+    assert!(error.contains("unknown function `batery` (did you mean `battery`?)"), "{error}");
+}
+
+#[test]
+fn numbers_that_differ_by_rounding_alone_are_equal() {
+    let spend = |test: &str| {
+        format!("(:action spend :precondition {test} :effect (and (decrease (a) 0.7) (increase (b) 1)))")
+    };
+    let problem = |steps| format!("(:init (= (a) 2.1) (= (b) 0)) (:goal (= (b) {steps}))");
+    for test in ["(>= (a) 0.7)", "(> (a) 0)", "(not (= (a) 0))"] {
+        assert_eq!([3, 4].map(|steps| solve(&spend(test), &problem(steps)).0), [1.0, 0.0], "{test}");
+    }
+}
+
+#[test]
+fn a_missing_number_never_makes_a_scene_safe() {
+    let go = "(:action go :parameters (?x) :effect (at ?x))";
+    let problem = |goal: &str, always: &str| {
+        format!("(:init (= (size x) 1)) (:goal {goal}) (:constraints (always {always}))")
+    };
+    let small = "(forall (?x) (not (and (at ?x) (> (size ?x) 5))))";
+    assert_eq!(["(at x)", "(at y)"].map(|goal| solve(go, &problem(goal, small)).0), [1.0, 0.0]);
+    for (goal, always, cause) in [
+        ("(at x)", "(not (> (size y) 5))", "the failure set"),
+        ("(and (at y) (not (> (size y) 5)))", "(and)", "the goal"),
+    ] {
+        let error = load(go, &problem(goal, always)).unwrap_err().to_string();
+        assert!(error.ends_with(&format!("(size y) has no value, and {cause} depends on it")), "{error}");
+    }
+}
+
+#[test]
+fn two_updates_of_one_number_may_meet_only_if_both_add() {
+    let count = |effect: &str| {
+        let skill = format!("(:action a :parameters (?x ?y) :effect (and (at ?x) {effect}))");
+        let task = load(
+            &skill,
+            "(:init (at x) (= (size x) 1) (= (size y) 1) (= (size z) 1)) (:goal (> (size x) 9))",
+        )
+        .unwrap();
+        task.applicable(task.start()).len()
+    };
+    assert_eq!(count("(decrease (size ?x) 1) (increase (size ?y) 3)"), 9);
+    assert_eq!(count("(assign (size ?x) 0) (increase (size ?y) 3)"), 6);
+    assert_eq!(count("(when (at ?x) (assign (size ?x) 0)) (increase (size ?y) 3)"), 8);
+    assert_eq!(count("(probabilistic 0.5 (assign (size ?x) 0) 0.5 (increase (size ?y) 3))"), 9);
 }
 
 #[test]

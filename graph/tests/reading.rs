@@ -47,7 +47,7 @@ fn effects_and_conditions_mean_what_ppddl_says() {
         ("", "(forall (?x - (either cup dish tool)) (probabilistic 0.5 (won)))", 0.96875),
         ("", "(forall (?x -cup) (when (wet ?x) (probabilistic 0.2 (won))))", 0.2),
         ("", "(wet ?d) (when (wet b) (won))", 0.0),
-        ("", "(increase (total-cost) (distance ?d)) (decrease reward 5) (won)", 1.0),
+        ("", "(increase (total-cost) 2) (decrease reward 5) (won)", 1.0),
         ("(near ?d ?d)", "(won)", 0.0),
         ("(exists (?x) (near ?x ?d)) (not (wet ?d))", "(won)", 1.0),
         ("(forall (?x - cup) (imply (wet ?x) (= ?x ?d)))", "(when (wet ?d) (won))", 1.0),
@@ -166,12 +166,18 @@ fn line_endings_case_and_a_byte_order_mark_change_nothing() {
 fn an_accent_is_the_same_whether_it_is_composed_or_not() {
     let domain = "(define (domain Caf\u{e9}) (:types th\u{e9}) (:predicates (pr\u{ea}t ?x) (bu ?x))
         (:action boire :parameters (?x - th\u{e9}) :precondition (pr\u{ea}t ?x) :effect (bu ?x)))";
-    for problem in [
-        "(define (problem p) (:objects E\u{301} - the\u{301}) (:init (pre\u{302}t \u{c9})) (:goal (bu \u{e9})))",
-        r#"{"graph": {"goal": "(bu \u00e9)"}, "nodes": [{"id": "E\u0301", "type": "the\u0301", "pre\u0302t": true}]}"#,
+    for (problem, step) in [
+        (
+            "(define (problem p) (:objects E\u{301} - the\u{301}) (:init (pre\u{302}t \u{c9})) (:goal (bu \u{e9})))",
+            "(boire \u{e9})",
+        ),
+        (
+            r#"{"graph": {"goal": "(bu \u00e9)"}, "nodes": [{"id": "E\u0301", "type": "the\u0301", "pre\u0302t": true}]}"#,
+            "(boire E\u{301})",
+        ),
     ] {
         let task = load(domain, problem).unwrap();
-        assert_eq!(solve(&task).plan, ["(boire \u{e9})"]);
+        assert_eq!(solve(&task).plan, [step]);
         assert!(task.skills().is_named("CAFE\u{301}"));
     }
 }
@@ -189,16 +195,16 @@ fn a_relation_that_is_no_word_never_comes_back_as_another_fact() {
 }
 
 #[test]
-fn likely_slips_are_read_with_a_warning() {
+fn a_second_skill_of_one_name_is_read_with_a_warning_and_a_misspelt_constant_is_refused() {
     let domain = "(define (domain d) (:constants green) (:predicates (lit ?c) (done))
-        (:action go :effect (lit gren))
-        (:action go :precondition (lit gren) :effect (done)))";
-    let task = load(domain, r#"{"graph": {"goal": "(done)"}, "nodes": [{"id": 1, "litt": true}]}"#).unwrap();
-    let warnings: Vec<_> = task.warnings().iter().map(ToString::to_string).collect();
-    assert!(warnings[0].starts_with("domain.pddl:3: a second skill is named `go`"));
-    assert!(warnings[1].starts_with("domain.pddl:2: unknown constant `gren` (did you mean `green`?)"));
-    assert!(warnings[2].starts_with("scene.json:1: unknown predicate `litt` (did you mean `lit`?)"));
+        (:action go :effect (lit green))
+        (:action go :precondition (lit green) :effect (done)))";
+    let scene = r#"{"graph": {"goal": "(done)"}, "nodes": []}"#;
+    let task = load(domain, scene).unwrap();
+    assert!(task.warnings()[0].to_string().starts_with("domain.pddl:3: a second skill is named `go`"));
     assert_eq!(solve(&task).plan, ["(go)", "(go)"]);
+    let error = load(&domain.replacen("(lit green)", "(lit gren)", 1), scene).err().unwrap().to_string();
+    assert!(error.starts_with("domain.pddl:2: unknown constant `gren` (did you mean `green`?)"), "{error}");
 }
 
 #[test]

@@ -28,6 +28,14 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// Writing there would destroy something that could not be made again by the same job.
+    #[error("{}: {cause}; give another name, or remove it (the command has `--force`)", path.display())]
+    Taken {
+        /// The file or folder.
+        path: PathBuf,
+        /// What is there.
+        cause: String,
+    },
     /// The device asked for is not there.
     #[error("the {device} device is not available: {cause}")]
     NoDevice {
@@ -47,6 +55,6 @@ pub enum Error {
 impl Error {
     /// Whether the caller's input is to blame, and not the machine.
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::Read { .. } | Self::Unusable { .. } | Self::NoDevice { .. })
+        matches!(self, Self::Read { .. } | Self::Unusable { .. } | Self::Taken { .. } | Self::NoDevice { .. })
     }
 }

@@ -65,7 +65,8 @@ struct Envelope<T> {
     manifest: T,
 }
 
-/// A file being written. Dropped without [`commit`](Self::commit), it leaves nothing behind.
+/// A file being written. Dropped without [`commit`](Self::commit), it leaves nothing behind. What a kill leaves
+/// goes with the next draft of the same file.
 pub struct Draft<'a> {
     file: BufWriter<NamedTempFile>,
     path: &'a Path,
@@ -75,9 +76,19 @@ impl<'a> Draft<'a> {
     /// Starts a file that will replace `path`, making its folder if need be.
     pub fn new(path: &'a Path) -> Result<Self, Error> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        // Created like any other file, it gets the user's usual permissions.
-        let file = fs::create_dir_all(folder)
-            .and_then(|()| tempfile::Builder::new().make_in(folder, |name| File::create_new(name)));
+        let name = format!(
+            ".{:08x}.draft",
+            crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes())
+        );
+        // A writer holds its draft's lock, so one that can be locked was left by a kill.
+        if File::open(folder.join(&name)).is_ok_and(|left| left.try_lock().is_ok()) {
+            drop(fs::remove_file(folder.join(&name)));
+        }
+        // Created like any other file, it gets the user's usual permissions. Only a second writer needs a random name.
+        let create = |name: &Path| File::create_new(name).inspect(|file| drop(file.try_lock()));
+        let start =
+            |random| tempfile::Builder::new().prefix(&name).rand_bytes(random).make_in(folder, create);
+        let file = fs::create_dir_all(folder).and_then(|()| start(0).or_else(|_| start(6)));
         Ok(Self { file: BufWriter::new(file.map_err(|cause| cannot_write(path, cause))?), path })
     }
 
@@ -138,8 +149,27 @@ pub fn files(folder: &Path) -> [std::path::PathBuf; 2] {
     [MANIFEST, WEIGHTS].map(|name| folder.join(name))
 }
 
-/// Fails now if a model could not be saved in `folder` later.
-pub fn check_writable(folder: &Path) -> Result<(), Error> {
+/// The name of the format of the model in `folder`, if any of a model's files is there. It is empty for files that are not ours.
+pub fn format_in(folder: &Path) -> Option<String> {
+    let format = |name| {
+        Some(serde_json::from_slice::<Envelope<IgnoredFields>>(&read(&folder.join(name)).ok()?).ok()?.format)
+    };
+    let is_taken = files(folder).iter().any(|file| file.exists());
+    format(MANIFEST).or_else(|| format(NEXT_MANIFEST)).or(is_taken.then(String::new))
+}
+
+#[derive(Deserialize)]
+struct IgnoredFields {}
+
+/// Fails now if a model of the `format` named could not be saved in `folder` later. It replaces only one of its own format.
+pub fn check_writable(folder: &Path, format: &str) -> Result<(), Error> {
+    if let Some(other) = format_in(folder).filter(|other| other != format) {
+        let held = if other.is_empty() { "another program's files".to_owned() } else { format!("a {other}") };
+        return Err(Error::Taken {
+            path: folder.to_owned(),
+            cause: format!("it holds {held}, which a {format} would replace"),
+        });
+    }
     Draft::new(&folder.join(MANIFEST)).map(drop)
 }
 
@@ -150,6 +180,7 @@ pub fn save(
     manifest: &impl Serialize,
     weights: &Weights,
 ) -> Result<(), Error> {
+    check_writable(folder, format.name)?;
     let bytes = weights.to_bytes()?;
     let envelope = Envelope {
         format: format.name.to_owned(),

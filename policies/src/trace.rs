@@ -17,6 +17,8 @@ pub enum Stop {
     Goal,
     /// The world reached the failure set.
     Failed,
+    /// The world ended the episode by a limit from outside the task, such as one on time.
+    Cutoff,
     /// The search found no way to the goal.
     NoPlan,
     /// A subgoal was given up, and there is no plan without it.
@@ -35,6 +37,7 @@ impl fmt::Display for Stop {
         out.write_str(match self {
             Self::Goal => "reached the goal",
             Self::Failed => "failed",
+            Self::Cutoff => "was cut off",
             Self::NoPlan => "found no way to the goal",
             Self::Stuck => "got stuck on a subgoal",
             Self::ReplanLimit => "ran out of replans",
@@ -315,6 +318,8 @@ pub struct Run {
     pub stop: Stop,
     /// Searches after the first.
     pub replans: usize,
+    /// What the planner found odd about the skills and the scenes, and how it read that.
+    pub warnings: Vec<String>,
     /// What happened on the way.
     #[serde(flatten)]
     pub trace: Trace,

@@ -114,6 +114,12 @@ pub trait World {
     /// the episode is over, as after a protective stop.
     fn act(&mut self, action: &[f32]) -> Result<Status, BoxError>;
 
+    /// Whether it has ended the episode by a limit from outside the task, such as one on time, and told [`act`](Self::act)'s caller of a
+    /// failure for that. The episode is then not won, but says nothing of any subgoal's risk.
+    fn is_cut_off(&mut self) -> Result<bool, BoxError> {
+        Ok(false)
+    }
+
     /// Lets one control step pass while the robot holds still. Only acting under a delay needs it.
     fn wait(&mut self) -> Result<Status, BoxError> {
         Err("it has no `wait`, which a delay needs".into())
@@ -167,6 +173,10 @@ impl<Scene, Subgoal> World for Box<dyn World<Scene = Scene, Subgoal = Subgoal> +
 
     fn act(&mut self, action: &[f32]) -> Result<Status, BoxError> {
         (**self).act(action)
+    }
+
+    fn is_cut_off(&mut self) -> Result<bool, BoxError> {
+        (**self).is_cut_off()
     }
 
     fn wait(&mut self) -> Result<Status, BoxError> {

@@ -149,14 +149,16 @@ impl Agent {
         let acting = &self.config.acting;
         // `predicted` allows by itself for giving up under a cap, or for want of replans.
         let never_gives_up = acting.replan && acting.replans > 0 && acting.retries.is_none();
-        let is_lost = matches!(stop, Stop::Failed | Stop::NoPlan) || stop != Stop::Goal && never_gives_up;
+        let is_lost = matches!(stop, Stop::Failed | Stop::NoPlan)
+            || !matches!(stop, Stop::Goal | Stop::Cutoff) && never_gives_up;
         let mut experience = self.learned();
         let observe = |&(place, risk): &(usize, f64)| {
             let skill = &journal.tries[place].0.call.predicate;
             let hazard = before.drift(skill).undone(-(-risk.min(1.0)).ln_1p());
             experience.observe(skill, hazard, is_lost && place + 1 == journal.tries.len())
         };
-        journal.risks.iter().filter_map(observe).collect()
+        let has_ended = |it: &&(usize, f64)| stop != Stop::Cutoff || it.0 + 1 < journal.tries.len();
+        journal.risks.iter().filter(has_ended).filter_map(observe).collect()
     }
 
     /// Runs one episode, and rolls out every chunk of each draw in a copy of the world, for a contrastive verifier to learn
@@ -223,8 +225,9 @@ fn follow(task: &Task, calls: &[Fact], allowed: Allowed) -> Result<Plan<SubgoalI
 /// An agent's episode as a log has it. `stop` is how it ended.
 ///
 /// A subgoal that the agent got stuck on has failed. An episode is cut off where the log could not be replayed: at a
-/// subgoal that was not applicable, or a goal that only the world saw.
-pub fn logged(skills: &Skills, journal: Journal<Scene, Subgoal>, stop: Stop) -> Result<Episode, Error> {
+/// subgoal that was not applicable, or a goal that only the world saw. A try that the world cut off is left out.
+pub fn logged(skills: &Skills, mut journal: Journal<Scene, Subgoal>, stop: Stop) -> Result<Episode, Error> {
+    journal.tries.pop_if(|_| stop == Stop::Cutoff);
     let loading = Loading::default();
     let scorer = Arc::new(HeuristicScorer);
     let mut replay =

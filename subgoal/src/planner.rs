@@ -17,6 +17,8 @@ pub struct Planner {
     search: SceneSearch,
     limits: Limits,
     threads: Threads,
+    /// Whether it has been told of a later scene, for which the settings' horizon no longer holds.
+    has_moved: bool,
 }
 
 impl Planner {
@@ -29,7 +31,7 @@ impl Planner {
     pub fn load(skills: Skills, scene: &Scene, config: Config, loading: &Loading) -> Result<Self, Error> {
         config.check()?;
         let search = SceneSearch::new(skills, scene, config.scorer(), config.options(), loading)?;
-        Ok(Self { search, limits: config.limits(), threads: Threads::new(config.threads)? })
+        Ok(Self { search, limits: config.limits(), threads: Threads::new(config.threads)?, has_moved: false })
     }
 
     /// Shares evaluations with other planners, and with this one's later searches, through `cache`.
@@ -37,19 +39,29 @@ impl Planner {
         Self { search: self.search.with_cache(cache), ..self }
     }
 
-    /// Moves to `scene`, which keeps the present goal if it has none. On bad input the planner stays where it was.
+    /// Moves to `scene`, which keeps the present goal and failure set, each if it has none. On bad input the planner stays where it was.
     pub fn observe(&mut self, scene: Scene) -> Result<(), Error> {
-        Ok(self.search.observe_scene(scene, &Loading::default())?)
+        self.search.observe_scene(scene, &Loading::default())?;
+        self.has_moved = true;
+        Ok(())
     }
 
     /// Moves to the state in which `facts` are all that hold, of the predicates that some skill changes. `numbers` must
     /// have each number that a skill changes and something reads.
     pub fn observe_facts(&mut self, facts: Vec<Fact>, numbers: &Numbers) -> Result<(), Error> {
-        Ok(self.search.observe_facts_and_numbers(facts, numbers, &"the facts".into(), &Loading::default())?)
+        self.search.observe_facts_and_numbers(facts, numbers, &"the facts".into(), &Loading::default())?;
+        self.has_moved = true;
+        Ok(())
     }
 
     /// Searches from where it is, until a proof or a limit.
     pub fn plan(&mut self) -> Result<Decision, Error> {
+        if self.has_moved && self.limits.steps_left().is_some() {
+            return Err(Error::Setting(
+                "`horizon` holds for the first scene; give a later one its steps left through `plan_within`"
+                    .into(),
+            ));
+        }
         self.plan_within(&self.limits.clone())
     }
 

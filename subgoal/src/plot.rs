@@ -182,7 +182,8 @@ pub fn figure(plots: &[Plot], columns: usize) -> Result<String, Error> {
         }
         whole.present().map_err(Error::layout)?;
     }
-    Ok(svg)
+    // The class tells our own plots from other images.
+    Ok(svg.replacen("<svg ", r#"<svg class="subgoal" "#, 1))
 }
 
 fn colour(names: &[&str], name: &str) -> RGBColor {

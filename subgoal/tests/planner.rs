@@ -68,11 +68,11 @@ fn a_petgraph_graph_is_planned_on_and_the_subgoals_have_their_parts() {
     let [first, second] = &decision.plan[..] else { panic!("{decision:?}") };
     assert_eq!(
         (first.skill(), first.arguments(), second.arguments()),
-        ("shelve", vec!["cup", "plate"], vec!["plate", "table"])
+        ("shelve", vec!["Cup", "plate"], vec!["plate", "table"])
     );
     assert!((1.0..=2.0).contains(&first.control()[0]));
-    assert_eq!(first.to_string(), format!("(shelve cup plate {})", first.control()[0]));
-    assert!(planner.page("The shelf", &decision).contains("(shelve cup plate"));
+    assert_eq!(first.to_string(), format!("(shelve Cup plate {})", first.control()[0]));
+    assert!(planner.page("The shelf", &decision).contains("(shelve Cup plate"));
 
     let latest = planner.start().unwrap().wait(Duration::MAX).unwrap().unwrap();
     assert!(latest.is_final && (latest.decision.value - 0.81).abs() < 1e-9);

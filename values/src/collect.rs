@@ -89,6 +89,17 @@ pub fn collect(
     collecting: &Collecting,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Vec<Episode>, Error> {
+    collect_each(skills, scenes, collecting, &|_| Ok(()), progress)
+}
+
+/// The same, where `keep` gets each episode as it ends.
+pub fn collect_each(
+    skills: &Skills,
+    scenes: &[Scene],
+    collecting: &Collecting,
+    keep: &(dyn Fn(&Episode) -> Result<(), Error> + Sync),
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Vec<Episode>, Error> {
     if scenes.is_empty() {
         return Err(Error::NoData("there is no problem to play"));
     }
@@ -109,7 +120,9 @@ pub fn collect(
                 Step::to_facts(world.call(*subgoal), world.facts(state)).with_numbers(world.numbers(state))
             };
             let steps = moves.iter().map(step);
-            episodes.push(Episode::new(skills.name(), scene.clone(), steps.collect(), end));
+            let episode = Episode::new(skills.name(), scene.clone(), steps.collect(), end);
+            keep(&episode)?;
+            episodes.push(episode);
             progress(Progress::new("playing", done.fetch_add(1, Ordering::Relaxed) + 1, collecting.episodes));
         }
         Ok(episodes)

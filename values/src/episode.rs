@@ -1,20 +1,21 @@
 //! Episodes, and their log: JSON Lines, as docs/formats.md describes.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use subgoal_graph::{Error as InputError, Fact, Numbers, Place, Scene};
+use subgoal_graph::{Error as InputError, Fact, MOST_JSON_VALUES, Numbers, Place, Scene, check_json};
 use subgoal_learn::store::{Draft, Format};
 
 use crate::Error;
 
 const FORMAT: Format = Format::new("episode log", 2);
 
-/// The longest line that is read.
+/// The longest line that is read, and the most JSON values in one.
 const MOST_LINE_BYTES: usize = 64 << 20;
+const MOST_LINE_VALUES: usize = 3 * MOST_JSON_VALUES;
 
 /// How an episode ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +101,21 @@ impl Episode {
                 || step.subgoal.arguments.last().is_some_and(is_control)
         };
         if self.scene.has_own_numbers() || self.steps.iter().any(is_numeric) { 2 } else { 1 }
+    }
+
+    /// Writes it as a line of a log. `by` names a job that could play it again.
+    pub fn write_line(&self, file: &mut dyn Write, by: Option<&str>) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Stamped<'a> {
+            version: u32,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            by: Option<&'a str>,
+            #[serde(flatten)]
+            episode: &'a Episode,
+        }
+
+        serde_json::to_writer(&mut *file, &Stamped { version: self.version(), by, episode: self })?;
+        writeln!(file)
     }
 
     /// Reads an episode in the form of a log's line, which needs no `version` here. `place` names it in errors.
@@ -194,6 +210,7 @@ pub fn read_episodes(path: &Path) -> Result<Log, Error> {
 }
 
 fn decode(line: &[u8], place: Place) -> Result<Episode, InputError> {
+    check_json(line, &place, MOST_LINE_VALUES)?;
     let line: Line = serde_json::from_slice(line).map_err(|error| InputError::from_json(&error, &place))?;
     let scene = |raw: &RawValue| Scene::from_json(raw.get(), place.clone());
     let step = |step: LineStep| {
@@ -210,19 +227,7 @@ fn decode(line: &[u8], place: Place) -> Result<Episode, InputError> {
 
 /// Writes a log. An older file at `path` stays whole until the new one is.
 pub fn write_episodes(path: &Path, episodes: &[Episode]) -> Result<(), Error> {
-    #[derive(Serialize)]
-    struct Stamped<'a> {
-        version: u32,
-        #[serde(flatten)]
-        episode: &'a Episode,
-    }
-
     let mut draft = Draft::new(path)?;
-    for episode in episodes {
-        draft.write(|file| {
-            serde_json::to_writer(&mut *file, &Stamped { version: episode.version(), episode })?;
-            writeln!(file)
-        })?;
-    }
+    episodes.iter().try_for_each(|episode| draft.write(|file| episode.write_line(file, None)))?;
     Ok(draft.commit()?)
 }

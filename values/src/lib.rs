@@ -37,7 +37,7 @@ mod network;
 mod tournament;
 mod train;
 
-pub use collect::{Collecting, collect};
+pub use collect::{Collecting, collect, collect_each};
 pub use episode::{End, Episode, Log, Step, read_episodes, write_episodes};
 pub use error::Error;
 pub use model::{Estimate, Model, Network, scorer};

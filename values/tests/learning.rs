@@ -189,6 +189,7 @@ fn a_model_is_stored_whole_and_refused_by_name_when_it_does_not_fit() {
         ("manifest.json", |bytes| edit(bytes, "\"members\": ", "\"members\": 1"), "calls for a tensor"),
     ];
     for (file, damage, message) in damages {
+        let folder = tempfile::tempdir().unwrap();
         model.save(folder.path()).unwrap();
         std::fs::write(folder.path().join(file), damage(std::fs::read(folder.path().join(file)).unwrap()))
             .unwrap();

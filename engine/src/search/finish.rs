@@ -122,6 +122,7 @@ impl<D: Domain> Search<D> {
         let doubt = Doubt { guesses: run.carried.guesses, shrinkage, planned };
         let mut answer = self.graph.decide(run.root, stop, self.tolerance(), &doubt, &mut self.way);
         answer.cost = self.graph.is_priced(&self.domain, run.root).then(|| self.cost_of_way(run.root));
+        run.limits.at_least.into_iter().for_each(|asked| self.promise_safest(asked));
         answer
     }
 

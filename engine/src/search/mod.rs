@@ -304,9 +304,9 @@ impl<D: Domain> Search<D> {
         self.graph.odds(&self.way)
     }
 
-    /// Under [`Limits::at_least`]: for each subgoal of the last answer's plan, what its policy counts on from there.
-    pub fn risk_budgets(&self) -> impl Iterator<Item = RiskBudget> {
-        self.way.nodes.iter().take(self.way.choices.len()).map_while(|&node| self.risk_budgets.at(Some(node)))
+    /// Under [`Limits::at_least`]: the states on the last answer's plan and beside it, each with what its policy counts on from there.
+    pub fn risk_budgets(&self) -> impl Iterator<Item = (&D::State, RiskBudget)> {
+        self.risk_budgets.list.iter().map(|&(node, budget)| (self.graph.state(node), budget))
     }
 
     /// Whether the last answer passed over an explored way to the goal for a subgoal that only looks better.

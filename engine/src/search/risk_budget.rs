@@ -1,6 +1,6 @@
 //! The answer where a probability is asked for, and not the best one.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Run, Search};
 use crate::backup::Lane;
@@ -20,24 +20,33 @@ pub struct RiskBudget {
 }
 
 impl RiskBudget {
-    /// The probability that a run needs if it is `asked` for one.
+    /// The probability that a run needs if it is `asked` for one. After bad luck that may be less, as the policy allowed for.
     pub(super) fn need(risk_budget: Option<Self>, asked: f64) -> f64 {
-        risk_budget
-            .filter(|budget| budget.asked == asked)
-            .map_or(asked, |budget| budget.probability.max(asked))
+        risk_budget.filter(|budget| budget.asked == asked).map_or(asked, |budget| budget.probability)
+    }
+
+    /// The same for a state that is only somewhat like the foreseen one. It is never less than what was asked for.
+    pub fn cautious(self) -> Self {
+        Self { probability: self.probability.max(self.asked), ..self }
     }
 }
 
-/// Those of the last answer, for the nodes on its plan and beside it.
+/// Those of the last answer, for the nodes on its plan and beside it, in the plan's order.
 #[derive(Default)]
 pub(super) struct RiskBudgets {
-    asked: Option<f64>,
-    probabilities: FxHashMap<NodeId, f64>,
+    pub list: Vec<(NodeId, RiskBudget)>,
+    nodes: FxHashSet<NodeId>,
 }
 
 impl RiskBudgets {
     pub fn at(&self, node: Option<NodeId>) -> Option<RiskBudget> {
-        Some(RiskBudget { asked: self.asked?, probability: *self.probabilities.get(&node?)? })
+        self.list.iter().find(|it| Some(it.0) == node).map(|it| it.1)
+    }
+
+    fn add(&mut self, node: NodeId, asked: f64, probability: f64) {
+        if probability > 0.0 && self.nodes.insert(node) {
+            self.list.push((node, RiskBudget { asked, probability }));
+        }
     }
 }
 
@@ -54,10 +63,10 @@ impl<D: Domain> Search<D> {
         // With guesses shrunk to nothing, this is the safest policy's answer.
         let doubt = Doubt { guesses: 0, shrinkage: 0.0, planned: FxHashMap::default() };
         let mut answer = self.graph.decide(run.root, Stop::Reached, self.tolerance(), &doubt, &mut self.way);
-        if let Some(point) = run.need.and_then(|need| fronts.cheapest(run.root, need)) {
-            self.risk_budgets =
-                RiskBudgets { asked: run.limits.at_least, probabilities: FxHashMap::default() };
-            self.way = self.follow(&fronts, run.root, point);
+        if let Some((asked, point)) =
+            run.limits.at_least.zip(run.need.and_then(|need| fronts.cheapest(run.root, need)))
+        {
+            self.way = self.follow(&fronts, run.root, point, asked);
             let choices = &self.way.choices;
             answer.plan = choices.iter().map(|&choice| self.graph.choices[choice].subgoal.clone()).collect();
             answer.subgoal = answer.plan.first().cloned();
@@ -73,17 +82,25 @@ impl<D: Domain> Search<D> {
         answer
     }
 
+    /// Where no policy is as safe as was `asked`, the answer counts on the safest, so there is no margin to spend later either.
+    pub(super) fn promise_safest(&mut self, asked: f64) {
+        for outcome in self.way.choices.iter().flat_map(|&choice| self.graph.outcomes(choice)) {
+            let lower = self.graph[outcome.target()].values[Lane::Lower];
+            self.risk_budgets.add(outcome.target(), asked, if lower > asked { lower } else { 0.0 });
+        }
+    }
+
     /// The likeliest way of the policy that starts with `point` at `root`. It notes the promises along it.
-    fn follow<'a>(&mut self, fronts: &'a Fronts, root: NodeId, mut point: &'a Point) -> Way {
-        let (graph, promised) = (&self.graph, &mut self.risk_budgets.probabilities);
+    fn follow<'a>(&mut self, fronts: &'a Fronts, root: NodeId, mut point: &'a Point, asked: f64) -> Way {
+        let (graph, promised) = (&self.graph, &mut self.risk_budgets);
         let (mut way, mut node) = (Way { nodes: vec![root], is_cheapest: true, ..Way::default() }, root);
-        promised.insert(root, point.probability);
+        promised.add(root, asked, point.probability);
         while let Some(choice) = point.choice {
             let mut onward = Vec::new();
             for (child, chance) in graph.moves(node, choice) {
                 if let Some(&(_, place)) = point.onward.iter().find(|it| it.0 == child) {
                     let next = &fronts.points[place];
-                    promised.entry(child).or_insert(next.probability);
+                    promised.add(child, asked, next.probability);
                     onward.push((chance * next.probability, (child, next)));
                 }
             }
@@ -94,7 +111,7 @@ impl<D: Domain> Search<D> {
         }
         let rest = graph.likeliest_way(node, |node| graph.policy(node), &mut way.nodes).unwrap_or_default();
         for outcome in rest.iter().flat_map(|&choice| graph.outcomes(choice)) {
-            promised.entry(outcome.target()).or_insert(graph[outcome.target()].values[Lane::Lower]);
+            promised.add(outcome.target(), asked, graph[outcome.target()].values[Lane::Lower]);
         }
         way.choices.extend(rest);
         way

@@ -8,9 +8,6 @@ use crate::pddl::{Atom, Compiler, Effect, Metric, REWARD, TOTAL_COST, TOTAL_TIME
 use crate::skills::Skill;
 use crate::{Error, Scene};
 
-/// What an amount with no value counts as.
-const UNDEFINED: f64 = 1.0;
-
 /// The expected cost of one try of a subgoal.
 #[derive(Debug, Default)]
 pub(crate) struct Cost {
@@ -20,15 +17,25 @@ pub(crate) struct Cost {
 }
 
 impl Cost {
-    /// A gain counts as no cost, or a loop that gains would have no cheapest way through it.
+    /// A gain counts as no cost here.
     pub fn in_setting(&self, setting: &Setting) -> f64 {
+        self.beyond(setting, 0.0)
+    }
+
+    /// The cost with `more` added, which makes up for any gain. Only under a simulator can it be undefined, and it is then the dearest.
+    pub fn beyond(&self, setting: &Setting, more: f64) -> f64 {
         let active = self.varying.iter().filter(|(_, condition, _)| condition.holds_in(setting));
-        let part = |(weight, _, amount): &(f64, Condition, Expression)| {
-            Some(weight * amount.value(setting.numbers, setting.controls))
-                .filter(|it| !it.is_nan())
-                .unwrap_or(UNDEFINED)
+        let varying =
+            active.map(|(weight, _, amount)| weight * amount.value(setting.numbers, setting.controls));
+        f64::from(f32::MAX).min(self.fixed + more + varying.sum::<f64>()).max(0.0)
+    }
+
+    /// Whether it can be below 0. An amount that depends on the state is taken to be 0 or more.
+    pub(super) fn may_gain(&self) -> bool {
+        let least = |(weight, _, amount): &(f64, _, Expression)| {
+            (weight * amount.as_constant().unwrap_or(f64::INFINITY)).min(0.0)
         };
-        (self.fixed + active.map(part).sum::<f64>()).max(0.0).min(f64::from(f32::MAX))
+        self.fixed + self.varying.iter().map(least).sum::<f64>() < 0.0
     }
 
     pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
@@ -38,7 +45,7 @@ impl Cost {
 
 impl Frame {
     /// Sets the metric: the scene's, or else the durations, or else `total-cost` less `reward`. It stays empty if no skill bears on it.
-    pub(super) fn add_metric(&mut self, scene: &Scene) {
+    pub(super) fn add_metric(&mut self, scene: &Scene) -> Result<(), Error> {
         let parts = &self.skills.parts;
         let tally =
             |name| parts.vocabulary.functions.get(name).map(|symbol| Atom { symbol, terms: Vec::new() });
@@ -51,11 +58,7 @@ impl Frame {
             usual.iter().filter_map(|&(name, weight)| Some((tally(name)?, weight))).collect();
         if let Some(given) = &scene.metric {
             let mut compiler = Compiler::for_scene(&parts.vocabulary, &mut self.objects, &given.place);
-            metric = compiler.metric(&given.expr).unwrap_or_else(|cause| {
-                self.warnings
-                    .push(given.place.warning(format!("{cause}; steps count in place of the metric")));
-                Metric::new()
-            });
+            metric = compiler.metric(&given.expr)?;
         }
         let mut is_changed = false;
         for skill in &parts.skills {
@@ -65,17 +68,17 @@ impl Frame {
                     && metric.iter().any(|(number, _)| number.symbol == update.target.symbol)
                 {
                     is_changed = true;
-                    is_set |= sign(update).is_none();
+                    is_set |= !update.is_additive();
                 }
             });
             if is_set {
-                let message = "only `increase` and `decrease` count as costs, so this skill's other change of the metric does not";
-                self.warnings.push(skill.place.warning(message));
+                return Err(skill.place.error("only `increase` and `decrease` may change a number of the metric; keep the cost in a number of its own"));
             }
         }
         if is_changed {
             self.metric = metric;
         }
+        Ok(())
     }
 }
 
@@ -84,12 +87,10 @@ fn weight(metric: &Metric, term: &[u32]) -> f64 {
     metric.iter().filter(|(number, _)| *number.bound(&[]) == *term).map(|(_, weight)| weight).sum()
 }
 
-fn sign(update: &Update<Atom>) -> Option<f64> {
-    match update.operation {
-        Some(Operation::Add) => Some(1.0),
-        Some(Operation::Subtract) => Some(-1.0),
-        _ => None,
-    }
+/// What a unit of the amount of `update` costs.
+pub(super) fn weight_of(metric: &Metric, update: &Update<Atom>, binding: &[u32]) -> f64 {
+    let sign = if update.operation == Some(Operation::Subtract) { -1.0 } else { 1.0 };
+    sign * weight(metric, &update.target.bound(binding))
 }
 
 impl Instantiator<'_> {
@@ -104,10 +105,6 @@ impl Instantiator<'_> {
             cost.fixed = weight(&frame.metric, &[time]);
         }
         self.add_cost(&frame.metric, &skill.effect, 1.0, &Condition::default(), &mut cost)?;
-        if cost.fixed < 0.0 && cost.varying.is_empty() {
-            self.numberer
-                .warn_once(&skill.place, "this skill gains by the metric, which counts as a cost of 0");
-        }
         Ok(cost)
     }
 
@@ -131,17 +128,11 @@ impl Instantiator<'_> {
         match effect {
             Effect::Set { .. } => {}
             Effect::Update(update, place) => {
-                let weight = chance
-                    * sign(update).unwrap_or(0.0)
-                    * weight(metric, &update.target.bound(&self.binding));
+                let weight = chance * weight_of(metric, update, &self.binding);
                 if weight == 0.0 {
                     return Ok(());
                 }
                 let amount = self.numberer.expression(&update.amount, &self.binding, place)?;
-                if amount.as_constant().is_some_and(f64::is_nan) {
-                    self.numberer
-                        .warn_once(place, "this cost has no value for some subgoals, and counts as 1 there");
-                }
                 match amount.as_constant().filter(|amount| when.is_trivial() && !amount.is_nan()) {
                     Some(amount) => cost.fixed += weight * amount,
                     None => cost.varying.push((weight, when.clone(), amount)),

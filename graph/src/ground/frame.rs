@@ -9,8 +9,9 @@ use super::functions::{self, Role};
 use super::{Facts, Focus, Tuple};
 use crate::error::unknown;
 use crate::expression::Real;
-use crate::pddl::{Compiler, Formula, Located, Metric};
+use crate::pddl::{Compiler, Formula, Located, Metric, TOTAL_TIME};
 use crate::skills::{Names, OBJECT};
+use crate::spelling::{is_slip, slip};
 use crate::{Error, Fact, Place, Scene, Skills, Warning};
 
 /// What can change in a scene.
@@ -40,6 +41,8 @@ pub(crate) struct Frame {
     roles: Vec<Role>,
     /// The values of the functions that are read and never changed.
     pub fixed_numbers: BTreeMap<Tuple, Real>,
+    /// The numbers that only [need a value](Role::is_checked): 0 for one that is 0 for good, and otherwise 1.
+    checked_numbers: BTreeMap<Tuple, Real>,
     pub goal: Formula,
     pub always: Formula,
     /// For each durative skill, what must hold before it for `always` to hold while it runs.
@@ -68,6 +71,7 @@ impl Frame {
             fixed: Facts::default(),
             roles: Vec::new(),
             fixed_numbers: BTreeMap::new(),
+            checked_numbers: BTreeMap::new(),
             goal: Formula::all(Vec::new()),
             always: Formula::all(Vec::new()),
             midway: Vec::new(),
@@ -86,9 +90,10 @@ impl Frame {
             frame.warnings.push(place.warning(message));
         }
         frame.add_objects(scene)?;
-        let mut start = frame.add_facts(scene)?;
+        frame.check_unread(scene)?;
         frame.add_formulas(scene)?;
-        frame.add_metric(scene);
+        let mut start = frame.add_facts(scene)?;
+        frame.add_metric(scene)?;
         frame.warn_of_slips(scene);
         frame.roles = functions::roles(&frame.skills, [&frame.goal, &frame.always], &frame.metric);
         frame.add_numbers(scene, &mut start)?;
@@ -109,7 +114,8 @@ impl Frame {
         )
             .hash(&mut hasher);
         self.objects.iter().for_each(|name| name.hash(&mut hasher));
-        self.fixed_numbers.iter().for_each(|entry| entry.hash(&mut hasher));
+        self.fixed_numbers.iter().chain(&self.checked_numbers).for_each(|entry| entry.hash(&mut hasher));
+        scene.ids.values().for_each(|id| id.hash(&mut hasher));
         self.shape = hasher.finish();
         for attributes in &self.attributes {
             let fixed = || attributes.iter().filter(|(attribute, _)| !self.tracks(attribute));
@@ -155,6 +161,7 @@ impl Frame {
                 if scene.strict {
                     return Err(place.error(cause));
                 }
+                self.check_unknown_type(&object.kind, &place)?;
                 self.warnings.push(place.warning(format!("{cause}; its objects are plain `object`s")));
             }
             if let Some((name, _)) =
@@ -175,7 +182,11 @@ impl Frame {
             parts.undeclared.iter().filter(|(constant, _)| self.types[*constant as usize].is_empty())
         {
             let declared = self.members[OBJECT as usize].iter().map(|&object| self.objects.name(object));
-            let cause = unknown("constant", self.objects.name(*constant), declared);
+            let name = self.objects.name(*constant);
+            if let Some(meant) = declared.clone().find(|known| is_slip(name, known)) {
+                return Err(place.error(slip("constant", name, meant)));
+            }
+            let cause = unknown("constant", name, declared);
             self.warnings.push(place.warning(format!("{cause}; it is read as an object of no type")));
         }
         Ok(())
@@ -183,18 +194,24 @@ impl Frame {
 
     fn add_facts(&mut self, scene: &Scene) -> Result<Start, Error> {
         let (mut fixed, mut start, mut warned) = (Vec::new(), Start::default(), FxHashSet::default());
-        let predicates = &self.skills.parts.vocabulary.predicates;
+        let (predicates, mut near) = (&self.skills.parts.vocabulary.predicates, FxHashMap::default());
         for (fact, line) in &scene.facts {
-            let place = scene.place.at(*line);
-            if !scene.strict && predicates.get(&fact.predicate).is_none() {
-                if warned.insert(&fact.predicate) {
-                    let cause = unknown("predicate", &fact.predicate, predicates.iter());
+            let (place, name) = (scene.place.at(*line), &fact.predicate);
+            if !scene.strict && predicates.get(name).is_none() {
+                let near = near.entry(name).or_insert_with(|| {
+                    Vec::from_iter(
+                        self.skills.predicates_near(name).chain(self.skills.predicates_within(name)),
+                    )
+                });
+                self.check_unknown_fact(fact, near, scene, &place)?;
+                if warned.insert(name) {
+                    let cause = unknown("predicate", name, predicates.iter());
                     self.warnings.push(place.warning(format!("{cause}; its facts are ignored")));
                 }
                 continue;
             }
             let tuple = self.resolve(fact, &place)?;
-            let mistyped = self.mistyped_fact(&tuple, &place).filter(|_| warned.insert(&fact.predicate));
+            let mistyped = self.check_types(&tuple, scene, &place)?.filter(|_| warned.insert(name));
             self.warnings.extend(mistyped);
             if self.skills.parts.vocabulary.is_derived(tuple[0]) {
                 start.claims.push((tuple, *line));
@@ -214,7 +231,9 @@ impl Frame {
         let vocabulary = &self.skills.parts.vocabulary;
         let (mut values, mut warned) = (Vec::new(), FxHashSet::default());
         for (name, function) in vocabulary.functions.iter().zip(0..) {
-            if self.roles[function as usize].is_read && vocabulary.function_arities[function as usize] == 1 {
+            if self.roles[function as usize].is_needed()
+                && vocabulary.function_arities[function as usize] == 1
+            {
                 for object in &scene.objects {
                     if let (Some(value), Some(number)) = (object.number(name), self.objects.get(&object.name))
                     {
@@ -225,21 +244,34 @@ impl Frame {
         }
         for (term, &(value, line)) in &scene.numbers {
             let function = vocabulary.functions.get(&term.predicate);
-            if function.is_none() && !scene.strict && warned.insert(&term.predicate) {
+            if function.is_none() && warned.insert(&term.predicate) {
+                let mut known = vocabulary.function_stems.values().filter(|it| it.1 == term.arguments.len());
+                if let Some((meant, _)) = known.find(|it| is_slip(&term.predicate, &it.0)) {
+                    return Err(scene.place.at(line).error(slip("function", &term.predicate, meant)));
+                }
                 let cause = unknown("function", &term.predicate, vocabulary.functions.iter());
-                self.warnings
-                    .push(scene.place.at(line).warning(format!("{cause}; no skill reads its numbers")));
+                let warning = scene.place.at(line).warning(format!("{cause}; no skill reads its numbers"));
+                self.warnings.extend(Some(warning).filter(|_| !scene.strict));
             }
-            if function.is_some_and(|function| self.roles[function as usize].is_read) {
+            if function.is_some_and(|function| self.roles[function as usize].is_needed()) {
                 values.push((self.resolve_number(term, value, &scene.place.at(line))?, value));
             }
         }
         for (term, value) in values {
             if self.is_tracked(term[0]) {
                 start.numbers.insert(term, Real::new(value));
+            } else if self.is_only_checked(term[0]) {
+                let stand_in = f64::from(value != 0.0 || self.skills.is_updated(term[0]));
+                self.checked_numbers.insert(term, Real::new(stand_in));
             } else {
                 self.fixed_numbers.insert(term, Real::new(value));
             }
+        }
+        if let Some(time) =
+            vocabulary.functions.get(TOTAL_TIME).filter(|&time| self.roles[time as usize].is_read)
+            && !start.numbers.contains_key(&[time][..])
+        {
+            return Err(scene.place.error("`total-time` can be read only where durative actions add to it, and the scene gives it a first value"));
         }
         Ok(())
     }
@@ -305,14 +337,14 @@ impl Frame {
 
     fn resolve_arguments(&self, symbol: u32, fact: &Fact, place: &Place) -> Result<Tuple, Error> {
         let object = |name: &String| {
-            self.objects.get(name).ok_or_else(|| place.error(unknown("object", name, self.objects.iter())))
+            self.objects.find(name).ok_or_else(|| place.error(unknown("object", name, self.objects.iter())))
         };
         std::iter::once(Ok(symbol)).chain(fact.arguments.iter().map(object)).collect()
     }
 
     /// `symbol` with the arguments of `fact`, if all are known.
     pub fn tuple(&self, symbol: Option<u32>, fact: &Fact) -> Option<Tuple> {
-        std::iter::once(symbol).chain(fact.arguments.iter().map(|name| self.objects.get(name))).collect()
+        std::iter::once(symbol).chain(fact.arguments.iter().map(|name| self.objects.find(name))).collect()
     }
 
     pub fn describe(&self, name: &str, arguments: &[u32]) -> Fact {
@@ -374,11 +406,25 @@ impl Frame {
     }
 
     pub fn reads_numbers(&self) -> bool {
-        self.roles.iter().any(|role| role.is_read)
+        self.roles.iter().any(Role::is_needed)
     }
 
     pub fn fixed_number(&self, term: &Tuple) -> Option<Real> {
         self.fixed_numbers.get(term).copied()
+    }
+
+    /// The value of a number at the `start`, or what stands in for one that only needs a value.
+    pub fn first_value(&self, start: &Start, term: &Tuple) -> Option<f64> {
+        start
+            .numbers
+            .get(term)
+            .or(self.fixed_numbers.get(term))
+            .or(self.checked_numbers.get(term))
+            .map(|it| it.get())
+    }
+
+    pub fn is_only_checked(&self, function: u32) -> bool {
+        self.roles[function as usize].is_checked
     }
 
     pub fn has_type(&self, object: u32, variable: &[u32]) -> bool {

@@ -11,8 +11,16 @@ pub(super) struct Role {
     pub is_read: bool,
     /// It is read and may change.
     pub is_tracked: bool,
+    /// Only the amount of an update that nothing reads has it, so all that matters is whether it has a value.
+    pub is_checked: bool,
     /// A skill may give it a value where it has none.
     pub is_assigned: bool,
+}
+
+impl Role {
+    pub fn is_needed(&self) -> bool {
+        self.is_read || self.is_checked
+    }
 }
 
 /// The role of each function. `goal_and_always` are the goal and the failure set.
@@ -49,10 +57,17 @@ pub(super) fn roles(skills: &Skills, goal_and_always: [&Formula; 2], metric: &Me
             read.push(target);
         }
     }
+    for amount in updates.iter().map(|update| functions_in(&update.amount)) {
+        amount.iter().for_each(|&function| roles[function as usize].is_checked = true);
+        // Whether such an amount has a value may change.
+        if !skills.is_simulated() && amount.iter().any(|&it| roles[it as usize].is_assigned) {
+            read.extend(amount);
+        }
+    }
     while let Some(function) = read.pop() {
         let role = &mut roles[function as usize];
         if !role.is_read {
-            role.is_read = true;
+            (role.is_read, role.is_checked) = (true, false);
             role.is_tracked = skills.is_updated(function);
             let own = updates.iter().filter(|update| update.target.symbol == function);
             read.extend(own.flat_map(|update| functions_in(&update.amount)));

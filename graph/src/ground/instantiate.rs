@@ -5,7 +5,7 @@ use super::query::Effort;
 use super::{Facts, Frame, Start, Tuple};
 use crate::condition::{Condition, Literal};
 use crate::effect::Effect;
-use crate::expression::{Comparison, Expression, Update};
+use crate::expression::{Comparison, Expression, Input, Update};
 use crate::limits::{BINDINGS, LITERALS};
 use crate::pddl::{self, Atom, Formula, Variable};
 use crate::skills::Skill;
@@ -48,7 +48,7 @@ impl<'a> Instantiator<'a> {
         self.blame = blame;
     }
 
-    fn count_literal(&mut self) -> Result<(), Error> {
+    pub fn count_literal(&mut self) -> Result<(), Error> {
         self.literals += 1;
         self.effort.step(self.blame)?;
         LITERALS.check(self.literals, self.blame)
@@ -104,14 +104,10 @@ impl<'a> Instantiator<'a> {
                 into.literals.push(Literal::new(fact, *positive));
                 return Ok(true);
             }
-            Formula::Comparison { comparison, positive, place } => {
+            Formula::Comparison { comparison, place } => {
                 let left = self.expression(&comparison.left, place)?;
                 let right = self.expression(&comparison.right, place)?;
-                return self.compare(
-                    Comparison { relation: comparison.relation, left, right },
-                    *positive,
-                    into,
-                );
+                return self.compare(Comparison { relation: comparison.relation, left, right }, into);
             }
             Formula::Join { all: true, parts } => {
                 return parts.iter().try_fold(true, |holds, part| Ok(holds && self.require(part, into)?));
@@ -139,52 +135,59 @@ impl<'a> Instantiator<'a> {
         let ground = self.numberer.expression(lifted, &self.binding, place)?;
         if self.numberer.is_doubtful(&ground) {
             self.doubts += 1;
-            self.numberer.warn_if_undefined(lifted, &self.binding, place);
+            self.numberer.check_defined(lifted, &self.binding, place)?;
         }
         Ok(ground)
     }
 
-    /// Adds a comparison or its negation to what `into` requires. Returns whether it can hold.
-    fn compare(
-        &mut self,
-        comparison: Comparison,
-        positive: bool,
-        into: &mut Condition,
-    ) -> Result<bool, Error> {
+    /// Adds a comparison to what `into` requires. Returns whether it can hold.
+    fn compare(&mut self, comparison: Comparison, into: &mut Condition) -> Result<bool, Error> {
         let sides = [&comparison.left, &comparison.right].map(Expression::as_constant);
         if let [Some(left), Some(right)] = sides {
-            return Ok(comparison.relation.holds(left, right) == positive);
+            return Ok(comparison.relation.holds(left, right));
         }
         if sides.into_iter().flatten().any(f64::is_nan) {
-            return Ok(!positive);
+            return Ok(false);
         }
         self.count_literal()?;
-        let literal = self.numberer.literal(comparison);
-        into.literals.push(if positive { literal } else { literal.negated() });
+        into.literals.push(self.numberer.literal(comparison));
         Ok(true)
     }
 
-    /// The ground precondition of `skill`, which includes that its effect meets no undefined number.
+    /// The ground precondition of `skill`, which includes that its effect meets no undefined number and has no clash.
     pub fn precondition(&mut self, skill: &Skill) -> Result<Option<Condition>, Error> {
         let mut condition = Condition::default();
         let needs_guards = self.frame.reads_numbers() && !self.frame.skills.is_simulated();
         let midway = skill.onset.map(|onset| &self.frame.midway[onset]);
         let can_hold = self.require(&skill.precondition, &mut condition)?
             && midway.map_or(Ok(true), |midway| self.require(midway, &mut condition))?
-            && (!needs_guards || self.guard(&skill.effect, &mut condition)?);
+            && (!needs_guards
+                || self.guard(&skill.effect, &mut condition)?
+                    && self.avoid_clashes(skill, &mut condition)?);
         Ok(can_hold.then_some(condition))
     }
 
     /// Adds to what `into` requires that `effect` meets no undefined number. Returns whether that can hold.
     fn guard(&mut self, effect: &pddl::Effect, into: &mut Condition) -> Result<bool, Error> {
         match effect {
-            pddl::Effect::Update(update, place) if self.frame.is_tracked(update.target.symbol) => {
-                let result =
-                    self.expression(&update.result(Expression::Number(update.target.clone())), place)?;
+            pddl::Effect::Update(update, place) => {
+                let is_tracked = self.frame.is_tracked(update.target.symbol);
+                let result = is_tracked.then(|| update.result(Expression::Number(update.target.clone())));
+                let (lifted, mut is_read) = (result.as_ref().unwrap_or(&update.amount), true);
+                lifted.visit(&mut |input| {
+                    is_read &=
+                        !matches!(input, Input::Number(atom) if self.frame.is_only_checked(atom.symbol))
+                });
+                if !is_read {
+                    let is_defined = self.numberer.check_defined(lifted, &self.binding, place)?;
+                    self.doubts += usize::from(!is_defined);
+                    return Ok(is_defined);
+                }
+                let result = self.expression(lifted, place)?;
                 Ok(!self.numberer.is_doubtful(&result)
-                    || self.compare(Comparison::is_defined(result), true, into)?)
+                    || self.compare(Comparison::is_defined(result), into)?)
             }
-            pddl::Effect::Set { .. } | pddl::Effect::Update(..) => Ok(true),
+            pddl::Effect::Set { .. } => Ok(true),
             pddl::Effect::All(parts) => {
                 parts.iter().try_fold(true, |holds, it| Ok(holds && self.guard(it, into)?))
             }
@@ -243,6 +246,12 @@ impl<'a> Instantiator<'a> {
                 self.count_literal()?;
                 let target = self.numberer.number(update.target.bound(&self.binding), place)?;
                 let amount = self.expression(&update.amount, place)?;
+                if let Some(size) =
+                    amount.as_constant().map(f64::abs).filter(|&it| it > 0.0 && update.is_additive())
+                {
+                    let step = &mut self.numberer.numeric.steps[target as usize];
+                    *step = step.min(size);
+                }
                 into.updates.push(Update { target, operation: update.operation, amount });
             }
             pddl::Effect::Update(..) => {}

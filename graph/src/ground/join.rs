@@ -36,6 +36,7 @@ pub(super) struct Reachable {
     pub calls: Vec<Tuple>,
     /// The undefined numbers that ruled some calls out.
     pub warnings: Vec<Warning>,
+    pub lacks_numbers: bool,
 }
 
 pub(super) fn reachable(
@@ -91,7 +92,13 @@ pub(super) fn reachable(
         }
     }
     let calls = joiner.calls.into_iter().collect();
-    Ok(Reachable { facts: joiner.reached.list, calls, warnings: joiner.instantiator.numberer.warnings })
+    let numberer = joiner.instantiator.numberer;
+    Ok(Reachable {
+        facts: joiner.reached.list,
+        calls,
+        warnings: numberer.warnings,
+        lacks_numbers: !numberer.missing.is_empty(),
+    })
 }
 
 impl<'a> Joiner<'a> {

@@ -1,15 +1,19 @@
 //! Grounding: from skills and a scene to numbered facts and subgoals.
 
+mod clashes;
 mod costs;
 mod exclusion;
 mod focus;
 mod frame;
 mod functions;
+mod gains;
 mod instantiate;
 mod join;
+mod missing;
 mod numeric;
 mod query;
 mod rules;
+mod slips;
 mod typing;
 
 use rustc_hash::FxHashMap;
@@ -18,6 +22,7 @@ use smallvec::SmallVec;
 use costs::Cost;
 pub(crate) use focus::{Focus, Scope, choose_focus};
 pub(crate) use frame::{Frame, Start};
+use gains::Potential;
 use instantiate::Instantiator;
 use numeric::Numeric;
 pub(crate) use rules::Rule;
@@ -27,6 +32,7 @@ use crate::condition::{Condition, Setting};
 use crate::effect::Effect;
 use crate::expression::Real;
 use crate::limits::Limit;
+use crate::pddl::REWARD;
 use crate::state::Bits;
 use crate::{Error, Loading, Warning};
 
@@ -80,7 +86,9 @@ pub(crate) struct Ground {
     pub subgoals: Vec<Subgoal>,
     /// The cost of each subgoal by its call. A task with no costs has none.
     pub costs: FxHashMap<Tuple, Cost>,
-    /// Likewise the duration of each durative one.
+    pub has_costs: bool,
+    pub potential: Potential,
+    /// By its call too, the duration of each durative one.
     pub durations: FxHashMap<Tuple, Cost>,
     pub goal: Condition,
     pub always: Condition,
@@ -142,8 +150,11 @@ pub(crate) fn ground(
     most_subgoals: Limit,
     loading: &Loading,
 ) -> Result<(Ground, Bits, Vec<Real>), Error> {
-    let mut ground = instantiate_all(frame, start, most_subgoals, loading)?;
+    let (mut ground, lacks_numbers) = instantiate_all(frame, start, most_subgoals, loading)?;
     let (bits, numbers) = ground.read(start).expect("a grounding covers the start that it was made for");
+    if lacks_numbers {
+        missing::check(frame, start, &ground, &bits, loading)?;
+    }
     // A focus that cannot serve is widened at once if that is proved here, and otherwise only after a long search.
     if (ground.subgoals.len() >= WORTH_PRUNING || frame.focus.is_some()) && !ground.is_simulated {
         ground.exclusions = exclusion::prune(&mut ground, &bits, frame.objects.len(), loading)?;
@@ -155,12 +166,13 @@ pub(crate) fn ground(
     Ok((ground, bits, numbers))
 }
 
+/// With the task comes whether it reads a number that has no value at the start.
 fn instantiate_all(
     frame: &Frame,
     start: &Start,
     most_subgoals: Limit,
     loading: &Loading,
-) -> Result<Ground, Error> {
+) -> Result<(Ground, bool), Error> {
     let mut reachable = join::reachable(frame, start, most_subgoals, loading)?;
     // Sorted, the numbering does not depend on the order in which the scene lists its facts.
     reachable.facts.sort_unstable();
@@ -172,6 +184,7 @@ fn instantiate_all(
     let mut instantiator = Instantiator::new(frame, start, Some(&facts), loading);
     let mut subgoals = Vec::with_capacity(reachable.calls.len());
     let (mut rules, mut costs, mut durations) = (Vec::new(), FxHashMap::default(), FxHashMap::default());
+    let mut gains = Vec::new();
     for call in reachable.calls {
         let rule = (call[0] as usize).checked_sub(parts.skills.len()).map(|rule| &parts.rules[rule]);
         let skill = rule.unwrap_or_else(|| &parts.skills[call[0] as usize]);
@@ -187,7 +200,13 @@ fn instantiate_all(
             let constraint = (controls > 0)
                 .then(|| Box::new(Constraint { controls, condition: precondition.split_off_controls() }));
             if !frame.metric.is_empty() {
-                costs.insert(call.clone(), instantiator.cost(skill)?);
+                let cost = instantiator.cost(skill)?;
+                if cost.may_gain() {
+                    let mut own = Vec::new();
+                    instantiator.list_gains(&skill.effect, &precondition.literals, &[], &mut own)?;
+                    gains.push(own);
+                }
+                costs.insert(call.clone(), cost);
             }
             if skill.onset.is_some() {
                 durations.insert(call.clone(), instantiator.duration(skill)?);
@@ -199,6 +218,7 @@ fn instantiate_all(
     let goal = instantiator.condition(&frame.goal)?.unwrap_or_else(Condition::never);
     let always = instantiator.condition(&frame.always)?.unwrap_or_else(Condition::never);
 
+    let lacks_numbers = reachable.lacks_numbers || !instantiator.numberer.missing.is_empty();
     let (numeric, mut warnings) = (instantiator.numberer.numeric, reachable.warnings);
     for warning in instantiator.numberer.warnings {
         if warnings.iter().all(|known| known.place != warning.place) {
@@ -208,7 +228,23 @@ fn instantiate_all(
     let stratum = |(fact, number): (&Tuple, u32)| Some((number, *parts.vocabulary.strata.get(&fact[0])?));
     let rules = Rules::new(rules, facts.list.iter().zip(0..).filter_map(stratum).collect());
     let is_simulated = frame.skills.is_simulated();
-    Ok(Ground {
+    let mut has_costs = !frame.metric.is_empty();
+    let is_basic = |fact| fact < numeric.first_bit && !rules.derives(fact);
+    let potential = Potential::new(&gains, &subgoals, &goal, is_basic).or_else(|gain| {
+        let cause =
+            "nothing bounds this gain by the metric, as it has no fixed amount or uses up no fact for good";
+        // PPDDL gives such rewards beside a goal, whose probability comes first.
+        if parts.vocabulary.functions.name(gain.function) != REWARD {
+            return Err(gain.place.error(format!("{cause}; state the metric as a cost")));
+        }
+        warnings.push(gain.place.warning(format!("{cause}, so no cost is given and the plan saves steps")));
+        has_costs = false;
+        costs.clear();
+        Ok(Potential::default())
+    })?;
+    let ground = Ground {
+        has_costs,
+        potential,
         facts,
         subgoals,
         costs,
@@ -220,5 +256,6 @@ fn instantiate_all(
         exclusions: Vec::new(),
         warnings,
         is_simulated,
-    })
+    };
+    Ok((ground, lacks_numbers))
 }

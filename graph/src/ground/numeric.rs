@@ -16,6 +16,8 @@ pub(crate) struct Numeric {
     pub numbers: Facts,
     /// Whether each had a value at the start. No subgoal tests those for being defined.
     pub is_given: Vec<bool>,
+    /// For each, the least constant amount that a subgoal adds to it or takes from it. With none it is infinite.
+    pub steps: Vec<f64>,
     /// The comparisons that read no control. Each has a bit in a state.
     pub comparisons: Vec<Comparison>,
     /// The bit of the first of those, which follows the last fact's.
@@ -65,6 +67,8 @@ pub(super) struct Numberer<'a> {
     start: &'a Start,
     literals: FxHashMap<Comparison, Literal>,
     warned: FxHashSet<String>,
+    /// The numbers that were read and have no value at the start.
+    pub missing: FxHashSet<Tuple>,
     pub numeric: Numeric,
     pub warnings: Vec<Warning>,
 }
@@ -72,8 +76,8 @@ pub(super) struct Numberer<'a> {
 impl<'a> Numberer<'a> {
     pub fn new(frame: &'a Frame, start: &'a Start, first_bit: u32) -> Self {
         let numeric = Numeric { first_bit, ..Numeric::default() };
-        let (literals, warned) = Default::default();
-        Self { frame, start, literals, warned, numeric, warnings: Vec::new() }
+        let (literals, warned, missing) = Default::default();
+        Self { frame, start, literals, warned, missing, numeric, warnings: Vec::new() }
     }
 
     /// The place of a tracked number in a state.
@@ -84,6 +88,7 @@ impl<'a> Numberer<'a> {
         }
         NUMBERS.check(numeric.readers.len() + 1, place)?;
         numeric.is_given.push(self.start.numbers.contains_key(&term));
+        numeric.steps.push(f64::INFINITY);
         numeric.numbers.add(term);
         numeric.readers.push(Vec::new());
         Ok(numeric.readers.len() as u32 - 1)
@@ -150,29 +155,34 @@ impl<'a> Numberer<'a> {
         })
     }
 
-    /// Warns, once for each line, if `lifted` is undefined at the start for a cause that looks like a slip.
-    pub fn warn_if_undefined(&mut self, lifted: &Expression<Atom>, binding: &[u32], place: &Place) {
+    /// Returns whether `lifted` has a value at the start, or may be given one. If not, it warns, once for each line.
+    pub fn check_defined(
+        &mut self,
+        lifted: &Expression<Atom>,
+        binding: &[u32],
+        place: &Place,
+    ) -> Result<bool, Error> {
+        let mut terms = Vec::new();
         lifted.visit(&mut |input| {
-            if let Input::Number(atom) = input
-                && self.frame.is_assigned(atom.symbol)
-                && !self.start.numbers.contains_key(&atom.bound(binding))
-                && self.numeric.unset.iter().all(|(term, _)| term[0] != atom.symbol)
-            {
-                self.numeric.unset.push((atom.bound(binding), place.clone()));
+            if let Input::Number(atom) = input {
+                terms.push(atom.bound(binding));
             }
         });
-        if let Err(cause) = self.start_value(lifted, binding) {
+        for term in terms.into_iter().filter(|term| self.frame.first_value(self.start, term).is_none()) {
+            if self.missing.insert(term.clone()) {
+                self.frame.check_missing_number(&term, place)?;
+            }
+            if self.frame.is_assigned(term[0]) && self.numeric.unset.iter().all(|it| it.0[0] != term[0]) {
+                self.numeric.unset.push((term, place.clone()));
+            }
+        }
+        let Err(cause) = self.start_value(lifted, binding) else { return Ok(true) };
+        if self.warned.insert(place.to_string()) {
             let message =
                 format!("{cause}, so a subgoal that needs it is inapplicable and no comparison of it holds");
-            self.warn_once(place, &message);
-        }
-    }
-
-    /// Warns unless this line has had a warning.
-    pub fn warn_once(&mut self, place: &Place, message: &str) {
-        if self.warned.insert(place.to_string()) {
             self.warnings.push(place.warning(message));
         }
+        Ok(false)
     }
 
     /// Its value at the start, or the slip that leaves it with none. A control, and a number that a skill is yet to
@@ -183,8 +193,8 @@ impl<'a> Numberer<'a> {
             Expression::Control(_) => Ok(f64::NAN),
             Expression::Number(atom) => {
                 let term = atom.bound(binding);
-                match self.start.numbers.get(&term).copied().or(self.frame.fixed_number(&term)) {
-                    Some(value) => Ok(value.get()),
+                match self.frame.first_value(self.start, &term) {
+                    Some(value) => Ok(value),
                     None if self.frame.is_assigned(atom.symbol) => Ok(f64::NAN),
                     None => Err(format!("{} has no value", self.frame.describe_number(&term))),
                 }

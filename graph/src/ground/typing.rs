@@ -1,19 +1,39 @@
-//! Warns of facts whose arguments are not of the types that their predicates declare, as a reversed edge's are.
+//! Facts whose arguments are not of the types that their predicates declare, as a reversed edge's are.
 
 use rustc_hash::FxHashSet;
 
 use super::Frame;
 use crate::pddl::{Atom, Effect, Formula, Term, Variable};
-use crate::{Place, Warning};
+use crate::skills::OBJECT;
+use crate::{Error, Place, Scene, Warning};
 
 impl Frame {
-    /// A warning if an argument of `fact` is of the wrong type.
-    pub(super) fn mistyped_fact(&self, fact: &[u32], place: &Place) -> Option<Warning> {
+    /// The first argument of `fact` that is of the wrong type, with the types that it should have.
+    pub(super) fn mistyped<'a>(&'a self, fact: &[u32]) -> Option<(u32, &'a Variable)> {
         let declared = &self.skills.parts.vocabulary.parameters[fact[0] as usize];
-        let (&object, wanted) =
-            fact[1..].iter().zip(declared).find(|(object, wanted)| !self.may_be(**object, wanted))?;
-        let (fact, object) = (self.describe_fact(fact), self.objects.name(object));
-        Some(place.warning(format!("in {fact}, `{object}` is no {}", self.type_names(wanted))))
+        fact[1..].iter().copied().zip(declared).find(|&(object, wanted)| !self.may_be(object, wanted))
+    }
+
+    /// A warning if an argument of `fact` is of the wrong type. Perception's fact is refused where the skills would then miss it:
+    /// it is reversed, its object was given no type, or it has one that no variable takes and the fact stands in some way.
+    pub(super) fn check_types(
+        &self,
+        fact: &[u32],
+        scene: &Scene,
+        place: &Place,
+    ) -> Result<Option<Warning>, Error> {
+        let Some((object, wanted)) = self.mistyped(fact) else { return Ok(None) };
+        let name = self.objects.name(object);
+        let message = format!("in {}, `{name}` is no {}", self.describe_fact(fact), self.type_names(wanted));
+        let is_reversed =
+            || matches!(*fact, [predicate, from, to] if self.mistyped(&[predicate, to, from]).is_none());
+        let is_plain = |object: &u32| self.types[*object as usize] == [OBJECT];
+        let is_untyped = || scene.objects.iter().any(|it| it.name == name && it.kind == "object");
+        let is_in_the_way = || !fact[1..].iter().all(is_plain) && self.wanted_false()[fact[0] as usize];
+        if !scene.strict && (is_reversed() || is_plain(&object) && (is_untyped() || is_in_the_way())) {
+            return Err(place.error(message));
+        }
+        Ok(Some(place.warning(message)))
     }
 
     /// An object of no type has had a warning of its own.

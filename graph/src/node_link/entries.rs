@@ -25,7 +25,7 @@ pub(super) struct Edge {
 }
 
 pub(super) fn read_edge(edge: Edge, place: &Place, scene: &mut Scene) -> Result<(), Error> {
-    let arguments = vec![name(&edge.source, place)?, name(&edge.target, place)?];
+    let arguments = vec![folded(&name(&edge.source, place)?), folded(&name(&edge.target, place)?)];
     let fact = Fact { predicate: folded(&edge.relation), arguments };
     if !is_stated(&fact, &edge.others, place, &mut scene.warnings)? {
         return Ok(());
@@ -42,7 +42,7 @@ pub(super) fn read_edge(edge: Edge, place: &Place, scene: &mut Scene) -> Result<
     Ok(())
 }
 
-/// A true flag is a fact and numbers are attributes. The rest means something only if it names a predicate.
+/// A true flag is a fact and numbers are attributes. The rest means something only if it names a part of the domain.
 pub(super) fn read_node(
     fields: BTreeMap<String, Value>,
     place: &Place,
@@ -57,6 +57,9 @@ pub(super) fn read_node(
             Entry::Vacant(entry) => {
                 entry.insert(value);
             }
+            Entry::Occupied(entry) if value.is_string() && value != *entry.get() => {
+                return Err(place.error(format!("`{}` is given twice, once as `{key}`", entry.key())));
+            }
             Entry::Occupied(entry) => {
                 scene.warnings.push(place.warning(format!("`{key}` is ignored beside `{}`", entry.key())));
             }
@@ -64,12 +67,14 @@ pub(super) fn read_node(
     }
     let id = name(&fields.remove("id").ok_or_else(|| place.error("this node has no `id`"))?, place)?;
     let kind = match fields.remove("type") {
-        None | Some(Value::Null) => "object".to_owned(),
+        None => "object".to_owned(),
+        Some(Value::Null) => String::new(),
         Some(Value::String(kind)) => kind,
         Some(other) => return Err(place.error(format!("expected a type's name, found `{other}`"))),
     };
     let mut object = Object::new(&id, &kind).at(place.line);
-    for (key, value) in fields {
+    let id = object.name.clone();
+    for (key, mut value) in fields {
         let mut ignore =
             |why: &str| scene.warnings.push(place.warning(format!("the `{key}` of `{id}` {why}")));
         let (mut leaves, is_nested) =
@@ -77,16 +82,20 @@ pub(super) fn read_node(
         flatten(&value, &mut leaves);
         let number = |leaf: &&Value| leaf.as_f64().or(leaf.as_bool().map(f64::from));
         match (&value, leaves.iter().map(number).collect::<Option<Vec<f64>>>()) {
-            (Value::Bool(holds), _) => {
-                scene.facts.extend(holds.then(|| (Fact::new(&key, [&*id]), place.line)));
+            (Value::Bool(true), _) => {
+                scene.facts.push((Fact::new(&key, [&*id]), place.line));
                 continue;
             }
+            (Value::Bool(false), _) => {}
             (Value::String(text), _) if text.eq_ignore_ascii_case("true") => {
                 return Err(place.error(format!("`{key}` is the text {text:?}; write true without quotes")));
             }
             (_, Some(numbers)) if is_nested && numbers.len() > MOST_NESTED => {
                 ignore(&format!("is a nested list of more than {MOST_NESTED} numbers, so it is ignored"));
-                continue;
+                value = format!("more than {MOST_NESTED} numbers").into();
+            }
+            (_, Some(numbers)) if object.attributes.get(&folded(&key)).is_some_and(|own| *own != numbers) => {
+                return Err(place.error(format!("the `{key}` of `{id}` is given twice (names ignore case)")));
             }
             (_, Some(numbers)) if !numbers.is_empty() => {
                 object = object.with(&key, numbers);

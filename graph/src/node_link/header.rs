@@ -74,6 +74,9 @@ impl<'a> Header<'a> {
                 return Err(place.error("the failure set goes under `always`, not `constraints`"));
             } else if !KEYS.contains(&&*key) {
                 others.push((written, value, place));
+            } else if value.get() == "null" && ["always", "facts"].contains(&&*key) {
+                let none = if key == "always" { "\"(and)\"" } else { "[]" };
+                return Err(place.error(format!("`{key}` is null; if there is none, write {none}")));
             } else if value.get() != "null" && header.insert(key.clone(), value).is_some() {
                 return Err(place.error(format!("`{key}` is given twice")));
             }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::pddl::{Located, folded, is_separator};
-use crate::{Error, Fact, Place, Scene};
+use crate::{Error, Fact, MOST_JSON_VALUES, Place, Scene, check_json};
 use entries::{read_edge, read_node};
 use header::Header;
 
@@ -71,9 +71,10 @@ pub(crate) fn checked(name: &str, place: &Place) -> Result<String, Error> {
     Ok(folded(name))
 }
 
+/// A name as it is spelt.
 fn name(value: &Value, place: &Place) -> Result<String, Error> {
     match value {
-        Value::String(name) => checked(name, place),
+        Value::String(name) => checked(name, place).map(|_| name.clone()),
         Value::Number(number) => Ok(number.to_string()),
         other => Err(place.error(format!("expected a name, found `{other}`"))),
     }
@@ -81,6 +82,7 @@ fn name(value: &Value, place: &Place) -> Result<String, Error> {
 
 pub(crate) fn read(text: &str, start: &Place) -> Result<Scene, Error> {
     let text = text.trim_start_matches('\u{feff}');
+    check_json(text.as_bytes(), start, MOST_JSON_VALUES)?;
     let source = Source { text, start, breaks: text.match_indices('\n').map(|(at, _)| at).collect() };
     let (document, _) = source.decode::<Document>(text)?;
     let mut scene = Scene::at(start.clone());
@@ -113,7 +115,7 @@ pub(crate) fn read(text: &str, start: &Place) -> Result<Scene, Error> {
         if !names.insert(object.name.clone()) {
             return Err(place.error(format!("a second node is named `{}` (names ignore case)", object.name)));
         }
-        scene.objects.push(object);
+        scene.add_object(object);
     }
     if let Some(numbers) = header.get("numbers") {
         add_numbers(&source, numbers, &mut scene)?;

@@ -20,7 +20,10 @@ impl Serialize for Scene {
                 });
                 nodes.push(
                     attributes
-                        .chain([("id".into(), json!(object.name)), ("type".into(), json!(object.kind))])
+                        .chain([
+                            ("id".into(), json!(self.id(&object.name))),
+                            ("type".into(), json!(object.kind)),
+                        ])
                         .collect(),
                 );
                 nodes.len() - 1
@@ -36,9 +39,9 @@ impl Serialize for Scene {
                 }
                 Some([_, _]) => {
                     edge_places.insert([&fact.arguments[0], &fact.arguments[1]], edges.len());
-                    edges.push(json!({"source": fact.arguments[0], "target": fact.arguments[1], "relation": fact.predicate}));
+                    edges.push(json!({"source": self.id(&fact.arguments[0]), "target": self.id(&fact.arguments[1]), "relation": fact.predicate}));
                 }
-                _ if is_word(&fact.predicate) => facts.push(fact),
+                _ if is_word(&fact.predicate) => facts.push(self.spelt(fact)),
                 // As text, `(left of a b)` would be read as another fact. No skill can know such a relation.
                 _ => {}
             }
@@ -60,7 +63,8 @@ impl Serialize for Scene {
         }
         graph.insert("facts".into(), json!(facts));
         if self.has_own_numbers() {
-            let numbers = self.numbers.iter().map(|(term, (number, _))| (term.to_string(), json!(number)));
+            let numbers =
+                self.numbers.iter().map(|(term, (number, _))| (self.spelt(term).to_string(), json!(number)));
             graph.insert("numbers".into(), numbers.collect());
         }
         json!({"directed": true, "multigraph": true, "graph": graph, "nodes": nodes, "edges": edges})

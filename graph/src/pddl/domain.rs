@@ -1,6 +1,6 @@
 use super::numeric::TALLIES;
 use super::rules::read_rules;
-use super::{Compiler, Definition, Effect, Expr, Formula, Located, durative};
+use super::{Compiler, DURATION, Definition, Effect, Expr, Formula, Located, durative};
 use crate::error::unknown;
 use crate::skills::{Parts, Skill};
 use crate::{Error, Place, Skills};
@@ -62,7 +62,7 @@ pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
         parts.vocabulary.add_predicate(name, &Expr::typed_list(parameters, file)?, &place)?;
     }
     for (_, items) in sections(":functions") {
-        declare_functions(&mut parts, items, file);
+        declare_functions(&mut parts, items, file)?;
     }
     TALLIES.iter().for_each(|name| parts.vocabulary.add_function(name, 0));
     read_rules(&mut parts, sections(":derived"), file)?;
@@ -99,12 +99,23 @@ fn warn_of_readings(parts: &mut Parts, definition: &Definition) {
 }
 
 /// Declares each `(NAME ?VARIABLE...)` among `items`. One that is malformed is an error only where it is used.
-fn declare_functions(parts: &mut Parts, items: &[Expr], file: &Place) {
-    for (name, parameters) in items.iter().filter(|item| item.word().is_none()).filter_map(Expr::split) {
-        if let Ok(parameters) = Expr::typed_list(parameters, file) {
+fn declare_functions(parts: &mut Parts, items: &[Expr], file: &Place) -> Result<(), Error> {
+    for item in items {
+        if let Some(kind) = item.word().map(|word| word.trim_start_matches('-')) {
+            if !["", "number", "int", "integer", "float", "real"].contains(&kind) {
+                let cause = format!(
+                    "a function's value is a `number`, not a `{kind}`; object-valued functions are not supported, so use a predicate"
+                );
+                return Err(file.at(item.line).error(cause));
+            }
+        } else if let Some((name, parameters)) = item.split()
+            && let Ok(parameters) = Expr::typed_list(parameters, file)
+        {
             parts.vocabulary.add_function(name, parameters.len());
+            parts.vocabulary.spell_function(name, parameters.len());
         }
     }
+    Ok(())
 }
 
 fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place) -> Result<Skill, Error> {
@@ -127,7 +138,7 @@ fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place
     }
     let [parameters, controls, mut precondition, mut effect, duration] = given;
     let compiled;
-    let mut onset = None;
+    let (mut onset, mut has_free_duration) = (None, false);
     if is_durative {
         let duration = duration.ok_or_else(|| place.error("this durative action has no `:duration`"))?;
         let names = parameters.map_or(&[][..], Expr::items).iter().filter_map(Expr::word);
@@ -135,11 +146,7 @@ fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place
         let nothing = duration.form("and", []);
         let given = [duration, precondition.unwrap_or(&nothing), effect.unwrap_or(&nothing)];
         compiled = durative::compile(parts, names, given, &place)?;
-        if compiled.reads_free_duration {
-            parts.warnings.push(
-                place.warning("only the least duration in this range is tried; a `:control` can take any"),
-            );
-        }
+        has_free_duration = compiled.has_free_duration;
         precondition = Some(&compiled.precondition);
         effect = Some(&compiled.effect);
         onset = Some(parts.onsets.len());
@@ -157,6 +164,7 @@ fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place
     if let Some(list) = controls {
         compiler.declare_controls(list)?;
     }
+    compiler.controls.get_or_insert_default().extend(has_free_duration.then(|| DURATION.to_owned()));
     let precondition =
         precondition.map_or(Ok(Formula::all(Vec::new())), |expr| compiler.formula(expr, true))?;
     let effect = effect.map_or(Ok(Effect::All(Vec::new())), |expr| compiler.effect(expr))?;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::limits::NESTING;
+use crate::limits::{NESTING, TERMS};
 use crate::{Error, Loading, Place};
 
 #[derive(Clone, Debug)]
@@ -132,6 +132,10 @@ impl Expr {
                 .word()
                 .ok_or_else(|| place.error(format!("expected a name, found `{}`", item.brief())))?;
             let types = match word.strip_prefix('-') {
+                None if word.ends_with('-') => {
+                    return Err(place
+                        .error(format!("`{word}` ends in a hyphen; put a space before the `-` of a type")));
+                }
                 None => {
                     list.push(Typed { name: word, types: Vec::new(), line: item.line });
                     continue;
@@ -209,6 +213,26 @@ fn number_with_comma(rest: &str) -> Option<&str> {
         .then_some(whole)
 }
 
+/// The words that stand only directly in a section of a definition. One at another depth shows where a bracket is amiss.
+const LANDMARKS: [&str; 16] = [
+    ":types",
+    ":constants",
+    ":predicates",
+    ":functions",
+    ":derived",
+    ":action",
+    ":durative-action",
+    ":parameters",
+    ":precondition",
+    ":condition",
+    ":effect",
+    ":objects",
+    ":init",
+    ":goal",
+    ":constraints",
+    ":metric",
+];
+
 /// The expressions of a file. The limit on nesting keeps every walk over them shallow.
 pub(crate) fn parse(text: &str, start: &Place, loading: &Loading) -> Result<Vec<Expr>, Error> {
     parse_as(Text::File, text, start, loading)
@@ -216,7 +240,7 @@ pub(crate) fn parse(text: &str, start: &Place, loading: &Loading) -> Result<Vec<
 
 fn parse_as(kind: Text, text: &str, start: &Place, loading: &Loading) -> Result<Vec<Expr>, Error> {
     let (mut rest, mut line) = (text, start.line);
-    let (mut items, mut open) = (Vec::new(), Vec::new());
+    let (mut items, mut open, mut terms, mut astray) = (Vec::new(), Vec::new(), 0, None);
     for count in 0.. {
         loading.poll(count)?;
         let Some(next) = rest.chars().next() else { break };
@@ -232,8 +256,10 @@ fn parse_as(kind: Text, text: &str, start: &Place, loading: &Loading) -> Result<
                 }
             }
             ')' => {
-                let (from, line) =
-                    open.pop().ok_or_else(|| start.at(line).error("this `)` closes nothing"))?;
+                let Some((from, line)) = open.pop() else {
+                    return Err(astray.unwrap_or_else(|| start.at(line).error("this `)` closes nothing")));
+                };
+                terms += 1;
                 let form = Form::List(items.drain(from..).collect());
                 items.push(Expr { line, form });
             }
@@ -251,13 +277,22 @@ fn parse_as(kind: Text, text: &str, start: &Place, loading: &Loading) -> Result<
                     return Err(start.at(line).error(cause));
                 }
                 length = first_word(kind, rest).len();
-                items.push(Expr { line, form: Form::Word(folded(&rest[..length]).into()) });
+                let word = folded(&rest[..length]);
+                let depth = if word == "define" { Some(1) } else { LANDMARKS.contains(&&*word).then_some(2) };
+                if let Some(depth) = depth.filter(|&depth| depth != open.len() && astray.is_none()) {
+                    let fault =
+                        if open.len() > depth { "a `(` is never closed" } else { "there is a `)` too many" };
+                    astray = Some(start.at(line).error(format!("{fault} before this `{word}`")));
+                }
+                items.push(Expr { line, form: Form::Word(word.into()) });
+                terms += 1;
             }
         }
+        TERMS.check(terms, start)?;
         rest = &rest[length..];
     }
     match open.last() {
-        Some(&(_, line)) => Err(start.at(line).error("this `(` is never closed")),
+        Some(&(_, line)) => Err(astray.unwrap_or_else(|| start.at(line).error("this `(` is never closed"))),
         None => Ok(items),
     }
 }

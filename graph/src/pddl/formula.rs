@@ -57,7 +57,6 @@ pub(crate) enum Formula {
     },
     Comparison {
         comparison: Box<Comparison<Atom>>,
-        positive: bool,
         place: Place,
     },
     /// A conjunction if `all`, else a disjunction.
@@ -302,6 +301,12 @@ impl<'a> Compiler<'a> {
             ("forall", _) => return Err(self.malformed(expr, "`(forall (VARIABLE...) EFFECT)`")),
             _ if self.vocabulary.predicates.get(head).is_some() => self.set(expr, true)?,
             ("increase" | "decrease" | "assign" | "scale-up" | "scale-down", _) => self.update(expr)?,
+            ("or" | "exists" | "imply" | "=" | "<" | ">" | "<=" | ">=", _) => {
+                let cause = format!(
+                    "`{head}` is a condition, and no effect; write chance with `probabilistic`, cases with `when`, and a new value with `assign`"
+                );
+                return Err(self.error(expr, cause));
+            }
             ("oneof", []) => return Err(self.malformed(expr, "`(oneof EFFECT...)`")),
             ("oneof", branches) => {
                 let branch = |it| Ok((1.0 / branches.len() as f64, self.effect(it)?));

@@ -1,30 +1,23 @@
 //! Reads a `:metric`, which says what a policy costs.
 
 use super::{Atom, Compiler, Expr};
+use crate::Error;
 use crate::expression::{Expression, Operation};
 
 /// What is to be minimised: a weighted sum of numbers.
 pub(crate) type Metric = Vec<(Atom, f64)>;
 
 impl Compiler<'_> {
-    /// Reads `(minimize EXPRESSION)` or `(maximize EXPRESSION)`. The error says why it cannot be used.
-    pub fn metric(&mut self, expr: &Expr) -> Result<Metric, String> {
+    /// Reads `(minimize EXPRESSION)` or `(maximize EXPRESSION)`.
+    pub fn metric(&mut self, expr: &Expr) -> Result<Metric, Error> {
         let (sign, body) = match expr.split() {
             Some(("minimize" | "minimise", [body])) => (1.0, body),
             Some(("maximize" | "maximise", [body])) => (-1.0, body),
-            _ => {
-                return Err(format!(
-                    "expected `minimize` or `maximize` and a number, found `{}`",
-                    expr.brief()
-                ));
-            }
+            _ => return Err(self.malformed(expr, "a metric: `minimize` or `maximize`, and a number")),
         };
-        let expression = self.expression(body).map_err(|error| match error {
-            crate::Error::Invalid { cause, .. } => cause,
-            other => other.to_string(),
-        })?;
         let mut metric = Metric::new();
-        add_terms(&expression, sign, &mut metric).ok_or("it is no weighted sum of numbers")?;
+        add_terms(&self.expression(body)?, sign, &mut metric)
+            .ok_or_else(|| self.malformed(body, "a metric that is a weighted sum of numbers"))?;
         Ok(metric)
     }
 }

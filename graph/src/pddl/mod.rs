@@ -12,7 +12,7 @@ mod rules;
 
 pub(crate) use bddl::{is_bddl, read_bddl, tabletop_skills};
 pub(crate) use domain::read_domain;
-pub(crate) use durative::Onset;
+pub(crate) use durative::{DURATION, Onset};
 pub(crate) use expr::{Expr, Located, Typed, folded, is_separator, parse};
 pub(crate) use formula::{Atom, Compiler, Effect, Formula, Term, Variable};
 pub(crate) use metric::Metric;

@@ -53,25 +53,22 @@ impl Compiler<'_> {
         !(has_control || is_number(one, left) && is_number(other, right))
     }
 
-    /// A negated comparison of an undefined number holds, except in a skill, which it makes inapplicable.
-    pub(super) fn comparison(&mut self, expr: &Expr, mut positive: bool) -> Result<Formula, Error> {
+    /// A comparison of an undefined number never holds, and nor does its negation.
+    pub(super) fn comparison(&mut self, expr: &Expr, positive: bool) -> Result<Formula, Error> {
         let Some((sign, [left, right])) = expr.split() else {
             return Err(self.malformed(expr, "a comparison of two numbers"));
         };
-        let mut relation = match sign {
+        let relation = match sign {
             "<" => Relation::Less,
             "<=" => Relation::AtMost,
             ">=" => Relation::AtLeast,
             ">" => Relation::Greater,
             _ => Relation::Equal,
         };
-        if self.controls.is_some() && !positive {
-            relation = relation.opposite();
-            positive = true;
-        }
+        let relation = if positive { relation } else { relation.opposite() };
         let comparison =
             Comparison { relation, left: self.expression(left)?, right: self.expression(right)? };
-        Ok(Formula::Comparison { comparison: Box::new(comparison), positive, place: self.file.at(expr.line) })
+        Ok(Formula::Comparison { comparison: Box::new(comparison), place: self.file.at(expr.line) })
     }
 
     pub(super) fn update(&mut self, expr: &Expr) -> Result<Effect, Error> {
@@ -85,13 +82,7 @@ impl Compiler<'_> {
             "scale-down" => Some(Operation::Divide),
             _ => None,
         };
-        // Published domains add costs of functions that they never declare. Such a cost is undefined.
-        let is_tally = matches!(target.split(), Some((name, [])) if TALLIES.contains(&name));
-        let amount = match self.expression(amount) {
-            Err(_) if is_tally => Expression::constant(f64::NAN),
-            amount => amount?,
-        };
-        let update = Update { target: self.function(target)?, operation, amount };
+        let update = Update { amount: self.expression(amount)?, target: self.function(target)?, operation };
         Ok(Effect::Update(Box::new(update), self.file.at(expr.line)))
     }
 

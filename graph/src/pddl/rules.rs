@@ -35,6 +35,7 @@ pub(super) fn read_rules<'a>(
         };
         let parameters = compiler.declare(&variables)?;
         let precondition = compiler.formula(body, true)?;
+        parts.rule_texts.push([variables, body.clone()]);
         let atom = Atom { symbol, terms: (0..parameters.len()).map(Term::Variable).collect() };
         let (name, effect) = (name.to_owned(), Effect::Set { atom, positive: true });
         parts.rules.push(Skill {

@@ -1,16 +1,15 @@
-//! What a JSON scene says under the names of predicates, in other ways than by `true`.
+//! What a JSON scene says under the domain's names, in other ways than by `true` and a plain attribute.
 //!
 //! A scene is read before its skills are known, so only those can tell a flag `"hot": 1` from a number `"height": 1`.
-//! Whatever bears a predicate's name is then read as that fact, or refused.
+//! Whatever bears the name of a predicate or a function is then read as that fact or number, or refused.
 
 use std::borrow::Cow;
 
 use serde_json::Value;
 
 use super::remarks::Reader;
-use super::{Fact, Scene};
-use crate::pddl::folded;
-use crate::skills::stem;
+use super::{Fact, Numbers, Scene};
+use crate::spelling::stem;
 use crate::{Error, Skills};
 
 /// An entry of a node, an edge or the graph that is no number and no `true`.
@@ -24,19 +23,14 @@ pub(crate) struct Remark {
 }
 
 impl Skills {
-    /// The predicate that `name` spells, in any of the usual styles, with its number of arguments.
-    pub(super) fn predicate_spelt(&self, name: &str) -> Option<(&str, usize)> {
-        let vocabulary = &self.parts.vocabulary;
-        let predicate = vocabulary
-            .predicates
-            .get(&folded(name))
-            .or_else(|| vocabulary.stems.get(&stem(name)).copied())?;
-        Some((vocabulary.predicates.name(predicate), vocabulary.arities[predicate as usize]))
-    }
-
     /// Whether a node's number `attribute` is a flag. The name of a function is that function's.
     fn is_flag(&self, attribute: &str) -> bool {
-        self.predicate_spelt(attribute).is_some() && self.parts.vocabulary.functions.get(attribute).is_none()
+        self.predicate_spelt(attribute).is_some() && self.function_spelt(attribute).is_none()
+    }
+
+    /// The domain's spelling of a function of so many `arguments`, if `name` is another.
+    fn respelt_function(&self, name: &str, arguments: usize) -> Option<&str> {
+        self.function_spelt(name).filter(|&(own, arity)| own != name && arity == arguments).map(|it| it.0)
     }
 }
 
@@ -64,13 +58,13 @@ impl Scene {
         });
     }
 
-    /// The scene with its flags, confidences and lists of states as plain facts, by the predicates of `skills`.
+    /// The scene with its flags, confidences and lists of states as plain facts, and with its names as `skills` spell them.
     pub fn read_flags(&self, skills: &Skills) -> Result<Cow<'_, Self>, Error> {
         if self.strict {
             return Ok(Cow::Borrowed(self));
         }
         let vocabulary = &skills.parts.vocabulary;
-        let mut reader = Reader { skills, scene: self, facts: Vec::new(), warnings: Vec::new() };
+        let mut reader = Reader::new(skills, self);
         let mut has_flags = false;
         for object in &self.objects {
             let about = std::slice::from_ref(&object.name);
@@ -88,10 +82,12 @@ impl Scene {
             }
         }
         // In an untyped domain, a predicate stands for a type.
-        let typed_by_fact = |kind: &str| match vocabulary.types.get(kind) {
+        let typed_by_fact = |kind: &str| match skills.type_spelt(kind) {
             Some(_) => None,
             None => skills.predicate_spelt(kind).filter(|it| it.1 == 1).map(|it| it.0),
         };
+        let respelt_type =
+            |kind: &str| Some(vocabulary.types.name(skills.type_spelt(kind)?)).filter(|&own| own != kind);
         let respelt = |fact: &Fact| match vocabulary.predicates.get(&fact.predicate) {
             Some(_) => None,
             None => skills
@@ -100,7 +96,16 @@ impl Scene {
                 .map(|it| it.0),
         };
         has_flags |= unread.len() < self.remarks.len()
-            || self.objects.iter().any(|object| typed_by_fact(&object.kind).is_some())
+            || self.objects.iter().any(|it| typed_by_fact(&it.kind).or(respelt_type(&it.kind)).is_some())
+            || self
+                .objects
+                .iter()
+                .flat_map(|it| it.attributes.keys())
+                .any(|it| skills.respelt_function(it, 1).is_some())
+            || self
+                .numbers
+                .keys()
+                .any(|it| skills.respelt_function(&it.predicate, it.arguments.len()).is_some())
             || self.facts().any(|fact| respelt(fact).is_some());
         if !has_flags {
             return Ok(Cow::Borrowed(self));
@@ -118,7 +123,42 @@ impl Scene {
                 scene.facts.push((Fact::new(predicate, [&*object.name]), object.line));
                 object.kind = "object".into();
             }
+            object.kind = respelt_type(&object.kind).unwrap_or(&object.kind).to_owned();
         }
+        scene.check_denials(&reader.denied)?;
+        scene.respell_numbers(skills, reader.numbers)?;
         Ok(Cow::Owned(scene))
+    }
+
+    /// Gives the numbers the names that `skills` have for them, and adds `more`.
+    fn respell_numbers(&mut self, skills: &Skills, mut more: Vec<(Fact, f64, u32)>) -> Result<(), Error> {
+        let place = self.place.clone();
+        let twice = |term: &Fact, line| place.at(line).error(format!("{term} is given two values"));
+        for object in &mut self.objects {
+            for (name, numbers) in std::mem::take(&mut object.attributes) {
+                let own = skills.respelt_function(&name, 1).unwrap_or(&name);
+                if object
+                    .attributes
+                    .insert(own.to_owned(), numbers.clone())
+                    .is_some_and(|other| other != numbers)
+                {
+                    return Err(twice(&Fact::new(own, [&*object.name]), object.line));
+                }
+            }
+        }
+        self.numbers.retain(|term, &mut (number, line)| {
+            let own = skills.respelt_function(&term.predicate, term.arguments.len());
+            more.extend(own.map(|own| (Fact { predicate: own.to_owned(), ..term.clone() }, number, line)));
+            own.is_none()
+        });
+        let mut known = if more.is_empty() { Numbers::new() } else { self.numbers() };
+        match more
+            .iter()
+            .find(|(term, number, _)| known.insert(term.clone(), *number).is_some_and(|it| it != *number))
+        {
+            Some((term, _, line)) => return Err(twice(term, *line)),
+            None => self.set_numbers_at(more),
+        }
+        Ok(())
     }
 }

@@ -12,13 +12,15 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub(crate) use flags::Remark;
 pub use numbers::Numbers;
-pub(crate) use remarks::is_stated;
+pub(crate) use numbers::list_element;
+pub(crate) use remarks::{is_label_key, is_stated};
 
 use crate::expression::Real;
 use crate::pddl::{self, Expr, Located, folded};
 use crate::{Error, Loading, Place, Skills, Warning};
 
-/// A relation that holds among objects, such as `(on can table)`. Names are in lower case.
+/// A relation that holds among objects, such as `(on can table)`. Names are in lower case, but a subgoal and its
+/// [`Change`](crate::Change) spell each object [as the scene does](Scene::id).
 ///
 /// A number's name, such as `(x can)`, and a subgoal's text have the same form.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,6 +42,13 @@ impl Fact {
     pub fn parse(text: &str, place: impl Into<Place>) -> Result<Self, Error> {
         let located = Located::parse(text, &place.into())?;
         Self::from_expr(&located.expr, &located.place)
+    }
+
+    /// The same with its objects' names in lower case.
+    pub(crate) fn folded(mut self) -> Self {
+        let is_plain = |name: &str| name.bytes().all(|it| it.is_ascii() && !it.is_ascii_uppercase());
+        self.arguments.iter_mut().filter(|name| !is_plain(name)).for_each(|name| *name = folded(name));
+        self
     }
 
     /// The fact without its brackets, as a prompt has it: `on can table`.
@@ -89,6 +98,8 @@ pub struct Object {
     pub kind: String,
     /// Its numbers by name: one for a height, four for a box.
     pub attributes: BTreeMap<String, Vec<f64>>,
+    /// Its name as it was spelt, if that differs.
+    id: Option<String>,
     /// They become facts as it joins a scene.
     flags: Vec<String>,
     pub(crate) line: u32,
@@ -97,8 +108,10 @@ pub struct Object {
 impl Object {
     /// An object with no attributes.
     pub fn new(name: &str, kind: &str) -> Self {
+        let own = folded(name);
         Self {
-            name: folded(name),
+            id: (own != name).then(|| name.to_owned()),
+            name: own,
             kind: folded(kind),
             attributes: BTreeMap::new(),
             flags: Vec::new(),
@@ -133,10 +146,14 @@ impl PartialEq for Object {
 #[derive(Clone, Debug)]
 pub struct Scene {
     pub(crate) objects: Vec<Object>,
+    /// The objects' names as they were spelt, where that differs.
+    pub(crate) ids: BTreeMap<String, String>,
     /// Each with its line.
     pub(crate) facts: Vec<(Fact, u32)>,
     /// The numbers that are no object's attribute, each with its line.
     pub(crate) numbers: BTreeMap<Fact, (f64, u32)>,
+    /// The functions to which a PDDL problem gives values, each with its first line.
+    pub(crate) functions: Vec<(String, u32)>,
     pub(crate) goal: Option<Located>,
     /// `:constraints` entries, such as `(always ...)`.
     pub(crate) constraints: Vec<Located>,
@@ -163,6 +180,8 @@ impl Scene {
     pub(crate) fn at(place: Place) -> Self {
         Self {
             objects: Vec::new(),
+            ids: BTreeMap::new(),
+            functions: Vec::new(),
             facts: Vec::new(),
             numbers: BTreeMap::new(),
             goal: None,
@@ -192,18 +211,46 @@ impl Scene {
         for flag in std::mem::take(&mut object.flags) {
             self.add_fact(Fact::new(&flag, [&*object.name]));
         }
+        self.ids.extend(object.id.clone().map(|id| (object.name.clone(), id)));
         self.objects.push(object);
+    }
+
+    /// An object's name as the scene was given it. Names ignore case, but a simulator's may not.
+    pub fn id<'a>(&'a self, name: &'a str) -> &'a str {
+        self.ids.get(name).map_or(name, String::as_str)
+    }
+
+    /// `fact` with each object by its [`id`](Self::id).
+    pub fn spelt(&self, fact: &Fact) -> Fact {
+        let arguments = fact.arguments.iter().map(|name| self.id(name).to_owned()).collect();
+        Fact { predicate: fact.predicate.clone(), arguments }
     }
 
     /// Adds a fact.
     pub fn add_fact(&mut self, fact: Fact) {
+        let fact = fact.folded();
+        if !self.remarks.is_empty() {
+            self.remove_flag(&fact);
+        }
         self.facts.push((fact, 0));
+    }
+
+    /// Refuses a fact that holds, though it is among those that are `denied`.
+    pub(crate) fn check_denials(&self, denied: &[(Fact, u32)]) -> Result<(), Error> {
+        let holding: BTreeSet<&Fact> = self.facts().filter(|_| !denied.is_empty()).collect();
+        match denied.iter().find(|(fact, _)| holding.contains(fact)) {
+            Some((fact, line)) => {
+                Err(self.place.at(*line).error(format!("{fact} is given as both true and false")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Removes a fact, if it holds.
     pub fn remove_fact(&mut self, fact: &Fact) {
-        self.facts.retain(|(own, _)| own != fact);
-        self.remove_flag(fact);
+        let fact = fact.clone().folded();
+        self.facts.retain(|(own, _)| *own != fact);
+        self.remove_flag(&fact);
     }
 
     /// Sets the goal to a PDDL formula.
@@ -224,20 +271,12 @@ impl Scene {
         Ok(())
     }
 
-    /// If this scene has no goal, takes `other`'s, and its failure set too if this has none. It takes the metric if it
-    /// has none.
+    /// Takes the goal, the failure set and the metric of `other`, each if this scene has none. To clear a failure set, give `(and)`.
     pub fn inherit_goal(&mut self, other: &Self) {
-        if self.metric.is_none() {
-            self.metric.clone_from(&other.metric);
-        }
-        if self.goal.is_none() {
-            self.goal.clone_from(&other.goal);
-            if self.constraints.is_empty() {
-                self.constraints.clone_from(&other.constraints);
-            }
-        } else if let Some(dropped) = other.always().filter(|_| self.constraints.is_empty()) {
-            let message = format!("this scene has a goal and no `always`, so {dropped} need no longer hold");
-            self.warnings.push(self.place.warning(message));
+        self.metric = self.metric.take().or_else(|| other.metric.clone());
+        self.goal = self.goal.take().or_else(|| other.goal.clone());
+        if self.constraints.is_empty() {
+            self.constraints.clone_from(&other.constraints);
         }
     }
 
@@ -287,7 +326,7 @@ impl Scene {
         // Grounding reports a flag that cannot be read.
         let mut scene = self.read_flags(skills).map_or_else(|_| self.clone(), Cow::into_owned);
         scene.facts.retain(|(fact, _)| !skills.changes(&fact.predicate) && !skills.derives(&fact.predicate));
-        scene.facts.extend(facts.into_iter().map(|fact| (fact, 0)));
+        scene.facts.extend(facts.into_iter().map(|fact| (fact.folded(), 0)));
         scene
     }
 

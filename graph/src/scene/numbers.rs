@@ -13,7 +13,7 @@ use super::{Fact, Object, Scene};
 pub type Numbers = BTreeMap<Fact, f64>;
 
 /// The list attribute and the place in it that a function such as `box-2` names.
-fn list_element(function: &str) -> Option<(&str, usize)> {
+pub(crate) fn list_element(function: &str) -> Option<(&str, usize)> {
     let (attribute, index) = function.rsplit_once('-')?;
     Some((attribute, index.parse().ok()?))
 }
@@ -43,6 +43,8 @@ impl Object {
 impl Scene {
     /// The number that `term` names, if the scene has it.
     pub fn number(&self, term: &Fact) -> Option<f64> {
+        let folded = (!self.ids.is_empty()).then(|| term.clone().folded());
+        let term = folded.as_ref().unwrap_or(term);
         if let Some(&(number, _)) = self.numbers.get(term) {
             return Some(number);
         }
@@ -86,7 +88,7 @@ impl Scene {
 
     /// The same scene, with these numbers set and the others as they were.
     pub fn with_numbers(mut self, numbers: impl IntoIterator<Item = (Fact, f64)>) -> Self {
-        self.set_numbers_at(numbers.into_iter().map(|(term, number)| (term, number, 0)).collect());
+        self.set_numbers_at(numbers.into_iter().map(|(term, number)| (term.folded(), number, 0)).collect());
         self
     }
 

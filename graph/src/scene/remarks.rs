@@ -1,10 +1,13 @@
-//! Reads facts from the entries of a JSON scene that name predicates.
+//! Reads facts and numbers from the entries of a JSON scene that name predicates and functions.
 
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashSet;
 use serde_json::{Map, Value};
 
 use super::{Fact, Scene};
 use crate::pddl::folded;
-use crate::skills::stem;
+use crate::spelling::{slip, stem};
 use crate::{Error, Place, Skills, Warning};
 
 /// A fact holds from this confidence on, and one within `NEAR` of it gets a warning.
@@ -30,6 +33,12 @@ const LABEL_KEYS: [&str; 6] = ["label", "labels", "name", "class", "classname", 
 
 /// The keys under which a record such as `{"name": "hot", "value": true}` has its predicate.
 const NAME_KEYS: [&str; 6] = ["name", "state", "predicate", "relation", "label", "type"];
+
+const NEGATIONS: [&str; 2] = ["negated", "not"];
+
+pub(crate) fn is_label_key(key: &str) -> bool {
+    LABEL_KEYS.contains(&&*stem(key))
+}
 
 /// Whether `fact` holds at this confidence.
 fn is_believed(
@@ -89,7 +98,12 @@ pub(crate) fn is_stated(
         } else if let Some(given) = given.filter(|given| (0.0..=1.0).contains(given)) {
             match &*name {
                 "score" | "value" | "p" => holds &= is_believed(fact, given, place, warnings)?,
-                "negated" | "not" => holds &= !is_believed(fact, given, place, warnings)?,
+                "active" | "valid" | "present" | "exists" | "enabled" | "state" | "status"
+                    if given == 0.0 =>
+                {
+                    return Err(place.error(unclear(fact, key)));
+                }
+                name if NEGATIONS.contains(&name) => holds &= !is_believed(fact, given, place, warnings)?,
                 "weight"
                     if given < THRESHOLD && !warnings.iter().rev().take(8).any(|it| it.message == WEIGHT) =>
                 {
@@ -102,21 +116,51 @@ pub(crate) fn is_stated(
     Ok(holds)
 }
 
+fn unclear(fact: &Fact, key: &str) -> String {
+    format!("cannot tell whether {fact} holds where its `{key}` is false; give `holds` in its place")
+}
+
 const WEIGHT: &str = "an edge holds whatever its `weight`; if that is a confidence, call it `confidence`";
 
 pub(super) struct Reader<'a> {
-    pub skills: &'a Skills,
-    pub scene: &'a Scene,
+    skills: &'a Skills,
+    scene: &'a Scene,
+    objects: FxHashSet<&'a str>,
+    /// Each of these three has its line.
     pub facts: Vec<(Fact, u32)>,
+    pub denied: Vec<(Fact, u32)>,
+    pub numbers: Vec<(Fact, f64, u32)>,
     pub warnings: Vec<Warning>,
 }
 
-impl Reader<'_> {
-    /// Reads one entry of a node, an edge or the graph, and returns whether it bore a predicate's name.
+impl<'a> Reader<'a> {
+    pub fn new(skills: &'a Skills, scene: &'a Scene) -> Self {
+        Self {
+            skills,
+            scene,
+            objects: scene.objects.iter().filter(|_| !scene.remarks.is_empty()).map(|it| &*it.name).collect(),
+            facts: Vec::new(),
+            denied: Vec::new(),
+            numbers: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Reads one entry of a node, an edge or the graph, and returns whether it bore the name of a predicate or a function.
     pub fn entry(&mut self, about: &[String], key: &str, value: &Value, line: u32) -> Result<bool, Error> {
-        let place = self.scene.place.at(line);
-        if let Some((predicate, arity)) = self.skills.predicate_spelt(key) {
-            return self.flag(about, (predicate, arity), value, &place).map(|()| true);
+        let (place, predicate) = (self.scene.place.at(line), self.skills.predicate_spelt(key));
+        if let Some((function, _)) = self.skills.function_spelt(key).filter(|it| it.1 == about.len())
+            && (value.is_number() || predicate.is_none() && !value.is_null())
+        {
+            let term = Fact { predicate: function.to_owned(), arguments: about.to_vec() };
+            let number = value
+                .as_f64()
+                .ok_or_else(|| place.error(format!("{term} is given {value}, which is no number")))?;
+            self.numbers.push((term, number, line));
+            return Ok(true);
+        }
+        if let Some(predicate) = predicate {
+            return self.flag(about, predicate, value, &place).map(|()| true);
         }
         let name = stem(key);
         if name == "always" {
@@ -129,24 +173,67 @@ impl Reader<'_> {
             let fact = Fact { predicate: (*predicate).to_owned(), arguments: about.to_vec() };
             self.scene.facts().all(|known| *known != fact)
         };
-        // An unknown key of the graph has a warning of its own.
-        match self.predicate_among(value, about.len()).filter(|_| !about.is_empty()).filter(is_doubtful) {
+        let is_flag = confidence(value).is_some_and(|it| it > 0.0 && it <= 1.0);
+        let names_object = || value.as_str().is_some_and(|it| self.objects.contains(&*folded(it)));
+        let fits = |&(_, arity): &(&str, usize)| {
+            if is_flag { arity <= about.len() } else { arity == about.len() + 1 && names_object() }
+        };
+        if let Some((meant, _)) = self.skills.predicates_near(key).find(fits) {
+            return Err(place.error(slip("key", key, meant)));
+        }
+        if let Some(function) = self.function_among(about, value) {
+            return Err(
+                place.error(format!("`{key}` holds the number `{function}`; give that on the node itself"))
+            );
+        }
+        // It can state only a fact whose further arguments it has.
+        let most = about.len() + self.arguments_among(value, about.is_empty());
+        let home = if about.is_empty() { "`edges`, `facts` or `always`" } else { "`states` or `edges`" };
+        match self.predicate_among(value, &(about.len()..=most.max(1))).filter(is_doubtful) {
             Some(predicate) => Err(place.error(format!(
-                "`{key}` names the predicate `{predicate}`; if it holds, list it under `states`, and if not, leave `{key}` out"
+                "`{key}` names the predicate `{predicate}`; if that counts, give it under {home}, and if not, leave `{key}` out"
             ))),
             None => Ok(false),
         }
     }
 
-    /// A predicate of `arity` arguments that some text or key in `value` names.
-    fn predicate_among(&self, value: &Value, arity: usize) -> Option<&str> {
-        let named = |name: &str| self.skills.predicate_spelt(name).filter(|it| it.1 == arity).map(|it| it.0);
+    /// A function that is a key of `value`, and that the node it is `about` gives no value for.
+    fn function_among(&self, about: &[String], value: &Value) -> Option<&str> {
+        let ([name], Value::Object(entries)) = (about, value) else { return None };
+        let mut numbers = entries.iter().filter(|it| it.1.is_number());
+        let (function, _) = numbers.find_map(|it| self.skills.function_spelt(it.0).filter(|it| it.1 == 1))?;
+        let own = &self.scene.objects.iter().find(|it| it.name == *name)?.attributes;
+        own.keys().all(|it| stem(it) != stem(function)).then_some(function)
+    }
+
+    /// How many parts of `value` are the ids of objects. If that is `loosely` taken, any other name or index may stand for one.
+    fn arguments_among(&self, value: &Value, loosely: bool) -> usize {
+        let is_object = |name: &str| self.objects.contains(&*folded(name));
         match value {
-            Value::String(text) => named(text),
-            Value::Array(items) => items.iter().find_map(|item| self.predicate_among(item, arity)),
+            Value::String(text) if loosely => usize::from(self.skills.predicate_spelt(text).is_none()),
+            Value::String(text) => usize::from(is_object(text)),
+            Value::Number(index) => usize::from(index.is_u64() && (loosely || is_object(&index.to_string()))),
+            Value::Array(items) => items.iter().map(|item| self.arguments_among(item, loosely)).sum(),
             Value::Object(entries) => entries
                 .iter()
-                .find_map(|(key, value)| named(key).or_else(|| self.predicate_among(value, arity))),
+                .map(|(key, it)| usize::from(is_object(key)) + self.arguments_among(it, loosely))
+                .sum(),
+            _ => 0,
+        }
+    }
+
+    /// A predicate with one of these `arities` that some text or key in `value` names, or any that a formula does.
+    fn predicate_among(&self, value: &Value, arities: &RangeInclusive<usize>) -> Option<&str> {
+        let named = |name: &str| {
+            self.skills.predicate_spelt(name).filter(|it| arities.contains(&it.1)).map(|it| it.0)
+        };
+        match value {
+            Value::String(text) if text.starts_with('(') => self.skills.named_in(text),
+            Value::String(text) => named(text),
+            Value::Array(items) => items.iter().find_map(|item| self.predicate_among(item, arities)),
+            Value::Object(entries) => entries
+                .iter()
+                .find_map(|(key, value)| named(key).or_else(|| self.predicate_among(value, arities))),
             _ => None,
         }
     }
@@ -170,6 +257,8 @@ impl Reader<'_> {
         }
         if arity == 0 {
             fact.arguments.clear();
+        } else if arity != about.len() && *value == false {
+            return Ok(());
         } else if arity != about.len() {
             return Err(
                 place.error(format!("`{predicate}` takes {arity} arguments, so it cannot be {value} here"))
@@ -179,6 +268,8 @@ impl Reader<'_> {
         let confidence = confidence(value).ok_or_else(|| place.error(cause()))?;
         if is_believed(&fact, confidence, place, &mut self.warnings)? {
             self.facts.push((fact, place.line));
+        } else if arity == about.len() {
+            self.denied.push((fact, place.line));
         }
         Ok(())
     }
@@ -194,7 +285,7 @@ impl Reader<'_> {
         let mut is_read = false;
         match value {
             Value::Array(items) if items.iter().any(|item| item.is_number() || item.is_boolean()) => {
-                if let Some(predicate) = self.predicate_among(value, about.len()) {
+                if let Some(predicate) = self.predicate_among(value, &(about.len()..=about.len())) {
                     return Err(
                         place.error(format!("cannot read {value}; write {{\"{predicate}\": CONFIDENCE}}"))
                     );
@@ -209,6 +300,10 @@ impl Reader<'_> {
             Value::Object(entries) => {
                 for (key, value) in entries {
                     is_read |= self.entry(about, key, value, place.line)?;
+                }
+                let most = about.len() + self.arguments_among(value, false);
+                if let Some(predicate) = self.predicate_among(value, &(2..=most)).filter(|_| !is_read) {
+                    return Err(place.error(format!("cannot read {value}; give `{predicate}` under `edges`")));
                 }
             }
             Value::String(text) => {
@@ -241,6 +336,11 @@ impl Reader<'_> {
             arguments: about.iter().cloned().chain(target).take(arity).collect(),
         };
         if is_stated(&fact, entries, place, &mut self.warnings)? {
+            if let Some((key, _)) =
+                entries.iter().find(|it| *it.1 == false && !NEGATIONS.contains(&&*stem(it.0)))
+            {
+                return Err(place.error(unclear(&fact, key)));
+            }
             self.facts.push((fact, place.line));
         }
         Ok(true)
@@ -254,9 +354,13 @@ impl Reader<'_> {
             return Ok(false);
         } else if word.starts_with('(') {
             Fact::parse(word, place.clone())?
+        } else if let Some((meant, _)) = self.skills.predicates_near(word).find(fits) {
+            return Err(place.error(slip("state", word, meant)));
         } else {
-            let mut parts = word.split(|it: char| !it.is_alphanumeric() && !"-_".contains(it));
-            return match parts.find_map(|part| self.skills.predicate_spelt(part)) {
+            let parts: Vec<_> = word.split(|it: char| !it.is_alphanumeric() && !"-_".contains(it)).collect();
+            let mut named = parts.iter().filter_map(|part| self.skills.predicate_spelt(part));
+            let named = named.find(|it| it.1 < about.len() + parts.len());
+            return match named.or_else(|| self.skills.predicates_within(word).into_iter().find(fits)) {
                 Some((predicate, _)) => {
                     Err(place.error(format!("cannot tell from {word:?} whether `{predicate}` holds")))
                 }

@@ -190,7 +190,7 @@ impl Worker {
             let (scene, is_closed) = (board.inbox.take(), board.is_closed);
             drop(board);
 
-            let observed = scene.map_or(Ok(()), |scene| self.search.observe_scene(scene, &loading));
+            let observed = scene.map_or(Ok(()), |scene| self.observe(scene, &loading));
             if is_closed {
                 return self.search;
             }
@@ -200,6 +200,15 @@ impl Worker {
                 board.is_searching = board.inbox.is_some();
             });
         }
+    }
+
+    fn observe(&mut self, scene: Scene, loading: &Loading) -> Result<(), SearchError> {
+        if self.limits.steps_left().is_some() {
+            let cause =
+                "a search in the background cannot count a horizon down; start it anew with the steps left";
+            return Err(scene.place.error(cause).into());
+        }
+        self.search.observe_scene(scene, loading)
     }
 
     /// Searches in slices until a proof, a limit, a cancel or a new scene.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use subgoal_engine::{Answer, Bans, RiskBudget, Status, WarmStart};
 
 use super::{Steps, TaskSearch};
-use crate::{Error, State, SubgoalId, Task};
+use crate::{Error, Fact, State, SubgoalId, TOLERANCE, Task};
 
 /// After a surprise, the plan is tried from this many of its steps: those whose states are most like the present one.
 const RESTARTS: usize = 3;
@@ -16,8 +16,8 @@ struct Plan {
     subgoals: Vec<SubgoalId>,
     /// The state before each subgoal, and after the last, as far as they are known.
     states: Vec<State>,
-    /// For each subgoal, if a probability was asked for.
-    risk_budgets: Vec<RiskBudget>,
+    /// If a probability was asked for: the states on the plan and beside it, each with what the policy counts on from there.
+    risk_budgets: Vec<(State, RiskBudget)>,
 }
 
 #[derive(Clone, Default)]
@@ -26,7 +26,7 @@ pub(super) struct Course {
     whole: Option<Plan>,
     /// The last answer's plan, if that stopped short of the goal.
     partial: Option<Plan>,
-    /// What the whole plan counts on from the present state, if all the rest of it still works.
+    /// What the whole plan counts on from the present state.
     risk_budget: Option<RiskBudget>,
     /// The state of the last answer, if that passed over an explored way for a guess.
     guess: Option<State>,
@@ -45,7 +45,7 @@ impl Course {
             task: Arc::clone(task),
             subgoals: answer.plan.clone(),
             states,
-            risk_budgets: search.risk_budgets().collect(),
+            risk_budgets: search.risk_budgets().map(|(state, budget)| (state.clone(), budget)).collect(),
         };
         if answer.plan_complete {
             self.whole = Some(plan);
@@ -90,16 +90,13 @@ impl Course {
     pub fn rest(&mut self, task: &Task, state: &State, bans: &Bans<SubgoalId>) -> Result<Steps, Error> {
         let is_allowed =
             |(before, subgoal): &(State, SubgoalId)| bans.at(before == state).all(|it| it != subgoal);
-        let mut rest = None;
-        self.risk_budget = None;
+        let (mut rest, mut risk_budget) = (None, None);
         if let Some(whole) = &self.whole {
             rest = whole.resume(task, state)?;
-            match &rest {
-                Some(steps) if steps.iter().all(is_allowed) => {
-                    self.risk_budget = whole.risk_budget_for(steps.len())
-                }
-                None if task.skills().is_simulated() => rest = whole.next_step(task, state),
-                _ => {}
+            let is_barred = rest.iter().flatten().any(|step| !is_allowed(step));
+            risk_budget = whole.risk_budget_at(task, state, rest.is_some()).filter(|_| !is_barred);
+            if rest.is_none() && task.skills().is_simulated() {
+                rest = whole.next_step(task, state);
             }
         }
         if rest.is_none() {
@@ -109,15 +106,32 @@ impl Course {
         if rest.is_none() {
             *self = Self::default();
         }
+        self.risk_budget = risk_budget;
         self.judge_guess(task, state);
         Ok(rest.into_iter().flatten().take_while(is_allowed).collect())
     }
 }
 
 impl Plan {
-    /// What it counts on where so many of its steps are left.
-    fn risk_budget_for(&self, left: usize) -> Option<RiskBudget> {
-        self.risk_budgets.get(self.risk_budgets.len().checked_sub(left)?).copied()
+    /// What it counts on from the foreseen state that is most like `state`. Where the facts differ and the plan no longer `holds`,
+    /// this is taken for a new episode.
+    fn risk_budget_at(&self, task: &Task, state: &State, holds: bool) -> Option<RiskBudget> {
+        self.risk_budgets.first()?;
+        let (own, seen) = (&self.task, task.numbers(state));
+        let bits = own.translate(task, state);
+        let distance = |foreseen: &State| {
+            let facts =
+                foreseen.bits().ones_where(&bits, |a, b| a ^ b).filter(|&it| own.ground.is_basic(it)).count();
+            let gap = |(term, value): (Fact, f64)| {
+                seen.get(&term).map_or(0.0, |seen| (seen - value).abs() / value.abs().max(1.0))
+            };
+            (facts, own.numbers(foreseen).into_iter().map(gap).fold(0.0, f64::max))
+        };
+        let all = self.risk_budgets.iter().map(|(foreseen, budget)| (distance(foreseen), *budget));
+        match all.min_by(|a, b| a.0.0.cmp(&b.0.0).then(a.0.1.total_cmp(&b.0.1)))? {
+            ((0, gap), budget) if gap <= TOLERANCE => Some(budget),
+            ((facts, _), budget) => (facts == 0 || holds).then(|| budget.cautious()),
+        }
     }
 
     /// The steps from `state` on, if the plan predicted that state. In a task that was grounded anew there are none.

@@ -3,7 +3,7 @@ use std::ops::Deref;
 use serde::{Serialize, Serializer};
 use subgoal_engine::{Answer, Candidate, Stop};
 
-use crate::{Call, Change};
+use crate::{Call, Change, Warning};
 
 /// An answer with its subgoals by name. It has the fields of that [`Answer`] too, and serializes as `subgoal plan --json` prints it.
 #[derive(Clone, Debug)]
@@ -17,6 +17,10 @@ pub struct Decision {
     pub control: Vec<f64>,
     /// Where a skill is durative: how long each step of the plan takes.
     pub durations: Vec<f64>,
+    /// For each of those, whether the planner chose it. It is then the step's last control value too.
+    pub(super) chosen_durations: Vec<bool>,
+    /// What is odd about the skills and the scene, and how it was read.
+    pub warnings: Vec<Warning>,
 }
 
 impl Decision {
@@ -27,6 +31,8 @@ impl Decision {
             changes: Vec::new(),
             control: Vec::new(),
             durations: Vec::new(),
+            chosen_durations: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 }
@@ -56,12 +62,20 @@ impl Serialize for Decision {
             control: &'a [f64],
             #[serde(skip_serializing_if = "<[f64]>::is_empty")]
             durations: &'a [f64],
+            warnings: &'a [Warning],
             candidates: Vec<Described<'a>>,
         }
 
         let mut answer = self.answer.clone();
         let candidates = std::mem::take(&mut answer.candidates).into_iter().zip(&self.changes);
         let candidates = candidates.map(|(candidate, change)| Described { candidate, change }).collect();
-        Whole { answer, control: &self.control, durations: &self.durations, candidates }.serialize(serializer)
+        Whole {
+            answer,
+            control: &self.control,
+            durations: &self.durations,
+            warnings: &self.warnings,
+            candidates,
+        }
+        .serialize(serializer)
     }
 }

@@ -22,6 +22,7 @@ pub use decision::Decision;
 
 use crate::controls::Draws;
 use crate::ground::Scope;
+use crate::pddl::DURATION;
 use crate::task::Located;
 use crate::{
     Error, Fact, Loading, Numbers, Place, Scene, Scorer, SearchError, SearchView, Skills, State, SubgoalId,
@@ -193,7 +194,7 @@ impl SceneSearch {
         }
     }
 
-    /// Moves to `scene`, which keeps the present goal if it has none. On bad input the search stays where it was.
+    /// Moves to `scene`, which keeps the present goal, failure set and metric, each if it has none. On bad input the search stays where it was.
     ///
     /// If the deadline of `loading` falls during grounding, the error is [`Error::Interrupted`] and grounding goes on
     /// in the background. A search, or a later scene with the same objects and goal, takes it up.
@@ -323,6 +324,9 @@ impl SceneSearch {
         }
 
         let searched = Instant::now();
+        if deadline.is_none_or(|deadline| searched + reserve < deadline) {
+            self.task.spare_idle_candidates(&self.state, &mut answer)?;
+        }
         let mut changes = Vec::with_capacity(answer.candidates.len());
         for candidate in &answer.candidates {
             let is_late = deadline.is_some_and(|deadline| Instant::now() + reserve >= deadline);
@@ -335,9 +339,18 @@ impl SceneSearch {
         let control = answer.subgoal.map_or(Vec::new(), |subgoal| self.task.control(subgoal).to_vec());
         let steps = [&self.state].into_iter().chain(self.predicted()).zip(&answer.plan);
         let durations = steps.map_while(|(state, &subgoal)| self.task.duration(state, subgoal)).collect();
+        let chooses_duration = |&it: &SubgoalId| {
+            self.task
+                .skills()
+                .controls(self.task.subgoal_atom(it).symbol)
+                .last()
+                .is_some_and(|it| it == DURATION)
+        };
+        let (chosen_durations, warnings) =
+            (answer.plan.iter().map(chooses_duration).collect(), self.warnings());
         let mut answer = answer.map(|subgoal| self.task.named(subgoal));
         answer.stats.seconds += searched.elapsed().as_secs_f64();
-        Ok(Decision { changes, answer, control, durations })
+        Ok(Decision { changes, answer, control, durations, chosen_durations, warnings })
     }
 
     /// Sets how many subgoals may be opened for a cheaper policy, however short the proof was. A network gets a tenth. A
@@ -411,6 +424,9 @@ impl SceneSearch {
             let steps: Vec<_> = states.zip(answer.plan.iter().copied()).collect();
             self.scorer.posterior(&self.task, &steps).qualify(&mut answer);
         }
+        answer.cost = answer.cost.map(|cost| cost - self.task.potential(&self.state));
+        answer.calibrated &=
+            !self.task.skills().parts.has_oneof || answer.upper == 0.0 || answer.lower >= 1.0 - 1e-9;
         // Learned risk may come from an object that the network was not shown.
         answer.calibrated &= answer.certified || !self.task.is_focused();
         // With a ban on this scene alone, the answer is one of several that the caller chooses among.

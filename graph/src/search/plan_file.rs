@@ -25,6 +25,9 @@ impl Decision {
         let mut start = 0.0_f64;
         for (step, subgoal) in self.answer.plan.iter().enumerate() {
             let duration = self.durations.get(step).copied().unwrap_or(0.0);
+            let without_duration =
+                subgoal.rsplit_once(' ').filter(|_| self.chosen_durations.get(step) == Some(&true));
+            let subgoal = without_duration.map_or(subgoal.to_string(), |(call, _)| format!("{call})"));
             text += &format!("{start:.3}: {subgoal}  [{duration}]\n");
             start = (1e3 * (start + duration + SEPARATION) - 1e-6).ceil() / 1e3;
         }
@@ -38,6 +41,10 @@ impl Decision {
         }
         let cost = answer.cost.map(|cost| format!("; cost = {cost}\n")).unwrap_or_default();
         let label = if answer.calibrated { "P(goal)" } else { "score" };
-        Some(format!("; {label} = {:.4}\n{cost}", answer.value))
+        let warnings = self
+            .warnings
+            .iter()
+            .map(|it| format!("; warning: {}\n", it.to_string().replace(char::is_control, " ")));
+        Some(format!("; {label} = {:.4}\n{cost}{}", answer.value, warnings.collect::<String>()))
     }
 }

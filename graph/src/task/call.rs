@@ -77,7 +77,7 @@ impl Task {
             return refuse(format!("no skill `{}` takes {} arguments", call.predicate, call.arguments.len()));
         };
         let (objects, values) = call.arguments.split_at(skill.parameters.len());
-        if let Some(name) = objects.iter().find(|name| self.frame.objects.get(name).is_none()) {
+        if let Some(name) = objects.iter().find(|name| self.frame.objects.find(name).is_none()) {
             return refuse(format!("the scene has no object `{name}`"));
         }
         match values.iter().find(|value| !value.parse().is_ok_and(f64::is_finite)) {

@@ -1,7 +1,7 @@
 //! What a subgoal is meant to do.
 
 use serde::Serialize;
-use subgoal_engine::Status;
+use subgoal_engine::{Answer, Status};
 
 use super::{SubgoalId, Task};
 use crate::effect::Branch;
@@ -77,20 +77,41 @@ impl Task {
             .extend(self.ground.rules.heads().iter().filter(|&&fact| before.get(fact) && !after.get(fact)));
         removed.sort_unstable();
         removed.dedup();
+        let spelt = |fact| self.scene.spelt(&self.fact(fact));
         let mut change = Change {
-            add: added
-                .filter(|&fact| fact < self.ground.numeric.first_bit)
-                .map(|fact| self.fact(fact))
-                .collect(),
-            remove: removed.into_iter().map(|fact| self.fact(fact)).collect(),
+            add: added.filter(|&fact| fact < self.ground.numeric.first_bit).map(spelt).collect(),
+            remove: removed.into_iter().map(spelt).collect(),
             numbers: Numbers::new(),
         };
         for (place, term) in self.ground.numeric.numbers.list.iter().enumerate() {
             if numbers[place] != state.numbers()[place] && numbers[place].get().is_finite() {
-                change.numbers.insert(self.frame.describe_number(term), numbers[place].get());
+                change
+                    .numbers
+                    .insert(self.scene.spelt(&self.frame.describe_number(term)), numbers[place].get());
             }
         }
         Ok(change)
+    }
+
+    /// The search values a subgoal by repeating it until the state changes, so one that changes nothing that is read looks hopeless.
+    /// This gives it the worth of one try, and then the answer's.
+    pub(crate) fn spare_idle_candidates(
+        &self,
+        state: &State,
+        answer: &mut Answer<SubgoalId>,
+    ) -> Result<(), Error> {
+        if self.ground.is_simulated || answer.upper == 0.0 || answer.candidates.is_empty() {
+            return Ok(());
+        }
+        for candidate in answer.candidates[1..].iter_mut().filter(|it| it.upper == 0.0) {
+            let outcomes = self.successors(state, candidate.subgoal)?;
+            let idle = outcomes.iter().filter(|it| it.0 == *state).fold(0.0, |sum, it| sum + it.1);
+            let spared = idle * candidate.survival.map_or(1.0, |it| 1.0 - f64::from(it.failed));
+            [candidate.value, candidate.lower, candidate.upper] =
+                [answer.value, answer.lower, answer.upper].map(|it| spared * it);
+        }
+        answer.candidates[1..].sort_by(|a, b| b.value.total_cmp(&a.value));
+        Ok(())
     }
 
     /// Whether `fact` would be dropped from `state`, so that its absence says nothing.

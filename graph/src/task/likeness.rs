@@ -30,23 +30,61 @@ impl Skills {
         })
     }
 
+    /// Grounding reports what cannot be read.
+    fn as_read<'a>(&self, scene: &'a Scene) -> Cow<'a, Scene> {
+        scene.read_flags(self).unwrap_or(Cow::Borrowed(scene))
+    }
+
     fn with_changeable_facts<T>(
         &self,
         scenes: [&Scene; 2],
         read: impl FnOnce([BTreeSet<&Fact>; 2]) -> T,
     ) -> T {
-        let scenes = scenes.map(|scene| scene.read_flags(self).unwrap_or(Cow::Borrowed(scene)));
+        let scenes = scenes.map(|scene| self.as_read(scene));
         read(scenes.each_ref().map(|scene| scene.facts().filter(|it| self.changes(&it.predicate)).collect()))
     }
 }
 
 impl Task {
+    /// How far each of its numbers may be from the predicted one: `tolerance`, or half the least step that a skill moves it by.
+    fn tolerances(&self, tolerance: f64) -> impl Iterator<Item = f64> {
+        self.ground.numeric.steps.iter().map(move |step| tolerance.min(step / 2.0))
+    }
+
+    /// Each of its numbers as the two scenes have it.
+    fn numbers_in(&self, scenes: [&Scene; 2]) -> Vec<(Fact, [Option<f64>; 2])> {
+        if !self.has_numbers() {
+            return Vec::new();
+        }
+        let scenes = scenes.map(|scene| self.skills().as_read(scene));
+        self.number_terms().map(|term| (term.clone(), scenes.each_ref().map(|it| it.number(&term)))).collect()
+    }
+
+    fn far_numbers(
+        &self,
+        scenes: [&Scene; 2],
+        tolerance: f64,
+    ) -> impl Iterator<Item = (Fact, [Option<f64>; 2])> {
+        let all = self.numbers_in(scenes).into_iter().zip(self.tolerances(tolerance));
+        all.filter(|((_, [one, other]), tolerance)| !are_near(*one, *other, *tolerance)).map(|it| it.0)
+    }
+
+    /// The `tolerance` for a subgoal that should lead from `before` to `predicted`. Where only numbers can show that it was
+    /// achieved, it is at most half as far as they move.
+    pub fn tolerance_between(&self, before: &Scene, predicted: &Scene, tolerance: f64) -> f64 {
+        let all = self.numbers_in([before, predicted]).into_iter().zip(&self.ground.numeric.steps);
+        let moves =
+            all.filter(|it| it.1.is_infinite()).filter_map(|((_, [from, to]), _)| Some((to? - from?).abs()));
+        let longest = moves.fold(0.0, f64::max);
+        let is_unseen =
+            longest > 0.0 && longest < 2.0 * tolerance && self.skills().likeness(before, predicted) == 1.0;
+        if is_unseen { longest / 2.0 } else { tolerance }
+    }
+
     /// The share of their changeable facts and numbers that two scenes have in common, within `tolerance`.
     pub fn likeness(&self, one: &Scene, other: &Scene, tolerance: f64) -> f32 {
-        let [mut differences, facts] = self.skills().compare_facts(one, other);
-        for term in self.number_terms() {
-            differences += usize::from(!are_near(one.number(&term), other.number(&term), tolerance));
-        }
+        let [differences, facts] = self.skills().compare_facts(one, other);
+        let differences = differences + self.far_numbers([one, other], tolerance).count();
         1.0 - differences as f32 / (facts + self.number_terms().len()).max(1) as f32
     }
 
@@ -59,14 +97,10 @@ impl Task {
                     .chain(seen.difference(&predicted).map(|fact| format!("{fact} is unexpected")))
                     .collect()
             });
-        for term in self.number_terms() {
-            let numbers = [seen.number(&term), predicted.number(&term)];
-            if !are_near(numbers[0], numbers[1], tolerance) {
-                let [seen, predicted] = numbers.map(|number| {
-                    number.map_or("undefined".into(), |it| ((1e4 * it).round() / 1e4).to_string())
-                });
-                differences.push(format!("{term} is {seen} and not {predicted}"));
-            }
+        for (term, numbers) in self.far_numbers([seen, predicted], tolerance) {
+            let [seen, predicted] = numbers
+                .map(|number| number.map_or("undefined".into(), |it| ((1e4 * it).round() / 1e4).to_string()));
+            differences.push(format!("{term} is {seen} and not {predicted}"));
         }
         differences
     }
@@ -76,10 +110,10 @@ impl Task {
         if one.numbers().is_empty() && !self.ground.is_simulated {
             return one == other;
         }
-        let mut numbers = one.numbers().iter().zip(other.numbers());
+        let mut numbers = one.numbers().iter().zip(other.numbers()).zip(self.tolerances(tolerance));
         let defined = |number: f64| Some(number).filter(|number| !number.is_nan());
         one.bits().ones_where(other.bits(), |a, b| a ^ b).all(|fact| !self.ground.is_basic(fact))
-            && numbers.all(|(a, b)| are_near(defined(a.get()), defined(b.get()), tolerance))
+            && numbers.all(|((a, b), tolerance)| are_near(defined(a.get()), defined(b.get()), tolerance))
     }
 
     /// The names of the numbers that its states hold.

@@ -68,12 +68,13 @@ impl Task {
                 self.frame.resolve_number(term, value, place)?;
             }
         }
+        let numbers: Numbers = numbers.iter().map(|(term, &value)| (term.clone().folded(), value)).collect();
         if let Some(missing) = self.numbers(&self.start).into_keys().find(|term| !numbers.contains_key(term))
         {
             return Err(place.error(format!("`numbers` lacks {missing}, which a skill changes")));
         }
         let scene = self.scene.with_facts(self.skills(), facts.iter().cloned());
-        Ok(scene.with_numbers(numbers.clone()))
+        Ok(scene.with_numbers(numbers))
     }
 
     /// The state of `scene`, or `None` if it needs a new task: its objects, attributes, fixed facts, goal or
@@ -177,7 +178,7 @@ impl Task {
                 continue;
             }
             let (arguments, values) = call.arguments.split_at(skill.parameters.len());
-            let objects = arguments.iter().map(|name| self.frame.objects.get(name));
+            let objects = arguments.iter().map(|name| self.frame.objects.find(name));
             let tuple: Option<Tuple> = std::iter::once(Some(number)).chain(objects).collect();
             let control: Option<Vec<f64>> =
                 values.iter().map(|value| value.parse().ok().filter(|it: &f64| it.is_finite())).collect();

@@ -118,11 +118,16 @@ impl Task {
 
     /// Whether its subgoals have costs: by the scene's `:metric`, or with none by their durations or `total-cost`.
     pub fn has_costs(&self) -> bool {
-        !self.frame.metric.is_empty()
+        self.ground.has_costs
     }
 
     fn cost_in(&self, setting: &Setting, subgoal: SubgoalId) -> Option<f64> {
         self.ground.costs.get(&self.subgoal(subgoal).call).map(|cost| cost.in_setting(setting))
+    }
+
+    /// The most that can still be gained by the metric. The search's costs are higher than the metric's by this much.
+    pub(crate) fn potential(&self, state: &State) -> f64 {
+        if state.status() == Status::Open { self.ground.potential.at(state.bits()) } else { 0.0 }
     }
 
     /// How long a subgoal takes in `state`, if any skill is durative. One of another skill then takes no time.
@@ -234,7 +239,7 @@ impl Task {
             Some(kept) => kept.clone(),
             None => self.scene.with_facts(self.skills(), self.facts(state)).with_numbers(self.numbers(state)),
         };
-        self.derived_facts(state).into_iter().for_each(|fact| scene.add_fact(fact));
+        scene.facts.extend(self.derived_facts(state).into_iter().map(|fact| (fact, 0)));
         scene
     }
 
@@ -275,7 +280,10 @@ impl Task {
     /// The subgoal's skill and arguments by name. Any control values follow the arguments.
     pub fn call(&self, subgoal: SubgoalId) -> Fact {
         let tuple = &self.subgoal(subgoal).call;
-        let mut call = self.frame.describe(&self.skills().parts.skills[tuple[0] as usize].name, &tuple[1..]);
+        let arguments =
+            tuple[1..].iter().map(|&object| self.object_name(object as usize).to_owned()).collect();
+        let mut call =
+            Fact { predicate: self.skills().parts.skills[tuple[0] as usize].name.clone(), arguments };
         call.arguments.extend(self.control(subgoal).iter().map(f64::to_string));
         call
     }
@@ -381,9 +389,9 @@ impl Task {
         self.frame.in_focus
     }
 
-    /// The name of an object.
+    /// The name of an object, as the scene spells it.
     pub fn object_name(&self, object: usize) -> &str {
-        self.frame.objects.name(object as u32)
+        self.scene.id(self.frame.objects.name(object as u32))
     }
 
     /// All the types of an object, as places in the [`Signature`](crate::Signature).
@@ -450,7 +458,14 @@ impl Domain for Task {
     }
 
     fn cost(&self, state: &State, subgoal: &SubgoalId) -> Option<f64> {
-        if self.has_costs() { self.cost_in(&self.setting(state, *subgoal), *subgoal) } else { None }
+        let cost = self.has_costs().then(|| self.ground.costs.get(&self.subgoal(*subgoal).call))??;
+        let mut forgone = 0.0;
+        if !self.ground.potential.is_empty() {
+            let outcomes = self.successors(state, *subgoal).ok()?;
+            forgone = self.potential(state)
+                - outcomes.iter().map(|(after, chance)| chance * self.potential(after)).sum::<f64>();
+        }
+        Some(cost.beyond(&self.setting(state, *subgoal), forgone))
     }
 
     /// A focus has none. Its first plan would meet it, and so start the slow grounding of a wider one at once.

@@ -70,6 +70,7 @@ impl Task {
         scene.goal.clone_from(&self.scene.goal);
         scene.constraints.clone_from(&self.scene.constraints);
         scene.metric.clone_from(&self.scene.metric);
+        scene.ids.clone_from(&self.scene.ids);
         let scene = scene.read_flags(self.skills())?;
         check_finite(&scene)?;
         if let Some(lost) = self.numbers(before).into_keys().find(|term| scene.number(term).is_none()) {

@@ -42,7 +42,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
 
         // Where the plan predicts no scene, any change will do.
         let fit = |variant: usize, scene: &S::Scene| match &plans[variant][0].predicted {
-            Some(predicted) => planner.likeness(scene, predicted),
+            Some(predicted) => planner.fit(scene, before, predicted),
             None => f32::from(!planner.same(scene, before)),
         };
         let is_surprise = |variant: usize, scene: &S::Scene| {

@@ -82,7 +82,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         episode.trace.listener = self.listener.clone();
 
         let predicted = self.plan(&mut episode, None)?;
-        let stop = loop {
+        let mut stop = loop {
             if let Some(stop) = self.reason_to_stop(&episode)? {
                 break stop;
             }
@@ -101,9 +101,25 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
                 break stop;
             }
         };
+        if stop == Stop::Failed
+            && world.world.is_cut_off().map_err(Error::World)?
+            && self.scene_ending(&episode)? != Some(stop)
+        {
+            stop = Stop::Cutoff;
+        }
         episode.trace.listener = None;
         let Episode { replans, trace, journal, .. } = episode;
-        Ok((Run { predicted, success: stop == Stop::Goal, stop, replans, trace }, journal))
+        Ok((
+            Run {
+                predicted,
+                success: stop == Stop::Goal,
+                stop,
+                replans,
+                warnings: self.planner.take_warnings(),
+                trace,
+            },
+            journal,
+        ))
     }
 
     /// How the present scene ends the episode, if it does.

@@ -103,6 +103,16 @@ pub trait Planner {
         f32::from(self.same(one, other))
     }
 
+    /// How well a scene that is `seen` shows the step from `before` to `predicted` to be done, from 0 to 1.
+    fn fit(&self, seen: &Self::Scene, _before: &Self::Scene, predicted: &Self::Scene) -> f32 {
+        self.likeness(seen, predicted)
+    }
+
+    /// What it has found odd about the scenes since it was last asked.
+    fn take_warnings(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// In words, what keeps the scene that is `seen` from being the [`same`](Self::same) as the `predicted` one.
     fn differences(&self, _seen: &Self::Scene, _predicted: &Self::Scene) -> Vec<String> {
         Vec::new()
@@ -170,6 +180,14 @@ impl<P: Planner + ?Sized> Planner for &mut P {
 
     fn likeness(&self, one: &P::Scene, other: &P::Scene) -> f32 {
         P::likeness(self, one, other)
+    }
+
+    fn fit(&self, seen: &P::Scene, before: &P::Scene, predicted: &P::Scene) -> f32 {
+        P::fit(self, seen, before, predicted)
+    }
+
+    fn take_warnings(&mut self) -> Vec<String> {
+        P::take_warnings(self)
     }
 
     fn differences(&self, seen: &P::Scene, predicted: &P::Scene) -> Vec<String> {

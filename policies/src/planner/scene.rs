@@ -1,5 +1,6 @@
 //! A planner for scene graphs.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -99,6 +100,7 @@ pub struct ScenePlanner {
     tolerance: f64,
     view_nodes: Option<usize>,
     views: Vec<SearchView>,
+    warnings: BTreeSet<String>,
 }
 
 impl ScenePlanner {
@@ -115,6 +117,7 @@ impl ScenePlanner {
             tolerance: TOLERANCE,
             view_nodes: None,
             views: Vec::new(),
+            warnings: BTreeSet::new(),
         }
     }
 
@@ -174,6 +177,7 @@ impl Planner for ScenePlanner {
         if let Some(find) = &mut self.finder {
             let loading = Loading::default().keep_all_facts(true);
             let task = Arc::new(Task::load(self.skills.clone(), scene, &loading)?);
+            self.warnings.extend(task.warnings().iter().map(ToString::to_string));
             let allowed = |at: &State, id| bans.at(at == task.start()).all(|it| it.call != task.call(id));
             return Ok(find(&task, &allowed)?.named_from(&task, task.start())?);
         }
@@ -185,7 +189,8 @@ impl Planner for ScenePlanner {
         };
         let plan = plan_of(answer.map_err(search_cause)?, search.predicted(), search.odds());
         let plan = plan.named_from(search.task(), search.state())?;
-        let view = view_nodes.map(|nodes| search.view(nodes));
+        let (view, warnings) = (view_nodes.map(|nodes| search.view(nodes)), search.warnings());
+        self.warnings.extend(warnings.iter().map(ToString::to_string));
         self.views.extend(view);
         Ok(plan)
     }
@@ -295,6 +300,17 @@ impl Planner for ScenePlanner {
             Some(search) => search.task().likeness(one, other, self.tolerance),
             None => self.skills.likeness(one, other),
         }
+    }
+
+    fn fit(&self, seen: &Scene, before: &Scene, predicted: &Scene) -> f32 {
+        let Some(task) = self.search.as_ref().map(SceneSearch::task) else {
+            return self.likeness(seen, predicted);
+        };
+        task.likeness(seen, predicted, task.tolerance_between(before, predicted, self.tolerance))
+    }
+
+    fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings).into_iter().collect()
     }
 
     fn differences(&self, seen: &Scene, predicted: &Scene) -> Vec<String> {

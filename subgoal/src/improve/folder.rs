@@ -34,6 +34,13 @@ impl Folder {
         let unusable =
             |cause: String| Error::from(subgoal_learn::Error::Unusable { path: file.clone(), cause });
         let Some(record) = store::read_json::<Record>(&file)? else {
+            // The first round keeps a copy of the model that it starts from.
+            let is_first =
+                || Model::load(path, Device::Cpu).is_ok_and(|model| Some(model.fingerprint()) == first);
+            if store::format_in(path).is_some() && !is_first() {
+                let cause = "it holds a model that this improvement does not start from".into();
+                return Err(subgoal_learn::Error::Taken { path: path.to_owned(), cause }.into());
+            }
             let record = Record {
                 format: FORMAT.name().into(),
                 version: FORMAT.version(),

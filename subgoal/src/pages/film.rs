@@ -70,6 +70,10 @@ impl<W: World> World for Filmed<W> {
         self.shoot().map(|()| status)
     }
 
+    fn is_cut_off(&mut self) -> Result<bool, BoxError> {
+        self.world.is_cut_off()
+    }
+
     fn wait(&mut self) -> Result<Status, BoxError> {
         let status = self.world.wait()?;
         self.shoot().map(|()| status)

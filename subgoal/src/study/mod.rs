@@ -39,6 +39,10 @@ pub struct Study {
 }
 
 impl Study {
+    /// The files of its [report](Self::report).
+    pub const REPORTS: [&str; 5] =
+        ["results.csv", "episodes.csv", "study.json", "report.html", "success.svg"];
+
     /// Reads a `spec` of task files, and all that it names. Nothing is written yet.
     pub fn open(spec: &Path, folder: &Path) -> Result<Self, Error> {
         Self::open_with(spec, folder, &[])
@@ -184,6 +188,12 @@ impl Study {
         play: impl Fn(usize, &Cell) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
         numbers.iter().try_for_each(|&number| self.cell(number).map(drop))?;
+        let is_new = !self.folder.join("cells").exists();
+        if let Some(path) =
+            Self::REPORTS.iter().map(|name| self.folder.join(name)).find(|path| is_new && path.exists())
+        {
+            return Err(subgoal_learn::Error::Taken { path, cause: "no study wrote it".into() }.into());
+        }
         Stored::check_writable(&self.folder)?;
         let next = AtomicUsize::new(0);
         let work = || {
@@ -212,13 +222,16 @@ impl Study {
         let tables = Tables::new(&self.spec, cells);
         let overview = report::overview(&tables);
         let files = [
-            ("results.csv", tables.cell_table()?),
-            ("episodes.csv", tables.episode_table()?),
-            ("study.json", tables.manifest()?.into()),
-            ("report.html", report::page(&tables, &overview, &self.caveats())?.into()),
-            ("success.svg", figure(&overview, 2)?.into()),
+            tables.cell_table()?,
+            tables.episode_table()?,
+            tables.manifest()?.into(),
+            report::page(&tables, &overview, &self.caveats())?.into(),
+            figure(&overview, 2)?.into(),
         ];
-        files.iter().try_for_each(|(name, bytes)| store::write(&self.folder.join(name), bytes))?;
+        Self::REPORTS
+            .iter()
+            .zip(files)
+            .try_for_each(|(name, bytes)| store::write(&self.folder.join(name), &bytes))?;
         Ok([report::findings(&tables), self.caveats()].concat())
     }
 }

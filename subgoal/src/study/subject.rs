@@ -1,6 +1,7 @@
 //! A task of a study, loaded as one variant plays it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use subgoal_values::language::{LanguageModel, Source};
@@ -46,11 +47,14 @@ impl World {
 type Languages<'a> = BTreeMap<(&'a String, &'a Option<String>), Arc<dyn LanguageModel>>;
 
 pub(super) fn open_languages(variants: &[Variant]) -> Result<Languages<'_>, Error> {
-    let named: BTreeSet<_> = variants.iter().filter_map(|it| Some((it.lm.as_ref()?, &it.lm_name))).collect();
-    let open = |(location, name): (&String, &Option<String>)| {
-        name.iter().fold(Source::new(location), Source::served_name).open()
-    };
-    named.into_iter().map(|key| Ok((key, open(key)?))).collect()
+    let mut languages = Languages::new();
+    for (location, variant) in variants.iter().filter_map(|it| Some((it.lm.as_ref()?, it))) {
+        if let Entry::Vacant(entry) = languages.entry((location, &variant.lm_name)) {
+            let source = variant.lm_name.iter().fold(Source::new(location), Source::served_name);
+            entry.insert(variant.lm_key_env.iter().fold(source, Source::key_variable).open()?);
+        }
+    }
+    Ok(languages)
 }
 
 /// The first of `scenarios` that is called `name`.

@@ -58,6 +58,8 @@ pub(super) struct Variant {
     pub lm: Option<String>,
     #[serde(skip_serializing)]
     pub lm_name: Option<String>,
+    #[serde(skip_serializing)]
+    pub lm_key_env: Option<String>,
     pub instruction: Option<String>,
     pub judge: Option<Judging>,
     /// All other keys, which are options of [`Acting`] as they were given.

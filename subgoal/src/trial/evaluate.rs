@@ -73,7 +73,7 @@ impl Trial {
     }
 
     /// All that decides the episodes. A setting at its default stays out, so that a new one keeps the keys of old folders.
-    fn key(&self) -> Value {
+    pub fn key(&self) -> Value {
         let (config, scenario) = (self.config(), &self.scenario);
         let (mut settings, defaults) = (json!(config), json!(Config::default()));
         settings

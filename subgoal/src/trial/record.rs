@@ -72,6 +72,15 @@ impl Trial {
         self.on_log_cases(episodes, progress, |case| Ok(self.record_case(case)?.0))
     }
 
+    /// The same for part of the series, so that it can be stored piece by piece. Unless they are `planned`, the episodes are those of
+    /// [`record_unplanned`](Self::record_unplanned).
+    pub fn record_numbered(&self, episodes: Range<usize>, planned: bool) -> Result<Vec<Episode>, Error> {
+        self.each(episodes, |episode| match Case::new(Purpose::Log, self.cases.seed, episode) {
+            case if planned => Ok(self.record_case(&case)?.0),
+            case => self.unplanned(&case).map_err(Error::world),
+        })
+    }
+
     fn record_case(&self, case: &Case) -> Result<(Episode, f64), Error> {
         let (mut world, seed) = self.start(case)?;
         let (run, journal) = self.agent.run_with_journal(&mut world, seed)?;
@@ -98,6 +107,9 @@ impl Trial {
                 break if choices.status() == Status::Goal { End::Goal } else { End::DeadEnd };
             };
             let achieved = choices.attempt(&intention, &mut world, &mut executor, rng.random())?;
+            if !achieved && world.is_cut_off()? {
+                break End::Cutoff;
+            }
             let scene = world.scene()?;
             choices = Choices::new(skills, &scene)?;
             steps.push(Step::to_scene(intention.subgoal.call, scene));

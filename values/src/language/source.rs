@@ -14,16 +14,13 @@ pub struct Source {
     pub(super) location: String,
     pub(super) device: Device,
     pub(super) served_name: Option<String>,
-    pub(super) key_variable: String,
+    pub(super) key_variable: Option<String>,
     pub(super) body_fields: Map<String, Value>,
     pub(super) timeout: Duration,
     pub(super) retries: u32,
 }
 
 impl Source {
-    /// The environment variable that holds a server's key, unless told otherwise.
-    pub const KEY_VARIABLE: &str = "OPENAI_API_KEY";
-
     /// The most time for one request to a server, unless told otherwise.
     pub const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -37,7 +34,7 @@ impl Source {
             location: location.into(),
             device: Device::Cpu,
             served_name: None,
-            key_variable: Self::KEY_VARIABLE.into(),
+            key_variable: None,
             body_fields: Map::new(),
             timeout: Self::TIMEOUT,
             retries: Self::RETRIES,
@@ -54,9 +51,10 @@ impl Source {
         Self { served_name: Some(name.into()), ..self }
     }
 
-    /// The environment variable that holds a server's key, if it needs one. Default: [`Self::KEY_VARIABLE`].
+    /// The environment variable that holds a server's key, if it needs one. By default only OpenAI's own server gets a key,
+    /// from `OPENAI_API_KEY`.
     pub fn key_variable(self, name: impl Into<String>) -> Self {
-        Self { key_variable: name.into(), ..self }
+        Self { key_variable: Some(name.into()), ..self }
     }
 
     /// Fields to add to the body of each request to a server, or to replace there. One that is null is left out.

@@ -166,6 +166,10 @@ pub fn train(
             return Err(Error::WrongModel(cause.into()));
         }
     }
+    training
+        .checkpoints
+        .iter()
+        .try_for_each(|folder| subgoal_learn::store::check_writable(folder, "value model"))?;
     let mut rng = Pcg64Mcg::seed_from_u64(training.seed);
     let mut replay = Replay::new(skills, episodes, true)?;
     if replay.episodes.is_empty() {

@@ -4,33 +4,37 @@
 //! duration becomes a cost.
 
 mod changes;
+mod duration;
 mod regression;
 
+use super::Expr;
 use super::numeric::TOTAL_TIME;
-use super::{Expr, Formula};
 use crate::skills::Parts;
 use crate::{Error, Place};
 use changes::{Change, Kind, flatten, head};
+use duration::Duration;
 use regression::{Rewriter, Time};
+
+/// The duration's name in an action. Where the planner chooses it, it is the action's last control.
+pub(crate) const DURATION: &str = "?duration";
 
 /// What a durative action does at its start.
 #[derive(Clone, Debug)]
 pub(crate) struct Onset {
     changes: Vec<Change>,
-    /// The names of the derived predicates, if the changes may bear on any rule.
-    unsettled: Vec<String>,
+    /// The rules that the changes may bear on: each one's predicate, and its variables and condition.
+    unsettled: Vec<(String, [Expr; 2])>,
     /// The action's parameters, such as `?x`.
     pub parameters: Vec<String>,
     place: Place,
 }
 
-/// A durative action as an ordinary one.
+/// A durative action as an ordinary one. Its effect is a list whose first two parts are what its start and its end do.
 pub(super) struct Compiled {
     pub precondition: Expr,
     pub effect: Expr,
     pub onset: Onset,
-    /// Whether what it does depends on a duration that was fixed here, out of a range.
-    pub reads_free_duration: bool,
+    pub has_free_duration: bool,
 }
 
 /// `expr` with its quantified variables renamed apart, so that no rewriting can capture one. No name has a space.
@@ -64,11 +68,6 @@ pub(super) fn compile(
     if effect.mentions("#t") {
         return Err(place.at(effect.line).error("continuous effects, with `#t`, are not supported"));
     }
-    let is_free = duration.mentions(">=") || duration.mentions("<=");
-    let reads_free_duration = is_free && (effect.mentions("?duration") || condition.mentions("?duration"));
-    let (duration, bounds) = least_duration(&duration, place)?;
-    let with_duration =
-        |expr: Expr| expr.replace(&|it| (it.word() == Some("?duration")).then(|| duration.clone()));
 
     let mut onset = Onset { changes: Vec::new(), unsettled: Vec::new(), parameters, place: place.clone() };
     let mut changes = Vec::new();
@@ -77,66 +76,53 @@ pub(super) fn compile(
     if onset.changes.iter().any(|change| change.is_by_chance) {
         return Err(place.error("chance at the start of a durative action is not supported; put it `at end`"));
     }
-    if onset.changes.iter().any(|change| is_read_by_a_rule(parts, head(&change.subject))) {
-        onset.unsettled = parts.rules.iter().map(|rule| rule.name.clone()).collect();
-    }
+    onset.unsettled = unsettled_rules(parts, &onset.changes);
 
     let rewriter = Rewriter::new(&onset);
-    let precondition = condition.form("and", bounds.into_iter().chain([rewriter.condition(&condition)?]));
+    let is_read = effect.mentions(DURATION) || condition.mentions(DURATION);
+    let Duration { cases, bounds, is_free } = Duration::read(&duration, is_read, &rewriter, place)?;
+    let with =
+        |expr: &Expr, value: &Expr| expr.replace(&|it| (it.word() == Some(DURATION)).then(|| value.clone()));
+    let fitting =
+        cases.iter().map(|(when, value)| duration.form("and", [when.clone(), with(&bounds, value)]));
+    let tally = |(when, value): &(Expr, Expr)| {
+        effect.form(
+            "when",
+            [when.clone(), effect.form("increase", [effect.form(TOTAL_TIME, []), value.clone()])],
+        )
+    };
+    // An action that reads its duration has only one case.
+    let with_duration = |expr: Expr| with(&expr, &cases[0].1);
+    let precondition =
+        condition.form("and", [duration.form("or", fitting), with_duration(rewriter.condition(&condition)?)]);
     let ending = rewriter.effects_at(Time::Later, &effect)?;
-    let mut effects = rewriter.outlasting(&ending)?;
-    effects.extend([ending, effect.form("increase", [effect.form(TOTAL_TIME, []), duration.clone()])]);
-    let (precondition, effect) = (with_duration(precondition), with_duration(effect.form("and", effects)));
+    let ends = [effect.form("and", rewriter.outlasting(&ending)?), ending].map(with_duration);
+    let effect = effect.form("and", ends.into_iter().chain(cases.iter().map(tally)));
     for change in &mut onset.changes {
         change.conditions = change.conditions.drain(..).map(with_duration).collect();
         if let Kind::Update { amount, .. } = &mut change.kind {
             *amount = with_duration(amount.clone());
         }
     }
-    Ok(Compiled { precondition, effect, onset, reads_free_duration })
+    Ok(Compiled { precondition, effect, onset, has_free_duration: is_free })
 }
 
-fn is_read_by_a_rule(parts: &Parts, name: &str) -> bool {
-    let (predicate, mut is_read) = (parts.vocabulary.predicates.get(name), false);
-    for rule in &parts.rules {
-        rule.precondition.visit(&mut |part| match part {
-            Formula::Atom { atom, .. } => is_read |= Some(atom.symbol) == predicate,
-            Formula::Comparison { .. } => is_read |= predicate.is_none(),
-            _ => {}
-        });
-    }
-    is_read
-}
-
-/// The duration that the action is given, and the conditions under which that meets all its constraints.
-fn least_duration(expr: &Expr, place: &Place) -> Result<(Expr, Vec<Expr>), Error> {
-    let constraints =
-        if let Some(("and", parts)) = expr.split() { parts } else { std::slice::from_ref(expr) };
-    let mut bounds = Vec::new();
-    for constraint in constraints {
-        let untimed = if let Some(("at", [_, inner])) = constraint.split() { inner } else { constraint };
-        match untimed.split() {
-            Some((sign @ ("=" | ">=" | "<="), [name, bound])) if name.word() == Some("?duration") => {
-                bounds.push((sign, bound));
-            }
-            _ => {
-                let cause =
-                    format!("expected a duration such as `(= ?duration 5)`, found `{}`", constraint.brief());
-                return Err(place.at(constraint.line).error(cause));
+/// All the rules of each predicate that `changes` may bear on, directly or through other rules.
+fn unsettled_rules(parts: &Parts, changes: &[Change]) -> Vec<(String, [Expr; 2])> {
+    let mut changed: Vec<&str> = changes.iter().map(|change| head(&change.subject)).collect();
+    let (rules, mut next) = (parts.rules.iter().map(|rule| &*rule.name).zip(&parts.rule_texts), 0);
+    while let Some(&name) = changed.get(next) {
+        next += 1;
+        for (own, [_, body]) in rules.clone() {
+            if !changed.contains(&own) && body.mentions(name) {
+                changed.push(own);
             }
         }
     }
-    bounds.sort_by(|a, b| b.1.number().unwrap_or(f64::MAX).total_cmp(&a.1.number().unwrap_or(f64::MAX)));
-    let with_sign = |wanted: &str| bounds.iter().position(|bound| bound.0 == wanted);
-    let chosen = with_sign("=").or(with_sign(">=")).or(with_sign("<="));
-    let duration = bounds.remove(chosen.ok_or_else(|| place.error("this action has no duration"))?).1;
-    // An action whose duration is undefined or negative is inapplicable.
-    let zero = expr.with_word("0");
-    let others = bounds
-        .into_iter()
-        .chain([(">=", &zero)])
-        .map(|(sign, bound)| expr.form(sign, [duration.clone(), bound.clone()]));
-    Ok((duration.clone(), others.collect()))
+    rules
+        .filter(|rule| changed.contains(&rule.0))
+        .map(|(name, text)| (name.to_owned(), text.clone()))
+        .collect()
 }
 
 impl Onset {

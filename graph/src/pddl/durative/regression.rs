@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use super::Onset;
 use super::changes::{Change, Kind, UPDATES, flatten, head};
+use super::{DURATION, Onset, renamed_apart};
 use crate::Error;
 use crate::limits::REWRITING;
 use crate::pddl::Expr;
@@ -12,6 +12,9 @@ const COMPARISONS: [&str; 5] = ["<", "<=", "=", ">=", ">"];
 
 /// Marks a part of an expression that is not to be rewritten again. No name has a space.
 const SEALED: &str = "before the start";
+
+/// The most rules within each other that are written out.
+const DEEPEST_RULE: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Time {
@@ -34,11 +37,13 @@ pub(super) struct Rewriter<'a> {
     onset: &'a Onset,
     /// The size of what it has compared and written.
     work: Cell<usize>,
+    /// The rules that it is within.
+    depth: Cell<usize>,
 }
 
 impl<'a> Rewriter<'a> {
     pub fn new(onset: &'a Onset) -> Self {
-        Self { onset, work: Cell::new(0) }
+        Self { onset, work: Cell::new(0), depth: Cell::new(0) }
     }
 
     fn count(&self, work: usize) -> Result<(), Error> {
@@ -108,9 +113,7 @@ impl<'a> Rewriter<'a> {
                 }
                 Ok(expr.form("or", cases.into_iter().map(|(guard, case)| expr.form("and", [guard, case]))))
             }
-            name if self.onset.unsettled.iter().any(|derived| derived == name) => {
-                self.refuse(expr, "a derived fact must hold after a start that may change it".into())
-            }
+            name if self.onset.unsettled.iter().any(|rule| rule.0 == name) => self.regress_derived(expr),
             _ => {
                 let mut holds = expr.clone();
                 if let Some(deleted) =
@@ -125,6 +128,56 @@ impl<'a> Rewriter<'a> {
                 }
                 Ok(holds)
             }
+        }
+    }
+
+    /// A derived fact is written out as its rules' conditions.
+    fn regress_derived(&self, fact: &Expr) -> Result<Expr, Error> {
+        if self.depth.replace(self.depth.get() + 1) == DEEPEST_RULE {
+            return self.refuse(
+                fact,
+                "a derived fact that rests on itself must hold after a start that may change it".into(),
+            );
+        }
+        let (name, arguments) = fact.split().unwrap_or_default();
+        let slots: Vec<String> = (0..arguments.len()).map(|place| format!("argument {place}")).collect();
+        let mut ways = Vec::new();
+        for (_, [variables, body]) in self.onset.unsettled.iter().filter(|rule| rule.0 == name) {
+            self.count(body.size())?;
+            let names: Vec<_> = variables
+                .items()
+                .iter()
+                .filter(|it| it.word().is_some_and(|it| it.starts_with('?')))
+                .collect();
+            if names.len() != slots.len() {
+                return Err(self
+                    .onset
+                    .place
+                    .at(fact.line)
+                    .error(format!("`{name}` does not take {} arguments", slots.len())));
+            }
+            let bound = names
+                .into_iter()
+                .zip(&slots)
+                .map(|(name, slot)| fact.form("=", [name.clone(), fact.with_word(slot)]));
+            let rule =
+                fact.form("exists", [variables.clone(), fact.form("and", bound.chain([body.clone()]))]);
+            let argument =
+                |it: &Expr| Some(arguments[slots.iter().position(|slot| it.word() == Some(slot))?].clone());
+            ways.push(self.regress(
+                &renamed_apart(&rule, &format!("rule {} #", self.depth.get()), &mut 0).replace(&argument),
+            )?);
+        }
+        self.depth.set(self.depth.get() - 1);
+        Ok(fact.form("or", ways))
+    }
+
+    /// The value that `expr` has after the start, where that depends on no condition and not on the duration.
+    pub fn value(&self, expr: &Expr) -> Result<Expr, Error> {
+        match &self.cases(expr)?[..] {
+            [(_, only)] if !only.mentions(DURATION) => Ok(only.clone()),
+            _ => self
+                .refuse(expr, "the duration is set at the end by a number that the start may change".into()),
         }
     }
 

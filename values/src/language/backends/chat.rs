@@ -50,7 +50,7 @@ fn render(template: &str, bos_token: &str, eos_token: &str) -> Result<String, mi
         Err::<(), _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
     });
     let messages = [context! { role => "user", content => MESSAGE }];
-    let variables = context! { messages, add_generation_prompt => true, bos_token, eos_token };
+    let variables = context! { messages, add_generation_prompt => true, tools => (), documents => (), bos_token, eos_token };
     environment.render_str(&without_generation_tags(template), variables)
 }
 

@@ -29,31 +29,43 @@ fn is_gguf(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
 }
 
+/// A variable that holds a path. As in huggingface_hub, `~` and `$NAME` are expanded.
+fn path(name: &str) -> Option<PathBuf> {
+    let home = || std::env::home_dir()?.into_os_string().into_string().ok();
+    Some(
+        shellexpand::full_with_context_no_errors(&variable(name)?, home, |name| std::env::var(name).ok())
+            .into_owned()
+            .into(),
+    )
+}
+
 /// `HF_HOME`, with the defaults that huggingface_hub gives it.
 fn home() -> Option<PathBuf> {
-    let caches = || {
-        variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")))
-    };
-    variable("HF_HOME").map(PathBuf::from).or_else(|| Some(caches()?.join("huggingface")))
+    let caches = || path("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    path("HF_HOME").or_else(|| Some(caches()?.join("huggingface")))
 }
 
 fn cache() -> Option<Cache> {
-    let named = variable("HF_HUB_CACHE").or_else(|| variable("HUGGINGFACE_HUB_CACHE")).map(PathBuf::from);
+    let named = path("HF_HUB_CACHE").or_else(|| path("HUGGINGFACE_HUB_CACHE"));
     named.or_else(|| Some(home()?.join("hub"))).map(Cache::new)
+}
+
+fn is_on(name: &str) -> bool {
+    variable(name).is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
 }
 
 /// hf-hub would read a file beside the cache, which need not be the one that a login writes.
 fn token() -> Option<String> {
-    let file = || variable("HF_TOKEN_PATH").map(PathBuf::from).or_else(|| Some(home()?.join("token")));
+    let file = || path("HF_TOKEN_PATH").or_else(|| Some(home()?.join("token")));
     variable("HF_TOKEN")
+        .or_else(|| variable("HUGGING_FACE_HUB_TOKEN"))
         .or_else(|| std::fs::read_to_string(file()?).ok())
-        .filter(|token| !token.trim().is_empty())
+        .filter(|token| !token.trim().is_empty() && !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
 }
 
 /// The variable that forbids downloads, if one does.
 fn offline() -> Option<&'static str> {
-    let is_on = |value: String| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase());
-    ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].into_iter().find(|name| variable(name).is_some_and(is_on))
+    ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].into_iter().find(|name| is_on(name))
 }
 
 impl Repository {
@@ -152,7 +164,7 @@ impl Repository {
         let url = |revision: &str, file: &str| {
             format!("{}/{name}/resolve/{revision}/{file}", endpoint.trim_end_matches('/'))
         };
-        let client = super::client(&endpoint.parse().map_err(|_| failed(&"HF_ENDPOINT is no URL"))?)
+        let client = super::client(&endpoint.parse().map_err(|_| failed(&"HF_ENDPOINT is no URL"))?)?
             .timeout_connect(Some(WAIT))
             .timeout_recv_response(Some(WAIT))
             .timeout_recv_body(Some(DOWNLOAD));

@@ -12,11 +12,11 @@ mod server;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use ureq::Proxy;
 use ureq::config::ConfigBuilder;
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
+use ureq::{Proxy, ProxyProtocol};
 
 use super::{LanguageModel, Source};
 use crate::Error;
@@ -47,7 +47,10 @@ fn proxy(target: &Uri) -> Option<Proxy> {
 }
 
 /// A client for `target` that trusts the system's certificates, and hands back replies of any status.
-fn client(target: &Uri) -> ConfigBuilder<AgentScope> {
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-    ureq::Agent::config_builder().tls_config(tls.build()).proxy(proxy(target)).http_status_as_error(false)
+fn client(target: &Uri) -> Result<ConfigBuilder<AgentScope>, Error> {
+    let (tls, proxy) = (TlsConfig::builder().root_certs(RootCerts::PlatformVerifier), proxy(target));
+    if proxy.as_ref().is_some_and(|it| !matches!(it.protocol(), ProxyProtocol::Http | ProxyProtocol::Https)) {
+        return Err(Error::Setting("the environment names a SOCKS proxy, which is not supported; set HTTPS_PROXY to an HTTP one, or NO_PROXY".into()));
+    }
+    Ok(ureq::Agent::config_builder().tls_config(tls.build()).proxy(proxy).http_status_as_error(false))
 }

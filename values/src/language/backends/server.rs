@@ -42,6 +42,13 @@ enum Failure {
     Lasting(String),
 }
 
+/// The variable with the key for `server`. A key goes elsewhere than to its own service only if the user names it.
+fn key_variable<'a>(source: &'a Source, server: &Uri) -> Option<&'a str> {
+    let is_openai =
+        server.scheme_str() == Some("https") && server.authority().is_some_and(|it| it == "api.openai.com");
+    source.key_variable.as_deref().or(is_openai.then_some("OPENAI_API_KEY"))
+}
+
 impl Server {
     pub fn new(source: &Source) -> Result<Self, Error> {
         let base = source.location.trim_end_matches('/').trim_end_matches("/chat/completions");
@@ -52,14 +59,13 @@ impl Server {
                 && uri.authority().is_some_and(|it| !it.as_str().contains('@'))
         };
         let uri: Uri = base.parse().ok().filter(is_plain).ok_or_else(|| {
-            Error::Setting(format!("a server's URL is like `http://localhost:8080/v1`, with no user or query; its key goes in ${}", source.key_variable))
+            Error::Setting("a server's URL is like `http://localhost:8080/v1`, with no user or query; name its key's variable with `--lm-key-env`".into())
         })?;
-        let key = variable(&source.key_variable);
-        if key.as_ref().is_some_and(|key| HeaderValue::from_str(key).is_err()) {
-            return Err(Error::Setting(format!(
-                "${} has a character that no key can have",
-                source.key_variable
-            )));
+        let name = key_variable(source, &uri);
+        let key = name.and_then(variable);
+        if let Some((name, _)) = name.zip(key.as_ref()).filter(|(_, key)| HeaderValue::from_str(key).is_err())
+        {
+            return Err(Error::Setting(format!("${name} has a character that no key can have")));
         }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(CONCURRENCY).build();
         Ok(Self {
@@ -67,7 +73,7 @@ impl Server {
             url: format!("{base}{}/chat/completions", if uri.path() == "/" { "/v1" } else { "" }),
             key,
             // A redirect would take the prompts somewhere that the user did not name.
-            agent: super::client(&uri)
+            agent: super::client(&uri)?
                 .timeout_global(Some(source.timeout.min(Duration::from_secs(1 << 24))))
                 .max_redirects(0)
                 .build()
@@ -115,6 +121,10 @@ impl Server {
             (status @ (408 | 429 | 500..), json) => {
                 Err(Failure::Passing(format!("status {status}: {}", said(json.as_ref())), pause))
             }
+            (status @ (401 | 403), json) if self.key.is_none() => Err(Failure::Lasting(format!(
+                "status {status}: {}; no key was sent, so name its variable with `--lm-key-env`",
+                said(json.as_ref())
+            ))),
             (status, json) => Err(Failure::Lasting(format!("status {status}: {}", said(json.as_ref())))),
         }
     }
@@ -193,5 +203,21 @@ impl LanguageModel for Server {
         } else {
             format!("{plain} {}", json!(self.source.body_fields))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_openai_gets_its_key_unasked() {
+        let chosen = |url: &str| key_variable(&Source::new(url), &url.parse().unwrap()).is_some();
+        assert!(chosen("https://api.openai.com/v1"));
+        assert!(
+            !["http://api.openai.com/v1", "https://api.openai.com.example/v1", "http://localhost/v1"]
+                .into_iter()
+                .any(chosen)
+        );
     }
 }
