@@ -33,7 +33,13 @@ impl Batch {
     fn facts(&self) -> Vec<Vec<String>> {
         self.leaves
             .iter()
-            .map(|leaf| self.task.facts(&leaf.state).iter().map(ToString::to_string).collect())
+            .map(|leaf| {
+                self.task
+                    .facts(&leaf.state)
+                    .iter()
+                    .map(|it| self.task.start_scene().spelt(it).to_string())
+                    .collect()
+            })
             .collect()
     }
 

@@ -4,11 +4,13 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::types::{PyFrozenSet, PySet};
 use subgoal::engine::{self, Ask, Evaluation, Evaluator, Leaf, Outcomes, Subgoals, Uninformed};
 use subgoal::{BoxError, Domain, Status};
 
 use crate::error::{InputError, Raise, callback, deferring, to_json};
 use crate::evaluator::Columns;
+use crate::hashing::Hashes;
 use crate::settings::config;
 
 /// What a state is taken to weigh on Python's heap, for the memory cap.
@@ -18,17 +20,7 @@ const STATE_BYTES: usize = 256;
 #[derive(Clone)]
 pub struct Item {
     pub object: Arc<Py<PyAny>>,
-    hash: isize,
-}
-
-impl Item {
-    fn new(object: Bound<PyAny>) -> PyResult<Self> {
-        Ok(Self { hash: object.hash()?, object: Arc::new(object.unbind()) })
-    }
-
-    fn all(objects: Bound<PyAny>) -> PyResult<Vec<Self>> {
-        objects.try_iter()?.map(|object| Self::new(object?)).collect()
-    }
+    hash: u64,
 }
 
 impl PartialEq for Item {
@@ -86,12 +78,31 @@ pub struct Rules {
     samples: bool,
     cost: Option<Py<PyAny>>,
     evaluator: Option<Py<PyAny>>,
+    #[pyo3(default, from_py_with = no_hashes)]
+    hashes: Hashes,
+}
+
+fn no_hashes(_: &Bound<PyAny>) -> PyResult<Hashes> {
+    Ok(Hashes::default())
 }
 
 impl Rules {
+    fn item(&self, object: Bound<PyAny>) -> PyResult<Item> {
+        Ok(Item { hash: self.hashes.of(&object)?, object: Arc::new(object.unbind()) })
+    }
+
+    /// A set's own order differs from one process to the next.
+    fn items(&self, objects: Bound<PyAny>) -> PyResult<Vec<Item>> {
+        let mut items = objects.try_iter()?.map(|object| self.item(object?)).collect::<PyResult<Vec<_>>>()?;
+        if objects.is_instance_of::<PySet>() || objects.is_instance_of::<PyFrozenSet>() {
+            items.sort_by_key(|item| item.hash);
+        }
+        Ok(items)
+    }
+
     pub fn state(&self, object: Bound<PyAny>) -> PyResult<State> {
         let status = status(self.status.bind(object.py()).call1((&object,))?.extract()?)?;
-        Ok(State { item: Item::new(object)?, status })
+        Ok(State { item: self.item(object)?, status })
     }
 
     pub fn evaluator(self: Arc<Self>) -> impl Evaluator<State, Item> {
@@ -120,10 +131,10 @@ impl Domain for Rules {
         callback(|py| {
             let (subgoals, state) = (self.subgoals.bind(py), &*state.item.object);
             if !self.proposes {
-                return Item::all(subgoals.call1((state,))?).map(Subgoals::All);
+                return self.items(subgoals.call1((state,))?).map(Subgoals::All);
             }
             let known: Vec<_> = ask.known.iter().map(|it| &*it.object).collect();
-            Item::all(subgoals.call1((state, ask.count, known, ask.seed))?).map(Subgoals::Proposed)
+            self.items(subgoals.call1((state, ask.count, known, ask.seed))?).map(Subgoals::Proposed)
         })
     }
 
@@ -189,5 +200,6 @@ impl Search {
 
     fn forget(&mut self) {
         self.0.clear();
+        self.0.domain().hashes.clear();
     }
 }

@@ -9,6 +9,7 @@ mod error;
 mod evaluator;
 #[cfg(feature = "fixtures")]
 mod fixtures;
+mod hashing;
 mod improve;
 mod jobs;
 mod networks;

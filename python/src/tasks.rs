@@ -102,7 +102,7 @@ impl Scene {
     }
 
     fn facts(&self) -> Vec<String> {
-        self.0.facts().map(ToString::to_string).collect()
+        self.0.facts().map(|fact| self.0.spelt(fact).to_string()).collect()
     }
 
     /// A sampler or a simulator may ask for these at every call, so no sorted map of facts is built first.
@@ -111,8 +111,15 @@ impl Scene {
         self.0.visit_numbers(|function, arguments, number| {
             let name = match arguments {
                 [] => ["(", function, ")"].concat(),
-                [only] => ["(", function, " ", only, ")"].concat(),
-                _ => ["(", function, " ", &arguments.join(" "), ")"].concat(),
+                [only] => ["(", function, " ", self.0.id(only), ")"].concat(),
+                _ => [
+                    "(",
+                    function,
+                    " ",
+                    &Vec::from_iter(arguments.iter().map(|it| self.0.id(it))).join(" "),
+                    ")",
+                ]
+                .concat(),
             };
             all.push((name, number));
         });
@@ -126,7 +133,11 @@ impl Scene {
 
     fn relation(&self, predicate: &str) -> Vec<Vec<String>> {
         let predicate = Fact::new(predicate, []).predicate;
-        self.0.facts().filter(|fact| fact.predicate == predicate).map(|fact| fact.arguments.clone()).collect()
+        self.0
+            .facts()
+            .filter(|fact| fact.predicate == predicate)
+            .map(|fact| self.0.spelt(fact).arguments)
+            .collect()
     }
 
     fn number(&self, function: &str, arguments: Vec<String>) -> Option<f64> {
@@ -143,7 +154,7 @@ impl Scene {
                     _ => own.set_item(name, numbers),
                 }?;
             }
-            all.set_item(&object.name, own)?;
+            all.set_item(self.0.id(&object.name), own)?;
         }
         Ok(all)
     }

@@ -49,6 +49,13 @@ impl Trial {
         Ok(py.detach(|| self.0.play(&assignment)).raise()?.into_iter().map(line).collect())
     }
 
+    /// All that decides its episodes, but for the scenario, as JSON.
+    fn key(&self) -> String {
+        let mut key = self.0.key();
+        key["worlds"].take();
+        key.to_string()
+    }
+
     /// The results as JSON. `report(number, outcome)` hears of each episode.
     fn evaluate(
         &self,

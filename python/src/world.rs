@@ -112,6 +112,10 @@ impl<L: Language> World for PythonWorld<L> {
         callback(|py| domain::status(self.0.bind(py).call_method1("act", (action,))?.extract()?))
     }
 
+    fn is_cut_off(&mut self) -> Result<bool, BoxError> {
+        callback(|py| self.0.bind(py).getattr("is_cut_off")?.extract())
+    }
+
     fn wait(&mut self) -> Result<Status, BoxError> {
         callback(|py| domain::status(self.0.bind(py).call_method0("wait")?.extract()?))
     }

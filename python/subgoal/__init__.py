@@ -13,7 +13,19 @@ from ._decision import Call, Candidate, Decision
 from ._improving import Improving, improve
 from ._native import Error, InputError
 from ._networks import Contrastive, CorrectionHead, Estimate, FlowPolicy, Model
-from ._parts import Domain, Evaluation, Flow, Observation, Policy, SampledDomain, Solid, Status, Subgoal, World
+from ._parts import (
+    Domain,
+    Evaluation,
+    Flow,
+    Observation,
+    Policy,
+    SampledDomain,
+    Solid,
+    Status,
+    Subgoal,
+    World,
+    WorldStatus,
+)
 from ._planning import Planner, Search, plan
 from ._rates import Difference, Rate
 from ._results import Calibration, Outcome, Results
@@ -78,6 +90,7 @@ __all__ = [
     "Subgoals",
     "Thresholds",
     "World",
+    "WorldStatus",
     "cases",
     "collect",
     "improve",

@@ -13,6 +13,7 @@ from ._archive import Archive
 from ._decision import known_fields
 from ._geometry import Sampler, Simulator, native_skills
 from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
+from ._parameters import definition_digest
 from ._parts import (
     Corrector,
     Domain,
@@ -27,7 +28,7 @@ from ._parts import (
 )
 from ._planning import DEFAULTS, Strategy, Width, scene_search, settings
 from ._results import Outcome, Results
-from ._scenario import Purpose, Scenario, ScenarioHooks, Split, cases
+from ._scenario import Purpose, Scenario, ScenarioHooks, Split, cases, own_parts
 from ._tasks import FilePath, Skills, to_json
 from ._training import read_episodes, write_episodes
 
@@ -87,9 +88,10 @@ class Run:
     Attributes:
         predicted: The probability of the goal, from the first search, for the agent as it acts. It is NaN with a
             planner of your own.
-        stop: `goal`, `failed`, `no-plan`, `stuck`, `replan-limit`, `alarm-limit` or `plan-ended`.
+        stop: `goal`, `failed`, `cutoff`, `no-plan`, `stuck`, `replan-limit`, `alarm-limit` or `plan-ended`.
         steps: The control steps taken.
         events: What happened, in order.
+        warnings: What is odd about the skills and the scenes, and how it was read.
         stats: The remaining fields: the calls and seconds of each part.
     """
 
@@ -100,6 +102,7 @@ class Run:
     steps: int
     events: list[dict[str, Any]] = field(repr=False)
     stats: dict[str, Any] = field(repr=False)
+    warnings: list[str] = field(default_factory=list)
 
 
 class Agent:
@@ -224,7 +227,7 @@ class Agent:
         self, scenarios: Sequence[Scenario], purpose: Purpose, seed: int, numbers: range, explore: float
     ) -> list[tuple[str, float]]:
         """Each episode's line of a log, and its prediction. The scenarios take turns."""
-        trial = _native.Trial(self._ready(), [ScenarioHooks(it) for it in scenarios], seed)
+        trial = _native.Trial(self._ready(), [ScenarioHooks(it, self._parts) for it in scenarios], seed)
         return trial.play(purpose, numbers.start, numbers.stop, explore)
 
     def run(
@@ -272,7 +275,7 @@ class Agent:
         Args:
             out: A folder in which each episode is stored at once. Those that it already has are not played again. One
                 from other worlds, networks or settings is refused, and so is one from before a change to the source
-                file of the scenario or of a part of your own.
+                file or the parameters of the scenario or of a part of your own.
             progress: Gets each episode as it ends, or is read back.
         """
         settings(episodes=episodes, seed=seed)
@@ -299,6 +302,7 @@ class Agent:
 
         A share `explore` of the tries take a subgoal that the model is unsure of, or with no model a random one. With
         `out`, the episodes are stored in that folder as they come, and those that it already has are not played again.
+        Those of the same seed from other worlds or another agent are refused.
         """
         settings(episodes=episodes, seed=seed)
 
@@ -307,7 +311,9 @@ class Agent:
 
         if out is None:
             return play(range(episodes))
-        return Archive(out, scenario, seed, ".jsonl", read_episodes, write_episodes).fill(episodes, play)
+        agent = _native.Trial(self._ready(), [ScenarioHooks(scenario)], seed).key()
+        key = [agent, str(explore), *map(definition_digest, own_parts(self._parts))]
+        return Archive(out, scenario, seed, ".jsonl", read_episodes, write_episodes, key).fill(episodes, play)
 
     def rollouts(self, scenario: Scenario, *, episodes: int, seed: int = 0) -> list[_native.Rollouts]:
         """Plays `episodes` of the scenario's training worlds, and returns the policy's draws for `train_verifier`.

@@ -87,6 +87,7 @@ class Decision(Generic[G]):
         simulations: The calls of the simulator.
         plan: The most likely way to the goal, as far as it was explored.
         durations: How long each of its steps takes, where the skills are durative.
+        warnings: What is odd about the skills and the scene, and how it was read.
         candidates: The chosen subgoal, then the others by value.
         stats: The remaining fields, such as `phases`, `nodes` and `reused`.
     """
@@ -113,6 +114,7 @@ class Decision(Generic[G]):
     cost: float | None = None
     reached: bool | None = None
     durations: list[float] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def decode(text: str, subgoal: Callable[[Any], G]) -> Decision[G]:

@@ -155,6 +155,7 @@ class WorldHooks:
     has_scene_graphs: bool
     on_event: OnEvent | None = None
     _last_seen: Observation | None = None
+    is_cut_off: bool = False
 
     def __post_init__(self) -> None:
         self.events = None if self.on_event is None else Events()
@@ -185,11 +186,15 @@ class WorldHooks:
 
     def act(self, action: list[float]) -> Any:
         self.pass_events_on()
-        return self.world.act(floats(action)) or "open"
+        return self._status(self.world.act(floats(action)))
 
     def wait(self) -> Any:
         self.pass_events_on()
-        return self.world.wait() or "open"
+        return self._status(self.world.wait())
+
+    def _status(self, given: Any) -> Any:
+        self.is_cut_off = given == "cutoff"
+        return "failed" if self.is_cut_off else given or "open"
 
     def expert(self, plain: Any) -> tuple[list[float], bool]:
         if self._last_seen is not None:

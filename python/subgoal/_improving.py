@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
 
 from . import _native
 from ._agent import Agent
@@ -14,6 +14,9 @@ from ._parts import Policy
 from ._planning import DEFAULTS, settings
 from ._scenario import Purpose, Scenario, ScenarioHooks
 from ._tasks import FilePath
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True, kw_only=True)

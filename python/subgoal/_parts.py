@@ -14,6 +14,7 @@ S = TypeVar("S", bound=Hashable)
 G = TypeVar("G", bound=Hashable)
 
 Status: TypeAlias = Literal["open", "goal", "failed", "dead-end"]
+WorldStatus: TypeAlias = Status | Literal["cutoff"]
 Floats: TypeAlias = NDArray[np.float32]
 
 
@@ -174,8 +175,11 @@ class World(Protocol):
     def observe(self, subgoal: Any, /) -> Observation:
         """What the policy needs to work on a `Subgoal`, or on one of your own domain's."""
 
-    def act(self, action: Floats, /) -> Status | None:
-        """Applies one action. It returns `goal` or `failed` if the world itself knows that the episode is over."""
+    def act(self, action: Floats, /) -> WorldStatus | None:
+        """Applies one action. It returns `goal` or `failed` if the world itself knows that the episode is over.
+
+        It returns `cutoff` at a limit from outside the task, such as one on time. That says nothing of any risk.
+        """
 
 
 # From the observation now, the one that a chunk was drawn for, the chunk and the step that is due, to the action.

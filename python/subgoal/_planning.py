@@ -147,7 +147,7 @@ class Planner:
                 warnings.warn(warning, stacklevel=3)
 
     def observe(self, scene: SceneLike) -> None:
-        """Moves to `scene`, which keeps the present goal if it has none. On bad input the planner stays put."""
+        """Moves to `scene`, which keeps the goal and the failure set that it lacks. Bad input changes nothing."""
         with self._turn:
             self._native.observe_scene(Scene.of(scene)._native)
             self._warn()

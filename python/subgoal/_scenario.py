@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import hashlib
-import inspect
 import json
 import math
 from collections.abc import Iterable, Iterator
@@ -14,6 +10,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from . import _hooks, _native
 from ._networks import CorrectionHead, FlowPolicy, native_policy
+from ._parameters import Parameters, definition, definition_digest, source_digest
 from ._parts import World
 from ._planning import settings
 from ._tasks import Scene, Skills
@@ -48,7 +45,8 @@ class Scenario(Protocol):
     """Skills, and as many worlds as are asked for. The worlds report scene graphs.
 
     It may also have a `name`, by default that of its skills, and a `policy` for a study that names none. A study plays
-    its stored cells again when the source file of the scenario's class changes, or its `version`, if it has one.
+    its stored cells again when the scenario's attributes change, or the source file of its class, or a plain value that
+    the code there reads, or its `version`, if it has one.
 
     For a study's baseline `rule`, `rule(scene)` gives the subgoals of a written rule, or None to give up. A study plots
     success against `difficulty(scene)`, which gives a name and a number for an episode's first scene.
@@ -75,17 +73,9 @@ def cases(
         yield Case(seed=for_world, split=split, disturb=disturb, purpose=purpose, episode=episode, agent_seed=for_agent)
 
 
-def source_digest(part: object) -> str:
-    """A digest of the file that defines a function, or an object's class. One from a prompt or a notebook has none."""
-    with contextlib.suppress(OSError, TypeError), open(inspect.getfile(_definition(part)), "rb") as file:
-        return hashlib.sha256(file.read()).hexdigest()[:16]
-    return ""
-
-
-def _definition(part: Any) -> Any:
-    if isinstance(part, functools.partial):
-        return _definition(part.func)
-    return part if inspect.isroutine(part) else type(part)
+def own_parts(parts: Iterable[object]) -> list[object]:
+    """Those of an agent's `parts` that are the user's code."""
+    return [part for part in parts if not isinstance(part, FlowPolicy | CorrectionHead)]
 
 
 class ScenarioHooks:
@@ -99,10 +89,13 @@ class ScenarioHooks:
             raise TypeError("a scenario needs `skills`, which are `Skills`, and a method `world`")
         self._scenario = scenario
         self.name = str(getattr(scenario, "name", scenario.skills.name))
-        self.version = f"{getattr(scenario, 'version', '')} {source_digest(scenario)}"
-        for part in parts:
-            if not isinstance(part, FlowPolicy | CorrectionHead):
-                self.version += f" {_definition(part).__qualname__} {source_digest(part)}"
+        self.version, self._parameters = str(getattr(scenario, "version", "")), []
+        for part in [scenario, *own_parts(parts)]:
+            self._parameters.append(parameters := Parameters(part))
+            name = "" if part is scenario else f" {definition(part).__qualname__}"
+            # Without a file, the code itself must stand for it.
+            self.version += f"{name} {source_digest(part) or definition_digest(part)}{parameters.digest()}"
+        self._worlds = 0
 
     def skills(self) -> _native.Skills:
         return self._scenario.skills._native
@@ -112,7 +105,12 @@ class ScenarioHooks:
         return None if policy is None else native_policy(policy)
 
     def world(self, case: str) -> _hooks.WorldHooks:
-        return _hooks.WorldHooks(self._scenario.world(Case(**json.loads(case))), True)
+        world = self._scenario.world(Case(**json.loads(case)))
+        self._worlds += 1
+        if self._worlds.bit_count() == 1:
+            for parameters in self._parameters:
+                parameters.note_state()
+        return _hooks.WorldHooks(world, True)
 
     def rule(self, scene: _native.Scene) -> list[str]:
         if (rule := getattr(self._scenario, "rule", None)) is None:

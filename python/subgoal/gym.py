@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._native import InputError
-from ._parts import Floats, Observation, Status
+from ._parts import Floats, Observation, WorldStatus
 
 __all__ = ["GymWorld"]
 
@@ -18,8 +18,8 @@ SUCCESS_KEYS = ("success", "is_success")
 class GymWorld:
     """One episode of a Gymnasium environment, which is reset here. It is a `World`.
 
-    The episode is won when the environment's own flag says so, and lost when it ends without that. An agent also stops
-    once the scene meets its goal, so `success` is the figure to report.
+    The episode is won when the environment's own flag says so, lost when it terminates without that, and cut off when
+    it is truncated. An agent also stops once the scene meets its goal, so `success` is the figure to report.
 
     Args:
         describe: From the environment's observation to a scene graph, or to a state of your own domain.
@@ -78,7 +78,7 @@ class GymWorld:
         """What the policy needs to work on `subgoal`."""
         return self._observe(self.observation, subgoal)
 
-    def act(self, action: Floats) -> Status:
+    def act(self, action: Floats) -> WorldStatus:
         """Takes one step, with the action clipped to the environment's bounds."""
         space = self.env.action_space
         action = np.clip(np.reshape(action, space.shape), space.low, space.high).astype(space.dtype)
@@ -89,10 +89,10 @@ class GymWorld:
         self._has_seen_key = self._has_seen_key or bool(flags)
         self._success = (bool(self._success) or any(flags)) if self._has_seen_key else None
         if terminated or truncated:
-            return "goal" if self.success else "failed"
+            return "goal" if self.success else "failed" if terminated else "cutoff"
         return "goal" if self._success else "open"
 
-    def wait(self) -> Status:
+    def wait(self) -> WorldStatus:
         """Takes one step with the `idle` action."""
         if self._idle is None:
             raise TypeError("give GymWorld an `idle` action to act under a delay")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._native import InputError
 from ._parts import Observation
@@ -20,6 +21,10 @@ __all__ = ["demonstrations"]
 STATES = ("observation.state", "observation.environment_state")
 SUCCESS = "next.success"
 
+# Where older releases mark the subtasks, and where newer ones do.
+SUBTASK = "subtask_index"
+LANGUAGE = "language_persistent"
+
 
 def demonstrations(
     dataset: LeRobotDataset,
@@ -28,10 +33,11 @@ def demonstrations(
     action: str = "action",
     skill: Callable[[str], str] = str,
     done_frames: int = 3,
+    successes_only: bool = True,
 ) -> list[Demonstration]:
-    """One demonstration for each stretch of an episode that has one task, for `train_policy` and `train_verifier`.
+    """One demonstration for each stretch of an episode that has one subtask, or with none one task. No image is read.
 
-    If the data set has `next.success`, the episodes in which that is never true are left out. No image is read.
+    Where `next.success` is ever true, the frames after an episode's first success show its last subgoal complete.
 
     Args:
         features: The columns that, joined in this order, are what the policy sees. Default: `observation.state`, and
@@ -39,8 +45,11 @@ def demonstrations(
         action: The column of the actions.
         skill: Gives the skill for a task's text. Default: the text itself, so each task is a skill of its own.
         done_frames: How many frames at the end of a stretch show the subgoal complete.
+        successes_only: Leaves out the episodes with no success, unless none has one.
     """
-    numeric = [name for name, it in dataset.features.items() if it["dtype"] not in ("image", "video", "string")]
+    numeric = [
+        name for name, it in dataset.features.items() if it["dtype"] not in ("image", "video", "string", "language")
+    ]
     if features is None:
         features = [name for name in STATES if name in numeric] or STATES[:1]
     if isinstance(features, str) or not features:
@@ -49,27 +58,45 @@ def demonstrations(
         if name not in numeric:
             raise InputError(f"the data set has no numbers under `{name}`; it has {', '.join(numeric)}")
 
-    names = {*features, action, "episode_index", "task_index", SUCCESS} & set(numeric)
+    names = {*features, action, "episode_index", "task_index", SUBTASK, SUCCESS} & set(numeric)
     columns = dataset.hf_dataset.select_columns(sorted(names)).with_format("numpy")[:]
-    episodes, tasks = columns["episode_index"], columns["task_index"]
+    episodes = columns["episode_index"]
     if len(episodes) == 0:
         return []
     states = np.hstack([columns[name].reshape(len(episodes), -1) for name in features])
-    texts = dict(zip(dataset.meta.tasks["task_index"], dataset.meta.tasks.index, strict=True))
+    texts = _texts(dataset, columns)
 
-    failures = set(episodes) - set(episodes[columns[SUCCESS].ravel() > 0]) if SUCCESS in columns else set()
+    has_won = columns[SUCCESS].ravel() > 0 if SUCCESS in columns else np.zeros(len(episodes), bool)
+    failures = set(episodes) - set(episodes[has_won]) if successes_only and has_won.any() else set()
     if failures:
         count = f"{len(failures)} of {len(set(episodes))}"
         warnings.warn(f"{count} episodes are left out, since `{SUCCESS}` is never true in them", stacklevel=2)
 
-    starts = 1 + np.flatnonzero((np.diff(episodes) != 0) | (np.diff(tasks) != 0))
+    starts = 1 + np.flatnonzero((np.diff(episodes) != 0) | (texts[1:] != texts[:-1]))
     found = []
     for frames in np.split(np.arange(len(episodes)), starts):
         if episodes[frames[0]] in failures:
             continue
-        demonstration, its_skill = Demonstration(), skill(texts[tasks[frames[0]]])
+        is_last = frames[-1] + 1 == len(episodes) or episodes[frames[-1] + 1] != episodes[frames[0]]
+        done_from = min([frames[-1] + 1 - done_frames, *(frames[has_won[frames]][:1] + 1 if is_last else ())])
+        demonstration, its_skill = Demonstration(), skill(texts[frames[0]])
         for frame in frames:
-            is_done = frames[-1] - frame < done_frames
-            demonstration.add(Observation(its_skill, states[frame]), columns[action][frame], done=is_done)
+            demonstration.add(Observation(its_skill, states[frame]), columns[action][frame], done=frame >= done_from)
         found.append(demonstration)
     return found
+
+
+def _texts(dataset: LeRobotDataset, columns: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    """The text of each frame's subtask, or else of its task."""
+    tasks, subtasks = dataset.meta.tasks, getattr(dataset.meta, "subtasks", None)
+    texts = dict(zip(tasks["task_index"], tasks.index, strict=True))
+    own = [texts[index] for index in columns["task_index"]]
+    if SUBTASK in columns:
+        named = {} if subtasks is None else dict(zip(subtasks[SUBTASK], subtasks.index, strict=True))
+        own = [named.get(index, f"{task} {index}") for task, index in zip(own, columns[SUBTASK].ravel(), strict=True)]
+    elif LANGUAGE in dataset.features:
+        table = dataset.hf_dataset.select_columns([LANGUAGE, "timestamp"]).with_format(None)[:]
+        for frame, (rows, now) in enumerate(zip(table[LANGUAGE], table["timestamp"], strict=True)):
+            begun = [row for row in rows or () if row["style"] == "subtask" and row["timestamp"] <= now]
+            own[frame] = max(begun, key=lambda row: row["timestamp"])["content"] if begun else own[frame]
+    return np.array(own, dtype=object)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import ipaddress
 import re
 import socket
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgpack
 import numpy as np
@@ -21,6 +23,13 @@ __all__ = ["RemotePolicy", "ServerError"]
 
 # The most bytes in a reply.
 MOST_BYTES = 64 << 20
+
+
+def _is_local(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
 
 
 class ServerError(Error):
@@ -99,6 +108,7 @@ class RemotePolicy:
                 # A server that is computing answers no ping.
                 opening = connect(
                     self._url,
+                    proxy=None if _is_local(self._url) else True,
                     compression=None,
                     additional_headers=self._headers,
                     open_timeout=self._timeout,

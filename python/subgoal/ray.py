@@ -10,7 +10,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import ray
 import ray.cloudpickle
@@ -22,6 +22,9 @@ from ._parts import Policy
 from ._scenario import Scenario
 from ._study import Study
 from ._tasks import FilePath
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 __all__ = ["improve", "run_study"]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,23 @@ import rerun as rr
 
 from ._agent import Agent, Run
 from ._native import InputError
-from ._parts import Floats, Status, World
+from ._parts import Floats, World, WorldStatus
 from ._tasks import Scene, Skills
 
 __all__ = ["run"]
 
 WARNINGS = ("alarm", "fired", "gave-up", "drifted")
+
+
+@dataclass
+class _Timeline:
+    """What the episodes so far have left in a recording."""
+
+    next_step: int = 0
+    shown: set[str] = field(default_factory=set)
+
+
+_TIMELINES: dict[str | None, _Timeline] = {}
 
 
 def run(agent: Agent, world: World, *, recording: rr.RecordingStream | None = None, **options: Any) -> Run:
@@ -33,9 +45,12 @@ class _Logged:
 
     def __init__(self, world: Any, recording: rr.RecordingStream, *, has_scene_graphs: bool) -> None:
         self._world, self._recording, self._has_scene_graphs = world, recording, has_scene_graphs
-        self._step = 0
+        self._timeline = _TIMELINES.setdefault(recording.get_recording_id(), _Timeline())
+        self._step, self._first = 0, self._timeline.next_step
         for root in ("world", "scene"):
             recording.log(root, rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
+        for path in sorted(self._timeline.shown):
+            self._clear(path)
         self._log_solids()
 
     def __getattr__(self, name: str) -> Any:
@@ -48,10 +63,10 @@ class _Logged:
             self._log_boxes(scene)
         return scene
 
-    def act(self, action: Floats, /) -> Status | None:
+    def act(self, action: Floats, /) -> WorldStatus | None:
         return self._after_step(self._world.act(action))
 
-    def wait(self) -> Status | None:
+    def wait(self) -> WorldStatus | None:
         return self._after_step(self._world.wait())
 
     def event(self, event: dict[str, Any]) -> None:
@@ -71,14 +86,21 @@ class _Logged:
         level = "INFO" if finished.success else "ERROR"
         self._log(self._step, "events", rr.TextLog(f"the episode ended: {finished.stop}", level=level))
 
-    def _after_step(self, status: Status | None) -> Status | None:
+    def _after_step(self, status: WorldStatus | None) -> WorldStatus | None:
         self._step += 1
         self._log_solids()
         return status
 
     def _log(self, step: int, path: str, *parts: Any) -> None:
-        self._recording.set_time("step", sequence=step)
+        self._timeline.next_step = self._first + self._step + 1
+        if not isinstance(parts[0], rr.Scalars | rr.TextLog):
+            self._timeline.shown.add(path)
+        self._recording.set_time("step", sequence=self._first + step)
         self._recording.log(path, *parts)
+
+    def _clear(self, path: str) -> None:
+        self._log(self._step, path, rr.Clear(recursive=False))
+        self._timeline.shown.remove(path)
 
     def _log_solids(self) -> None:
         for number, solid in enumerate(self._world.shapes() if hasattr(self._world, "shapes") else ()):
@@ -95,3 +117,5 @@ class _Logged:
             if boxes:
                 low, high = np.hsplit(np.array(list(boxes.values())), 2)
                 self._log(self._step, path, kind(mins=low, sizes=high - low, labels=list(boxes)))
+            elif path in self._timeline.shown:
+                self._clear(path)

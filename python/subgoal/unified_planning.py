@@ -6,24 +6,24 @@ import math
 import warnings
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from time import perf_counter
 from typing import IO, Any
 
 from unified_planning import engines
 from unified_planning.engines import LogLevel, LogMessage, OptimalityGuarantee, PlanGenerationResult
 from unified_planning.engines import PlanGenerationResultStatus as Status
-from unified_planning.engines.compilers import BoundedTypesRemover
 from unified_planning.engines.mixins import OneshotPlannerMixin
 from unified_planning.engines.plan_validator import SequentialPlanValidator, TimeTriggeredPlanValidator
-from unified_planning.exceptions import UPException
-from unified_planning.io import PDDLWriter
-from unified_planning.model import DurativeAction, Problem, ProblemKind
+from unified_planning.model import DurativeAction, Problem, ProblemKind, UPState
+from unified_planning.model.walkers import StateEvaluator
 from unified_planning.plans import ActionInstance, Plan, SequentialPlan, TimeTriggeredPlan
 
 from ._decision import Call, Decision
 from ._native import InputError
 from ._planning import Planner
 from ._tasks import Scene, Skills
+from ._up_writer import Writer
 
 __all__ = ["Engine"]
 
@@ -39,11 +39,8 @@ FEATURES = """
     STATIC_FLUENTS_IN_ACTIONS_COST FLUENTS_IN_ACTIONS_COST INT_NUMBERS_IN_ACTIONS_COST REAL_NUMBERS_IN_ACTIONS_COST
 """.split()
 
-# The time between one action's end and the next one's start.
+# The least time between one action's end and the next one's start.
 SEPARATION = Fraction(1, 100)
-
-# A duration is taken for the nearest fraction with a denominator up to this.
-LARGEST_DENOMINATOR = 10**7
 
 
 class Engine(engines.Engine, OneshotPlannerMixin):  # type: ignore[misc]
@@ -119,52 +116,78 @@ class Engine(engines.Engine, OneshotPlannerMixin):  # type: ignore[misc]
             lacking = ", ".join(sorted(kind.features - set(FEATURES)))
             return Status.UNSUPPORTED_PROBLEM, None, f"subgoal does not support {lacking}"
         try:
-            # PDDL has no bounds on numbers, so they become conditions.
-            compiled = BoundedTypesRemover().compile(problem) if kind.has_bounded_types() else None
-            writer = PDDLWriter(compiled.problem if compiled else problem, rewrite_bool_assignments=True)
-            skills, scene = Skills.from_pddl(writer.get_domain()), Scene.from_pddl(writer.get_problem())
-        except (InputError, UPException) as error:
+            writer = Writer(problem)
+            load = partial(Planner, Skills.from_pddl(writer.domain), **self._options)
+            try:
+                planner, notes = load(Scene.from_pddl(writer.scene(with_metric=True)), _loading_time=time_left()), []
+            except InputError as error:
+                # The engine promises only a plan, so it can do without a metric that the search refuses.
+                planner = load(Scene.from_pddl(writer.scene(with_metric=False)), _loading_time=time_left())
+                notes = [f"the metric is ignored: {error}"]
+        except InputError as error:
             return Status.UNSUPPORTED_PROBLEM, None, str(error)
-        try:
-            planner = Planner(skills, scene, _loading_time=time_left(), **self._options)
         except TimeoutError:
             return Status.TIMEOUT, None, "the time ran out while the task was grounded"
         decision = planner.plan(time=time_left(), **self._limits)
-        account = f"{decision.stop} after {decision.expansions} expansions"
+        account = "; ".join([f"{decision.stop} after {decision.expansions} expansions", *notes, *decision.warnings])
 
         # unified-planning computes with exact fractions, and the search with doubles.
-        may_round = kind.has_real_fluents() or kind.has_general_numeric_planning() or kind.has_continuous_time()
         if decision.plan_complete or decision.status == "goal":
-            plan = _plan(problem, decision, writer)
-            if compiled:
-                plan = plan.replace_action_instances(compiled.map_back_action_instance)
-            if may_round and not _is_valid(problem, plan):
-                return Status.UNSOLVABLE_INCOMPLETELY, None, f"{account}, with a plan that fails in exact arithmetic"
-            return Status.SOLVED_SATISFICING, plan, account
+            if _is_valid(problem, plan := _plan(problem, decision, writer)):
+                return Status.SOLVED_SATISFICING, plan, account
+            return Status.UNSOLVABLE_INCOMPLETELY, None, f"{account}, with a plan that fails in exact arithmetic"
+        may_round = not writer.has_only_small_integers or kind.has_general_numeric_planning()
         if decision.upper == 0 and not may_round:
             return Status.UNSOLVABLE_PROVEN, None, account
         limits = {"deadline": Status.TIMEOUT, "memory": Status.MEMOUT}
         return limits.get(decision.stop, Status.UNSOLVABLE_INCOMPLETELY), None, account
 
 
-def _plan(problem: Problem, decision: Decision[Call], writer: PDDLWriter) -> Plan:
+def _plan(problem: Problem, decision: Decision[Call], writer: Writer) -> Plan:
     steps = []
     for call in decision.plan:
-        action, *objects = map(writer.get_item_named, (call.skill, *call.arguments))
-        steps.append(ActionInstance(action, objects))
-    if not problem.kind.has_continuous_time():
+        steps.append(ActionInstance(writer.items[call.skill], [writer.items[name] for name in call.arguments]))
+    if not any(isinstance(action, DurativeAction) for action in problem.actions):
         return SequentialPlan(steps, problem.environment)
 
-    timed, start = [], Fraction(0)
+    timed, start, gap = [], Fraction(0), max(SEPARATION, problem.epsilon or 0)
+    state, evaluate = UPState(dict(problem.explicit_initial_values), problem), StateEvaluator(problem).evaluate
     for step, seconds in zip(steps, decision.durations, strict=True):
-        duration = Fraction(seconds).limit_denominator(LARGEST_DENOMINATOR)
-        timed.append((start, step, duration if isinstance(step.action, DurativeAction) else None))
-        start += duration + SEPARATION
+        action, binding = step.action, dict(zip(step.action.parameters, step.actual_parameters, strict=True))
+        duration, ends = None, [action.effects]
+        if isinstance(action, DurativeAction):
+            bounds = (action.duration.lower, action.duration.upper)
+            least, most = (Fraction(evaluate(it.substitute(binding), state).constant_value()) for it in bounds)
+            duration = min(max(Fraction(str(seconds)), problem.epsilon or 0, least), most)
+            ends = [action.effects[time] for time in sorted(action.effects, key=lambda time: time.is_from_end())]
+        timed.append((start, step, duration))
+        start += (duration or 0) + gap
+        for effects in ends:
+            state = _after(problem, state, effects, binding)
     return TimeTriggeredPlan(timed, problem.environment)
+
+
+def _after(problem: Problem, state: UPState, effects: list[Any], binding: dict[Any, Any]) -> UPState:
+    """The exact state after `effects`, on which a later duration may depend."""
+    make, evaluate = problem.environment.expression_manager, StateEvaluator(problem).evaluate
+    new: dict[Any, Any] = {}
+    for effect in (ground for lifted in effects for ground in lifted.expand_effect(problem)):
+        if evaluate(effect.condition.substitute(binding), state).is_true():
+            term, value = effect.fluent.substitute(binding), evaluate(effect.value.substitute(binding), state)
+            if not effect.is_assignment():
+                before = new[term] if term in new else state.get_value(term)
+                value = (make.Plus if effect.is_increase() else make.Minus)(before, value).simplify()
+            if not (term in new and new[term].is_true()):
+                new[term] = value
+    return state.make_child(new)
 
 
 def _is_valid(problem: Problem, plan: Plan) -> bool:
     is_timed = isinstance(plan, TimeTriggeredPlan)
     validator = (TimeTriggeredPlanValidator if is_timed else SequentialPlanValidator)(environment=problem.environment)
     validator.skip_checks = True
+    # It raises at an action that has no cost.
+    if problem.quality_metrics:
+        problem = problem.clone()
+        problem.clear_quality_metrics()
     return bool(validator.validate(problem, plan).status == engines.ValidationResultStatus.VALID)

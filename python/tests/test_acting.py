@@ -55,7 +55,46 @@ def test_a_gymnasium_world_is_judged_by_its_own_flag_and_replanning_recovers():
     assert (run.success, world.success, run.steps, run.replans) == (True, True, 20, 0)
     assert subgoal.Agent(SKILLS, Forward()).run(GymWorld(Rail(setback=15), describe, observe)).replans == 1
     run = subgoal.Agent(SKILLS, Forward(), replans=None).run(world := GymWorld(Rail(setback=15), describe, observe))
-    assert (run.stop, world.success, run.steps) == ("failed", False, 200)
+    assert (run.stop, world.success, run.steps) == ("cutoff", False, 200)
+
+
+def test_a_time_limit_is_logged_as_no_failure_and_teaches_the_agent_nothing():
+    class Brief(Rail):
+        def step(self, action):
+            at, reward, terminated, _, info = super().step(action)
+            return at, reward, terminated, self.steps == 15, info
+
+    agent, log = subgoal.Agent(SKILLS, Forward()), []
+    runs = [agent.run(GymWorld(Brief(), describe, observe), log=log) for _ in range(12)]
+    assert (runs[-1].stop, runs[-1].predicted, agent.mismatches) == ("cutoff", 1, [])
+    assert (log[0]["end"], [step["subgoal"] for step in log[0]["steps"]]) == ("cutoff", ["(go p0 p1)"])
+
+
+@pytest.mark.parametrize("step", ["0.01", "(stride)"])
+def test_a_step_below_the_tolerance_is_achieved_only_once_it_is_made(step):
+    skills = subgoal.Skills.from_pddl(f"""(define (domain dial) (:functions (x ?d) (stride))
+        (:action turn :parameters (?d) :effect (and (increase (x ?d) {step}) (scale-up (stride) 1))))""")
+
+    class Dial:
+        x = 0.0
+
+        def scene(self):
+            graph = {"goal": "(>= (x Big-Dial) 0.03)", "numbers": {"(stride)": 0.01}}
+            return {"graph": graph, "nodes": [{"id": "Big-Dial", "x": self.x, "shiny": True}]}
+
+        def observe(self, wanted):
+            assert wanted.arguments == ("Big-Dial",) and list(wanted.numbers) == ["(x Big-Dial)"]
+            return subgoal.Observation("turn", [0])
+
+        def act(self, action):
+            self.x += 0.001
+
+        def draw(self, observation, count, seed):
+            return np.zeros((4, 1))
+
+    run = subgoal.Agent(skills, Dial(), interval=1).run(Dial())
+    achieved = [event for event in run.events if event["event"] == "achieved"]
+    assert run.success and len(achieved) <= 6 and "`shiny`" in run.warnings[0]
 
 
 @pytest.mark.parametrize(("setback", "limit", "is_won"), [(None, 200, True), (15, 25, False)])

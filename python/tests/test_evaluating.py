@@ -185,3 +185,34 @@ def test_subgoals_and_numbers_are_structured():
     assert moved.number("x", "can") == 2 and not moved.holds("on", "can", "7")
     with pytest.raises(KeyError, match="y can"):
         scene.number("y", "can")
+
+
+def test_stored_results_are_not_taken_for_those_of_other_parameters(tmp_path):
+    def scenario(narrow, by_attribute):
+        class Fixed(Doors):
+            def world(self, case):
+                self.cases.append(case)
+                return Hall(self.narrow if by_attribute else narrow)
+
+        made = Fixed()
+        made.narrow = narrow if by_attribute else None
+        return made
+
+    agent = subgoal.Agent(SKILLS, Roll())
+    (spec := tmp_path / "spec.toml").write_text('episodes = 4\ntasks = [{ world = "doors" }]')
+    for by_attribute in (True, False):
+        out, first = tmp_path / str(by_attribute), scenario("left", by_attribute)
+        jobs = [
+            lambda it, out=out: agent.record(it, episodes=3, out=out),
+            lambda it, out=out: subgoal.record_demonstrations(it, episodes=3, out=out),
+            lambda it, out=out: agent.evaluate(it, episodes=3, out=out),
+        ]
+        subgoal.run_study(spec, out, scenarios=[first])
+        for job in jobs:
+            job(first)
+            job(again := scenario("left", by_attribute))
+            assert again.cases == []
+            with pytest.raises(subgoal.InputError, match="give another folder"):
+                job(scenario("right", by_attribute))
+        studies = [subgoal.Study(spec, out, scenarios=[it]) for it in (first, scenario("right", by_attribute))]
+        assert [study.missing() for study in studies] == [[], [0]]

@@ -187,10 +187,11 @@ def test_a_stopped_recording_goes_on_where_it_was_and_gives_what_an_unbroken_one
     played = []
 
     class Stopped(page["Crossing"]):
-        stop_at = 15
+        is_first = True
 
         def world(self, case):
-            if case.episode == self.stop_at:
+            if case.episode == 15 and self.is_first:
+                self.is_first = False
                 raise KeyboardInterrupt
             played.append(case.episode)
             return super().world(case)
@@ -203,7 +204,6 @@ def test_a_stopped_recording_goes_on_where_it_was_and_gives_what_an_unbroken_one
         scenario = Stopped()
         with pytest.raises(KeyboardInterrupt):
             record(scenario, episodes=25, out=tmp_path)
-        scenario.stop_at = None
         played.clear()
         resumed = record(scenario, episodes=25, out=tmp_path)
         assert sorted(played) == list(range(10, 25))
@@ -212,7 +212,7 @@ def test_a_stopped_recording_goes_on_where_it_was_and_gives_what_an_unbroken_one
         played.clear()
         record(scenario, episodes=10, out=tmp_path)
         assert len(played) == 10
-    assert len(list(tmp_path.iterdir())) == 8
+    assert sum(path.suffix != ".key" for path in tmp_path.iterdir()) == 8
 
 
 def test_a_study_meets_the_listed_test_cases_and_with_no_false_alarms_no_others(page, tmp_path):

@@ -92,3 +92,11 @@ def test_events_arrive_while_the_episode_runs():
 def test_a_missing_recording_is_an_error():
     with pytest.raises(subgoal.InputError, match="no recording"):
         subgoal.rerun.run(subgoal.Agent(Shove.skills, Shove()), Shove())
+
+
+def test_a_second_run_follows_the_first_on_the_timeline(tmp_path):
+    with rr.RecordingStream("test", recording_id="twice") as recording:
+        recording.save(tmp_path / "a.rrd")
+        runs = [subgoal.rerun.run(subgoal.Agent(Shove.skills, Shove()), Shove(), recording=recording) for _ in range(2)]
+    chunks = [it for it in rr.chunk.RrdReader(tmp_path / "a.rrd").stream() if it.entity_path == "/value"]
+    assert [row["step"] for it in chunks for row in it.to_record_batch().to_pylist()] == [0, runs[0].steps + 1]

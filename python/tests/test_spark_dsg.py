@@ -62,3 +62,21 @@ def test_nodes_have_plain_names_and_boxes_along_the_axes(house):
 
 def test_a_graph_with_no_layers_is_an_empty_scene():
     assert len(to_networkx(dsg.DynamicSceneGraph(True))) == 0
+
+
+def test_places_on_the_ground_count_frontiers_do_not_and_a_label_keeps_its_number():
+    graph = dsg.DynamicSceneGraph()
+    add(graph, dsg.DsgLayers.name_to_layer_id(dsg.DsgLayers.MESH_PLACES), "P0", dsg.Place2dNodeAttributes())
+    add(graph, dsg.DsgLayers.PLACES, "p0", dsg.PlaceNodeAttributes())
+    add(graph, dsg.DsgLayers.PLACES, "f0", dsg.PlaceNodeAttributes(), real_place=False)
+    add(graph, dsg.DsgLayers.OBJECTS, "O0", dsg.ObjectNodeAttributes(), "P0", semantic_label=7)
+    scene = to_networkx(graph)
+    assert set(scene) == {"item-o0", "place-p0", "ground-place-p0"} and scene.has_edge("item-o0", "ground-place-p0")
+    assert scene.nodes["item-o0"]["semantic-label"] == 7 and scene.nodes["ground-place-p0"]["on-ground"]
+
+
+def test_a_graph_with_no_places_is_said_to_have_none():
+    graph = dsg.DynamicSceneGraph()
+    add(graph, dsg.DsgLayers.OBJECTS, "O0", dsg.ObjectNodeAttributes())
+    with pytest.warns(UserWarning, match="no places, in PLACES or in MESH_PLACES"):
+        assert list(to_networkx(graph)) == ["item-o0"]

@@ -114,11 +114,32 @@ def test_no_plan_is_proved_only_where_the_search_was_complete():
     assert solve(endless, {"budget": 50}).status == Status.UNSOLVABLE_INCOMPLETELY
 
 
-@pytest.mark.parametrize("compare", [up.Equals, up.GT])
-def test_rounding_gives_neither_a_false_proof_nor_a_false_plan(compare):
-    # In doubles, three tenths add up to just above 0.3.
-    problem = counter(Fraction(1, 10), lambda count: compare(count, Fraction(3, 10)), up.RealType, Fraction(1, 4))
-    assert solve(problem).status == Status.UNSOLVABLE_INCOMPLETELY
+def test_rounding_gives_neither_a_false_proof_nor_a_false_plan():
+    for compare, status in [(up.Equals, Status.SOLVED_SATISFICING), (up.GT, Status.UNSOLVABLE_INCOMPLETELY)]:
+        tenths = counter(1, lambda count, compare=compare: compare(count * Fraction(1, 10), Fraction(3, 10)), below=3)
+        assert solve(tenths).status == status
+    beyond_doubles = counter(2**53, lambda count: up.Equals(count, 2**53 + 1), below=1)
+    assert solve(beyond_doubles).status == Status.UNSOLVABLE_INCOMPLETELY
+
+
+def test_a_type_may_be_named_object_and_a_cost_or_a_goal_may_be_trivial():
+    thing, problem = up.UserType("object"), up.Problem("names")
+    seen, each, look = up.Fluent("seen", it=thing), up.Variable("it", thing), up.InstantaneousAction("look", it=thing)
+    look.add_effect(seen(look.it), True)
+    problem.add_fluent(seen, default_initial_value=False)
+    problem.add_objects([up.Object("cup", thing), up.Object("arm", up.UserType("robot"))])
+    problem.add_action(look)
+    problem.add_goal(up.Forall(seen(each), each))
+    problem.add_goal(up.LE(1, 2))
+    problem.add_quality_metric(up.MinimizeActionCosts({}))
+    assert len(solve(problem).plan.actions) == 1
+
+
+def test_a_metric_that_the_search_refuses_is_named_and_left_out():
+    problem = counter(1, lambda count: up.Equals(count, 3))
+    problem.add_quality_metric(up.MaximizeExpressionOnFinalState(problem.fluent("Count")))
+    result = solve(problem)
+    assert len(result.plan.actions) == 3 and "the metric is ignored" in result.log_messages[0].message
 
 
 def test_a_heuristic_is_not_ignored_in_silence():
@@ -146,6 +167,16 @@ def test_durative_actions_get_a_timed_plan():
     plan = solve(problem).plan
     assert is_valid(problem, plan)
     assert sorted(duration for *_, duration in plan.timed_actions) == [Fraction(1, 16), Fraction(5, 2), 7]
+
+
+def test_durations_are_exact_even_if_they_change_and_keep_the_problems_epsilon():
+    problem = errands()
+    visit, way = problem.action("visit"), problem.fluent("way")
+    visit.add_increase_effect(up.EndTiming(), way(problem.object("park")), Fraction(1000, 3))
+    problem.set_initial_value(way(problem.object("shop")), 2.7)
+    problem.epsilon = Fraction(1, 2)
+    first, second, _ = (plan := solve(problem).plan).timed_actions
+    assert is_valid(problem, plan) and second[0] - first[2] == Fraction(1, 2)
 
 
 @pytest.mark.parametrize("problem", [EXAMPLES["robot_loader_adv"].problem, errands()], ids=["sequential", "timed"])

@@ -31,7 +31,7 @@ class Photographed(ClutterWorld):
         self.steps = itertools.count(1)
         self.pictures = [(0, self.env.unwrapped.render())]
 
-    def act(self, action: NDArray[np.float32]) -> subgoal.Status:
+    def act(self, action: NDArray[np.float32]) -> subgoal.WorldStatus:
         was_held, step = self.layout.held, next(self.steps)
         status = super().act(action)
         if self.layout.held != was_held:

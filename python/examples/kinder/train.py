@@ -37,11 +37,6 @@ def train_policy(work: Path) -> subgoal.FlowPolicy:
     return subgoal.train_policy(shown, chunk=2, steps=8000, threads=1, out=work / "policy")
 
 
-def cut_off(episode: dict[str, Any]) -> dict[str, Any]:
-    """An episode fails only by running out of steps, which is no fault of its last subgoal."""
-    return episode | {"steps": episode["steps"][:-1], "end": "cutoff"}
-
-
 def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.Model:
     """The heuristic plays the first round's real episodes, and the latest network those of any later one.
 
@@ -52,8 +47,7 @@ def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.
     for number, (budget, steps) in enumerate(ROUNDS[family]):
         agent = subgoal.Agent(SKILLS, policy, **options)
         for task, episodes in LOGGED[family].items():
-            played = agent.record(Clutter(task), episodes=episodes, seed=number, explore=0, out=work / "episodes")
-            log += [cut_off(episode) if episode["end"] == "failure" else episode for episode in played]
+            log += agent.record(Clutter(task), episodes=episodes, seed=number, explore=0, out=work / "episodes")
         out, earlier = work / f"{family}-round-{number}", options.get("model")
         if not (out / "manifest.json").exists():
             subgoal.train_value(

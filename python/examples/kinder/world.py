@@ -54,7 +54,7 @@ class ClutterWorld(GymWorld):
             self.route = Route(self.layout, wanted)
         return self.route.look(self.layout)
 
-    def act(self, action: NDArray[np.float32]) -> subgoal.Status:
+    def act(self, action: NDArray[np.float32]) -> subgoal.WorldStatus:
         move = action[:4] + self.rng.normal(0, self.noise * np.abs(action[:4]).max(), 4)
         status = super().act(np.append(move * STEP, action[4]).astype(np.float32))
         was_held, self.layout = self.layout.held, self.read_layout()

@@ -72,6 +72,8 @@ def log(task: Task, world: GymWorld, policy: subgoal.FlowPolicy, seed: int) -> l
                 if (status := world.act(action)) != "open" or task.progress(world.observation) != before:
                     break
         after = len(task.stages) if status == "goal" else task.progress(world.observation)
+        if status == "cutoff":
+            break
         if status == "failed":
             episodes[-1]["steps"].append({"subgoal": wanted})
             episodes[-1]["end"] = "failure"

@@ -82,6 +82,6 @@ class ArmWorld(GymWorld):
     def succeeded(self) -> bool:
         return self.success
 
-    def act(self, action: NDArray[np.float32]) -> subgoal.Status:
+    def act(self, action: NDArray[np.float32]) -> subgoal.WorldStatus:
         jitter = np.append(self.rng.normal(0, self.noise, 3), [0, 0])
         return super().act((action + jitter).astype(np.float32))
