@@ -48,7 +48,7 @@ def to_networkx(graph: DynamicSceneGraph, *, goal: str | None = None) -> network
             scene.add_node(name, type=kind, **attributes)
             names[node.id.value] = name
             nodes.append(node)
-    if nodes and all(kind != "place" for _, kind in scene.nodes(data="type")):
+    if nodes and all(scene.nodes[name]["type"] != "place" for name in scene):
         warnings.warn(f"the graph has no places, in {DsgLayers.PLACES} or in {' or '.join(GROUND)}", stacklevel=2)
 
     for node in nodes:

@@ -6,7 +6,6 @@ import math
 import warnings
 from collections.abc import Callable
 from fractions import Fraction
-from functools import partial
 from time import perf_counter
 from typing import IO, Any
 
@@ -117,12 +116,17 @@ class Engine(engines.Engine, OneshotPlannerMixin):  # type: ignore[misc]
             return Status.UNSUPPORTED_PROBLEM, None, f"subgoal does not support {lacking}"
         try:
             writer = Writer(problem)
-            load = partial(Planner, Skills.from_pddl(writer.domain), **self._options)
+            skills = Skills.from_pddl(writer.domain)
+
+            def load(*, with_metric: bool) -> Planner:
+                scene = Scene.from_pddl(writer.scene(with_metric=with_metric))
+                return Planner(skills, scene, _loading_time=time_left(), **self._options)
+
             try:
-                planner, notes = load(Scene.from_pddl(writer.scene(with_metric=True)), _loading_time=time_left()), []
+                planner, notes = load(with_metric=True), []
             except InputError as error:
                 # The engine promises only a plan, so it can do without a metric that the search refuses.
-                planner = load(Scene.from_pddl(writer.scene(with_metric=False)), _loading_time=time_left())
+                planner = load(with_metric=False)
                 notes = [f"the metric is ignored: {error}"]
         except InputError as error:
             return Status.UNSUPPORTED_PROBLEM, None, str(error)
