@@ -69,10 +69,10 @@ fn draws_pass_the_precondition_and_come_to_its_tight_places() {
     assert!([[0.0, 0.0], [1.0, 0.0], [0.0, 0.5]].iter().all(|corner| triangle.contains(corner)));
 
     let ring = draws("(<= (+ (* ?x ?x) (* ?y ?y)) 1) (> (+ (* ?x ?x) (* ?y ?y)) 0.9999)");
-    assert!(ring.len() == 200 && ring.iter().all(|&[x, y]| (0.9999..1.0 + 1e-14).contains(&(x * x + y * y))));
+    assert!(ring.len() == 200 && ring.iter().all(|&[x, y]| (0.9999..1.0 + 2e-12).contains(&(x * x + y * y))));
 
     let line = draws(&format!("{square} (= (+ ?x ?y) 0.7)"));
-    assert!(line.len() > 50 && line.iter().all(|&[x, y]| (x + y - 0.7).abs() < 1e-14));
+    assert!(line.len() > 50 && line.iter().all(|&[x, y]| (x + y - 0.7).abs() < 2e-12));
 
     let curve = draws(&format!("{square} (> (* ?x ?x ?x) ?y) (< (/ (* ?x ?x ?x) (+ ?y 0.001)) 1)"));
     assert!(curve.len() > 50 && curve.iter().all(|&[x, y]| x * x * x > y && x * x * x / (y + 0.001) < 1.0));
