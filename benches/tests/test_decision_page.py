@@ -177,3 +177,12 @@ def test_names_stay_text(report, page, task, tmp_path):
     expect(page.locator("img")).to_have_count(0)
     drawn = subprocess.run(["dot", "-Tsvg", tmp_path / "a.dot"], check=True, capture_output=True).stdout
     assert f"(get {ODD})" in [element.text for element in ET.fromstring(drawn).iter()]
+
+
+def test_a_plan_with_hidden_facts_shows_what_follows_each_observation(report, page):
+    report("plan", "fixtures/tasks/drawer-search.pddl", "fixtures/tasks/drawer-search-3.json", "--budget", "2000")
+    first = page.locator("#tree tr").nth(1)
+    expect(first).to_contain_text("1. (pull top)")
+    expect(first).to_contain_text("50.0% sensed no +(open top) → branch")
+    page.get_by_text("Every object and fact in this state").click()
+    expect(page.locator("#objects")).to_contain_text("(stuck middle) 40.0%")

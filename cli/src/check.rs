@@ -89,6 +89,9 @@ fn describe(summary: &Summary) -> String {
     if summary.numbers > 0 {
         lines.push(format!("Numbers      {} in each state", summary.numbers));
     }
+    if summary.hidden > 0 {
+        lines.push(format!("Hidden       {} facts, of which the plan keeps a belief", summary.hidden));
+    }
     if summary.derived > 0 {
         lines.push(format!("Derived      {} facts that rules can derive", summary.derived));
     }

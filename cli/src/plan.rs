@@ -5,7 +5,7 @@ use std::time::Instant;
 use clap::Args;
 use subgoal::engine::Stop;
 use subgoal::language::Understood;
-use subgoal::{Decision, Status, decision_page};
+use subgoal::{Decision, Status, TreeStep, decision_page};
 
 use crate::console;
 use crate::language::Instructed;
@@ -15,6 +15,9 @@ use crate::search::{Aim, Flags, TaskFiles, limits_since, or_unknown};
 
 /// The candidates that the readable output lists.
 const SHOWN: usize = 5;
+
+/// The steps of a plan that branches, likewise.
+const SHOWN_STEPS: usize = 40;
 
 /// Find the next subgoal, a plan, and the probability of the goal before a failure
 #[derive(Args)]
@@ -110,6 +113,7 @@ impl fmt::Display for Reply<'_> {
             Status::Goal => "none: the goal already holds",
             Status::Failed => "none: the scene is in the failure set",
             Status::DeadEnd => "none: there is no way to the goal",
+            Status::Open if answer.plan_complete => "none: the goal may hold, and it is best to stop",
             Status::Open if answer.stop == Stop::Exhausted => {
                 "none: no subgoal was found, which proves nothing here"
             }
@@ -123,6 +127,10 @@ impl fmt::Display for Reply<'_> {
             (_, _, false) if !answer.plan_complete => {
                 format!("no whole plan was found, so it is not a probability; {bounds}")
             }
+            (_, false, false) if answer.interval.is_none() => {
+                format!("doubts were cut away, so it is not a probability; {bounds}")
+            }
+            (_, false, true) if answer.interval.is_none() => format!("estimated by sampling, {bounds}"),
             (_, false, false) => format!("the log does not bear this out as a probability; {bounds}"),
             (_, false, true) => format!("under learned risk, {bounds}"),
             (Stop::Reached, ..) => format!("the cheapest policy found that is safe enough, {bounds}"),
@@ -143,7 +151,14 @@ impl fmt::Display for Reply<'_> {
             writeln!(out, "No policy was found with the probability asked for.")?;
         }
 
-        if !answer.plan.is_empty() {
+        if self
+            .decision
+            .tree
+            .iter()
+            .any(|step| step.outcomes.iter().filter(|it| it.status != Status::Failed).count() > 1)
+        {
+            write_tree(out, &self.decision.tree)?;
+        } else if !answer.plan.is_empty() {
             writeln!(out, "\nPlan{}", if answer.plan_complete { "" } else { " (as far as explored)" })?;
             answer
                 .plan
@@ -182,4 +197,31 @@ impl fmt::Display for Reply<'_> {
             100.0 * stats.batch_fill
         )
     }
+}
+
+fn write_tree(out: &mut fmt::Formatter, tree: &[TreeStep]) -> fmt::Result {
+    writeln!(out, "\nPlan")?;
+    for (step, number) in tree.iter().zip(1..).take(SHOWN_STEPS) {
+        writeln!(out, "{number:4}. {}", step.subgoal.as_deref().unwrap_or("stop"))?;
+        for outcome in &step.outcomes {
+            let saw = outcome.saw.map(|saw| format!("saw {saw}"));
+            let added = outcome.add.iter().filter(|it| {
+                step.outcomes.iter().any(|other| other.status != Status::Failed && !other.add.contains(it))
+            });
+            let seen: Vec<_> = saw.into_iter().chain(added.map(ToString::to_string)).collect();
+            let then = match (outcome.status, outcome.next) {
+                (Status::Goal, _) => "the goal".to_owned(),
+                (Status::Failed, _) => "failure".to_owned(),
+                (Status::DeadEnd, _) => "no way to the goal".to_owned(),
+                (Status::Open, Some(next)) => format!("step {}", next + 1),
+                (Status::Open, None) => "ask again".to_owned(),
+            };
+            let seen = if seen.is_empty() { String::new() } else { format!("{}: ", seen.join(", ")) };
+            writeln!(out, "      {:6.1}%  {seen}{then}", 100.0 * outcome.probability)?;
+        }
+    }
+    if tree.len() > SHOWN_STEPS {
+        writeln!(out, "  and {} more steps, which `--json` has", tree.len() - SHOWN_STEPS)?;
+    }
+    Ok(())
 }

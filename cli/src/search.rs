@@ -97,6 +97,10 @@ pub struct Flags {
     #[arg(long, value_name = "N")]
     horizon: Option<u32>,
 
+    /// Take a fact with a confidence for true from P on, and else for false; the answer is then not certified
+    #[arg(long, value_name = "P", value_parser = probability)]
+    cut: Option<f64>,
+
     /// Above 0, draw the subgoals that the width keeps, and do not take the top ones
     #[arg(long, value_name = "T", default_value_t = 0.0, value_parser = not_negative)]
     temperature: f64,
@@ -151,7 +155,7 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl Flags {
     /// It loads the model.
     pub fn config(&self) -> Result<Config, Error> {
-        let Self { width, strategy, budget, time, horizon, temperature, seed, device, .. } = *self;
+        let Self { width, strategy, budget, time, horizon, cut, temperature, seed, device, .. } = *self;
         // A device that is not there is an error even when no model would use it.
         device.open()?;
         let (batch, memory) = (self.batch.map(|it| it as usize), self.memory.map(|it| it as usize));
@@ -164,6 +168,7 @@ impl Flags {
             time,
             memory,
             horizon,
+            cut,
             temperature,
             seed,
             model,

@@ -10,7 +10,8 @@ use serde_json::value::RawValue;
 use subgoal::engine::Cache;
 use subgoal::graph::{Error as InputError, MOST_JSON_VALUES, check_json};
 use subgoal::{
-    Cancel, Config, Decision, Error, Fact, Loading, Numbers, Place, Planner, Scene, Skills, Warning,
+    Cancel, Config, Decision, Error, Fact, Loading, Numbers, Place, Planner, Scene, Sight, Skills, Tried,
+    Warning,
 };
 
 use crate::console;
@@ -54,9 +55,12 @@ struct Request<'a> {
     horizon: Option<u32>,
     #[serde(borrow)]
     scene: Option<&'a RawValue>,
+    /// The subgoal since the last request, and what its sensor said.
+    did: Option<Fact>,
+    saw: Option<bool>,
 }
 
-const KEYS: [&str; 4] = ["facts", "numbers", "horizon", "scene"];
+const KEYS: [&str; 6] = ["facts", "numbers", "horizon", "scene", "did", "saw"];
 
 /// The keys that would change the answer, if they were where they belong.
 const GRAPH_KEYS: [&str; 7] = ["goal", "always", "constraints", "metric", "graph", "nodes", "edges"];
@@ -166,19 +170,28 @@ fn answer(
             "`--horizon` holds for the first request; give each later one its steps left as `horizon`".into();
         return Err(InputError::Invalid { place: place.clone(), cause }.into());
     }
-    let observed = match (request.facts, request.scene) {
-        (Some(facts), None) => {
-            planner.search().observe_facts_and_numbers(facts, &request.numbers, place, &loading)
+    let refusal = |cause: &str| Err(InputError::Invalid { place: place.clone(), cause: cause.into() }.into());
+    let sight = match (request.facts, request.scene) {
+        _ if request.saw.is_some() && request.did.is_none() => {
+            return refusal("`saw` needs `did`, the subgoal that observed");
         }
+        (Some(facts), None) => Sight::Facts(facts, request.numbers),
         (None, Some(scene)) => {
-            let scene = Scene::from_json(scene.get(), place.clone())?.with_numbers(request.numbers);
-            planner.search().observe_scene(scene, &loading)
+            Scene::from_json(scene.get(), place.clone())?.with_numbers(request.numbers).into()
         }
-        _ => Err(InputError::Invalid {
-            place: place.clone(),
-            cause: "expected either `facts` or `scene`".into(),
+        (None, None) if planner.search().task().skills().is_blind() => {
+            Sight::Facts(Vec::new(), request.numbers)
         }
-        .into()),
+        _ => return refusal("expected either `facts` or `scene`"),
+    };
+    let observed = match (request.did, sight) {
+        (Some(did), sight) => {
+            planner.search().update(Some(&Tried { did, saw: request.saw }), sight, place, &loading)
+        }
+        (None, Sight::Facts(facts, numbers)) => {
+            planner.search().observe_facts_and_numbers(facts, &numbers, place, &loading)
+        }
+        (None, Sight::Scene(scene)) => planner.search().observe_scene(*scene, &loading),
     };
     let mut decision = or_unknown(
         observed.map_err(Error::from).and_then(|()| planner.plan_within(&limits)),

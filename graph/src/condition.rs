@@ -53,7 +53,7 @@ pub(crate) struct Setting<'a> {
 
 impl Setting<'_> {
     #[inline(always)]
-    fn holds(&self, literal: Literal) -> bool {
+    pub fn holds(&self, literal: Literal) -> bool {
         match literal.as_drawn() {
             Some(drawn) => self.drawn.get(drawn).is_some_and(|it| it.holds(self.numbers, self.controls)),
             None => self.bits.get(literal.fact()) == literal.is_positive(),
@@ -73,6 +73,11 @@ impl Condition {
         Self { literals: Literals::new(), alternatives: vec![Vec::new()] }
     }
 
+    /// That `fact` holds.
+    pub fn of_fact(fact: u32) -> Self {
+        Self { literals: Literals::from_slice(&[Literal::new(fact, true)]), alternatives: Vec::new() }
+    }
+
     pub fn is_trivial(&self) -> bool {
         self.literals.is_empty() && self.alternatives.is_empty()
     }
@@ -88,6 +93,13 @@ impl Condition {
         self.holds_by(&|literal| setting.holds(literal))
     }
 
+    /// Whether it may hold, where the facts that are `unsure` may go either way.
+    pub fn may_hold(&self, setting: &Setting, unsure: &Bits) -> bool {
+        self.holds_by(&|literal| {
+            literal.as_drawn().is_none() && unsure.get(literal.fact()) || setting.holds(literal)
+        })
+    }
+
     /// Whether it holds wherever all of `literals` do.
     pub fn follows_from(&self, literals: &[Literal]) -> bool {
         self.holds_by(&|literal| literals.contains(&literal))
@@ -95,7 +107,7 @@ impl Condition {
 
     /// Most conditions and most members of a group are only literals, and cost no call.
     #[inline(always)]
-    fn holds_by(&self, holds: &impl Fn(Literal) -> bool) -> bool {
+    pub fn holds_by(&self, holds: &impl Fn(Literal) -> bool) -> bool {
         self.literals.iter().all(|&literal| holds(literal))
             && (self.alternatives.is_empty() || self.alternatives_hold(holds))
     }

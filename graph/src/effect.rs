@@ -88,6 +88,18 @@ impl Effect {
         Ok(())
     }
 
+    /// The same effect with each condition settled as `setting` has it.
+    pub fn settled(&self, setting: &Setting) -> Self {
+        let met = self.conditional.iter().filter(|it| it.0.holds_in(setting));
+        let chance = |ways: &Vec<(f64, Self)>| ways.iter().map(|it| (it.0, it.1.settled(setting))).collect();
+        Self {
+            literals: self.literals.clone(),
+            updates: self.updates.clone(),
+            conditional: met.map(|it| (Condition::default(), it.1.settled(setting))).collect(),
+            chances: self.chances.iter().map(chance).collect(),
+        }
+    }
+
     /// The few branches to describe the effect by: all of them, or just the likeliest result of each chance
     /// where there are many chances.
     pub fn typical_branches(&self, setting: &Setting, skill: &Place) -> Result<Vec<Branch>, Error> {

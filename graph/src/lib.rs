@@ -26,6 +26,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod belief;
 mod bound;
 mod callbacks;
 mod condition;
@@ -60,7 +61,7 @@ pub use callbacks::{Sampler, Simulation, Simulator};
 pub use controls::{LearnedSampler, Normal, Proposal, Slack};
 pub use error::{Error, Place, SearchError, Warning};
 pub use files::{read_lone_skills, read_scene, read_skills, read_task, read_text};
-pub use heuristic::Heuristic;
+pub use heuristic::{Heuristic, with_stops};
 pub use json::{MOST_JSON_VALUES, check_json};
 pub use limits::Loading;
 pub use measure::{Measure, Reading};
@@ -70,7 +71,7 @@ pub use relax::RelaxedPlan;
 pub use risk::{Feature, RiskRule};
 pub use scene::{Fact, Numbers, Object, Scene};
 pub use scorer::{HeuristicScorer, Scorer, TaskEvaluator};
-pub use search::{Background, Decision, Latest, SceneSearch};
+pub use search::{Background, Decision, Filter, Latest, SceneSearch, Sight, TreeOutcome, TreeStep, Tried};
 pub use skills::{Signature, Skills};
 pub use state::State;
 pub use summary::Summary;

@@ -29,6 +29,13 @@ pub(crate) const BDDL_THINGS: Limit =
     Limit { most: 2000, what: "objects, fixtures and regions in a BDDL task" };
 pub(crate) const REWRITING: Limit = Limit { most: 1_000_000, what: "terms in a rewritten durative action" };
 pub(crate) const OUTCOMES: Limit = Limit { most: 65_536, what: "outcomes of one subgoal" };
+pub(crate) const WORLDS: Limit =
+    Limit { most: 65_536, what: "possible worlds of facts that depend on each other" };
+pub(crate) const WORLD_STEPS: Limit =
+    Limit { most: 100_000_000, what: "steps to list the worlds that `:init` allows" };
+pub(crate) const DOUBTS: Limit = Limit { most: 10_000, what: "uncertain facts in a scene" };
+pub(crate) const RESIDUAL: Limit =
+    Limit { most: 100_000, what: "steps to unfold the rules over uncertain facts" };
 
 /// A scene with more ground subgoals is searched in a focus, if one is found within the next two limits.
 pub(crate) const SMALL_SCENE: Limit = Limit { most: 8192, ..SUBGOALS };
@@ -55,6 +62,7 @@ pub struct Loading {
     pub(crate) problem: Option<String>,
     pub(crate) keep_all_facts: bool,
     pub(crate) scope: Scope,
+    pub(crate) cut: Option<f64>,
 }
 
 impl Loading {
@@ -81,9 +89,15 @@ impl Loading {
     }
 
     /// Grounds a large scene only for the objects that the goal can need. A [`SceneSearch`](crate::SceneSearch) widens
-    /// that focus when it must. Tasks with controls or a simulator are always grounded whole. Default: off.
+    /// that focus when it must. Tasks with controls, hidden facts or a simulator are always grounded whole. Default: off.
     pub fn focus(self, focus: bool) -> Self {
         self.scope(if focus { Scope::Needed } else { Scope::Whole })
+    }
+
+    /// Takes each hidden fact for true from this probability on, and else for false. An answer that rests on that is not
+    /// certified. Default: none, so confidences are probabilities.
+    pub fn cut(self, cut: Option<f64>) -> Self {
+        Self { cut, ..self }
     }
 
     pub(crate) fn scope(self, scope: Scope) -> Self {

@@ -79,6 +79,15 @@ impl ObjectMemory {
         };
         let facts: Vec<_> = source.facts().filter(is_wanted).cloned().collect();
         facts.into_iter().for_each(|fact| seen.add_fact(fact));
+        for doubt in last.doubts.iter().filter(|doubt| doubt.facts.iter().any(|fact| self.is_hidden(fact))) {
+            let is_kept = |fact: &Fact| {
+                !seen.is_hidden(fact)
+                    && seen.facts().all(|it| it != fact)
+                    && !fact.arguments.iter().any(|it| forgotten.contains(it))
+            };
+            let kept = doubt.renamed(|fact| is_kept(fact).then(|| fact.clone()));
+            seen.doubts.extend(kept);
+        }
         for (term, number) in last.numbers.iter().filter(|(term, _)| self.is_hidden(term)) {
             if !term.arguments.iter().any(|it| forgotten.contains(it)) {
                 seen.numbers.entry(term.clone()).or_insert(*number);

@@ -7,10 +7,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::error::unknown;
-use crate::pddl::{self, Effect, Expr, Formula, Located, Onset, Term, Typed, Variable};
+use crate::pddl::{self, Atom, Effect, Expr, Formula, Located, Onset, Term, Typed, Variable};
 use crate::scene::list_element;
 use crate::spelling::stem;
-use crate::{Error, Loading, Place, Sampler, Simulator, Warning};
+use crate::{Error, Fact, Loading, Place, Sampler, Simulator, Warning};
 
 /// The type that every object has.
 pub(crate) const OBJECT: u32 = 0;
@@ -171,6 +171,8 @@ pub(crate) struct Skill {
     pub controls: Vec<String>,
     pub precondition: Formula,
     pub effect: Effect,
+    /// The fact that it observes after its effect, and how often that reading is right.
+    pub sensor: Option<(Atom, f64)>,
     /// If it is durative, its place among [`Parts::onsets`].
     pub onset: Option<usize>,
     pub place: Place,
@@ -200,6 +202,10 @@ pub(crate) struct Parts {
     pub updated: Vec<bool>,
     /// Whether some outcomes have no stated odds.
     pub has_oneof: bool,
+    /// Whether nothing is seen but by sensing, as under the requirement `:contingent`.
+    pub is_blind: bool,
+    /// The types that the domain uses and does not declare.
+    pub implied_types: Vec<(u32, Place)>,
     pub warnings: Vec<Warning>,
     pub digest: u64,
 }
@@ -331,6 +337,31 @@ impl Skills {
     /// The names of a skill's controls, such as `?x`. `skill` is its place in the [`Signature`].
     pub fn controls(&self, skill: usize) -> &[String] {
         &self.parts.skills[skill].controls
+    }
+
+    /// Whether `call` is of a skill that has `:observe`.
+    pub fn observes(&self, call: &Fact) -> bool {
+        self.sensed_by(call).is_some()
+    }
+
+    /// The fact that `call` observes, and how often that reading is right.
+    pub(crate) fn sensed_by(&self, call: &Fact) -> Option<(Fact, f64)> {
+        let fits = |it: &&Skill| it.parameters.len() + it.controls.len() == call.arguments.len();
+        let mut skills = self.parts.skills.iter().filter(|it| it.name == call.predicate);
+        let (atom, accuracy) = skills.find(fits)?.sensor.as_ref()?;
+        let name = |term: &Term| match *term {
+            Term::Variable(slot) => &*call.arguments[slot],
+            Term::Object(object) => self.parts.constants.name(object),
+        };
+        Some((
+            Fact::new(self.parts.vocabulary.predicates.name(atom.symbol), atom.terms.iter().map(name)),
+            *accuracy,
+        ))
+    }
+
+    /// Whether nothing is seen but by sensing, as under the requirement `:contingent`.
+    pub fn is_blind(&self) -> bool {
+        self.parts.is_blind
     }
 
     /// Whether any skill has controls.

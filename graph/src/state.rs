@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use subgoal_engine::Status;
 
 use crate::Scene;
+use crate::belief::{Belief, Doubts};
 use crate::expression::Real;
 
 const ALLOCATOR_HEADER: usize = 16;
@@ -53,11 +54,11 @@ impl Bits {
     }
 }
 
-/// What can change in a scene: its changeable facts and numbers. It means something only to the task that made it.
+/// What can change in a scene: its changeable facts and numbers, and what is believed of hidden ones. It means something only to the task that made it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct State(Form);
 
-/// A task with no numbers and no simulator has only the first form, which is no larger for the second.
+/// A task with no numbers, doubts or simulator has only the first form, which is no larger for the second.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Form {
     Facts { bits: Bits, status: Status },
@@ -69,7 +70,13 @@ struct Full {
     bits: Bits,
     status: Status,
     numbers: Box<[Real]>,
-    scene: Option<KeptScene>,
+    more: Option<Box<More>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum More {
+    Scene(KeptScene),
+    Doubts(Doubts),
 }
 
 /// A simulator may read what no skill does, so its states keep their whole scenes.
@@ -92,14 +99,23 @@ impl State {
         if numbers.is_empty() {
             return Self(Form::Facts { bits, status });
         }
-        Self(Form::Full(Arc::new(Full { bits, status, numbers: numbers.into(), scene: None })))
+        Self(Form::Full(Arc::new(Full { bits, status, numbers: numbers.into(), more: None })))
+    }
+
+    /// The state of a belief. One with no doubt is a plain state.
+    pub(crate) fn believing(Belief { bits, numbers, doubts, .. }: Belief, status: Status) -> Self {
+        if doubts.factors.is_empty() {
+            return Self::new(bits, numbers, status);
+        }
+        let more = Some(Box::new(More::Doubts(doubts)));
+        Self(Form::Full(Arc::new(Full { bits, status, numbers: numbers.into(), more })))
     }
 
     /// The same state, which keeps the `scene` that it was read from.
     pub(crate) fn keeping(&self, scene: Scene) -> Self {
-        let scene = Some(KeptScene { digest: scene.digest(), scene: Box::new(scene) });
+        let more = Some(Box::new(More::Scene(KeptScene { digest: scene.digest(), scene: Box::new(scene) })));
         let (bits, numbers) = (self.bits().clone(), self.numbers().into());
-        Self(Form::Full(Arc::new(Full { bits, status: self.status(), numbers, scene })))
+        Self(Form::Full(Arc::new(Full { bits, status: self.status(), numbers, more })))
     }
 
     /// The facts that hold, derived ones included, and then the comparisons that do.
@@ -127,11 +143,26 @@ impl State {
         }
     }
 
-    pub(crate) fn kept_scene(&self) -> Option<&Scene> {
+    #[inline]
+    fn more(&self) -> Option<&More> {
         match &self.0 {
             Form::Facts { .. } => None,
-            Form::Full(full) => full.scene.as_ref().map(|kept| &*kept.scene),
+            Form::Full(full) => full.more.as_deref(),
         }
+    }
+
+    pub(crate) fn kept_scene(&self) -> Option<&Scene> {
+        if let More::Scene(kept) = self.more()? { Some(&kept.scene) } else { None }
+    }
+
+    #[inline]
+    pub(crate) fn doubts(&self) -> Option<&Doubts> {
+        if let More::Doubts(doubts) = self.more()? { Some(doubts) } else { None }
+    }
+
+    /// Whether it is a belief that is unsure of some fact.
+    pub fn is_unsure(&self) -> bool {
+        self.doubts().is_some()
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
@@ -139,7 +170,9 @@ impl State {
             Form::Facts { bits, .. } => bits.heap_bytes(),
             Form::Full(full) => {
                 let own = size_of::<Full>() + size_of_val(&*full.numbers) + 3 * ALLOCATOR_HEADER;
-                own + full.bits.heap_bytes() + self.kept_scene().map_or(0, Scene::rough_bytes)
+                let doubts =
+                    self.doubts().map_or(0, |it| size_of::<More>() + it.heap_bytes() + 2 * ALLOCATOR_HEADER);
+                own + full.bits.heap_bytes() + self.kept_scene().map_or(doubts, Scene::rough_bytes)
             }
         }
     }
@@ -151,7 +184,11 @@ impl Hash for State {
         self.bits().hash(hasher);
         if let Form::Full(full) = &self.0 {
             full.numbers.hash(hasher);
-            full.scene.as_ref().map(|kept| kept.digest).hash(hasher);
+            match full.more.as_deref() {
+                Some(More::Doubts(doubts)) => doubts.factors.hash(hasher),
+                Some(More::Scene(kept)) => Some(kept.digest).hash(hasher),
+                None => None::<u64>.hash(hasher),
+            }
         }
     }
 }

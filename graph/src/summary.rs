@@ -34,6 +34,8 @@ pub struct Summary {
     pub numbers: usize,
     /// The facts that rules can derive.
     pub derived: usize,
+    /// The facts that are hidden.
+    pub hidden: usize,
     /// Each skill that has controls, with their names.
     pub controls: BTreeMap<String, Vec<String>>,
     /// What is known of the start with no search.
@@ -69,6 +71,7 @@ impl Summary {
                 .map(|it| it.expr.to_string())
                 .collect(),
             numbers: task.start().numbers().len(),
+            hidden: task.frame.hidden.len(),
             derived: task.ground.rules.heads().len(),
             controls: controlled.map(|skill| (skill.name.clone(), skill.controls.clone())).collect(),
             status: task.status(task.start()),

@@ -24,9 +24,14 @@ fn a_damaged_task_is_refused_by_its_file_or_planned_within_its_bounds() {
         include_str!("../../fixtures/tasks/stacking.pddl"),
         include_str!("../../fixtures/tasks/stacking-3.json"),
     );
+    let (hidden, unsure) =
+        (include_str!("../../fuzz/seeds/hidden.pddl"), include_str!("../../fuzz/seeds/hidden.json"));
     let (mut rng, mut planned) = (Pcg64Mcg::seed_from_u64(0), 0);
     for (domain, problem) in
-        [(None, tray), (None, pantry), (Some(stacking), scene)].into_iter().cycle().take(4500)
+        [(None, tray), (None, pantry), (Some(stacking), scene), (None, hidden), (Some(stacking), unsure)]
+            .into_iter()
+            .cycle()
+            .take(7500)
     {
         let text = mutated(problem, &mut rng);
         let scene =

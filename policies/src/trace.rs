@@ -29,6 +29,8 @@ pub enum Stop {
     AlarmLimit,
     /// With replanning off, the plan ended short of the goal.
     PlanEnded,
+    /// The goal may hold, and it is best to do no more. The world has not said that it does.
+    Presumed,
 }
 
 /// What the episode did, as in "it reached the goal".
@@ -42,6 +44,7 @@ impl fmt::Display for Stop {
             Self::Stuck => "got stuck on a subgoal",
             Self::ReplanLimit => "ran out of replans",
             Self::AlarmLimit => "ran out of alarms",
+            Self::Presumed => "stopped, unsure of the goal",
             Self::PlanEnded => "finished the plan short of the goal",
         })
     }
@@ -113,6 +116,11 @@ pub enum Happening {
         /// The subgoal.
         subgoal: String,
     },
+    /// The try's sensor gave a reading.
+    Sensed {
+        /// What it said.
+        saw: bool,
+    },
     /// The try brought about the predicted scene.
     Achieved,
     /// A subgoal changed nothing in all its tries, so no later plan uses it.
@@ -159,6 +167,7 @@ impl fmt::Display for Happening {
                 100.0 * observed,
                 100.0 * expected
             ),
+            Self::Sensed { saw } => write!(out, "the sensor says {}", if *saw { "yes" } else { "no" }),
             Self::Achieved => write!(out, "achieved"),
             Self::GaveUp { subgoal } => write!(out, "gave up on {subgoal}"),
             Self::Alarm { reading } => write!(out, "gate: the chunk is off course (gap {reading:.3})"),

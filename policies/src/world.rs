@@ -114,6 +114,12 @@ pub trait World {
     /// the episode is over, as after a protective stop.
     fn act(&mut self, action: &[f32]) -> Result<Status, BoxError>;
 
+    /// What the sensor of a skill that observes has said, in the try at `subgoal` that has just ended. It is none if the try
+    /// took no reading.
+    fn sensed(&mut self, _subgoal: &Self::Subgoal) -> Result<Option<bool>, BoxError> {
+        Ok(None)
+    }
+
     /// Whether it has ended the episode by a limit from outside the task, such as one on time, and told [`act`](Self::act)'s caller of a
     /// failure for that. The episode is then not won, but says nothing of any subgoal's risk.
     fn is_cut_off(&mut self) -> Result<bool, BoxError> {
@@ -173,6 +179,10 @@ impl<Scene, Subgoal> World for Box<dyn World<Scene = Scene, Subgoal = Subgoal> +
 
     fn act(&mut self, action: &[f32]) -> Result<Status, BoxError> {
         (**self).act(action)
+    }
+
+    fn sensed(&mut self, subgoal: &Subgoal) -> Result<Option<bool>, BoxError> {
+        (**self).sensed(subgoal)
     }
 
     fn is_cut_off(&mut self) -> Result<bool, BoxError> {

@@ -90,7 +90,7 @@ impl Batch {
         Ok((bytes(py, all), length))
     }
 
-    /// A row for each fact of `predicate` that holds, with its leaf and its objects, and the count of those objects.
+    /// A row for each fact of `predicate` that may hold, with its probability, its leaf and its objects, and the count of those objects.
     fn holds<'py>(&self, py: Python<'py>, predicate: &str) -> PyResult<(Bound<'py, PyBytes>, usize)> {
         let mut predicates = self.task.skills().signature().predicates.into_iter().enumerate();
         let (symbol, (_, arity)) = predicates
@@ -98,9 +98,10 @@ impl Batch {
             .ok_or_else(|| InputError::new_err(format!("the skills have no predicate `{predicate}`")))?;
         let mut rows = Vec::new();
         for (leaf, place) in self.leaves.iter().zip(0..) {
-            for atom in
-                self.task.fixed_atoms().chain(self.task.atoms(&leaf.state)).filter(|it| it.symbol == symbol)
-            {
+            let facts =
+                self.task.fixed_atoms().map(|atom| (atom, 1.0)).chain(self.task.believed_atoms(&leaf.state));
+            for (atom, chance) in facts.filter(|it| it.0.symbol == symbol) {
+                rows.push(chance);
                 rows.extend([&place].into_iter().chain(atom.arguments).map(|&it| f64::from(it)));
             }
         }

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 use subgoal::engine::Stop;
 use subgoal::graph::{self};
-use subgoal::{Cancel, Config, Decision, Loading, Place, SceneSearch};
+use subgoal::{Cancel, Config, Decision, Fact, Loading, Place, SceneSearch, Sight, Tried};
 
-use crate::error::{Error, Raise, to_json};
+use crate::error::{Error, InputError, Raise, to_json};
 use crate::evaluator::{Hook, guided};
 use crate::jobs;
 use crate::networks::Model;
@@ -49,6 +49,13 @@ impl Planner {
     fn inner(&mut self) -> PyResult<&mut SceneSearch> {
         self.slot().as_mut().ok_or_else(is_away)
     }
+}
+
+fn tried(did: Option<&str>, saw: Option<bool>) -> PyResult<Option<Tried>> {
+    if saw.is_some() && did.is_none() {
+        return Err(InputError::new_err("`saw` needs `did`, the subgoal that observed"));
+    }
+    did.map(|did| Ok(Tried { did: Fact::parse(did, "`did`").raise()?, saw })).transpose()
 }
 
 fn is_away() -> PyErr {
@@ -100,10 +107,17 @@ impl Planner {
         to_json(&decision)
     }
 
-    fn observe_scene(&mut self, py: Python, scene: &Scene) -> PyResult<()> {
-        let (threads, search) = (self.threads, self.inner()?);
+    fn observe_scene(
+        &mut self,
+        py: Python,
+        scene: &Scene,
+        did: Option<&str>,
+        saw: Option<bool>,
+    ) -> PyResult<()> {
+        let (tried, threads, search) = (tried(did, saw)?, self.threads, self.inner()?);
         jobs::run(py, threads, |cancel| {
-            search.observe_scene(scene.0.clone(), &Loading::default().cancel(cancel.clone()))
+            let loading = Loading::default().cancel(cancel.clone());
+            search.update(tried.as_ref(), scene.0.clone().into(), &"the scene".into(), &loading)
         })
     }
 
@@ -112,18 +126,23 @@ impl Planner {
         py: Python,
         facts: Vec<String>,
         numbers: BTreeMap<String, f64>,
+        did: Option<&str>,
+        saw: Option<bool>,
     ) -> PyResult<()> {
         let (facts, numbers, place) =
             (tasks::facts(&facts)?, tasks::numbers(numbers)?, Place::new("the facts", 0));
-        let (threads, search) = (self.threads, self.inner()?);
+        let (tried, threads, search) = (tried(did, saw)?, self.threads, self.inner()?);
         jobs::run(py, threads, |cancel| {
-            search.observe_facts_and_numbers(
-                facts,
-                &numbers,
-                &place,
-                &Loading::default().cancel(cancel.clone()),
-            )
+            let loading = Loading::default().cancel(cancel.clone());
+            match tried {
+                Some(tried) => search.update(Some(&tried), Sight::Facts(facts, numbers), &place, &loading),
+                None => search.observe_facts_and_numbers(facts, &numbers, &place, &loading),
+            }
         })
+    }
+
+    fn belief(&mut self) -> PyResult<Option<Scene>> {
+        Ok(self.inner()?.belief().cloned().map(Scene))
     }
 
     fn forget(&mut self) -> PyResult<()> {
@@ -166,8 +185,12 @@ impl Background {
 
 #[pymethods]
 impl Background {
-    fn observe(&self, py: Python, scene: &Scene) -> PyResult<()> {
-        self.with(py, |background| background.observe(scene.0.clone()))
+    fn observe(&self, py: Python, scene: &Scene, did: Option<&str>, saw: Option<bool>) -> PyResult<()> {
+        let tried = tried(did, saw)?;
+        self.with(py, |background| match tried {
+            Some(tried) => background.observe_after(tried, scene.0.clone()),
+            None => background.observe(scene.0.clone()),
+        })
     }
 
     /// The decision as JSON, whether it is current, and whether it is final.

@@ -105,6 +105,10 @@ impl Scene {
         self.0.facts().map(|fact| self.0.spelt(fact).to_string()).collect()
     }
 
+    fn confidences(&self) -> BTreeMap<String, f64> {
+        self.0.confidences().iter().map(|(fact, &chance)| (self.0.spelt(fact).to_string(), chance)).collect()
+    }
+
     /// A sampler or a simulator may ask for these at every call, so no sorted map of facts is built first.
     fn numbers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let mut all = Vec::new();

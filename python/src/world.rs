@@ -112,6 +112,10 @@ impl<L: Language> World for PythonWorld<L> {
         callback(|py| domain::status(self.0.bind(py).call_method1("act", (action,))?.extract()?))
     }
 
+    fn sensed(&mut self, subgoal: &L::Subgoal) -> Result<Option<bool>, BoxError> {
+        callback(|py| self.0.bind(py).call_method1("sensed", (self.1.subgoal(py, subgoal)?,))?.extract())
+    }
+
     fn is_cut_off(&mut self) -> Result<bool, BoxError> {
         callback(|py| self.0.bind(py).getattr("is_cut_off")?.extract())
     }

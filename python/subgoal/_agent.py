@@ -119,6 +119,7 @@ class Agent:
         frozen: Keeps it from learning so.
         sampler, simulator, noisy: As for `Planner`.
         budget, time, simulations, at_least: The limits of each search, as for `Planner.plan`.
+        cut: As for `Planner`. The agent still learns from what it senses.
         planner: `planner(scene, seed)` gives a list of subgoals, or None, in place of the search. The plan is followed
             as far as the skills allow it, with the same checks, retries and replans.
         threads: The searches then run on so many threads of their own, with their callbacks. Default: every core helps
@@ -154,6 +155,7 @@ class Agent:
         time: float | None = None,
         simulations: int | None = None,
         at_least: float | None = None,
+        cut: float | None = None,
         planner: _hooks.OwnPlanner | None = None,
         threads: int | None = None,
         monitor: Callable[[Observation, Observation, Floats, int], float] | None = None,
@@ -196,7 +198,7 @@ class Agent:
             else _hooks.rules(task, evaluator, proposer)
         )
         given = settings(
-            **options, budget=budget, time=time, simulations=simulations, at_least=at_least, threads=threads
+            **options, budget=budget, time=time, simulations=simulations, at_least=at_least, cut=cut, threads=threads
         )
         own = None if planner is None else _hooks.planner_hook(planner)
         self._native = _native.Agent(rules, network, hook, own, given, parts, native_acting(acting, policy, verifier))

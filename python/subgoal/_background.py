@@ -10,6 +10,7 @@ from time import monotonic
 
 from . import _native
 from ._decision import Call, Decision, decode
+from ._hooks import reading
 from ._tasks import Scene, SceneLike
 
 # The seconds between two looks at Ctrl-C.
@@ -43,9 +44,9 @@ class Background:
         # This also runs at exit, before the interpreter goes away under a callback.
         self._give_back = weakref.finalize(self, give_back)
 
-    def observe(self, scene: SceneLike) -> None:
-        """Has the search move to `scene` and go on from there, with its limits anew. It returns at once."""
-        self._native.observe(Scene.of(scene)._native)
+    def observe(self, scene: SceneLike, *, did: str | None = None, saw: bool | None = None) -> None:
+        """Has the search move to `scene` as `Planner.observe` does, and go on with its limits anew. It returns at once."""
+        self._native.observe(Scene.of(scene)._native, did, reading(saw))
 
     def latest(self) -> Latest | None:
         """The best answer so far, or None before the first. It returns at once."""

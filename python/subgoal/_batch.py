@@ -40,10 +40,15 @@ class States(list[frozenset[str]]):
         return np.frombuffer(data).astype(np.float32).reshape(len(self), len(self.objects), length)
 
     def holds(self, predicate: str) -> NDArray[np.bool_]:
-        """Where a predicate holds, as [n], with a further axis of m for each of its objects."""
+        """Where a predicate likely holds, as [n], with a further axis of m for each of its objects."""
+        return self.chances(predicate) > 0.5
+
+    def chances(self, predicate: str) -> Floats:
+        """The same as probabilities, which are 0 or 1 unless a fact is hidden."""
         data, arity = self._native.holds(predicate)
-        found = np.zeros((len(self), *[len(self.objects)] * arity), np.bool_)
-        found[tuple(np.frombuffer(data).astype(np.intp).reshape(-1, 1 + arity).T)] = True
+        rows = np.frombuffer(data).reshape(-1, 2 + arity)
+        found = np.zeros((len(self), *[len(self.objects)] * arity), np.float32)
+        found[tuple(rows[:, 1:].astype(np.intp).T)] = rows[:, 0]
         return found
 
 

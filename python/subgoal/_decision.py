@@ -80,13 +80,14 @@ class Decision(Generic[G]):
         certified: Whether the bounds rest on stated probabilities alone.
         calibrated: Whether `value` is a probability: the search found a whole plan, and any learned risk held up.
         strategy: How the search picked its leaves: `puct`, `layers` or `greedy`.
-        subgoal: What to do next. It is None at the goal, and where there is no way to it.
+        subgoal: What to do next. It is None at the goal, where there is no way to it, and where it is best to stop.
         control: Its control values.
         cost: What the policy is expected to cost, where the task has costs.
         reached: Under `at_least`, whether the policy has that probability.
         simulations: The calls of the simulator.
         plan: The most likely way to the goal, as far as it was explored.
         durations: How long each of its steps takes, where the skills are durative.
+        tree: Where facts are hidden, the plan's steps. Each has a `subgoal`, or None to stop, and its `outcomes`.
         warnings: What is odd about the skills and the scene, and how it was read.
         candidates: The chosen subgoal, then the others by value.
         stats: The remaining fields, such as `phases`, `nodes` and `reused`.
@@ -114,6 +115,7 @@ class Decision(Generic[G]):
     cost: float | None = None
     reached: bool | None = None
     durations: list[float] = field(default_factory=list)
+    tree: list[dict[str, Any]] = field(default_factory=list, repr=False)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -122,6 +124,8 @@ def decode(text: str, subgoal: Callable[[Any], G]) -> Decision[G]:
     data = json.loads(text)
     data["subgoal"] = None if data["subgoal"] is None else subgoal(data["subgoal"])
     data["plan"] = [subgoal(step) for step in data["plan"]]
+    for step in data.get("tree", []):
+        step["subgoal"] = step["subgoal"] and subgoal(step["subgoal"])
     data["candidates"] = [
         Candidate(**known_fields(Candidate, it | {"subgoal": subgoal(it["subgoal"])}))
         for it in data.get("candidates", [])

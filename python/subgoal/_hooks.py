@@ -149,6 +149,13 @@ def observation(plain: _Seen) -> Observation:
 OnEvent: TypeAlias = Callable[[dict[str, Any]], object]
 
 
+def reading(saw: object) -> bool | None:
+    """What a sensor said. A score is refused, since its truth would not be what it means."""
+    if saw not in (None, True, False):
+        raise InputError(f"a sensor's reading is True or False, not {saw!r}")
+    return None if saw is None else bool(saw)
+
+
 @dataclasses.dataclass
 class WorldHooks:
     world: Any
@@ -203,6 +210,9 @@ class WorldHooks:
         if not np.isfinite(floats(action)).all():
             raise InputError(f"the expert's action is not finite: {action}")
         return floats(action).ravel().tolist(), bool(is_complete)
+
+    def sensed(self, plain: Any) -> bool | None:
+        return reading(self.world.sensed(self._subgoal(plain))) if hasattr(self.world, "sensed") else None
 
     def succeeded(self) -> bool | None:
         verdict = getattr(self.world, "succeeded", None)

@@ -160,6 +160,7 @@ class World(Protocol):
 
     Some uses need one more method:
 
+    - a skill that observes: `sensed(subgoal)` returns what its sensor said in the try that has just ended, or None;
     - a delay: `wait()` lets one step pass, and returns what `act` does;
     - simulating chunks: `fork()` returns a copy that knows nothing of coming disturbances;
     - recording demonstrations: `expert(subgoal)` returns an expert's next action, and whether the subgoal is already

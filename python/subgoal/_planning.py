@@ -38,7 +38,7 @@ COUNTS = {
 }
 
 # Those that are any number from 0 on, each with its greatest value.
-AMOUNTS = {"time": math.inf, "temperature": sys.float_info.max, "at_least": 1.0}
+AMOUNTS = {"time": math.inf, "temperature": sys.float_info.max, "at_least": 1.0, "cut": 1.0}
 
 
 def settings(**given: Any) -> str:
@@ -106,6 +106,7 @@ class Planner:
         strategy: How a round picks its leaves. Default: `layers` for controls with learned risk, or else `puct`.
         batch: The leaves that one round selects. Default: 32, or 4 with the heuristic.
         temperature: Above 0, the kept subgoals are drawn, and are not the top ones.
+        cut: Takes a fact with a confidence for true from this on, and else for false. The answer is then not certified.
         threads: Default: one for each core.
     """
 
@@ -125,12 +126,13 @@ class Planner:
         strategy: Strategy | None = None,
         batch: int | None = None,
         temperature: float = 0.0,
+        cut: float | None = None,
         seed: int = 0,
         threads: int | None = None,
         _loading_time: float | None = None,
     ) -> None:
         network, hook, options = scene_search(model, evaluator, risk, proposer, width, batch, seed)
-        given = settings(**options, strategy=strategy, temperature=temperature, threads=threads, time=_loading_time)
+        given = settings(**options, strategy=strategy, temperature=temperature, cut=cut, threads=threads, time=_loading_time)
         is_timed = _loading_time is not None
         native = native_skills(skills, sampler, simulator, noisy)
         self._native = _native.Planner(native, Scene.of(scene)._native, network, hook, given, is_timed)
@@ -146,20 +148,39 @@ class Planner:
             if not (only_new and warning in known):
                 warnings.warn(warning, stacklevel=3)
 
-    def observe(self, scene: SceneLike) -> None:
-        """Moves to `scene`, which keeps the goal and the failure set that it lacks. Bad input changes nothing."""
-        with self._turn:
-            self._native.observe_scene(Scene.of(scene)._native)
-            self._warn()
+    def observe(self, scene: SceneLike, *, did: str | None = None, saw: bool | None = None) -> None:
+        """Moves to `scene`, which keeps the goal and the failure set that it lacks. Bad input changes nothing.
 
-    def observe_facts(self, facts: Iterable[str], numbers: Mapping[str, float] | None = None) -> None:
-        """Moves to the state in which `facts` are all that hold, of the predicates that some skill changes.
-
-        `numbers` must have each number that a skill changes and something reads.
+        Where facts are hidden, give the subgoal that it `did` since the last scene, and what that `saw` if it observes.
+        A confidence that is as it was in the last scene is no new evidence.
         """
         with self._turn:
-            self._native.observe_facts(list(facts), dict(numbers or {}))
+            self._native.observe_scene(Scene.of(scene)._native, did, _hooks.reading(saw))
+            self._warn()
+
+    def observe_facts(
+        self,
+        facts: Iterable[str],
+        numbers: Mapping[str, float] | None = None,
+        *,
+        did: str | None = None,
+        saw: bool | None = None,
+    ) -> None:
+        """Moves to the state in which `facts` are all that hold in sight, of the predicates that some skill changes.
+
+        `numbers` must have each number that a skill changes and something reads. With no `did`, the hidden facts are as
+        the last whole scene had them.
+        """
+        with self._turn:
+            self._native.observe_facts(list(facts), dict(numbers or {}), did, _hooks.reading(saw))
             self._warn(only_new=True)
+
+    @property
+    def belief(self) -> Scene | None:
+        """The last scene, with all that has been learned of its hidden facts. It is None where there are none."""
+        with self._turn:
+            native = self._native.belief()
+        return None if native is None else Scene(native)
 
     def plan(
         self,

@@ -157,6 +157,11 @@ class Scene:
         return frozenset(self._native.facts())
 
     @property
+    def confidences(self) -> dict[str, float]:
+        """The hidden facts, each with its probability. A node's `"fragile": 0.25` is among its attributes instead."""
+        return self._native.confidences()
+
+    @property
     def numbers(self) -> dict[str, float]:
         """All its numbers by name, such as `(battery)` and `(x can)`. A list gives `(box-0 can)` and so on."""
         return self._native.numbers()

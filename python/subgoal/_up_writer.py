@@ -47,7 +47,7 @@ class Writer:
     def __init__(self, problem: Problem) -> None:
         self.items: dict[str, Any] = {}
         self.has_only_small_integers = True
-        self._problem = problem
+        self.problem = problem
         self._names: dict[tuple[str, str], str] = {}
         self._metric = problem.quality_metrics[0] if len(problem.quality_metrics) == 1 else None
         self.domain, self._sections = self._domain(), self._problem_sections()
@@ -122,7 +122,11 @@ class Writer:
         if not isinstance(action, DurativeAction):
             condition = _form("and", *map(self._expression, action.preconditions))
             effect = _form("and", *map(self._effect, action.effects), *costs)
-            return f"(:action {head} :precondition {condition} :effect {effect})"
+            sensed = getattr(action, "observed_fluents", [])
+            if len(sensed) > 1:
+                raise InputError(f"`{action.name}` observes {len(sensed)} fluents, and subgoal supports one")
+            sensor = "".join(f" :observe {self._expression(it)}" for it in sensed)
+            return f"(:action {head} :precondition {condition} :effect {effect}{sensor})"
 
         if action.duration.is_left_open() or action.duration.is_right_open():
             raise InputError(f"subgoal does not support the open bound on the duration of `{action.name}`")
@@ -135,7 +139,7 @@ class Writer:
         return f"(:durative-action {head} :duration {duration} :condition {condition} :effect {effect})"
 
     def _domain(self) -> str:
-        problem = self._problem
+        problem = self.problem
         parents = ((it, "object" if it.father is None else self._name("type", it.father)) for it in problem.user_types)
         types = [f"{self._name('type', it)} - {parent}" for it, parent in parents]
         declared: dict[bool, list[str]] = {True: [], False: []}
@@ -143,15 +147,22 @@ class Writer:
             declaration = _form(self._name("fluent", fluent), self._variables("parameter", fluent.signature))
             declared[fluent.type.is_bool_type()].append(declaration)
         parts = [_form(":types", *types), _form(":predicates", *declared[True]), _form(":functions", *declared[False])]
+        if hasattr(problem, "hidden_fluents"):
+            parts.insert(0, "(:requirements :contingent)")
         return "\n".join(["(define (domain problem)", *parts, *map(self._action, problem.actions), ")"])
 
     def _problem_sections(self) -> str:
-        problem, values = self._problem, {}
+        problem, values = self.problem, {}
         for fluent, default in problem.fluents_defaults.items():
             if not default.is_false():
                 values.update(dict.fromkeys(get_all_fluent_exp(problem, fluent), default))
         facts, always = [], [self._expression(it) for it in problem.state_invariants]
+        hidden = {it.arg(0) if it.is_not() else it for it in getattr(problem, "hidden_fluents", ())}
+        for kind in ("oneof", "or"):
+            facts += [_form(kind, *map(self._expression, it)) for it in getattr(problem, f"{kind}_constraints", ())]
         for term, value in (values | problem.explicit_initial_values).items():
+            if term in hidden:
+                continue
             if value.is_true():
                 facts.append(self._expression(term))
             elif not value.is_false():

@@ -22,12 +22,13 @@ from ._decision import Call, Decision
 from ._native import InputError
 from ._planning import Planner
 from ._tasks import Scene, Skills
+from ._up_contingent import contingent_plan
 from ._up_writer import Writer
 
 __all__ = ["Engine"]
 
 FEATURES = """
-    ACTION_BASED FLAT_TYPING HIERARCHICAL_TYPING STATE_INVARIANTS
+    ACTION_BASED CONTINGENT FLAT_TYPING HIERARCHICAL_TYPING STATE_INVARIANTS
     NEGATIVE_CONDITIONS DISJUNCTIVE_CONDITIONS EQUALITIES EXISTENTIAL_CONDITIONS UNIVERSAL_CONDITIONS
     CONDITIONAL_EFFECTS FORALL_EFFECTS STATIC_FLUENTS_IN_BOOLEAN_ASSIGNMENTS FLUENTS_IN_BOOLEAN_ASSIGNMENTS
     SIMPLE_NUMERIC_PLANNING GENERAL_NUMERIC_PLANNING INT_FLUENTS REAL_FLUENTS BOUNDED_TYPES UNDEFINED_INITIAL_NUMERIC
@@ -135,15 +136,21 @@ class Engine(engines.Engine, OneshotPlannerMixin):  # type: ignore[misc]
         decision = planner.plan(time=time_left(), **self._limits)
         account = "; ".join([f"{decision.stop} after {decision.expansions} expansions", *notes, *decision.warnings])
 
+        is_exact = writer.has_only_small_integers and not kind.has_general_numeric_planning()
+        limits = {"deadline": Status.TIMEOUT, "memory": Status.MEMOUT}
+        if kind.has_contingent():
+            plan = contingent_plan(planner, decision, writer, lambda: planner.plan(time=time_left(), **self._limits))
+            if plan is not None:
+                return Status.SOLVED_SATISFICING, plan, account
+            if decision.certified and decision.upper < 1 - 1e-9 and is_exact:
+                return Status.UNSOLVABLE_PROVEN, None, f"{account}: no plan wins in every world"
         # unified-planning computes with exact fractions, and the search with doubles.
-        if decision.plan_complete or decision.status == "goal":
+        elif decision.plan_complete or decision.status == "goal":
             if _is_valid(problem, plan := _plan(problem, decision, writer)):
                 return Status.SOLVED_SATISFICING, plan, account
             return Status.UNSOLVABLE_INCOMPLETELY, None, f"{account}, with a plan that fails in exact arithmetic"
-        may_round = not writer.has_only_small_integers or kind.has_general_numeric_planning()
-        if decision.upper == 0 and not may_round:
+        elif decision.upper == 0 and is_exact:
             return Status.UNSOLVABLE_PROVEN, None, account
-        limits = {"deadline": Status.TIMEOUT, "memory": Status.MEMOUT}
         return limits.get(decision.stop, Status.UNSOLVABLE_INCOMPLETELY), None, account
 
 

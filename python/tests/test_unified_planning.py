@@ -1,4 +1,5 @@
 import io
+import itertools
 import os
 import subprocess
 from fractions import Fraction
@@ -187,3 +188,36 @@ def test_it_reads_and_accepts_the_commands_plan_file(problem, tmp_path):
     subprocess.run([os.environ["SUBGOAL"], "plan", *files, "--plan-file", tmp_path / "plan"], check=True)
     read = PDDLReader().parse_problem(*files)
     assert is_valid(read, PDDLReader().parse_plan(read, str(tmp_path / "plan")))
+
+
+def doors(count, can_listen=True):
+    """A tiger is behind all doors but one, and each of `count` rooms has its own pair."""
+    kind = up.UserType("door")
+    free, left = up.Fluent("free", d=kind), up.Fluent("left", d=kind)
+    listen, leave = up.SensingAction("listen", d=kind), up.InstantaneousAction("leave", d=kind)
+    listen.add_observed_fluent(free(listen.d))
+    leave.add_precondition(free(leave.d))
+    leave.add_effect(left(leave.d), True)
+    problem = up.ContingentProblem("doors")
+    problem.add_fluent(free, default_initial_value=False)
+    problem.add_fluent(left, default_initial_value=False)
+    problem.add_actions([listen, leave] if can_listen else [leave])
+    for room in range(count):
+        pair = [problem.add_object(f"{side}{room}", kind) for side in "ab"]
+        problem.add_oneof_initial_constraint([free(it) for it in pair])
+        problem.add_goal(up.Or(*map(left, pair)))
+    return problem
+
+
+def test_a_contingent_plan_wins_in_every_world_or_there_is_proved_to_be_none():
+    result = solve(doors(3))
+    assert result.status == Status.SOLVED_SATISFICING
+    for free in itertools.product(*(("a" + it, "b" + it) for it in "012")):
+        node, left = result.plan.root_node, set()
+        while node is not None:
+            door = str(node.action_instance.actual_parameters[0])
+            left |= {door} if node.action_instance.action.name == "leave" else set()
+            fits = (child for seen, child in node.children if all(it.is_true() == (door in free) for it in seen.values()))
+            node = next(fits, None)
+        assert left == set(free)
+    assert solve(doors(1, can_listen=False)).status == Status.UNSOLVABLE_PROVEN

@@ -150,7 +150,7 @@ impl Agent {
         // `predicted` allows by itself for giving up under a cap, or for want of replans.
         let never_gives_up = acting.replan && acting.replans > 0 && acting.retries.is_none();
         let is_lost = matches!(stop, Stop::Failed | Stop::NoPlan)
-            || !matches!(stop, Stop::Goal | Stop::Cutoff) && never_gives_up;
+            || !matches!(stop, Stop::Goal | Stop::Cutoff | Stop::Presumed) && never_gives_up;
         let mut experience = self.learned();
         let observe = |&(place, risk): &(usize, f64)| {
             let skill = &journal.tries[place].0.call.predicate;
@@ -178,7 +178,8 @@ impl Agent {
     pub(crate) fn planner(&self, seed: u64) -> ScenePlanner {
         let config = Config { experience: Some(self.experience()), ..self.config.clone() };
         let planner =
-            ScenePlanner::new(self.skills.clone(), config.scorer(), config.options(), config.limits());
+            ScenePlanner::new(self.skills.clone(), config.scorer(), config.options(), config.limits())
+                .cut(config.cut);
         let planner = self.threads.0.iter().cloned().fold(planner, ScenePlanner::pool);
         self.own_planner.iter().fold(planner, |planner, own| planner.finder(finder(Arc::clone(own), seed)))
     }

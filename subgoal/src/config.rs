@@ -54,6 +54,8 @@ pub struct Config {
     pub at_least: Option<f64>,
     /// Stops at the proof of the value, and spends nothing more on a cheaper policy.
     pub first_proof: bool,
+    /// Takes each hidden fact for true from this probability on, and else for false. Such an answer is not certified.
+    pub cut: Option<f64>,
 
     /// The options of the loop.
     pub acting: Acting,
@@ -152,6 +154,9 @@ impl Config {
         self.acting.check()?;
         if let Some(time) = self.time.filter(|time| time.is_nan() || *time < 0.0) {
             return Err(Error::Setting(format!("`time` is {time}, expected seconds, 0 or more")));
+        }
+        if let Some(cut) = self.cut.filter(|&cut| !(cut > 0.0 && cut <= 1.0)) {
+            return Err(Error::Setting(format!("`cut` is {cut}, expected a probability above 0")));
         }
         let (proposes, has_lm) = (self.propose == Propose::Lm, self.lm.is_some());
         let is_contrastive = self.acting.verify == Some(Verify::Contrastive);

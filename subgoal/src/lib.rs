@@ -77,7 +77,8 @@ pub use subgoal_engine::{
 };
 pub use subgoal_graph::{
     Background, Call, Change, Decision, Fact, Latest, Loading, Numbers, Object, Place, Sampler, Scene,
-    SceneSearch, Scorer, SearchView, Simulator, Skills, Task, Warning, read_scene, read_skills, read_task,
+    SceneSearch, Scorer, SearchView, Sight, Simulator, Skills, Task, TreeOutcome, TreeStep, Tried, Warning,
+    read_scene, read_skills, read_task,
 };
 pub use subgoal_learn::{Device, Progress, store};
 pub use subgoal_policies::{

@@ -8,8 +8,8 @@ use subgoal_graph::State;
 use crate::config::Threads;
 use crate::defaults::PAGE_NODES;
 use crate::{
-    Background, Config, Decision, Error, Fact, Limits, Loading, Numbers, Scene, SceneSearch, Skills,
-    decision_page,
+    Background, Config, Decision, Error, Fact, Limits, Loading, Numbers, Scene, SceneSearch, Sight, Skills,
+    Tried, decision_page,
 };
 
 /// Plans in a scene, is told what happened, and plans again. [`SceneSearch`] says what it keeps from scene to scene.
@@ -30,7 +30,8 @@ impl Planner {
     /// The same, where `loading` may cut the grounding short.
     pub fn load(skills: Skills, scene: &Scene, config: Config, loading: &Loading) -> Result<Self, Error> {
         config.check()?;
-        let search = SceneSearch::new(skills, scene, config.scorer(), config.options(), loading)?;
+        let loading = loading.clone().cut(config.cut);
+        let search = SceneSearch::new(skills, scene, config.scorer(), config.options(), &loading)?;
         Ok(Self { search, limits: config.limits(), threads: Threads::new(config.threads)?, has_moved: false })
     }
 
@@ -50,6 +51,14 @@ impl Planner {
     /// have each number that a skill changes and something reads.
     pub fn observe_facts(&mut self, facts: Vec<Fact>, numbers: &Numbers) -> Result<(), Error> {
         self.search.observe_facts_and_numbers(facts, numbers, &"the facts".into(), &Loading::default())?;
+        self.has_moved = true;
+        Ok(())
+    }
+
+    /// Moves on to what is in `sight` after a subgoal, and keeps what it has learned of the hidden facts. See
+    /// [`SceneSearch::update`].
+    pub fn observe_after(&mut self, tried: &Tried, sight: impl Into<Sight>) -> Result<(), Error> {
+        self.search.update(Some(tried), sight.into(), &"the facts".into(), &Loading::default())?;
         self.has_moved = true;
         Ok(())
     }

@@ -117,6 +117,9 @@ pub fn collect_each(
                 break;
             }
             let step = |(subgoal, state): &(SubgoalId, State)| {
+                if world.has_beliefs() {
+                    return Step::to_scene(world.call(*subgoal), world.scene(state));
+                }
                 Step::to_facts(world.call(*subgoal), world.facts(state)).with_numbers(world.numbers(state))
             };
             let steps = moves.iter().map(step);
@@ -172,7 +175,7 @@ impl<'a> Player<'a> {
             if let Some(end) = end {
                 return Ok((moves, end));
             }
-            let reduced = if world.has_numbers() {
+            let reduced = if world.has_numbers() || world.has_beliefs() {
                 task.state_of(&world.scene(&state))?
             } else {
                 task.state(&world.facts(&state), &Place::new("an episode", 0))?
@@ -194,6 +197,9 @@ impl<'a> Player<'a> {
             let Some(mut subgoal) = answer.subgoal.and_then(in_world) else {
                 return Ok((moves, End::DeadEnd));
             };
+            if subgoal == SubgoalId::STOP {
+                return Ok((moves, End::Cutoff));
+            }
             if rng.random::<f64>() < explore {
                 let mut options = world.applicable(&state);
                 if world.skills().has_controls() {

@@ -11,7 +11,7 @@ use subgoal_learn::store::{Draft, Format};
 
 use crate::Error;
 
-const FORMAT: Format = Format::new("episode log", 2);
+const FORMAT: Format = Format::new("episode log", 3);
 
 /// The longest line that is read, and the most JSON values in one.
 const MOST_LINE_BYTES: usize = 64 << 20;
@@ -48,17 +48,25 @@ pub struct Step {
     /// The whole scene afterwards, where more than facts and those numbers changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scene: Option<Scene>,
+    /// What its sensor said, if its skill observes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saw: Option<bool>,
 }
 
 impl Step {
     /// A step after which `facts` held.
     pub fn to_facts(subgoal: Fact, facts: Vec<Fact>) -> Self {
-        Self { subgoal, facts: Some(facts), numbers: Numbers::new(), scene: None }
+        Self { subgoal, facts: Some(facts), numbers: Numbers::new(), scene: None, saw: None }
     }
 
     /// A step that led to `scene`.
     pub fn to_scene(subgoal: Fact, scene: Scene) -> Self {
-        Self { subgoal, facts: None, numbers: Numbers::new(), scene: Some(scene) }
+        Self { subgoal, facts: None, numbers: Numbers::new(), scene: Some(scene), saw: None }
+    }
+
+    /// Sets [`saw`](Self::saw).
+    pub fn with_saw(self, saw: bool) -> Self {
+        Self { saw: Some(saw), ..self }
     }
 
     /// Sets [`numbers`](Self::numbers).
@@ -90,8 +98,12 @@ impl Episode {
         Self { domain: Some(domain.to_owned()), scene, steps, end, place: Place::new("an episode", 0) }
     }
 
-    /// The oldest version of a log that holds it: 2 if it has numbers or controls, and otherwise 1.
+    /// The oldest version of a log that holds it: 3 if it has hidden facts, 2 if it has numbers or controls, and otherwise 1.
     pub fn version(&self) -> u32 {
+        let mut scenes = self.steps.iter().flat_map(|step| &step.scene).chain([&self.scene]);
+        if self.steps.iter().any(|step| step.saw.is_some()) || scenes.any(|it| !it.confidences().is_empty()) {
+            return 3;
+        }
         let is_control = |word: &String| {
             word.parse::<f64>().is_ok() && self.scene.objects().iter().all(|it| it.name != *word)
         };
@@ -149,6 +161,7 @@ struct LineStep<'a> {
     numbers: Numbers,
     #[serde(borrow)]
     scene: Option<&'a RawValue>,
+    saw: Option<bool>,
 }
 
 /// The contents of a log.
@@ -219,6 +232,7 @@ fn decode(line: &[u8], place: Place) -> Result<Episode, InputError> {
             facts: step.facts,
             numbers: step.numbers,
             scene: step.scene.map(scene).transpose()?,
+            saw: step.saw,
         })
     };
     let steps = line.steps.into_iter().map(step).collect::<Result<_, InputError>>()?;

@@ -1,6 +1,8 @@
 //! Shares the chances out among the projections, as saturated cost partitioning does with costs. Each thing in turn is
 //! offered those that are left, and keeps only those that lower its values.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
 use super::choose::{Structure, Thing};
@@ -8,6 +10,7 @@ use super::project::{Charges, Pattern, Projection, Projector};
 use super::resource::{Price, Resources};
 use super::solve::Model;
 use super::{WORK_PER_PROJECTION, Work};
+use crate::belief::Doubts;
 use crate::condition::Setting;
 use crate::ground::Ground;
 use crate::state::Bits;
@@ -23,33 +26,51 @@ struct Partition<'a> {
     structure: &'a Structure<'a>,
     resources: &'a Resources,
     taken: Charges,
+    doubts: Option<&'a Doubts>,
+    /// Whether a projection has had too many beliefs. Things are mostly alike, so the later ones are then revealed too.
+    reveals: bool,
 }
 
 /// Projections with their models, no two of which are charged with the same thing.
 pub(super) fn project_things(
     ground: &Ground,
     start: &Setting,
+    doubts: Option<&Doubts>,
     fatal: &Bits,
     loading: &Loading,
 ) -> Result<(Vec<(Projection, Model)>, Resources), Error> {
-    let Some(structure) = &Structure::new(ground, fatal) else { return Ok(Default::default()) };
+    let Some(structure) = &Structure::new(ground, fatal, doubts) else { return Ok(Default::default()) };
     let resources = Resources::new(ground, start.numbers);
-    let mut partition =
-        Partition { ground, start, fatal, structure, resources: &resources, taken: Charges::default() };
+    let mut partition = Partition {
+        ground,
+        start,
+        fatal,
+        structure,
+        resources: &resources,
+        taken: Charges::default(),
+        doubts,
+        reveals: false,
+    };
+    let mut owned = BTreeSet::new();
     // Things are mostly alike, so a kind of pattern that was too large for one is not tried again.
     let (mut models, mut too_rich, mut spent) = (Vec::new(), 0, 0);
     for thing in &structure.things {
         if spent > WORK_PER_PROJECTION {
             loading.check()?;
         }
-        let patterns = structure.patterns(thing, |risk| !partition.taken.chances.contains(&risk.id));
+        let hidden = structure.hidden_facts(thing, &owned);
+        let patterns = structure.patterns(thing, &hidden, |risk| !partition.taken.chances.contains(&risk.id));
         while let Some(pattern) = patterns.get(too_rich).filter(|_| spent < MOST_WORK) {
             let mut work = Work(WORK_PER_PROJECTION);
             let model = pattern.as_ref().and_then(|pattern| partition.take(thing, pattern, &mut work));
             spent += WORK_PER_PROJECTION - work.0;
             if let Some(model) = model {
                 models.push(model);
+                owned.extend(&hidden);
                 break;
+            }
+            if !hidden.is_empty() && !std::mem::replace(&mut partition.reveals, true) {
+                continue;
             }
             too_rich += patterns[too_rich..].iter().take_while(|other| *other == pattern).count();
         }
@@ -65,14 +86,18 @@ impl Partition<'_> {
             ids.filter(|id| !self.taken.chances.contains(id)).collect()
         };
         let mut build = |charges: &Charges| {
-            let Self { ground, fatal, resources, start, .. } = *self;
-            let (projection, sources) =
+            let Self { ground, fatal, resources, start, doubts, reveals, .. } = *self;
+            let (mut projection, sources) =
                 Projector { ground, fatal, resources, pattern, charges, work }.project(&movers)?;
-            let model = Model::explore(&projection, pattern.abstracted(start.bits, start.numbers), work)?;
+            projection.reveals = reveals;
+            let model =
+                Model::explore(&projection, pattern.believed(start.bits, start.numbers, doubts)?, work)?;
             Some((projection, sources, model))
         };
-        let users =
-            structure.acting_on(thing).into_iter().filter(|it| !self.taken.users.contains(it)).collect();
+        let users = (&structure.acting_on(thing) | &structure.tellers(pattern.hidden_facts()))
+            .into_iter()
+            .filter(|it| !self.taken.users.contains(it))
+            .collect();
         let offered = Charges { chances: chances_of(&mut movers.iter()), users };
         let (mut projection, sources, mut model) = build(&offered)?;
 
@@ -83,7 +108,12 @@ impl Partition<'_> {
             gambles.extend(model.gambles(&model.values(price)?, price));
         }
         let chances = chances_of(&mut gambles.into_iter().flat_map(|action| &sources[action]));
-        let kept = Charges { chances, users: offered.users.clone() };
+        // A chance that is not charged would reveal the hidden facts.
+        let kept = if pattern.hidden == 0 {
+            Charges { chances, users: offered.users.clone() }
+        } else {
+            offered.clone()
+        };
         if kept != offered {
             (projection, _, model) = build(&kept)?;
         }

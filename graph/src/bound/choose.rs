@@ -3,11 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::project::{ChanceId, Pattern, chance_id};
+use crate::belief::Doubts;
 use crate::condition::{Condition, Literal};
 use crate::effect::Effect;
 use crate::expression::Input;
 use crate::ground::Ground;
 use crate::state::Bits;
+
+/// A pattern's hidden facts have this many worlds at most.
+pub(super) const MOST_WORLDS: usize = 64;
 
 /// What a state has a value for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +51,9 @@ pub(super) struct Structure<'a> {
     /// The subgoals that may change each variable, and those with a risk that reads it.
     writers: BTreeMap<Variable, Vec<u32>>,
     watchers: BTreeMap<Variable, Vec<u32>>,
+    /// For each hidden fact, the subgoals whose sensor or conditional effects read it.
+    tellers: BTreeMap<u32, Vec<u32>>,
+    doubts: Option<&'a Doubts>,
 }
 
 /// Adds the basic facts and the numbers that `condition` depends on.
@@ -107,8 +114,8 @@ fn add_risks(
 }
 
 impl<'a> Structure<'a> {
-    /// Returns nothing for a task in which no chance may do harm.
-    pub fn new(ground: &'a Ground, fatal: &Bits) -> Option<Self> {
+    /// Returns nothing for a task in which no chance may do harm, and the start has no `doubts`.
+    pub fn new(ground: &'a Ground, fatal: &Bits, doubts: Option<&'a Doubts>) -> Option<Self> {
         let mut risks = BTreeMap::new();
         for (subgoal, number) in ground.subgoals.iter().zip(0..) {
             let (mut has_chance, mut own) = (false, Vec::new());
@@ -118,7 +125,18 @@ impl<'a> Structure<'a> {
                 risks.insert(number, own);
             }
         }
-        risks.values().flatten().find(|risk| risk.may_harm)?;
+        (doubts.is_some() || risks.values().flatten().any(|risk| risk.may_harm)).then_some(())?;
+
+        let mut tellers = BTreeMap::<_, Vec<_>>::new();
+        for (subgoal, number) in ground.subgoals.iter().zip(0..).filter(|_| ground.senses.is_some()) {
+            let mut read: Vec<u32> =
+                subgoal.sensor.iter().flat_map(|sensor| ground.basis(sensor.fact)).collect();
+            subgoal.effect.visit(&mut |part| {
+                read.extend(part.conditional.iter().flat_map(|it| ground.facts_read(&it.0)))
+            });
+            read.retain(|&fact| ground.senses().hidden.get(fact));
+            read.into_iter().for_each(|fact| tellers.entry(fact).or_default().push(number));
+        }
 
         let (mut writers, mut watchers) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
         for (subgoal, number) in ground.subgoals.iter().zip(0..) {
@@ -131,8 +149,16 @@ impl<'a> Structure<'a> {
                 .flat_map(|risk| &risk.reads)
                 .for_each(|&it| watchers.entry(it).or_default().push(number));
         }
-        let mut structure =
-            Self { ground, things: Vec::new(), is_thing: BTreeSet::new(), risks, writers, watchers };
+        let mut structure = Self {
+            ground,
+            things: Vec::new(),
+            is_thing: BTreeSet::new(),
+            risks,
+            writers,
+            watchers,
+            tellers,
+            doubts,
+        };
         structure.find_things();
         Some(structure)
     }
@@ -213,7 +239,47 @@ impl<'a> Structure<'a> {
     /// The subgoals that may change `pattern`.
     pub fn movers(&self, pattern: &Pattern) -> BTreeSet<u32> {
         let facts = pattern.facts.iter().copied().map(Variable::Fact);
-        self.writers(&facts.chain(pattern.numbers.iter().copied().map(Variable::Number)).collect())
+        let writers =
+            self.writers(&facts.chain(pattern.numbers.iter().copied().map(Variable::Number)).collect());
+        &writers | &self.tellers(pattern.hidden_facts())
+    }
+
+    /// The subgoals that may tell of any of the `hidden` facts.
+    pub fn tellers(&self, hidden: impl IntoIterator<Item = u32>) -> BTreeSet<u32> {
+        hidden.into_iter().filter_map(|fact| self.tellers.get(&fact)).flatten().copied().collect()
+    }
+
+    fn is_hidden(&self, fact: u32) -> bool {
+        self.ground.senses.as_ref().is_some_and(|senses| senses.hidden.get(fact))
+    }
+
+    /// The hidden facts that bear on `thing`, as many whole factors of them as are few enough and not `taken`.
+    pub fn hidden_facts(&self, thing: &Thing, taken: &BTreeSet<u32>) -> BTreeSet<u32> {
+        let (mut own, mut worlds) = (BTreeSet::new(), 1);
+        let Some(doubts) = self.doubts else { return own };
+        let movers = self.acting_on(thing);
+        let mut read = self.needs(movers.iter().copied());
+        for &subgoal in &movers {
+            self.ground.subgoals[subgoal as usize].effect.visit(&mut |part| {
+                part.conditional.iter().for_each(|it| add_read(self.ground, &it.0, &mut read));
+            });
+        }
+        for variable in thing.variables.iter().chain(read.iter().filter(|&it| !self.are_foreign(thing, [it])))
+        {
+            let &Variable::Fact(fact) = variable else { continue };
+            let factor = doubts.place_of(fact).map(|place| &doubts.factors[place]);
+            let (facts, rows) =
+                factor.map_or((std::slice::from_ref(&fact), 1), |it| (&it.facts[..], it.rows.len()));
+            if self.is_hidden(fact)
+                && !taken.contains(&fact)
+                && !own.contains(&fact)
+                && worlds * rows <= MOST_WORLDS
+            {
+                own.extend(facts);
+                worlds *= rows;
+            }
+        }
+        own
     }
 
     /// The risks of `subgoal` that are not plainly another thing's.
@@ -233,16 +299,23 @@ impl<'a> Structure<'a> {
     }
 
     /// Patterns for `thing`, from the richest to the plainest. The first has all that bears on the risks that are still
-    /// `is_free`, such as where the robot is if carrying is risky. There are none if it runs no such risk.
-    pub fn patterns(&self, thing: &Thing, is_free: impl Fn(&Risk) -> bool) -> Vec<Option<Pattern>> {
-        let own = self.acting_on(thing);
+    /// `is_free`, such as where the robot is if carrying is risky. There are none if it runs no such risk, and has
+    /// no `hidden` facts.
+    pub fn patterns(
+        &self,
+        thing: &Thing,
+        hidden: &BTreeSet<u32>,
+        is_free: impl Fn(&Risk) -> bool,
+    ) -> Vec<Option<Pattern>> {
+        let own = &self.acting_on(thing) | &self.tellers(hidden.iter().copied());
         let needs = self.needs(own.iter().copied());
         let shared = |variables: Variables| -> Variables {
             variables.into_iter().filter(|it| !self.are_foreign(thing, [it])).collect()
         };
         let mut related = &own | &self.writers(&shared(needs.clone()));
         related.extend(thing.variables.iter().filter_map(|it| self.watchers.get(it)).flatten());
-        let (mut switches, mut supplies, mut is_risky) = (Variables::new(), Variables::new(), false);
+        let (mut switches, mut supplies, mut is_risky) =
+            (Variables::new(), Variables::new(), !hidden.is_empty());
         for subgoal in related {
             for risk in self.risks(thing, subgoal).into_iter().filter(|risk| risk.may_harm && is_free(risk)) {
                 is_risky = true;
@@ -264,23 +337,23 @@ impl<'a> Structure<'a> {
         let with_switches = &thing.variables | &shared(switches);
         let facts = thing.variables.iter().filter(|it| matches!(it, Variable::Fact(_))).copied().collect();
         [&(&with_switches | &shared(supplies)), &with_switches, &thing.variables, &facts]
-            .map(|it| self.pattern(it))
+            .map(|it| self.pattern(it, hidden))
             .into()
     }
 
     /// A number can be seen only with all that its changes read.
-    fn pattern(&self, variables: &Variables) -> Option<Pattern> {
-        let (mut facts, mut numbers) = (BTreeSet::new(), BTreeSet::new());
+    fn pattern(&self, variables: &Variables, hidden: &BTreeSet<u32>) -> Option<Pattern> {
+        let (mut facts, mut numbers) = (hidden.clone(), BTreeSet::new());
         for &variable in variables {
             match variable {
-                Variable::Fact(fact) => facts.insert(fact),
+                Variable::Fact(fact) => !self.is_hidden(fact) && facts.insert(fact),
                 Variable::Number(number) => numbers.insert(number),
             };
         }
         while let Some(&number) = numbers.iter().find(|&&number| !self.follows_from(number, &numbers)) {
             numbers.remove(&number);
         }
-        Pattern::new(&facts, &numbers)
+        Pattern::new(&facts, &numbers, hidden)
     }
 
     fn follows_from(&self, number: u32, numbers: &BTreeSet<u32>) -> bool {

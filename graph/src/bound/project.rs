@@ -1,16 +1,18 @@
 //! A task as seen through some of its facts and numbers. Whatever is unseen may be as suits the robot.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Work;
 use super::resource::{Resources, Use};
+use crate::belief::Factor;
 use crate::condition::{Condition, Literal};
 use crate::effect::Effect;
 use crate::expression::{Comparison, Expression, Input, Real, Update};
-use crate::ground::Ground;
+use crate::ground::{Ground, Sensor};
 use crate::state::Bits;
 
 /// A subgoal is split into cases on this many unseen facts at most.
@@ -31,33 +33,42 @@ pub(super) fn chance_id(branches: &[(f64, Effect)]) -> ChanceId {
 pub(super) struct Pattern {
     pub facts: Vec<u32>,
     pub numbers: Vec<u32>,
+    /// The bits of the hidden facts among them. No other pattern has those.
+    pub hidden: u128,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct AbstractState {
     pub facts: u128,
     pub numbers: SmallVec<[Real; 1]>,
+    /// Where the hidden facts are in doubt, their distribution by their places in the pattern. `facts` then lacks them.
+    pub belief: Option<Arc<Factor>>,
 }
 
 impl Pattern {
     /// Returns nothing if there are more facts than an abstract state holds.
-    pub fn new(facts: &BTreeSet<u32>, numbers: &BTreeSet<u32>) -> Option<Self> {
+    pub fn new(facts: &BTreeSet<u32>, numbers: &BTreeSet<u32>, hidden: &BTreeSet<u32>) -> Option<Self> {
         let list = |set: &BTreeSet<u32>| set.iter().copied().collect();
-        (facts.len() <= u128::BITS as usize).then(|| Self { facts: list(facts), numbers: list(numbers) })
+        (facts.len() <= u128::BITS as usize).then(|| Self {
+            facts: list(facts),
+            numbers: list(numbers),
+            hidden: facts.iter().rev().fold(0, |all, fact| all << 1 | u128::from(hidden.contains(fact))),
+        })
     }
 
     pub fn abstracted(&self, bits: &Bits, numbers: &[Real]) -> AbstractState {
         AbstractState {
             facts: self.facts.iter().rev().fold(0, |seen, &fact| seen << 1 | u128::from(bits.get(fact))),
             numbers: self.numbers.iter().map(|&number| numbers[number as usize]).collect(),
+            belief: None,
         }
     }
 
-    fn bit(&self, fact: u32) -> Option<u128> {
+    pub fn bit(&self, fact: u32) -> Option<u128> {
         self.facts.binary_search(&fact).ok().map(|place| 1 << place)
     }
 
-    fn place(&self, number: u32) -> Option<u32> {
+    pub fn place(&self, number: u32) -> Option<u32> {
         self.numbers.binary_search(&number).ok().map(|place| place as u32)
     }
 
@@ -141,7 +152,7 @@ pub(super) struct Chance {
 }
 
 impl Change {
-    fn has(&self, part: &impl Fn(&Self) -> bool) -> bool {
+    pub fn has(&self, part: &impl Fn(&Self) -> bool) -> bool {
         part(self)
             || self.conditional.iter().any(|(_, inner)| inner.has(part))
             || self.chances.iter().flat_map(|chance| &chance.branches).any(|(_, inner)| inner.has(part))
@@ -161,6 +172,10 @@ impl Change {
 pub(super) struct Action {
     pub precondition: Test,
     pub change: Change,
+    /// What it observes of the hidden facts, and how often that reading is right.
+    pub sensor: Option<(Test, Real)>,
+    /// Whether it may tell of them by what it changes outside the pattern.
+    pub leaks: bool,
 }
 
 pub(super) struct Projection {
@@ -169,6 +184,8 @@ pub(super) struct Projection {
     pub actions: Vec<Action>,
     pub goal: Test,
     pub always: Test,
+    /// Whether the hidden facts are shown to the robot at once, since its beliefs would be too many.
+    pub reveals: bool,
 }
 
 /// What is charged to a projection.
@@ -215,7 +232,7 @@ impl Projector<'_> {
                 if let Some(pivot) = case.pivot().filter(|_| splits < MOST_CASES) {
                     let with = |literal| (splits + 1, [&case.assumed[..], &[literal]].concat());
                     cases.extend([pivot, pivot.negated()].map(with));
-                } else if action.change.may_move() {
+                } else if action.change.may_move() || action.sensor.is_some() || action.leaks {
                     let place = *places.entry(action).or_insert_with_key(|action| {
                         actions.push(action.clone());
                         sources.push(Vec::new());
@@ -227,7 +244,7 @@ impl Projector<'_> {
         }
         let goal = self.test(&self.ground.goal, true, 0, &mut Case::default())?;
         let always = self.test(&self.ground.always, true, 0, &mut Case::default())?;
-        Some((Projection { pattern: self.pattern.clone(), actions, goal, always }, sources))
+        Some((Projection { pattern: self.pattern.clone(), actions, goal, always, reveals: false }, sources))
     }
 
     fn is_unseen(&self, literal: Literal) -> bool {
@@ -243,7 +260,17 @@ impl Projector<'_> {
         let subgoal = &self.ground.subgoals[case.subgoal as usize];
         let precondition = self.test(&subgoal.precondition, true, 0, case)?;
         case.unseen.clear();
-        Some(Action { precondition, change: self.change(&subgoal.effect, None, case)? })
+        let (change, ground) = (self.change(&subgoal.effect, None, case)?, self.ground);
+        let is_own = |it: &&Sensor| ground.basis(it.fact).into_iter().any(|fact| self.pattern.hides(fact));
+        let sensor = match subgoal.sensor.as_deref().filter(is_own) {
+            Some(it) => Some((
+                self.literal(Literal::new(it.fact, true), 0, &mut Case::default())?,
+                Real::new(it.accuracy),
+            )),
+            None => None,
+        };
+        let leaks = self.pattern.hidden != 0 && self.leaks(&subgoal.effect);
+        Some(Action { precondition, change, sensor, leaks })
     }
 
     /// The test that `condition` holds, or that it fails. It lies within `depth` rules.

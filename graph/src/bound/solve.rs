@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::beliefs::Arrival;
 use super::project::{AbstractState, Change, Projection, Truth};
 use super::resource::{Price, Use};
 use super::{Hazards, WORK_PER_PROJECTION, Work};
@@ -15,16 +16,25 @@ pub(super) const ROUNDING: f64 = 1e-12;
 
 /// One way in which a change may end, short of a failure.
 #[derive(Clone, Default)]
-struct Ending {
+pub(super) struct Ending {
     adds: u128,
     deletes: u128,
     revisions: Vec<Revision>,
     uses: Vec<Use>,
 }
 
+impl Ending {
+    pub fn arrival(self, before: &AbstractState) -> Arrival {
+        let mut after = before.clone();
+        after.facts = after.facts & !self.deletes | self.adds;
+        self.revisions.iter().for_each(|revision| revision.apply(&mut after.numbers));
+        (after, self.uses)
+    }
+}
+
 /// The results of the charged chances. Each has its probability, and the endings among which the robot has its pick. With
 /// none it is a failure.
-type Lottery<T> = SmallVec<[(f64, SmallVec<[T; 1]>); 2]>;
+pub(super) type Lottery<T> = SmallVec<[(f64, SmallVec<[T; 1]>); 2]>;
 
 struct Target {
     state: usize,
@@ -40,7 +50,8 @@ struct Move {
 pub(super) struct Model {
     /// The first is the one that it was explored from.
     pub states: Vec<AbstractState>,
-    may_be_goal: Vec<bool>,
+    /// For each, the probability that stopping there may win.
+    goal_chances: Vec<f64>,
     moves: Vec<Vec<Move>>,
 }
 
@@ -66,7 +77,7 @@ fn both(first: &Lottery<Ending>, second: &Lottery<Ending>, work: &mut Work) -> O
 }
 
 /// The parts come in the order of a ground effect's, since updates of one number do not commute.
-fn unfold(change: &Change, state: &AbstractState, work: &mut Work) -> Option<Lottery<Ending>> {
+pub(super) fn unfold(change: &Change, state: &AbstractState, work: &mut Work) -> Option<Lottery<Ending>> {
     work.spend(1 + change.conditional.len())?;
     if change.is_fatal {
         return Some(smallvec![(1.0, SmallVec::new())]);
@@ -102,29 +113,42 @@ impl Model {
     /// All that `start` leads to. It goes on past the abstract goal, since the task may have to.
     pub fn explore(projection: &Projection, start: AbstractState, work: &mut Work) -> Option<Self> {
         let mut places = FxHashMap::from_iter([(start.clone(), 0)]);
-        let mut model = Self { states: vec![start], may_be_goal: Vec::new(), moves: Vec::new() };
+        let mut model = Self { states: vec![start], goal_chances: Vec::new(), moves: Vec::new() };
         while let Some(state) = model.states.get(model.moves.len()).cloned() {
             work.spend(1 + projection.actions.len())?;
-            let (here, has_failed) = (model.moves.len(), projection.always.truth(&state) == Truth::No);
-            let mut moves = Vec::new();
-            for (place, action) in projection.actions.iter().enumerate() {
-                if has_failed || action.precondition.truth(&state) == Truth::No {
-                    continue;
-                }
-                let mut target = |ending: Ending| {
-                    let mut after = state.clone();
-                    after.facts = after.facts & !ending.deletes | ending.adds;
-                    ending.revisions.iter().for_each(|revision| revision.apply(&mut after.numbers));
+            let (here, has_failed) = (model.moves.len(), state.chance(&projection.always) == 0.0);
+            let (mut moves, is_revealed) = (Vec::new(), projection.reveals && state.belief.is_some());
+            for (place, action) in
+                projection.actions.iter().enumerate().take(if is_revealed { 1 } else { usize::MAX })
+            {
+                let mut target = |(after, uses): Arrival| {
                     let state = *places.entry(after).or_insert_with_key(|after| {
                         model.states.push(after.clone());
                         model.states.len() - 1
                     });
-                    Target { state, uses: ending.uses }
+                    Target { state, uses }
                 };
-                let lottery = unfold(&action.change, &state, work)?.into_iter();
-                let mut results: Lottery<Target> = lottery
-                    .map(|(chance, endings)| (chance, endings.into_iter().map(&mut target).collect()))
-                    .collect();
+                let mut results: Lottery<Target> = if is_revealed || projection.is_doubtful(action) {
+                    let mut lottery = if is_revealed {
+                        state.revealed()
+                    } else {
+                        projection.filter(action, &state, work)?
+                    };
+                    let failed = 1.0 - lottery.iter().map(|result| result.0).sum::<f64>();
+                    lottery.extend((failed > ROUNDING).then(|| (failed, SmallVec::new())));
+                    lottery
+                        .into_iter()
+                        .map(|(chance, all)| (chance, all.into_iter().map(&mut target).collect()))
+                        .collect()
+                } else if has_failed || action.precondition.truth(&state) == Truth::No {
+                    continue;
+                } else {
+                    let mut arrive = |ending: Ending| target(ending.arrival(&state));
+                    let lottery = unfold(&action.change, &state, work)?.into_iter();
+                    lottery
+                        .map(|(chance, all)| (chance, all.into_iter().map(&mut arrive).collect()))
+                        .collect()
+                };
                 results.retain(|(chance, targets)| {
                     *chance > 0.0
                         && !matches!(&targets[..], [only] if only.state == here && only.uses.is_empty())
@@ -134,7 +158,7 @@ impl Model {
                 work.spend(16 * results.len())?;
                 moves.extend((!results.is_empty()).then_some(Move { action: place, results }));
             }
-            model.may_be_goal.push(!has_failed && projection.goal.truth(&state) != Truth::No);
+            model.goal_chances.push(if has_failed { 0.0 } else { state.chance(&projection.goal) });
             model.moves.push(moves);
         }
         Some(model)
@@ -143,8 +167,7 @@ impl Model {
     /// The value of each state, with one resource at a `price` or all free. Values rise from 0, so they bound nothing until
     /// they stand still. A model that is too slow to get there has none.
     pub fn values(&self, price: Option<Price>) -> Option<Vec<f64>> {
-        let mut values: Vec<f64> =
-            self.may_be_goal.iter().map(|&is_goal| f64::from(u8::from(is_goal))).collect();
+        let mut values = self.goal_chances.clone();
         let (mut work, mut has_risen) = (Work(10 * WORK_PER_PROJECTION), true);
         while std::mem::take(&mut has_risen) {
             for (state, moves) in self.moves.iter().enumerate().rev() {

@@ -146,6 +146,16 @@ impl<'a> BuiltInSampler<'a> {
         Some(point)
     }
 
+    /// Moves each control to where it has `room` on both sides, or as much as there is.
+    pub fn keep_clear(&self, point: &mut [f64], room: f64) {
+        for control in 0..point.len() {
+            if let Some(span) = self.passing_spans(point, control).nearest(point[control]) {
+                let room = room.min(span.width() / 2.0);
+                point[control] = tidy(point[control].max(span.low + room).min(span.high - room), span);
+            }
+        }
+    }
+
     pub fn slack(&self, point: &[f64]) -> Vec<Slack> {
         let slack = |(control, (&value, bound)): (usize, (&f64, &Interval))| {
             let span = self.passing_spans(point, control).nearest(value);

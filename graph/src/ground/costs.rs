@@ -24,9 +24,15 @@ impl Cost {
 
     /// The cost with `more` added, which makes up for any gain. Only under a simulator can it be undefined, and it is then the dearest.
     pub fn beyond(&self, setting: &Setting, more: f64) -> f64 {
-        let active = self.varying.iter().filter(|(_, condition, _)| condition.holds_in(setting));
+        self.expected(setting, more, |condition| f64::from(condition.holds_in(setting)))
+    }
+
+    /// The same where each of its conditions holds with some `chance`.
+    pub fn expected(&self, setting: &Setting, more: f64, chance: impl Fn(&Condition) -> f64) -> f64 {
+        let parts =
+            self.varying.iter().map(|(weight, condition, amount)| (weight * chance(condition), amount));
         let varying =
-            active.map(|(weight, _, amount)| weight * amount.value(setting.numbers, setting.controls));
+            parts.filter(|it| it.0 != 0.0).map(|it| it.0 * it.1.value(setting.numbers, setting.controls));
         f64::from(f32::MAX).min(self.fixed + more + varying.sum::<f64>()).max(0.0)
     }
 

@@ -5,8 +5,10 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
+use super::deviations::{Deviation, deviating};
 use super::functions::{self, Role};
 use super::{Facts, Focus, Tuple};
+use crate::belief::Factor;
 use crate::error::unknown;
 use crate::expression::Real;
 use crate::pddl::{Compiler, Formula, Located, Metric, TOTAL_TIME};
@@ -18,11 +20,16 @@ use crate::{Error, Fact, Place, Scene, Skills, Warning};
 #[derive(Default)]
 pub(crate) struct Start {
     pub facts: Vec<Tuple>,
+    /// Each joint distribution of hidden facts, by their places in its list. One that the domain lacks is left out.
+    pub doubts: Vec<(Vec<Option<Tuple>>, Factor)>,
     /// The values of the tracked functions.
     pub numbers: FxHashMap<Tuple, Real>,
     /// The derived facts that the scene lists, each with its line. Only the rules decide whether they hold.
     pub claims: Vec<(Tuple, u32)>,
 }
+
+/// The predicates that have had a warning, each with those that it may be a slip for.
+pub(super) type Warned<'a> = FxHashMap<&'a str, Vec<(String, usize)>>;
 
 pub(crate) struct Frame {
     pub skills: Skills,
@@ -38,7 +45,13 @@ pub(crate) struct Frame {
     pub attributes: Vec<BTreeMap<String, Vec<f64>>>,
     /// The facts that no subgoal can change, in sorted order.
     pub fixed: Facts,
-    roles: Vec<Role>,
+    /// The facts that are out of sight, in sorted order.
+    pub hidden: Vec<Tuple>,
+    /// For each predicate, whether states hold its facts.
+    pub(super) fluent: Vec<bool>,
+    pub(super) roles: Vec<Role>,
+    /// The numbers that the scene is unsure of.
+    pub deviations: BTreeMap<Tuple, Deviation>,
     /// The values of the functions that are read and never changed.
     pub fixed_numbers: BTreeMap<Tuple, Real>,
     /// The numbers that only [need a value](Role::is_checked): 0 for one that is 0 for good, and otherwise 1.
@@ -69,7 +82,10 @@ impl Frame {
             members: vec![Vec::new(); skills.parts.vocabulary.types.len()],
             attributes: Vec::new(),
             fixed: Facts::default(),
+            hidden: Vec::new(),
+            fluent: (0..skills.parts.fluent.len() as u32).map(|it| skills.is_fluent(it)).collect(),
             roles: Vec::new(),
+            deviations: BTreeMap::new(),
             fixed_numbers: BTreeMap::new(),
             checked_numbers: BTreeMap::new(),
             goal: Formula::all(Vec::new()),
@@ -96,6 +112,7 @@ impl Frame {
         frame.add_metric(scene)?;
         frame.warn_of_slips(scene);
         frame.roles = functions::roles(&frame.skills, [&frame.goal, &frame.always], &frame.metric);
+        frame.add_deviations(scene)?;
         frame.add_numbers(scene, &mut start)?;
         frame.add_digests(scene, &start);
         Ok((frame, start))
@@ -116,6 +133,10 @@ impl Frame {
         self.objects.iter().for_each(|name| name.hash(&mut hasher));
         self.fixed_numbers.iter().chain(&self.checked_numbers).for_each(|entry| entry.hash(&mut hasher));
         scene.ids.values().for_each(|id| id.hash(&mut hasher));
+        if self.is_partly_observed() {
+            (&self.fluent, (!self.skills.is_blind()).then_some(&self.hidden)).hash(&mut hasher);
+        }
+        self.deviations.iter().for_each(|entry| entry.hash(&mut hasher));
         self.shape = hasher.finish();
         for attributes in &self.attributes {
             let fixed = || attributes.iter().filter(|(attribute, _)| !self.tracks(attribute));
@@ -178,6 +199,11 @@ impl Frame {
         for (types, object) in self.types.iter().zip(0..) {
             types.iter().for_each(|&kind| self.members[kind as usize].push(object));
         }
+        if let Some((kind, place)) =
+            parts.implied_types.iter().find(|it| self.members[it.0 as usize].is_empty())
+        {
+            return Err(place.error(format!("unknown type `{}`", vocabulary.types.name(*kind))));
+        }
         for (constant, place) in
             parts.undeclared.iter().filter(|(constant, _)| self.types[*constant as usize].is_empty())
         {
@@ -192,27 +218,38 @@ impl Frame {
         Ok(())
     }
 
+    /// The tuple of a fact of `scene`, unless it is ignored.
+    pub(super) fn read_fact<'a>(
+        &mut self,
+        fact: &'a Fact,
+        scene: &Scene,
+        place: &Place,
+        warned: &mut Warned<'a>,
+    ) -> Result<Option<Tuple>, Error> {
+        let (predicates, name) = (&self.skills.parts.vocabulary.predicates, &*fact.predicate);
+        if !scene.strict && predicates.get(name).is_none() {
+            let near = warned.entry(name).or_insert_with(|| {
+                let cause = unknown("predicate", name, predicates.iter());
+                self.warnings.push(place.warning(format!("{cause}; its facts are ignored")));
+                let near = self.skills.predicates_near(name).chain(self.skills.predicates_within(name));
+                near.map(|(name, arity)| (name.to_owned(), arity)).collect()
+            });
+            let near: Vec<_> = near.iter().map(|(name, arity)| (&**name, *arity)).collect();
+            return self.check_unknown_fact(fact, &near, scene, place).map(|()| None);
+        }
+        let tuple = self.resolve(fact, place)?;
+        let mistyped = self.check_types(&tuple, scene, place)?;
+        self.warnings.extend(mistyped.filter(|_| warned.insert(name, Vec::new()).is_none()));
+        Ok(Some(tuple))
+    }
+
     fn add_facts(&mut self, scene: &Scene) -> Result<Start, Error> {
-        let (mut fixed, mut start, mut warned) = (Vec::new(), Start::default(), FxHashSet::default());
-        let (predicates, mut near) = (&self.skills.parts.vocabulary.predicates, FxHashMap::default());
+        let (mut fixed, mut start, mut warned) = (Vec::new(), Start::default(), Warned::default());
+        self.add_doubts(scene, &mut start, &mut warned)?;
         for (fact, line) in &scene.facts {
-            let (place, name) = (scene.place.at(*line), &fact.predicate);
-            if !scene.strict && predicates.get(name).is_none() {
-                let near = near.entry(name).or_insert_with(|| {
-                    Vec::from_iter(
-                        self.skills.predicates_near(name).chain(self.skills.predicates_within(name)),
-                    )
-                });
-                self.check_unknown_fact(fact, near, scene, &place)?;
-                if warned.insert(name) {
-                    let cause = unknown("predicate", name, predicates.iter());
-                    self.warnings.push(place.warning(format!("{cause}; its facts are ignored")));
-                }
+            let Some(tuple) = self.read_fact(fact, scene, &scene.place.at(*line), &mut warned)? else {
                 continue;
-            }
-            let tuple = self.resolve(fact, &place)?;
-            let mistyped = self.check_types(&tuple, scene, &place)?.filter(|_| warned.insert(name));
-            self.warnings.extend(mistyped);
+            };
             if self.skills.parts.vocabulary.is_derived(tuple[0]) {
                 start.claims.push((tuple, *line));
             } else if self.is_fixed(tuple[0], tuple[1..].iter().copied()) {
@@ -244,7 +281,9 @@ impl Frame {
         }
         for (term, &(value, line)) in &scene.numbers {
             let function = vocabulary.functions.get(&term.predicate);
-            if function.is_none() && warned.insert(&term.predicate) {
+            let is_deviation =
+                || deviating(&term.predicate).is_some_and(|it| self.skills.function_spelt(it).is_some());
+            if function.is_none() && !is_deviation() && warned.insert(&term.predicate) {
                 let mut known = vocabulary.function_stems.values().filter(|it| it.1 == term.arguments.len());
                 if let Some((meant, _)) = known.find(|it| is_slip(&term.predicate, &it.0)) {
                     return Err(scene.place.at(line).error(slip("function", &term.predicate, meant)));
@@ -360,7 +399,7 @@ impl Frame {
     }
 
     pub fn is_fluent(&self, predicate: u32) -> bool {
-        self.skills.is_fluent(predicate)
+        self.fluent[predicate as usize]
     }
 
     /// Whether no subgoal can change the fact of `predicate` about `objects`.

@@ -54,7 +54,7 @@ pub(super) fn reachable(
         reached: Facts::default(),
         calls: FxHashSet::default(),
     };
-    start.facts.iter().for_each(|fact| joiner.reached.add(fact.clone()));
+    start.facts.iter().chain(start.hidden()).for_each(|fact| joiner.reached.add(fact.clone()));
 
     let (parts, is_simulated) = (&frame.skills.parts, frame.skills.is_simulated());
     let mut schemas = Vec::new();

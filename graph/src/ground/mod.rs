@@ -2,11 +2,13 @@
 
 mod clashes;
 mod costs;
+mod deviations;
 mod exclusion;
 mod focus;
 mod frame;
 mod functions;
 mod gains;
+mod hidden;
 mod instantiate;
 mod join;
 mod missing;
@@ -28,6 +30,7 @@ use numeric::Numeric;
 pub(crate) use rules::Rule;
 use rules::Rules;
 
+use crate::belief::{Belief, Senses};
 use crate::condition::{Condition, Setting};
 use crate::effect::Effect;
 use crate::expression::Real;
@@ -70,6 +73,15 @@ pub(crate) struct Subgoal {
     /// If its skill has controls, the other parts.
     pub constraint: Option<Box<Constraint>>,
     pub effect: Effect,
+    /// Only a task with hidden facts has sensors, and none of a fact that is always the same.
+    pub sensor: Option<Box<Sensor>>,
+}
+
+/// What a subgoal observes after its effect.
+pub(crate) struct Sensor {
+    pub fact: u32,
+    /// How often its reading is right.
+    pub accuracy: f64,
 }
 
 /// What a precondition asks of the controls.
@@ -98,9 +110,18 @@ pub(crate) struct Ground {
     pub warnings: Vec<Warning>,
     /// Whether a simulator says what comes of a subgoal, so that any fact or number may change.
     pub is_simulated: bool,
+    /// Only a task whose states are beliefs has them.
+    pub senses: Option<Senses>,
+    /// For each of a state's numbers. It is empty if all are exact.
+    pub deviations: Vec<Option<deviations::Deviation>>,
 }
 
 impl Ground {
+    /// For a task whose states are beliefs.
+    pub fn senses(&self) -> &Senses {
+        self.senses.as_ref().expect("only a task with hidden facts has beliefs")
+    }
+
     /// The bits of a state: one for each fact, and then one for each comparison.
     pub fn bit_count(&self) -> usize {
         self.facts.list.len() + self.numeric.comparisons.len()
@@ -143,7 +164,7 @@ impl Ground {
     }
 }
 
-/// The ground task, and the bits and numbers of its start.
+/// The ground task, and the bits and numbers of its start. A hidden fact is as it is likelier.
 pub(crate) fn ground(
     frame: &Frame,
     start: &Start,
@@ -151,9 +172,18 @@ pub(crate) fn ground(
     loading: &Loading,
 ) -> Result<(Ground, Bits, Vec<Real>), Error> {
     let (mut ground, lacks_numbers) = instantiate_all(frame, start, most_subgoals, loading)?;
-    let (bits, numbers) = ground.read(start).expect("a grounding covers the start that it was made for");
+    let Belief { bits, numbers, .. } =
+        ground.believe(start).expect("a grounding covers the start that it was made for");
     if lacks_numbers {
         missing::check(frame, start, &ground, &bits, loading)?;
+    }
+    ground.add_deviations(frame, start)?;
+    if frame.is_partly_observed() {
+        let mut hidden = Bits::new(ground.bit_count());
+        start.hidden().filter_map(|fact| ground.facts.get(fact)).for_each(|fact| hidden.set(fact, true));
+        let setting = ground.setting(&bits, &numbers, &[]);
+        ground.senses = Some(Senses::new(&ground, hidden, frame.skills.is_blind(), &setting));
+        return Ok((ground, bits, numbers));
     }
     // A focus that cannot serve is widened at once if that is proved here, and otherwise only after a long search.
     if (ground.subgoals.len() >= WORTH_PRUNING || frame.focus.is_some()) && !ground.is_simulated {
@@ -211,7 +241,11 @@ fn instantiate_all(
             if skill.onset.is_some() {
                 durations.insert(call.clone(), instantiator.duration(skill)?);
             }
-            subgoals.push(Subgoal { call, precondition, constraint, effect });
+            let sensor =
+                skill.sensor.as_ref().filter(|_| frame.is_partly_observed()).and_then(|(atom, accuracy)| {
+                    Some(Box::new(Sensor { fact: facts.get(&atom.bound(&call[1..]))?, accuracy: *accuracy }))
+                });
+            subgoals.push(Subgoal { call, precondition, constraint, effect, sensor });
         }
     }
     instantiator.bind(&[], &frame.place);
@@ -229,7 +263,12 @@ fn instantiate_all(
     let rules = Rules::new(rules, facts.list.iter().zip(0..).filter_map(stratum).collect());
     let is_simulated = frame.skills.is_simulated();
     let mut has_costs = !frame.metric.is_empty();
-    let is_basic = |fact| fact < numeric.first_bit && !rules.derives(fact);
+    // What is left to gain must be in sight.
+    let is_basic = |fact| {
+        let is_hidden =
+            || frame.skills.is_blind() || frame.hidden.binary_search(&facts.list[fact as usize]).is_ok();
+        fact < numeric.first_bit && !rules.derives(fact) && !is_hidden()
+    };
     let potential = Potential::new(&gains, &subgoals, &goal, is_basic).or_else(|gain| {
         let cause =
             "nothing bounds this gain by the metric, as it has no fixed amount or uses up no fact for good";
@@ -256,6 +295,8 @@ fn instantiate_all(
         exclusions: Vec::new(),
         warnings,
         is_simulated,
+        senses: None,
+        deviations: Vec::new(),
     };
     Ok((ground, lacks_numbers))
 }

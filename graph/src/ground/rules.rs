@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::condition::Condition;
+use crate::condition::{Condition, Literal};
 use crate::state::Bits;
 
 pub(crate) struct Rule {
@@ -69,6 +69,34 @@ impl Rules {
 
     pub fn derives(&self, fact: u32) -> bool {
         !self.heads.is_empty() && self.strata.contains_key(&fact)
+    }
+
+    /// Sets the derived facts as [`derive`](Self::derive) does, and marks those as `unsure` that may go either way.
+    pub fn derive_doubts(&self, bits: &mut Bits, unsure: &mut Bits) {
+        self.derive(bits);
+        // The facts that hold for sure, and those that may.
+        let mut possible = [bits.clone(), bits.clone()];
+        let is_possible = |possible: &[Bits; 2], literal: Literal| {
+            possible[usize::from(literal.is_positive())].get(literal.fact()) == literal.is_positive()
+        };
+        let [sure, most] = &mut possible;
+        for fact in unsure.ones() {
+            sure.set(fact, false);
+            most.set(fact, true);
+        }
+        self.heads.iter().for_each(|&head| possible.iter_mut().for_each(|it| it.set(head, false)));
+        for (range, may) in self.ranges.iter().flat_map(|range| [(range, false), (range, true)]) {
+            let (mut first_pass, mut again) = (range.clone(), Vec::<usize>::new());
+            while let Some(number) = first_pass.next().or_else(|| again.pop()) {
+                let Rule { head, body, .. } = &self.list[number];
+                let holds = |it: Literal| is_possible(&possible, if may { it } else { it.negated() }) == may;
+                if !possible[usize::from(may)].get(*head) && body.holds_by(&holds) {
+                    possible[usize::from(may)].set(*head, true);
+                    again.extend(self.readers.get(head).into_iter().flatten());
+                }
+            }
+        }
+        self.heads.iter().for_each(|&head| unsure.set(head, possible[0].get(head) != possible[1].get(head)));
     }
 
     /// Sets the derived facts from the others: the least fixed point of each stratum in turn.

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::name;
 use crate::pddl::folded;
-use crate::scene::{Remark, is_stated};
+use crate::scene::{Remark, stated_confidence};
 use crate::{Error, Fact, Object, Place, Scene};
 
 /// A nested list with more numbers is an image or a point cloud, and no attribute.
@@ -27,7 +27,8 @@ pub(super) struct Edge {
 pub(super) fn read_edge(edge: Edge, place: &Place, scene: &mut Scene) -> Result<(), Error> {
     let arguments = vec![folded(&name(&edge.source, place)?), folded(&name(&edge.target, place)?)];
     let fact = Fact { predicate: folded(&edge.relation), arguments };
-    if !is_stated(&fact, &edge.others, place, &mut scene.warnings)? {
+    let confidence = stated_confidence(&fact, &edge.others, place, &mut scene.warnings)?;
+    if confidence == 0.0 {
         return Ok(());
     }
     // networkx numbers the edges between two nodes.
@@ -38,7 +39,7 @@ pub(super) fn read_edge(edge: Edge, place: &Place, scene: &mut Scene) -> Result<
         value,
         line: place.line,
     }));
-    scene.facts.push((fact, place.line));
+    scene.add_with_confidence(fact, confidence, place.line);
     Ok(())
 }
 

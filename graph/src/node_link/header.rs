@@ -14,13 +14,14 @@ use crate::scene::Remark;
 use crate::{Error, Scene};
 
 /// They belong under `graph`, and are read beside it too.
-const KEYS: [&str; 5] = ["goal", "always", "facts", "numbers", "metric"];
+const KEYS: [&str; 6] = ["goal", "always", "facts", "numbers", "metric", "one_of"];
 
 /// The other keys of node-link JSON, beside `graph`.
 const OUTER_KEYS: [&str; 5] = ["directed", "multigraph", "nodes", "edges", "links"];
 
 /// The keys that must not be lost to a slip, each with something that its value has.
-const MARKS: [(&str, &str); 8] = [
+const MARKS: [(&str, &str); 9] = [
+    ("one_of", "("),
     ("goal", "("),
     ("always", "("),
     ("constraints", "("),

@@ -12,6 +12,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::pddl::{Located, folded, is_separator};
+use crate::scene::Doubt;
 use crate::{Error, Fact, MOST_JSON_VALUES, Place, Scene, check_json};
 use entries::{read_edge, read_node};
 use header::Header;
@@ -107,6 +108,20 @@ pub(crate) fn read(text: &str, start: &Place) -> Result<Scene, Error> {
     for fact in facts.map_or(Vec::new(), |(facts, _)| facts) {
         let (fact, place) = source.decode::<Fact>(fact.get())?;
         scene.facts.push((fact, place.line));
+    }
+    let groups =
+        header.get("one_of").map(|groups| source.decode::<Vec<&RawValue>>(groups.get())).transpose()?;
+    for group in groups.map_or(Vec::new(), |(groups, _)| groups) {
+        let (group, place) = source.decode::<BTreeMap<String, f64>>(group.get())?;
+        let world = |(text, chance): (String, f64)| {
+            let Located { expr, .. } = Located::parse(&text, &place)?;
+            let facts =
+                expr.split().filter(|it| it.0 == "and").map_or(std::slice::from_ref(&expr), |it| it.1);
+            Ok((facts.iter().map(|fact| Fact::from_expr(fact, &place)).collect::<Result<_, _>>()?, chance))
+        };
+        scene
+            .doubts
+            .push(Doubt::one_of(group.into_iter().map(world).collect::<Result<_, Error>>()?, &place)?);
     }
     let mut names = FxHashSet::default();
     for node in document.nodes {

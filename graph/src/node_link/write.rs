@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::is_word;
 use crate::Scene;
-use crate::scene::Remark;
+use crate::scene::{Doubt, Remark};
 
 impl Serialize for Scene {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -62,6 +62,9 @@ impl Serialize for Scene {
             }
         }
         graph.insert("facts".into(), json!(facts));
+        if !self.doubts.is_empty() {
+            graph.insert("one_of".into(), self.doubts.iter().map(|doubt| self.worlds(doubt)).collect());
+        }
         if self.has_own_numbers() {
             let numbers =
                 self.numbers.iter().map(|(term, (number, _))| (self.spelt(term).to_string(), json!(number)));
@@ -69,5 +72,22 @@ impl Serialize for Scene {
         }
         json!({"directed": true, "multigraph": true, "graph": graph, "nodes": nodes, "edges": edges})
             .serialize(serializer)
+    }
+}
+
+impl Scene {
+    /// The worlds of `doubt`, as an entry of `one_of`. A fact that holds in none is listed too, as it is hidden.
+    fn worlds(&self, doubt: &Doubt) -> Value {
+        let text = |place: &u32| self.spelt(&doubt.facts[*place as usize]).to_string();
+        let rows = doubt.worlds.rows.iter().filter_map(|row| match &row.holding[..] {
+            [] => None,
+            [only] => Some((text(only), json!(row.weight))),
+            all => Some((
+                format!("(and {})", all.iter().map(text).collect::<Vec<_>>().join(" ")),
+                json!(row.weight),
+            )),
+        });
+        let never = doubt.confidences().filter(|(_, chance)| *chance == 0.0);
+        rows.chain(never.map(|(fact, _)| (self.spelt(fact).to_string(), json!(0.0)))).collect()
     }
 }

@@ -3,6 +3,7 @@ use super::rules::read_rules;
 use super::{Compiler, DURATION, Definition, Effect, Expr, Formula, Located, durative};
 use crate::error::unknown;
 use crate::skills::{Parts, Skill};
+use crate::spelling::is_slip;
 use crate::{Error, Place, Skills};
 
 const SECTIONS: [&str; 9] = [
@@ -16,10 +17,10 @@ const SECTIONS: [&str; 9] = [
     ":action",
     ":durative-action",
 ];
-const SKILL_KEYS: [&str; 4] = [":parameters", ":control", ":precondition", ":effect"];
+const SKILL_KEYS: [&str; 5] = [":parameters", ":control", ":precondition", ":effect", ":observe"];
 const DURATIVE_KEYS: [&str; 5] = [":parameters", ":control", ":condition", ":effect", ":duration"];
 
-/// Sections may come in any order. Requirements are ignored, since published files get them wrong.
+/// Sections may come in any order. Requirements but for `:contingent` are ignored, since published files get them wrong.
 pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
     let file = &definition.place;
     for section in &definition.sections {
@@ -46,6 +47,16 @@ pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
                 let parent = parts.vocabulary.add_type(parent);
                 parts.vocabulary.parents[own as usize].push(parent);
             }
+        }
+    }
+    parts.is_blind =
+        sections(":requirements").any(|(_, items)| items.iter().any(|it| it.mentions(":contingent")));
+    if parts.is_blind {
+        let skills = sections(":action").flat_map(|(_, items)| items.windows(2));
+        let parameters =
+            skills.filter(|pair| pair[0].word() == Some(":parameters")).map(|pair| pair[1].items());
+        for list in sections(":constants").map(|(_, items)| items).chain(parameters) {
+            imply_types(&mut parts, list, file)?;
         }
     }
     for (_, items) in sections(":constants") {
@@ -80,6 +91,19 @@ pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
     let constraints = sections(":constraints").flat_map(|(_, items)| items);
     parts.constraints = constraints.map(|expr| Located { expr: expr.clone(), place: file.clone() }).collect();
     Ok(parts.finish(&definition.sections))
+}
+
+/// Declares the types in `list` that are like no other, as published contingent tasks leave some out.
+fn imply_types(parts: &mut Parts, list: &[Expr], file: &Place) -> Result<(), Error> {
+    for typed in Expr::typed_list(list, file)? {
+        for name in typed.types {
+            if !parts.vocabulary.types.iter().any(|known| known == name || is_slip(name, known)) {
+                let kind = parts.vocabulary.add_type(name);
+                parts.implied_types.push((kind, file.at(typed.line)));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Says, once each, how durations and `oneof` are read.
@@ -136,7 +160,8 @@ fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place
             return Err(at.error(format!("`{key}` is given twice")));
         }
     }
-    let [parameters, controls, mut precondition, mut effect, duration] = given;
+    let [parameters, controls, mut precondition, mut effect, last] = given;
+    let (duration, observed) = if is_durative { (last, None) } else { (None, last) };
     let compiled;
     let (mut onset, mut has_free_duration) = (None, false);
     if is_durative {
@@ -168,6 +193,7 @@ fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place
     let precondition =
         precondition.map_or(Ok(Formula::all(Vec::new())), |expr| compiler.formula(expr, true))?;
     let effect = effect.map_or(Ok(Effect::All(Vec::new())), |expr| compiler.effect(expr))?;
+    let sensor = observed.map(|expr| compiler.sensor(expr)).transpose()?;
     let controls = compiler.controls.unwrap_or_default();
-    Ok(Skill { name: name.to_owned(), parameters, controls, precondition, effect, onset, place })
+    Ok(Skill { name: name.to_owned(), parameters, controls, precondition, effect, sensor, onset, place })
 }

@@ -258,6 +258,23 @@ impl<'a> Compiler<'a> {
         })
     }
 
+    /// What stands after `:observe`: the fact, and how often its reading is right.
+    pub fn sensor(&mut self, expr: &Expr) -> Result<(Atom, f64), Error> {
+        let (accuracy, fact) = match expr.split() {
+            Some(("and", [only])) => return self.sensor(only),
+            Some(("probabilistic", [accuracy, fact])) => (accuracy.number(), fact),
+            _ => (Some(1.0), expr),
+        };
+        let is_fact = fact.split().is_some_and(|(_, terms)| terms.iter().all(|term| term.word().is_some()));
+        match accuracy.filter(|accuracy| is_fact && (0.0..=1.0).contains(accuracy)) {
+            Some(accuracy) => Ok((self.atom(fact)?, accuracy)),
+            None => {
+                Err(self
+                    .malformed(expr, "one fact to observe, or `(probabilistic P FACT)` with P from 0 to 1"))
+            }
+        }
+    }
+
     /// What a `:constraints` entry demands of every state.
     pub fn constraint(&mut self, expr: &Expr) -> Result<Formula, Error> {
         match expr.split() {

@@ -2,6 +2,7 @@
 
 mod bddl;
 mod domain;
+mod doubts;
 mod durative;
 mod expr;
 mod formula;

@@ -1,5 +1,6 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::doubts::{is_doubt, read_doubts};
 use super::{Definition, Expr, Located};
 use crate::error::unknown;
 use crate::limits::OBJECTS;
@@ -19,7 +20,8 @@ const SECTIONS: [&str; 9] = [
 
 /// What `:init` says beside the facts that hold, each with its line.
 #[derive(Default)]
-struct Initial {
+struct Initial<'a> {
+    doubts: Vec<&'a Expr>,
     numbers: Vec<(Fact, f64, u32)>,
     denied: Vec<(Fact, u32)>,
 }
@@ -78,11 +80,17 @@ pub(crate) fn read_problem(definition: &Definition) -> Result<Scene, Error> {
         }
     }
     scene.check_denials(&initial.denied)?;
+    scene.doubts = read_doubts(&initial.doubts, &mut scene.facts, &initial.denied, file)?;
     scene.set_numbers_at(initial.numbers);
     Ok(scene)
 }
 
-fn read_initial(item: &Expr, file: &Place, scene: &mut Scene, initial: &mut Initial) -> Result<(), Error> {
+fn read_initial<'a>(
+    item: &'a Expr,
+    file: &Place,
+    scene: &mut Scene,
+    initial: &mut Initial<'a>,
+) -> Result<(), Error> {
     match item.split() {
         Some(("=", [function, value])) => {
             let cause =
@@ -95,11 +103,7 @@ fn read_initial(item: &Expr, file: &Place, scene: &mut Scene, initial: &mut Init
         }
         Some(("not", [fact])) => initial.denied.push((Fact::from_expr(fact, file)?, item.line)),
         Some(("and", items)) => items.iter().try_for_each(|item| read_initial(item, file, scene, initial))?,
-        Some((word @ ("probabilistic" | "oneof" | "unknown"), [.., last])) if last.word().is_none() => {
-            return Err(file
-                .at(item.line)
-                .error(format!("`{word}` in `:init` is not supported; give one initial scene")));
-        }
+        _ if is_doubt(item) => initial.doubts.push(item),
         _ => scene.facts.push((Fact::from_expr(item, file)?, item.line)),
     }
     Ok(())

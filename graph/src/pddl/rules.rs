@@ -44,6 +44,7 @@ pub(super) fn read_rules<'a>(
             controls: Vec::new(),
             precondition,
             effect,
+            sensor: None,
             onset: None,
             place,
         });

@@ -16,7 +16,7 @@ use crate::{Error, Loading};
 const STEPS_PER_HAZARD: f64 = 30.0;
 
 /// A careful one takes this many, so that it goes ten steps out of its way for one part in a thousand.
-const CAREFUL_STEPS_PER_HAZARD: f64 = 1e4;
+pub(super) const CAREFUL_STEPS_PER_HAZARD: f64 = 1e4;
 
 /// The relaxation cannot tell when a step that is fatal for certain really is, so it leaves this much of the chance.
 const LEAST_SAFETY: f64 = 1e-3;
@@ -83,6 +83,9 @@ impl<'a> Builder<'a> {
             }
             if let Some(constraint) = &subgoal.constraint {
                 needs.extend(self.needs(&constraint.condition));
+            }
+            if ground.senses.is_some() {
+                self.add_signs(&needs, &subgoal.effect);
             }
             // Under a horizon, or with learned risk, even a subgoal that does nothing must stay as it is.
             let owner = Owner { subgoal: number, surcharge };
@@ -188,6 +191,16 @@ impl<'a> Builder<'a> {
         for (chance, branch) in effect.chances.iter().flatten() {
             self.add_effect(needs.clone(), branch, owner, probability * chance, false);
         }
+    }
+
+    /// Reads each fact that `effect` changes only in some worlds. Whether that change shows depends on what the fact was.
+    fn add_signs(&mut self, needs: &Propositions, effect: &Effect) {
+        effect.visit(&mut |part| {
+            for literal in part.literals.iter().filter(|_| !std::ptr::eq(part, effect)) {
+                let needs = needs.iter().copied().chain([Literal::new(literal.fact(), true).0]);
+                self.add(needs.collect(), Propositions::new());
+            }
+        });
     }
 
     /// Adds to `needs` a proposition for each fatal part of `effect`. It holds once that risk is taken, or once one of the

@@ -11,6 +11,9 @@ use crate::condition::Literal;
 
 pub(super) const NONE: u32 = u32::MAX;
 
+/// The achiever of a literal in doubt that a plan counts on.
+pub(super) const ASSUMED: u32 = NONE - 1;
+
 /// A measured way to a comparison is preferred to a vague one, unless it is longer by this much.
 const VAGUE_COST: u32 = 100 * STEP as u32;
 
@@ -111,7 +114,12 @@ impl Costs {
             self.repeats.resize(2 * relaxation.ground.bit_count(), 1.0);
         }
         self.queue.clear();
-        let holding = || relaxation.holding(state.bits());
+        let doubts = state.doubts();
+        let is_sure = |&literal: &u32| doubts.is_none_or(|it| !it.unsure.get(Literal(literal).fact()));
+        let holding = || relaxation.holding(state.bits()).filter(is_sure);
+        for (literal, cost) in doubts.into_iter().flat_map(|doubts| relaxation.assumptions(doubts)) {
+            self.offer(literal.0, cost, ASSUMED);
+        }
         holding().for_each(|proposition| self.propositions[proposition as usize].0 = 0);
         relaxation.free.iter().for_each(|&operator| self.fire(relaxation, state, operator, 0));
         holding().for_each(|proposition| self.settle(relaxation, state, proposition, 0));

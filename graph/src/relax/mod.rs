@@ -7,6 +7,7 @@ mod balance;
 mod build;
 mod costs;
 mod distance;
+mod doubts;
 mod packed;
 mod plan;
 mod reach;
@@ -83,6 +84,8 @@ pub(crate) struct Relaxation {
     expendable: Bits,
     /// Those, or none in a task that keeps all facts.
     droppable: Bits,
+    /// The facts that a belief may drop, whichever way operators read them.
+    forgettable: Bits,
     /// The literals that at once fail the task, or put a part of the goal out of reach for good.
     pub fatal: Bits,
 }
@@ -143,10 +146,18 @@ impl Relaxation {
             negated.set(fact, needed.get(Literal::new(fact, false).0));
             expendable.set(fact, !negated.get(fact) && ground.is_basic(fact) && !ground.is_simulated);
         }
+        let mut forgettable = Bits::new(if ground.senses.is_some() { facts } else { 0 });
+        let may_forget = ground.senses.is_some() && !loading.keep_all_facts;
+        (0..facts as u32)
+            .filter(|_| may_forget)
+            .for_each(|fact| forgettable.set(fact, ground.is_basic(fact)));
         let bodies = ground.rules.list.iter().map(|rule| &rule.body);
         let priced = ground.costs.values().flat_map(|cost| cost.conditions());
         for condition in [&ground.goal, &ground.always].into_iter().chain(bodies).chain(priced) {
             condition.visit(&mut |literal| expendable.set(literal.fact(), false));
+            if may_forget {
+                condition.visit(&mut |it| forgettable.set(it.fact(), false));
+            }
         }
         let droppable = if loading.keep_all_facts { Bits::new(facts) } else { expendable.clone() };
         let counts: Vec<u32> = operators.iter().map(|operator| operator.needs.len() as u32).collect();
@@ -167,6 +178,7 @@ impl Relaxation {
             negated,
             expendable,
             droppable,
+            forgettable,
             fatal,
         })
     }

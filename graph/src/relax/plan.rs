@@ -1,6 +1,6 @@
 //! Relaxed plans, read off the cheapest achievers.
 
-use super::costs::{COSTS, Costs, NONE};
+use super::costs::{ASSUMED, COSTS, Costs, NONE};
 use super::{NO_SUBGOAL, Reach, Relaxation};
 use crate::condition::Literal;
 use crate::{State, SubgoalId};
@@ -22,6 +22,8 @@ pub struct RelaxedPlan {
     pub steps: f32,
     /// Minus the logarithm of the probability of getting through the risks that it takes, if it weighs any.
     pub(crate) hazard: f32,
+    /// The literals in doubt that it counts on.
+    pub(crate) assumed: Vec<Literal>,
 }
 
 /// A plan while it is read off.
@@ -42,8 +44,8 @@ impl Extraction<'_> {
     pub fn follow(&mut self, mut needed: Vec<u32>) {
         while let Some(proposition) = needed.pop() {
             let achiever = std::mem::replace(&mut self.costs.propositions[proposition as usize].1, NONE);
+            self.followed.extend((achiever != NONE).then_some((proposition, achiever)));
             let Some(operator) = self.relaxation.operators.get(achiever as usize) else { continue };
-            self.followed.push((proposition, achiever));
             needed.extend(&operator.needs);
             self.hazard += operator.hazard;
             let repeats = self.costs.repeats.get(proposition as usize).copied().unwrap_or(1.0);
@@ -59,7 +61,9 @@ impl Extraction<'_> {
     }
 
     fn finish(self) -> RelaxedPlan {
+        let mut assumed = Vec::new();
         for (proposition, achiever) in self.followed {
+            assumed.extend((achiever == ASSUMED).then_some(Literal(proposition)));
             self.costs.propositions[proposition as usize].1 = achiever;
         }
         let mut used = self.used;
@@ -75,6 +79,7 @@ impl Extraction<'_> {
             subgoals: used.into_iter().map(|(subgoal, _)| SubgoalId(subgoal)).collect(),
             steps,
             hazard: self.hazard,
+            assumed,
         }
     }
 }
@@ -117,7 +122,7 @@ impl Relaxation {
             unmet.sort_by_key(|part| costs.propositions[part.0 as usize].0);
             let whole = costs.plan(self, state, self.goal);
             // The cost of a risk says nothing of how near a part is.
-            let count = if whole.hazard > 0.0 { unmet.len() } else { NEAR_PARTS };
+            let count = if whole.hazard > 0.0 || state.is_unsure() { unmet.len() } else { NEAR_PARTS };
             let near = unmet.iter().take(count).map(|part| costs.plan(self, state, part.0));
             let nearest = near.min_by(|a, b| a.steps.total_cmp(&b.steps)).unwrap_or_else(|| whole.clone());
             Some([whole, nearest])

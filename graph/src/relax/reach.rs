@@ -66,7 +66,7 @@ fn join(operators: &[Operator], propositions: usize) -> Vec<Joined<'_>> {
 }
 
 #[derive(Default)]
-struct Exploration {
+pub(super) struct Exploration {
     /// For each proposition: `REACHED`, or the first operator that has come to wait for it.
     waiting: Vec<u32>,
     /// For each operator that waits, the next in its list.
@@ -77,11 +77,11 @@ struct Exploration {
 }
 
 thread_local! {
-    static EXPLORATION: RefCell<Exploration> = RefCell::default();
+    pub(super) static EXPLORATION: RefCell<Exploration> = RefCell::default();
 }
 
 impl Exploration {
-    fn start(&mut self, operators: &Reachability, holding: impl Iterator<Item = u32>) {
+    pub fn start(&mut self, operators: &Reachability, holding: impl Iterator<Item = u32>) {
         self.waiting.clear();
         self.waiting.resize(operators.readers.len(), END);
         self.later.resize(self.later.len().max(operators.needs.len()), END);
@@ -92,12 +92,12 @@ impl Exploration {
     }
 
     #[inline]
-    fn has_reached(&self, proposition: u32) -> bool {
+    pub fn has_reached(&self, proposition: u32) -> bool {
         self.waiting[proposition as usize] == REACHED
     }
 
     #[inline]
-    fn reach(&mut self, proposition: u32) {
+    pub fn reach(&mut self, proposition: u32) {
         let first = std::mem::replace(&mut self.waiting[proposition as usize], REACHED);
         if first != REACHED {
             self.queue.push((proposition, first));
@@ -116,7 +116,7 @@ impl Exploration {
     }
 
     /// Wakes the operators that wait for the next proposition. Returns false once none is left.
-    fn advance(&mut self, operators: &Reachability) -> bool {
+    pub fn advance(&mut self, operators: &Reachability) -> bool {
         let Some(&(proposition, mut operator)) = self.queue.get(self.next) else { return false };
         self.next += 1;
         for &watcher in &operators.watchers[proposition as usize] {
@@ -141,6 +141,13 @@ impl Exploration {
             while !self.has_reached(proposition) && !self.has_reached(goal) && self.advance(operators) {}
             self.has_reached(proposition)
         })
+    }
+
+    /// Whether an operator reads `fact`, either way, and lacks nothing else. The exploration must have ended.
+    pub fn may_read(&self, operators: &Reachability, fact: u32) -> bool {
+        let readers = [true, false].map(|it| &operators.readers[Literal::new(fact, it).0 as usize]);
+        let is_met = |&need: &u32| self.has_reached(need) || Literal(need).fact() == fact;
+        readers.into_iter().flatten().any(|&reader| operators.needs[reader as usize].iter().all(is_met))
     }
 
     /// Explores until an operator that reads `fact` is reachable. Returns whether one is.

@@ -58,7 +58,7 @@ impl Scene {
         });
     }
 
-    /// The scene with its flags, confidences and lists of states as plain facts, and with its names as `skills` spell them.
+    /// The scene with its flags, confidences and lists of states as facts, and with its names as `skills` spell them.
     pub fn read_flags(&self, skills: &Skills) -> Result<Cow<'_, Self>, Error> {
         if self.strict {
             return Ok(Cow::Borrowed(self));
@@ -106,7 +106,10 @@ impl Scene {
                 .numbers
                 .keys()
                 .any(|it| skills.respelt_function(&it.predicate, it.arguments.len()).is_some())
-            || self.facts().any(|fact| respelt(fact).is_some());
+            || self
+                .facts()
+                .chain(self.doubts.iter().flat_map(|it| &it.facts))
+                .any(|fact| respelt(fact).is_some());
         if !has_flags {
             return Ok(Cow::Borrowed(self));
         }
@@ -115,7 +118,14 @@ impl Scene {
         for (fact, _) in &mut scene.facts {
             fact.predicate = respelt(fact).unwrap_or(&fact.predicate).to_owned();
         }
-        scene.facts.append(&mut reader.facts);
+        let respell = |it: &Fact| {
+            Some(Fact { predicate: respelt(it).unwrap_or(&it.predicate).to_owned(), ..it.clone() })
+        };
+        scene.doubts = self.doubts.iter().filter_map(|doubt| doubt.renamed(respell)).collect();
+        reader
+            .facts
+            .into_iter()
+            .for_each(|(fact, chance, line)| scene.add_with_confidence(fact, chance, line));
         scene.warnings.append(&mut reader.warnings);
         for object in &mut scene.objects {
             object.attributes.retain(|attribute, _| !skills.is_flag(attribute));

@@ -1,3 +1,4 @@
+mod doubts;
 mod flags;
 mod graphs;
 mod numbers;
@@ -10,10 +11,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub(crate) use doubts::{Doubt, check_chances};
 pub(crate) use flags::Remark;
 pub use numbers::Numbers;
 pub(crate) use numbers::list_element;
-pub(crate) use remarks::{is_label_key, is_stated};
+pub(crate) use remarks::{is_label_key, stated_confidence};
 
 use crate::expression::Real;
 use crate::pddl::{self, Expr, Located, folded};
@@ -150,6 +152,7 @@ pub struct Scene {
     pub(crate) ids: BTreeMap<String, String>,
     /// Each with its line.
     pub(crate) facts: Vec<(Fact, u32)>,
+    pub(crate) doubts: Vec<Doubt>,
     /// The numbers that are no object's attribute, each with its line.
     pub(crate) numbers: BTreeMap<Fact, (f64, u32)>,
     /// The functions to which a PDDL problem gives values, each with its first line.
@@ -183,6 +186,7 @@ impl Scene {
             ids: BTreeMap::new(),
             functions: Vec::new(),
             facts: Vec::new(),
+            doubts: Vec::new(),
             numbers: BTreeMap::new(),
             goal: None,
             constraints: Vec::new(),
@@ -232,12 +236,17 @@ impl Scene {
         if !self.remarks.is_empty() {
             self.remove_flag(&fact);
         }
+        self.retain_doubts(|own| *own != fact);
         self.facts.push((fact, 0));
     }
 
     /// Refuses a fact that holds, though it is among those that are `denied`.
     pub(crate) fn check_denials(&self, denied: &[(Fact, u32)]) -> Result<(), Error> {
-        let holding: BTreeSet<&Fact> = self.facts().filter(|_| !denied.is_empty()).collect();
+        let holding: BTreeSet<&Fact> = self
+            .facts()
+            .chain(self.doubts.iter().flat_map(|it| &it.facts))
+            .filter(|_| !denied.is_empty())
+            .collect();
         match denied.iter().find(|(fact, _)| holding.contains(fact)) {
             Some((fact, line)) => {
                 Err(self.place.at(*line).error(format!("{fact} is given as both true and false")))
@@ -246,10 +255,11 @@ impl Scene {
         }
     }
 
-    /// Removes a fact, if it holds.
+    /// Makes a fact false.
     pub fn remove_fact(&mut self, fact: &Fact) {
         let fact = fact.clone().folded();
         self.facts.retain(|(own, _)| *own != fact);
+        self.retain_doubts(|own| *own != fact);
         self.remove_flag(&fact);
     }
 
@@ -291,7 +301,7 @@ impl Scene {
         &self.objects
     }
 
-    /// The facts that hold.
+    /// The facts that are seen to hold.
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
         self.facts.iter().map(|(fact, _)| fact)
     }
@@ -321,12 +331,18 @@ impl Scene {
         }
     }
 
-    /// The same scene, with `facts` in place of all those that `skills` can change or derive.
+    /// The same scene, with `facts` in place of all those in sight that `skills` can change or derive. A hidden fact
+    /// among them is in sight from then on.
     pub fn with_facts(&self, skills: &Skills, facts: impl IntoIterator<Item = Fact>) -> Self {
         // Grounding reports a flag that cannot be read.
         let mut scene = self.read_flags(skills).map_or_else(|_| self.clone(), Cow::into_owned);
         scene.facts.retain(|(fact, _)| !skills.changes(&fact.predicate) && !skills.derives(&fact.predicate));
-        scene.facts.extend(facts.into_iter().map(|fact| (fact.folded(), 0)));
+        let (seen, count) = (facts.into_iter().map(Fact::folded), scene.facts.len());
+        scene.facts.extend(seen.map(|fact| (fact, 0)));
+        if !scene.doubts.is_empty() {
+            let seen: BTreeSet<Fact> = scene.facts().skip(count).cloned().collect();
+            scene.retain_doubts(|fact| !seen.contains(fact));
+        }
         scene
     }
 

@@ -10,10 +10,6 @@ use crate::pddl::folded;
 use crate::spelling::{slip, stem};
 use crate::{Error, Place, Skills, Warning};
 
-/// A fact holds from this confidence on, and one within `NEAR` of it gets a warning.
-const THRESHOLD: f64 = 0.5;
-const NEAR: f64 = 0.2;
-
 /// The stems of the keys under which a predicate's name says that it holds. Under another, such as `affordances`, it
 /// might not. Those of the second kind have free text, in which it may also be one word of several.
 const STATE_KEYS: [&str; 11] = [
@@ -40,25 +36,9 @@ pub(crate) fn is_label_key(key: &str) -> bool {
     LABEL_KEYS.contains(&&*stem(key))
 }
 
-/// Whether `fact` holds at this confidence.
-fn is_believed(
-    fact: &Fact,
-    confidence: f64,
-    place: &Place,
-    warnings: &mut Vec<Warning>,
-) -> Result<bool, Error> {
-    if !(0.0..=1.0).contains(&confidence) {
-        return Err(place.error(format!(
-            "{fact} is given {confidence}; expected true, false or a confidence from 0 to 1"
-        )));
-    }
-    let holds = confidence >= THRESHOLD;
-    if (confidence - THRESHOLD).abs() < NEAR {
-        let message =
-            format!("the confidence in {fact} is near the threshold of {THRESHOLD}; it is read as {holds}");
-        warnings.push(place.warning(message));
-    }
-    Ok(holds)
+fn checked(fact: &Fact, confidence: f64, place: &Place) -> Result<f64, Error> {
+    let cause = || format!("{fact} is given {confidence}; expected true, false or a confidence from 0 to 1");
+    (0.0..=1.0).contains(&confidence).then_some(confidence).ok_or_else(|| place.error(cause()))
 }
 
 /// The confidence that `value` stands for.
@@ -76,14 +56,38 @@ fn confidence(value: &Value) -> Option<f64> {
     }
 }
 
-/// Whether an edge or a record states `fact`, going by those of its `entries` that say how sure it is.
-pub(crate) fn is_stated(
+/// The probability that an edge or a record gives to `fact`, going by those of its `entries` that say how sure it is.
+pub(crate) fn stated_confidence(
     fact: &Fact,
     entries: &Map<String, Value>,
     place: &Place,
     warnings: &mut Vec<Warning>,
-) -> Result<bool, Error> {
-    let mut holds = true;
+) -> Result<f64, Error> {
+    let mut given = Vec::new();
+    list_confidences(fact, entries, place, warnings, &mut given)?;
+    let is_denied = given.iter().any(|it| it.1 == 0.0);
+    given.retain(|it| it.1 > 0.0 && it.1 < 1.0);
+    if given.iter().any(|it| it.2) {
+        given.retain(|it| it.2);
+    }
+    match given[..] {
+        [] => Ok(f64::from(!is_denied)),
+        [(one, first, _), .., (other, last, _)] if first != last => {
+            Err(place.error(format!("{fact} has two confidences, `{one}` and `{other}`; give one")))
+        }
+        // It is that sure of the denial.
+        [(_, confidence, _), ..] => Ok(if is_denied { 1.0 - confidence } else { confidence }),
+    }
+}
+
+/// Adds each key that says how likely `fact` is, with that probability, and whether the key can mean nothing else.
+fn list_confidences<'a>(
+    fact: &Fact,
+    entries: &'a Map<String, Value>,
+    place: &Place,
+    warnings: &mut Vec<Warning>,
+    list: &mut Vec<(&'a str, f64, bool)>,
+) -> Result<(), Error> {
     for (key, value) in entries.iter().filter(|(_, value)| !value.is_null()) {
         let (name, given) = (stem(key), confidence(value));
         let is_confidence =
@@ -91,29 +95,28 @@ pub(crate) fn is_stated(
                 || ["conf", "prob", "holds"].contains(&&*name)
                 || value.is_boolean() && name == stem(&fact.predicate);
         if let Value::Object(inner) = value {
-            holds &= is_stated(fact, inner, place, warnings)?;
+            list_confidences(fact, inner, place, warnings, list)?;
         } else if is_confidence {
             let cause = || format!("the `{key}` of {fact} is {value}; expected a number from 0 to 1");
-            holds &= is_believed(fact, given.ok_or_else(|| place.error(cause()))?, place, warnings)?;
+            let given = checked(fact, given.ok_or_else(|| place.error(cause()))?, place)?;
+            list.push((key, if name.starts_with("uncertain") { 1.0 - given } else { given }, true));
         } else if let Some(given) = given.filter(|given| (0.0..=1.0).contains(given)) {
             match &*name {
-                "score" | "value" | "p" => holds &= is_believed(fact, given, place, warnings)?,
+                "score" | "value" | "p" => list.push((key, given, false)),
                 "active" | "valid" | "present" | "exists" | "enabled" | "state" | "status"
                     if given == 0.0 =>
                 {
                     return Err(place.error(unclear(fact, key)));
                 }
-                name if NEGATIONS.contains(&name) => holds &= !is_believed(fact, given, place, warnings)?,
-                "weight"
-                    if given < THRESHOLD && !warnings.iter().rev().take(8).any(|it| it.message == WEIGHT) =>
-                {
+                name if NEGATIONS.contains(&name) => list.push((key, 1.0 - given, true)),
+                "weight" if given < 1.0 && !warnings.iter().rev().take(8).any(|it| it.message == WEIGHT) => {
                     warnings.push(place.warning(WEIGHT));
                 }
                 _ => {}
             }
         }
     }
-    Ok(holds)
+    Ok(())
 }
 
 fn unclear(fact: &Fact, key: &str) -> String {
@@ -126,8 +129,8 @@ pub(super) struct Reader<'a> {
     skills: &'a Skills,
     scene: &'a Scene,
     objects: FxHashSet<&'a str>,
-    /// Each of these three has its line.
-    pub facts: Vec<(Fact, u32)>,
+    /// Each of these three has its line. A fact has its probability before that.
+    pub facts: Vec<(Fact, f64, u32)>,
     pub denied: Vec<(Fact, u32)>,
     pub numbers: Vec<(Fact, f64, u32)>,
     pub warnings: Vec<Warning>,
@@ -251,7 +254,7 @@ impl<'a> Reader<'a> {
         if arity == about.len() + 1 && listed.iter().all(|other| other.is_string() || other.is_null()) {
             for other in listed.iter().filter_map(Value::as_str).filter(|other| !other.is_empty()) {
                 let arguments = about.iter().cloned().chain([folded(other)]).collect();
-                self.facts.push((Fact { arguments, ..fact.clone() }, place.line));
+                self.facts.push((Fact { arguments, ..fact.clone() }, 1.0, place.line));
             }
             return Ok(());
         }
@@ -266,8 +269,8 @@ impl<'a> Reader<'a> {
         }
         let cause = || format!("{fact} is given {value}; expected true, false or a confidence from 0 to 1");
         let confidence = confidence(value).ok_or_else(|| place.error(cause()))?;
-        if is_believed(&fact, confidence, place, &mut self.warnings)? {
-            self.facts.push((fact, place.line));
+        if checked(&fact, confidence, place)? > 0.0 {
+            self.facts.push((fact, confidence, place.line));
         } else if arity == about.len() {
             self.denied.push((fact, place.line));
         }
@@ -335,13 +338,13 @@ impl<'a> Reader<'a> {
             predicate: predicate.to_owned(),
             arguments: about.iter().cloned().chain(target).take(arity).collect(),
         };
-        if is_stated(&fact, entries, place, &mut self.warnings)? {
-            if let Some((key, _)) =
-                entries.iter().find(|it| *it.1 == false && !NEGATIONS.contains(&&*stem(it.0)))
-            {
+        let is_polarity = |key: &str| NEGATIONS.contains(&key) || ["holds", "value"].contains(&key);
+        let confidence = stated_confidence(&fact, entries, place, &mut self.warnings)?;
+        if confidence > 0.0 {
+            if let Some((key, _)) = entries.iter().find(|it| *it.1 == false && !is_polarity(&stem(it.0))) {
                 return Err(place.error(unclear(&fact, key)));
             }
-            self.facts.push((fact, place.line));
+            self.facts.push((fact, confidence, place.line));
         }
         Ok(true)
     }
@@ -367,7 +370,7 @@ impl<'a> Reader<'a> {
                 None => Ok(false),
             };
         };
-        self.facts.push((fact, place.line));
+        self.facts.push((fact, 1.0, place.line));
         Ok(true)
     }
 }

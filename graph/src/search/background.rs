@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use subgoal_engine::{Cancel, Limits, Stop};
 
-use super::{Decision, SceneSearch};
+use super::{Decision, SceneSearch, Tried};
 use crate::{Loading, Scene, SearchError};
 
 /// The search runs in slices, and posts an answer after each. A slice lasts this long, or half as long as all before
@@ -34,8 +34,8 @@ pub struct Latest {
 /// What the caller and the searching thread tell each other.
 #[derive(Default)]
 struct Board {
-    /// A scene that the search has not taken up yet.
-    inbox: Option<Scene>,
+    /// The scenes that the search has not taken up yet, each with the subgoal before it. Only the last may have none.
+    inbox: Vec<(Option<Tried>, Scene)>,
     latest: Option<Latest>,
     error: Option<SearchError>,
     is_searching: bool,
@@ -115,13 +115,23 @@ impl Background {
         })
     }
 
-    /// Has the search move to `scene`, as [`SceneSearch::observe_scene`] does, and go on from there.
-    pub fn observe(&self, mut scene: Scene) {
+    /// Has the search move to `scene`, as [`SceneSearch::update`] does, and go on from there.
+    pub fn observe(&self, scene: Scene) {
+        self.post(None, scene);
+    }
+
+    /// The same for the scene after a subgoal, which the belief about hidden facts must be told of.
+    pub fn observe_after(&self, tried: Tried, scene: Scene) {
+        self.post(Some(tried), scene);
+    }
+
+    fn post(&self, tried: Option<Tried>, mut scene: Scene) {
         self.shared.0.update(|board| {
-            if let Some(passed_over) = &board.inbox {
-                scene.inherit_goal(passed_over);
+            if let Some((_, earlier)) = board.inbox.last() {
+                scene.inherit_goal(earlier);
             }
-            board.inbox = Some(scene);
+            board.inbox.pop_if(|earlier| earlier.0.is_none());
+            board.inbox.push((tried, scene));
             board.is_searching = true;
             board.is_cancelled = false;
             // A scene's first slice is left to end, or a stream of scenes would never get an answer.
@@ -187,28 +197,32 @@ impl Worker {
             let is_idle = |board: &mut Board| !board.is_searching && !board.is_closed;
             let mut board =
                 shared.changed.wait_while(shared.board(), is_idle).unwrap_or_else(PoisonError::into_inner);
-            let (scene, is_closed) = (board.inbox.take(), board.is_closed);
+            let (inbox, is_closed) = (std::mem::take(&mut board.inbox), board.is_closed);
             drop(board);
 
-            let observed = scene.map_or(Ok(()), |scene| self.observe(scene, &loading));
+            let observed = inbox
+                .into_iter()
+                .map(|(tried, scene)| self.observe(tried, scene, &loading))
+                .fold(Ok(()), Result::and);
             if is_closed {
                 return self.search;
             }
             let outcome = observed.and_then(|()| self.search_scene(&shared));
             shared.update(|board| {
                 board.error = outcome.err().or(board.error.take());
-                board.is_searching = board.inbox.is_some();
+                board.is_searching = !board.inbox.is_empty();
             });
         }
     }
 
-    fn observe(&mut self, scene: Scene, loading: &Loading) -> Result<(), SearchError> {
+    fn observe(&mut self, tried: Option<Tried>, scene: Scene, loading: &Loading) -> Result<(), SearchError> {
         if self.limits.steps_left().is_some() {
             let cause =
                 "a search in the background cannot count a horizon down; start it anew with the steps left";
             return Err(scene.place.error(cause).into());
         }
-        self.search.observe_scene(scene, loading)
+        let place = scene.place.clone();
+        self.search.update(tried.as_ref(), scene.into(), &place, loading)
     }
 
     /// Searches in slices until a proof, a limit, a cancel or a new scene.
@@ -220,7 +234,7 @@ impl Worker {
             let interrupt = Cancel::new();
             shared.update(|board| {
                 board.interrupt = interrupt.clone();
-                if board.is_cancelled || board.is_closed || has_answered && board.inbox.is_some() {
+                if board.is_cancelled || board.is_closed || has_answered && !board.inbox.is_empty() {
                     interrupt.cancel();
                 }
             });
@@ -233,7 +247,7 @@ impl Worker {
             decision.answer.stats.seconds = started.elapsed().as_secs_f64();
 
             let mut board = shared.board();
-            let is_current = board.inbox.is_none();
+            let is_current = board.inbox.is_empty();
             let is_final = match decision.answer.stop {
                 Stop::Deadline => is_last,
                 Stop::Cancelled => board.is_cancelled || board.is_closed,

@@ -59,6 +59,15 @@ impl Course {
         }
     }
 
+    /// Has the whole plan go this `way`, which differs only in its numbers.
+    pub fn adjust(&mut self, way: &[(SubgoalId, State)]) {
+        if let Some(Plan { subgoals, states, .. }) = &mut self.whole {
+            for (own, (subgoal, after)) in subgoals.iter_mut().zip(&mut states[1..]).zip(way) {
+                (*own.0, *own.1) = (*subgoal, after.clone());
+            }
+        }
+    }
+
     /// Whether the last [`rest`](Self::rest) was that of a plan which reaches the goal.
     pub fn is_whole(&self) -> bool {
         self.whole.is_some()

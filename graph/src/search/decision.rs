@@ -3,7 +3,7 @@ use std::ops::Deref;
 use serde::{Serialize, Serializer};
 use subgoal_engine::{Answer, Candidate, Stop};
 
-use crate::{Call, Change, Warning};
+use crate::{Call, Change, TreeStep, Warning};
 
 /// An answer with its subgoals by name. It has the fields of that [`Answer`] too, and serializes as `subgoal plan --json` prints it.
 #[derive(Clone, Debug)]
@@ -19,6 +19,8 @@ pub struct Decision {
     pub durations: Vec<f64>,
     /// For each of those, whether the planner chose it. It is then the step's last control value too.
     pub(super) chosen_durations: Vec<bool>,
+    /// Where facts are hidden: the plan as a tree, from its first step on.
+    pub tree: Vec<TreeStep>,
     /// What is odd about the skills and the scene, and how it was read.
     pub warnings: Vec<Warning>,
 }
@@ -32,6 +34,7 @@ impl Decision {
             control: Vec::new(),
             durations: Vec::new(),
             chosen_durations: Vec::new(),
+            tree: Vec::new(),
             warnings: Vec::new(),
         }
     }
@@ -62,6 +65,8 @@ impl Serialize for Decision {
             control: &'a [f64],
             #[serde(skip_serializing_if = "<[f64]>::is_empty")]
             durations: &'a [f64],
+            #[serde(skip_serializing_if = "<[TreeStep]>::is_empty")]
+            tree: &'a [TreeStep],
             warnings: &'a [Warning],
             candidates: Vec<Described<'a>>,
         }
@@ -73,6 +78,7 @@ impl Serialize for Decision {
             answer,
             control: &self.control,
             durations: &self.durations,
+            tree: &self.tree,
             warnings: &self.warnings,
             candidates,
         }

@@ -35,14 +35,17 @@ pub(super) struct Guide<'a> {
 
 impl Guide<'_> {
     /// Descents that went straight to the goal would take a batch for each step. A warm start takes one expansion, so it is
-    /// due once they have had that many, or if they never will.
+    /// due once they have had that many, or if they never will. In beliefs an expansion is dear, and it is due at once.
     fn is_due(&self, distance: u64, request: &Request<State, SubgoalId>) -> bool {
         let straight = distance.saturating_mul(self.options.most_selected() as u64);
         let is_late = request
             .limits
             .deadline()
             .is_some_and(|deadline| deadline.duration_since(Instant::now()) < request.elapsed);
-        request.expansions >= straight || request.limits.most_expansions() < straight || is_late
+        self.task.has_beliefs()
+            || request.expansions >= straight
+            || request.limits.most_expansions() < straight
+            || is_late
     }
 
     fn warm_start(
@@ -84,6 +87,7 @@ impl Guide<'_> {
         let mut heuristic = Heuristic::new(task).looking_ahead();
         dive(task, start, distance.unwrap_or(0), weight, options, request.limits, &mut |state| {
             let mut leaf = Leaf::new(state.clone(), task.applicable(state));
+            leaf.subgoals.extend(task.stop(state)?);
             leaf.subgoals.retain(|subgoal| bans.at(state == request.state).all(|banned| banned != subgoal));
             leaf.width = options.chosen_width();
             if leaf.subgoals.is_empty() {
@@ -116,7 +120,10 @@ impl Guide<'_> {
         let (found, expansions) = self.dive_in(&twin, twin.start(), false, request)?;
         let mut steps = Steps::new();
         for (_, subgoal) in found {
-            let Some(subgoal) = task.applicable_named(&state, &twin.call(subgoal)) else { break };
+            let stop = task.stop(&state)?.filter(|&stop| stop == subgoal);
+            let Some(subgoal) = stop.or_else(|| task.applicable_named(&state, &twin.call(subgoal))) else {
+                break;
+            };
             let Some(next) = task.meant_successor(&state, subgoal)? else { break };
             steps.push((std::mem::replace(&mut state, next), subgoal));
         }
@@ -154,7 +161,7 @@ impl Evaluator<State, SubgoalId> for Guide<'_> {
             (Need::WholePlan, Some(distance)) => {
                 self.is_due(distance, &request).then(|| self.warm_start(&request)).transpose()
             }
-            (Need::ShorterPlan(plan), _) => {
+            (Need::ShorterPlan(plan), _) if !self.task.has_beliefs() => {
                 let steps = self.task.shortened(request.state, plan, request.expansions, request.limits)?;
                 Ok(steps.map(|steps| Suggestion { steps, expansions: 0 }))
             }

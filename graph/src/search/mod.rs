@@ -1,13 +1,16 @@
 //! The search on scene graphs that every front goes through.
 
 mod background;
+mod believing;
 mod course;
 mod decision;
+mod filter;
 mod grounding;
 mod guide;
 mod novelty;
 mod plan_file;
 mod proposing;
+mod tree;
 mod warm_start;
 mod widen;
 
@@ -19,11 +22,14 @@ use subgoal_engine::{Answer, Bans, Cache, Limits, Odds, Options, Search, Status,
 
 pub use background::{Background, Latest};
 pub use decision::Decision;
+pub use filter::{Filter, Sight, Tried};
+pub use tree::{TreeOutcome, TreeStep};
 
 use crate::controls::Draws;
 use crate::ground::Scope;
+use crate::heuristic::with_stops;
 use crate::pddl::DURATION;
-use crate::task::Located;
+use crate::task::{Located, Way};
 use crate::{
     Error, Fact, Loading, Numbers, Place, Scene, Scorer, SearchError, SearchView, Skills, State, SubgoalId,
     Task, TaskEvaluator, Warning,
@@ -79,6 +85,14 @@ pub struct SceneSearch {
     progress: Progress,
     /// The likely slips in the last scene, if that kept the task.
     later_warnings: Vec<Warning>,
+    /// Only a scene with hidden facts has one.
+    filter: Option<Box<Filter>>,
+    /// See [`Loading::cut`].
+    cut: Option<f64>,
+    /// The last answer's plan with any stop at its end, and its horizon.
+    last_plan: (Vec<SubgoalId>, Option<u32>),
+    /// That plan, if it has been given gaps that the graph does not have.
+    loosened: Way,
 }
 
 impl SceneSearch {
@@ -92,7 +106,10 @@ impl SceneSearch {
         loading: &Loading,
     ) -> Result<Self, SearchError> {
         let task = Self::load(skills, scene, &*scorer, &loading.clone().focus(true))?;
-        Ok(Self { may_focus: true, ..Self::of_task(Arc::new(task), scorer, options)? })
+        Ok(Self {
+            may_focus: true,
+            ..Self::of_task(Arc::new(task), scorer, options)?.cutting(scene, loading)?
+        })
     }
 
     /// The same with no focus, however large the scene is. Any subgoal that is applicable in it can then be named.
@@ -103,7 +120,16 @@ impl SceneSearch {
         options: Options,
         loading: &Loading,
     ) -> Result<Self, SearchError> {
-        Self::of_task(Arc::new(Self::load(skills, scene, &*scorer, loading)?), scorer, options)
+        Self::of_task(Arc::new(Self::load(skills, scene, &*scorer, loading)?), scorer, options)?
+            .cutting(scene, loading)
+    }
+
+    /// Keeps the doubts of the first `scene`, if `loading` has cut them out of the task.
+    fn cutting(self, scene: &Scene, loading: &Loading) -> Result<Self, SearchError> {
+        if loading.cut.is_none() {
+            return Ok(self);
+        }
+        Ok(Self { cut: loading.cut, filter: Filter::of(self.task.skills(), scene)?.map(Box::new), ..self })
     }
 
     /// A task as `scorer` needs it, for several searches to share.
@@ -125,7 +151,11 @@ impl SceneSearch {
         let options =
             if task.skills().has_controls() { options.proposal_bytes(Draws::BYTES) } else { options };
         Ok(Self {
-            evaluator: scorer.evaluator(Arc::clone(&task)).map_err(SearchError::Scorer)?,
+            filter: task.has_beliefs().then(|| Box::new(Filter::new(task.start_scene()))),
+            cut: None,
+            last_plan: Default::default(),
+            loosened: Way::new(),
+            evaluator: evaluator(&task, &*scorer)?,
             search: Search::new(unrestricted(&task, &*scorer), options.clone())?,
             state: task.start().clone(),
             may_focus: task.is_focused(),
@@ -166,7 +196,12 @@ impl SceneSearch {
         let own = self.task.warnings();
         let later =
             self.later_warnings.iter().filter(|it| own.iter().all(|known| known.message != it.message));
-        own.iter().chain(later).cloned().chain(doubts).collect()
+        own.iter()
+            .chain(later)
+            .chain(self.filter.iter().flat_map(|it| it.surprises()))
+            .cloned()
+            .chain(doubts)
+            .collect()
     }
 
     /// The state that it is at.
@@ -194,15 +229,25 @@ impl SceneSearch {
         }
     }
 
-    /// Moves to `scene`, which keeps the present goal, failure set and metric, each if it has none. On bad input the search stays where it was.
+    /// Moves to `scene`, which keeps the present goal, failure set and metric, each if it has none. It brings its own
+    /// belief; see [`update`](Self::update). On bad input the search stays where it was.
     ///
     /// If the deadline of `loading` falls during grounding, the error is [`Error::Interrupted`] and grounding goes on
     /// in the background. A search, or a later scene with the same objects and goal, takes it up.
     pub fn observe_scene(&mut self, mut scene: Scene, loading: &Loading) -> Result<(), SearchError> {
-        scene.inherit_goal(self.pending.as_ref().map_or(self.task.start_scene(), Grounding::scene));
+        scene.inherit_goal(self.pending.as_ref().map_or(self.task.start_scene(), |pending| pending.scene()));
         if let Cow::Owned(read) = scene.read_flags(self.task.skills())? {
             scene = read;
         }
+        if let Some(filter) = Filter::of(self.task.skills(), &scene)? {
+            return self.follow(filter, loading);
+        }
+        let moved = self.move_to(scene, loading);
+        self.filter.take_if(|_| matches!(moved, Ok(()) | Err(SearchError::Input(Error::Interrupted))));
+        moved
+    }
+
+    fn move_to(&mut self, scene: Scene, loading: &Loading) -> Result<(), SearchError> {
         self.later_warnings.clear();
         match self.task.locate(&scene)? {
             Located::At(state, warnings) => {
@@ -216,13 +261,17 @@ impl SceneSearch {
         Ok(())
     }
 
-    /// Moves to the state in which `facts` are the changeable facts that hold. `place` names them in errors.
+    /// Moves to the state in which `facts` are the changeable facts that hold. `place` names them in errors. Hidden facts are
+    /// as the last whole scene had them.
     pub fn observe_facts(
         &mut self,
         facts: Vec<Fact>,
         place: &Place,
         loading: &Loading,
     ) -> Result<(), SearchError> {
+        if self.filter.is_some() {
+            return self.observe_facts_and_numbers(facts, &Numbers::new(), place, loading);
+        }
         let scene = match &self.pending {
             Some(pending) => pending.scene(),
             None => {
@@ -244,6 +293,10 @@ impl SceneSearch {
         place: &Place,
         loading: &Loading,
     ) -> Result<(), SearchError> {
+        if let Some(mut filter) = self.filter.as_deref().map(Filter::restarted) {
+            filter.update(&self.task, None, Sight::Facts(facts, numbers.clone()), place)?;
+            return self.follow(filter, loading);
+        }
         if numbers.is_empty() && !self.task.has_numbers() {
             return self.observe_facts(facts, place, loading);
         }
@@ -258,6 +311,7 @@ impl SceneSearch {
 
     /// Moves to a state of the present task.
     pub fn observe_state(&mut self, state: State) {
+        self.filter = self.task.has_beliefs().then(|| Box::new(Filter::new(&self.task.scene(&state))));
         self.state = state;
         self.pending = None;
     }
@@ -288,7 +342,7 @@ impl SceneSearch {
 
     /// Moves to the start of `task`, with a new evaluator and an empty graph.
     fn start_afresh(&mut self, task: Arc<Task>) -> Result<(), SearchError> {
-        self.evaluator = self.scorer.evaluator(Arc::clone(&task)).map_err(SearchError::Scorer)?;
+        self.evaluator = evaluator(&task, &*self.scorer)?;
         let search = Search::new(unrestricted(&task, &*self.scorer), self.options.clone())?;
         self.search = match self.cache.clone().zip(self.cache_key(&task)) {
             Some((cache, key)) => search.with_cache(cache, key),
@@ -317,7 +371,8 @@ impl SceneSearch {
     pub fn plan(&mut self, limits: &Limits) -> Result<Decision, SearchError> {
         let deadline = limits.deadline();
         let candidates = deadline.map_or(0, |_| self.task.applicable(&self.state).len());
-        let reserve = TIME_TO_DESCRIBE * candidates.min(self.options.most_kept()) as u32;
+        let branches = if self.task.has_beliefs() { 4 * tree::MOST_STEPS } else { 0 };
+        let reserve = TIME_TO_DESCRIBE * (branches + candidates.min(self.options.most_kept())) as u32;
         let mut answer = self.search(&self.economising(limits).reserve(reserve), &Bans::default())?;
         if self.task.has_costs() && answer.status == Status::Goal {
             answer.cost = Some(0.0);
@@ -327,6 +382,7 @@ impl SceneSearch {
         if deadline.is_none_or(|deadline| searched + reserve < deadline) {
             self.task.spare_idle_candidates(&self.state, &mut answer)?;
         }
+        self.loosen(&mut answer, || deadline.is_none_or(|deadline| Instant::now() + reserve < deadline))?;
         let mut changes = Vec::with_capacity(answer.candidates.len());
         for candidate in &answer.candidates {
             let is_late = deadline.is_some_and(|deadline| Instant::now() + reserve >= deadline);
@@ -349,8 +405,30 @@ impl SceneSearch {
         let (chosen_durations, warnings) =
             (answer.plan.iter().map(chooses_duration).collect(), self.warnings());
         let mut answer = answer.map(|subgoal| self.task.named(subgoal));
+        let tree = self.tree()?;
         answer.stats.seconds += searched.elapsed().as_secs_f64();
-        Ok(Decision { changes, answer, control, durations, chosen_durations, warnings })
+        Ok(Decision { changes, answer, control, durations, chosen_durations, tree, warnings })
+    }
+
+    /// Gives a whole plan gaps. Where risk is learned or deviations are given, the search has chosen its own.
+    fn loosen(&mut self, answer: &mut Answer<SubgoalId>, is_time: impl Fn() -> bool) -> Result<(), Error> {
+        let (task, skills) = (&self.task, self.task.skills());
+        let is_plain = self.scorer.is_heuristic() && !task.has_beliefs() && !task.is_approximate();
+        let is_drawn = skills.has_controls() && !skills.has_sampler() && !skills.is_simulated();
+        if is_plain
+            && is_drawn
+            && answer.plan_complete
+            && answer.reached.is_none()
+            && !answer.candidates.is_empty()
+        {
+            let way = answer.plan.iter().copied().zip(self.predicted().cloned()).collect();
+            self.loosened = task.loosened(&self.state, way, is_time)?;
+            answer.plan.iter_mut().zip(&self.loosened).for_each(|(subgoal, step)| *subgoal = step.0);
+            answer.subgoal = answer.plan.first().copied();
+            answer.candidates[0].subgoal = answer.plan[0];
+            self.course.adjust(&self.loosened);
+        }
+        Ok(())
     }
 
     /// Sets how many subgoals may be opened for a cheaper policy, however short the proof was. A network gets a tenth. A
@@ -379,6 +457,7 @@ impl SceneSearch {
 
     fn run(&mut self, limits: &Limits, bans: &Bans<Fact>) -> Result<Answer<SubgoalId>, SearchError> {
         let started = Instant::now();
+        self.loosened.clear();
         if let Some(scene) = self.pending.as_ref().map(|pending| pending.scene().clone()) {
             self.ground(scene, &Loading::default().deadline(limits.deadline()).cancel(limits.switch()))?;
         }
@@ -386,6 +465,8 @@ impl SceneSearch {
             self.start_afresh(Arc::new(self.task_from_here()?.without_draws()))?;
         }
         let bans = bans.flat_map(|call| self.task.subgoals_named(call));
+        let survival = self.survival()?;
+        let own_limits = self.given_survival(limits, survival)?.after(0, started);
         let steps = self.course.rest(&self.task, &self.state, &bans)?;
         // A warm start draws no control values, and would spend the simulator's calls, which are the caller's to count.
         let (skills, has_plan) = (self.task.skills(), self.course.is_whole() && bans.is_empty());
@@ -418,7 +499,9 @@ impl SceneSearch {
             }
         };
         search.carry(carried);
-        let mut answer = search.run(&self.state, &mut guide, &limits.after(0, started))?;
+        let mut answer = search.run(&self.state, &mut guide, &own_limits)?;
+        self.restate(&mut answer, limits, survival);
+        let search = self.restricted.as_ref().unwrap_or(&self.search);
         if answer.interval.is_some() {
             let states = [&self.state].into_iter().chain(search.predicted());
             let steps: Vec<_> = states.zip(answer.plan.iter().copied()).collect();
@@ -447,7 +530,10 @@ impl SceneSearch {
 
     /// The state after each subgoal of the last answer's plan, as far as they are known.
     pub fn predicted(&self) -> impl Iterator<Item = &State> {
-        self.last_search().predicted()
+        self.loosened
+            .iter()
+            .map(|step| &step.1)
+            .chain(self.last_search().predicted().skip(self.loosened.len()))
     }
 
     /// For each subgoal of that plan, how likely it is to go otherwise.
@@ -457,8 +543,25 @@ impl SceneSearch {
 
     /// The graph behind the last answer: its plan, and the most visited other states up to `nodes` in all.
     pub fn view(&self, nodes: usize) -> SearchView {
-        SearchView::new(&self.task, self.last_search().explored(nodes))
+        let tree = self.tree().unwrap_or_default();
+        let mut explored = self.last_search().explored(nodes);
+        for (step, (subgoal, after)) in self.loosened.iter().enumerate() {
+            let chosen =
+                explored.nodes.get_mut(step).and_then(|node| node.subgoals.iter_mut().find(|it| it.chosen));
+            chosen.into_iter().for_each(|chosen| chosen.candidate.subgoal = *subgoal);
+            explored.nodes.get_mut(step + 1).into_iter().for_each(|node| node.state = Some(after.clone()));
+        }
+        SearchView { tree, ..SearchView::new(&self.task, explored) }
     }
+}
+
+fn evaluator(task: &Arc<Task>, scorer: &dyn Scorer) -> Result<TaskEvaluator, SearchError> {
+    let mut own = scorer.evaluator(Arc::clone(task)).map_err(SearchError::Scorer)?;
+    if !task.may_doubt_goal() {
+        return Ok(own);
+    }
+    let task = Arc::clone(task);
+    Ok(Box::new(move |leaves: &[_]| with_stops(&task, leaves, |leaves| own.evaluate(leaves))))
 }
 
 fn proposing(task: &Arc<Task>, scorer: &dyn Scorer) -> Proposing {

@@ -119,6 +119,7 @@ impl SceneSearch {
         let task = Task::load(self.task.skills().clone(), &self.scene(), &loading)?;
         let mut wider = Self::of_task(Arc::new(task), Arc::clone(&self.scorer), self.options.clone())?;
         wider.may_focus = true;
+        (wider.filter, wider.cut) = (self.filter.clone(), self.cut);
         wider.progress.is_large = self.progress.is_large;
         wider.course = self.course.clone();
         Ok(self.cache.clone().into_iter().fold(wider, Self::with_cache))

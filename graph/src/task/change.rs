@@ -55,6 +55,9 @@ impl Task {
         subgoal: SubgoalId,
         is_meant: impl Fn(&Branch) -> bool,
     ) -> Result<Change, Error> {
+        if subgoal == SubgoalId::STOP {
+            return Ok(Change::default());
+        }
         let (before, setting) = (state.bits(), self.setting(state, subgoal));
         let mut branches =
             self.subgoal(subgoal).effect.typical_branches(&setting, self.skill_place(subgoal))?;
@@ -70,7 +73,8 @@ impl Task {
 
         let added = after.ones_where(before, |now, before| now & !before);
         // A fact that was dropped from the state may still hold in the world.
-        let may_hold = |fact: u32| before.get(fact) || self.would_drop(state, fact);
+        let may_hold =
+            |fact: u32| before.get(fact) || !self.is_plain(state, fact) || self.would_drop(state, fact);
         let named = branch.literals.iter().map(|literal| literal.fact());
         let mut removed: Vec<u32> = named.filter(|&fact| !after.get(fact) && may_hold(fact)).collect();
         removed

@@ -23,6 +23,25 @@ impl Skills {
         1.0 - differences as f32 / all.max(1) as f32
     }
 
+    /// The hidden facts on which two scenes differ, each with its probability in both.
+    pub fn belief_gaps(&self, one: &Scene, other: &Scene) -> Vec<(Fact, [f64; 2])> {
+        let scenes = [one, other].map(|scene| self.as_read(scene));
+        let confidences = scenes.each_ref().map(|scene| scene.confidences());
+        let chance = |side: usize, fact: &Fact| {
+            confidences[side]
+                .get(fact)
+                .copied()
+                .unwrap_or_else(|| f64::from(scenes[side].facts().any(|it| it == fact)))
+        };
+        let hidden: BTreeSet<&Fact> = confidences.iter().flat_map(|it| it.keys()).collect();
+        let known =
+            hidden.into_iter().filter(|fact| self.parts.vocabulary.predicates.get(&fact.predicate).is_some());
+        known
+            .map(|fact| (fact.clone(), [chance(0, fact), chance(1, fact)]))
+            .filter(|(_, [a, b])| a != b)
+            .collect()
+    }
+
     /// How many changeable facts only one of the scenes has, and how many either has.
     fn compare_facts(&self, one: &Scene, other: &Scene) -> [usize; 2] {
         self.with_changeable_facts([one, other], |[one, other]| {
@@ -41,7 +60,9 @@ impl Skills {
         read: impl FnOnce([BTreeSet<&Fact>; 2]) -> T,
     ) -> T {
         let scenes = scenes.map(|scene| self.as_read(scene));
-        read(scenes.each_ref().map(|scene| scene.facts().filter(|it| self.changes(&it.predicate)).collect()))
+        let counts =
+            |fact: &&Fact| self.changes(&fact.predicate) && !scenes.iter().any(|it| it.is_hidden(fact));
+        read(scenes.each_ref().map(|scene| scene.facts().filter(counts).collect()))
     }
 }
 
@@ -109,6 +130,9 @@ impl Task {
     pub fn are_alike(&self, one: &State, other: &State, tolerance: f64) -> bool {
         if one.numbers().is_empty() && !self.ground.is_simulated {
             return one == other;
+        }
+        if one.doubts() != other.doubts() {
+            return false;
         }
         let mut numbers = one.numbers().iter().zip(other.numbers()).zip(self.tolerances(tolerance));
         let defined = |number: f64| Some(number).filter(|number| !number.is_nan());

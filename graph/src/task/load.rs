@@ -1,5 +1,6 @@
 //! Making a task from skills and a scene.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -24,11 +25,18 @@ impl Task {
 
     /// Grounds `skills` in `scene`, with a deadline or other settings.
     pub fn load(skills: Skills, scene: &Scene, loading: &Loading) -> Result<Self, Error> {
-        let scene = &*scene.read_flags(&skills)?;
-        // Any object may be in the way of a control, and a simulator may change any.
-        let may_focus = !skills.has_controls() && !skills.is_simulated();
-        let mut scope = if may_focus { loading.scope.clone() } else { Scope::Whole };
+        let mut scene = scene.read_flags(&skills)?;
+        if let Some(threshold) = loading.cut.filter(|_| !scene.doubts.is_empty()) {
+            scene = Cow::Owned(scene.into_owned().cut_at(threshold));
+        }
+        let scene = &*scene;
         let (frame, start) = Frame::new(skills, scene, None)?;
+        // Any object may be in the way of a control, a simulator may change any, and any may tell of a hidden fact.
+        let may_focus = !frame.skills.has_controls()
+            && !frame.skills.is_simulated()
+            && !frame.is_partly_observed()
+            && frame.deviations.is_empty();
+        let mut scope = if may_focus { loading.scope.clone() } else { Scope::Whole };
         let mut refusal = None;
         if matches!(scope, Scope::Needed) {
             match ground::ground(&frame, &start, SMALL_SCENE, loading) {
@@ -73,11 +81,12 @@ impl Task {
         let relaxation = Arc::new(Relaxation::new(&ground, &setting, &relaxing)?);
         let careful =
             relaxation.careful(&setting, loading)?.map_or_else(|| Arc::clone(&relaxation), Arc::new);
-        // A simulator may do what the skills do not say.
-        let bound = if ground.is_simulated {
+        let belief = ground.senses.as_ref().and_then(|_| ground.believe(start));
+        // A simulator may do what the skills do not say, and so may a number that is off.
+        let bound = if ground.is_simulated || !ground.deviations.is_empty() {
             Bound::default()
         } else {
-            Bound::new(&ground, &setting, &relaxation.fatal, loading)?
+            Bound::new(&ground, &setting, belief.as_ref().map(|it| &it.doubts), &relaxation.fatal, loading)?
         };
         let mut task = Self {
             relaxation,
@@ -91,9 +100,12 @@ impl Task {
             keeps_all_facts: loading.keep_all_facts,
             ground_digest: FxBuildHasher.hash_one(ground_digest),
             frame,
-            ground,
+            ground: Arc::clone(&ground),
         };
-        task.start = task.keep_if_simulated(task.settle(bits, numbers, None), scene);
+        task.start = match belief {
+            Some(belief) => task.first_state(belief)?.0,
+            None => task.keep_if_simulated(task.settle(bits, numbers, None), scene),
+        };
         task.cells = task.skills().has_controls().then(|| Arc::new(Cells::new(&task.ground, &task.start)));
         Ok(task)
     }

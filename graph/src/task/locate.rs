@@ -25,7 +25,7 @@ impl Task {
     /// It is `None` if grounding found them out of reach from the start. That needs a new task, from
     /// [`Scene::with_facts`].
     pub fn state(&self, facts: &[Fact], place: &Place) -> Result<Option<State>, Error> {
-        if self.has_numbers() || self.ground.is_simulated {
+        if self.has_numbers() || self.ground.is_simulated || self.has_beliefs() {
             return self.state_of(&self.scene_with(facts, &self.numbers(&self.start), place)?);
         }
         let is_frozen = |fact: &Tuple| self.frame.is_fixed(fact[0], fact[1..].iter().copied());
@@ -69,7 +69,11 @@ impl Task {
             }
         }
         let numbers: Numbers = numbers.iter().map(|(term, &value)| (term.clone().folded(), value)).collect();
-        if let Some(missing) = self.numbers(&self.start).into_keys().find(|term| !numbers.contains_key(term))
+        let functions = &self.skills().parts.vocabulary.functions;
+        let is_changed =
+            |term: &Fact| functions.get(&term.predicate).is_some_and(|it| self.skills().is_updated(it));
+        if let Some(missing) =
+            self.numbers(&self.start).into_keys().find(|term| is_changed(term) && !numbers.contains_key(term))
         {
             return Err(place.error(format!("`numbers` lacks {missing}, which a skill changes")));
         }
@@ -86,6 +90,9 @@ impl Task {
 
     /// The state of `scene`, whose changeable part is `start`.
     pub(super) fn state_from(&self, start: &Start, scene: &Scene) -> Option<State> {
+        if self.has_beliefs() {
+            return Some(self.first_state(self.ground.believe(start)?).ok()?.0);
+        }
         let (bits, numbers) = self.ground.read(start)?;
         let state = self.settle(bits, numbers, None);
         (!self.is_beyond_focus(&state)).then(|| self.keep_if_simulated(state, scene))
@@ -93,7 +100,8 @@ impl Task {
 
     pub(crate) fn locate(&self, scene: &Scene) -> Result<Located, Error> {
         let (frame, start) = self.frame_of(scene)?;
-        if frame.shape != self.frame.shape {
+        let is_foreseen = || self.ground.believe(&start).is_some_and(|it| self.bound.foresees(it.point()));
+        if frame.shape != self.frame.shape || self.has_beliefs() && !is_foreseen() {
             return Ok(Located::Outside);
         }
         Ok(match self.state_from(&start, scene) {

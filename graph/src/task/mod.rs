@@ -1,8 +1,11 @@
+mod believe;
 mod call;
 mod change;
+mod deviate;
 mod likeness;
 mod load;
 mod locate;
+mod loosen;
 mod mend;
 mod offer;
 mod quantities;
@@ -21,9 +24,10 @@ pub use call::Call;
 pub use change::Change;
 pub use likeness::TOLERANCE;
 pub(crate) use locate::Located;
+pub(crate) use loosen::Way;
 
-use crate::bound::Bound;
-use crate::condition::{Literal, Setting};
+use crate::bound::{Bound, Point};
+use crate::condition::{Condition, Literal, Setting};
 use crate::controls::{Cells, Draws};
 use crate::expression::Real;
 use crate::ground::{Frame, Ground, Subgoal, Tuple};
@@ -181,7 +185,7 @@ impl Task {
     /// `state` less the facts that no skill, goal or constraint can read again. Unless the task keeps all facts, its
     /// states are like this already.
     pub fn essentials(&self, state: &State) -> State {
-        let has_all = self.keeps_all_facts || self.is_focused();
+        let has_all = self.keeps_all_facts && !self.has_beliefs() || self.is_focused();
         if !has_all || state.status() != Status::Open || self.ground.is_simulated {
             return state.clone();
         }
@@ -190,7 +194,7 @@ impl Task {
         State::new(bits, state.numbers().to_vec(), Status::Open)
     }
 
-    fn fact(&self, number: u32) -> Fact {
+    pub(crate) fn fact(&self, number: u32) -> Fact {
         self.frame.describe_fact(&self.ground.facts.list[number as usize])
     }
 
@@ -199,13 +203,15 @@ impl Task {
         bits.ones().take_while(|&fact| fact < self.ground.numeric.first_bit)
     }
 
-    /// The changeable facts that hold in `state`, less any that were dropped as no longer mattering.
+    /// The changeable facts that hold in `state`, less those that are hidden and any that were dropped as no longer mattering.
     pub fn facts(&self, state: &State) -> Vec<Fact> {
         if let Some(scene) = state.kept_scene() {
             return scene.facts().filter(|fact| self.skills().changes(&fact.predicate)).cloned().collect();
         }
+        let is_changed = |fact: u32| self.skills().is_fluent(self.ground.facts.list[fact as usize][0]);
         let own =
-            self.holding(state.bits()).filter(|&fact| self.ground.is_basic(fact)).map(|fact| self.fact(fact));
+            self.holding(state.bits()).filter(|&it| self.ground.is_basic(it) && self.is_plain(state, it));
+        let own = own.filter(|&fact| is_changed(fact)).map(|fact| self.fact(fact));
         own.chain(self.frame.frozen().map(|fact| self.frame.describe_fact(fact))).collect()
     }
 
@@ -223,7 +229,10 @@ impl Task {
     /// The facts that rules derive in `state`.
     pub fn derived_facts(&self, state: &State) -> Vec<Fact> {
         let heads = self.ground.rules.heads().iter();
-        heads.filter(|&&fact| state.bits().get(fact)).map(|&fact| self.fact(fact)).collect()
+        heads
+            .filter(|&&fact| state.bits().get(fact) && self.is_plain(state, fact))
+            .map(|&fact| self.fact(fact))
+            .collect()
     }
 
     /// The numbers of `state`: those that a skill changes and something reads, less any that are undefined.
@@ -239,12 +248,15 @@ impl Task {
             Some(kept) => kept.clone(),
             None => self.scene.with_facts(self.skills(), self.facts(state)).with_numbers(self.numbers(state)),
         };
+        if self.has_beliefs() {
+            scene.doubts = self.named_doubts(&self.belief(state));
+        }
         scene.facts.extend(self.derived_facts(state).into_iter().map(|fact| (fact, 0)));
         scene
     }
 
     fn draw_number(&self, subgoal: SubgoalId) -> Option<u32> {
-        subgoal.0.checked_sub(self.ground.subgoals.len() as u32)
+        subgoal.0.checked_sub(self.ground.subgoals.len() as u32).filter(|_| subgoal != SubgoalId::STOP)
     }
 
     /// The same skill and arguments with no control values, as a [`RelaxedPlan`] has it.
@@ -279,6 +291,9 @@ impl Task {
 
     /// The subgoal's skill and arguments by name. Any control values follow the arguments.
     pub fn call(&self, subgoal: SubgoalId) -> Fact {
+        if subgoal == SubgoalId::STOP {
+            return Fact::new("stop", []);
+        }
         let tuple = &self.subgoal(subgoal).call;
         let arguments =
             tuple[1..].iter().map(|&object| self.object_name(object as usize).to_owned()).collect();
@@ -289,9 +304,14 @@ impl Task {
     }
 
     /// The subgoals whose preconditions hold in `state` as far as they read no control, in order. They have no control
-    /// values.
+    /// values. In a belief it is enough that they may hold.
     pub fn enabled(&self, state: &State) -> Vec<SubgoalId> {
-        self.enabled_in(state.bits())
+        let Some(doubts) = state.doubts() else { return self.enabled_in(state.bits()) };
+        let (setting, all) =
+            (self.ground.setting(state.bits(), &[], &[]), self.ground.subgoals.iter().zip(0..));
+        all.filter(|(it, _)| it.precondition.may_hold(&setting, &doubts.unsure))
+            .map(|it| SubgoalId(it.1))
+            .collect()
     }
 
     fn enabled_in(&self, bits: &Bits) -> Vec<SubgoalId> {
@@ -314,10 +334,14 @@ impl Task {
     pub fn is_applicable(&self, state: &State, subgoal: SubgoalId) -> bool {
         let (Subgoal { precondition, constraint, .. }, setting) =
             (self.subgoal(subgoal), self.setting(state, subgoal));
-        precondition.holds(state.bits())
+        let holds = |condition: &Condition| match state.doubts() {
+            Some(doubts) => condition.may_hold(&setting, &doubts.unsure),
+            None => condition.holds_in(&setting),
+        };
+        holds(precondition)
             && constraint
                 .as_ref()
-                .is_none_or(|it| it.controls == setting.controls.len() && it.condition.holds_in(&setting))
+                .is_none_or(|it| it.controls == setting.controls.len() && holds(&it.condition))
     }
 
     pub(crate) fn skill_place(&self, subgoal: SubgoalId) -> &Place {
@@ -326,6 +350,12 @@ impl Task {
 
     /// The states that an applicable subgoal may lead to by its skill's effect, with their probabilities.
     pub fn successors(&self, state: &State, subgoal: SubgoalId) -> Result<Vec<(State, f64)>, Error> {
+        if self.has_beliefs() {
+            return self.belief_successors(state, subgoal);
+        }
+        if !self.ground.deviations.is_empty() {
+            return self.deviating_successors(state, subgoal);
+        }
         let setting = self.setting(state, subgoal);
         let branches = self.subgoal(subgoal).effect.branches(&setting, self.skill_place(subgoal))?;
         if let [only] = &branches[..] {
@@ -361,7 +391,7 @@ impl Task {
 
     /// What no policy can beat that starts with each of `subgoals`, as far as one step of looking ahead shows.
     pub(crate) fn bounds_after(&self, state: &State, subgoals: &[SubgoalId]) -> Result<Vec<f64>, Error> {
-        let here = self.bound.at(state.bits(), state.numbers());
+        let here = self.bound.at(state);
         let after = |&subgoal: &SubgoalId| {
             let setting = self.setting(state, subgoal);
             let (mut moved, mut sum) = (0.0, 0.0);
@@ -373,7 +403,8 @@ impl Task {
                     self.ground.complete(&mut bits, &numbers, Some(state.numbers()));
                     moved += branch.probability;
                     sum += if self.ground.always.holds(&bits) {
-                        branch.probability * here.after(&bits, &numbers)
+                        branch.probability
+                            * here.after(Point { bits: &bits, numbers: &numbers, doubts: None })
                     } else {
                         0.0
                     };
@@ -409,7 +440,7 @@ impl Task {
         self.frame.fixed.list.iter().filter(|fact| self.frame.is_about_focus(fact)).map(Atom::new)
     }
 
-    /// The changeable and the derived facts that hold in `state`.
+    /// The changeable and the derived facts that hold in `state`. In a belief they are those that are likelier to.
     pub fn atoms(&self, state: &State) -> impl Iterator<Item = Atom<'_>> {
         let facts = state.bits().ones().map_while(|fact| self.ground.facts.list.get(fact as usize));
         facts.filter(|fact| self.frame.is_about_focus(fact)).map(Atom::new)
@@ -458,6 +489,9 @@ impl Domain for Task {
     }
 
     fn cost(&self, state: &State, subgoal: &SubgoalId) -> Option<f64> {
+        if *subgoal == SubgoalId::STOP {
+            return self.has_costs().then(|| self.potential(state));
+        }
         let cost = self.has_costs().then(|| self.ground.costs.get(&self.subgoal(*subgoal).call))??;
         let mut forgone = 0.0;
         if !self.ground.potential.is_empty() {
@@ -465,15 +499,18 @@ impl Domain for Task {
             forgone = self.potential(state)
                 - outcomes.iter().map(|(after, chance)| chance * self.potential(after)).sum::<f64>();
         }
+        if state.is_unsure() {
+            return self.expected_cost(state, *subgoal, forgone);
+        }
         Some(cost.beyond(&self.setting(state, *subgoal), forgone))
     }
 
     /// A focus has none. Its first plan would meet it, and so start the slow grounding of a wider one at once.
     fn upper_bound(&self, state: &State) -> UpperBound {
-        if self.bound.is_trivial() || self.is_focused() {
+        if self.bound.is_trivial() && !state.is_unsure() || self.is_focused() {
             return UpperBound::Overall(1.0);
         }
-        let bound = self.bound.at(state.bits(), state.numbers()).probability();
+        let bound = self.bound.at(state).probability();
         if self.is_partial() { UpperBound::AmongListed(bound) } else { UpperBound::Overall(bound) }
     }
 

@@ -84,6 +84,11 @@ impl Task {
         Ok(offered)
     }
 
+    /// [`SubgoalId::STOP`], if that may win in `state`.
+    pub fn stop(&self, state: &State) -> Result<Option<SubgoalId>, Error> {
+        Ok((state.is_unsure() && self.goal_chance(state)? > 0.0).then_some(SubgoalId::STOP))
+    }
+
     /// The offer that a search asks for.
     pub(crate) fn answer(
         &self,
@@ -92,8 +97,14 @@ impl Task {
         learned_sampler: Option<&dyn LearnedSampler>,
     ) -> Result<Subgoals<SubgoalId>, Error> {
         let mut offer = self.offer(state, ask.count, ask.known, ask.seed, learned_sampler)?;
+        if let Subgoals::All(listed) | Subgoals::Proposed(listed) | Subgoals::Partial(listed) = &mut offer {
+            listed.extend(self.stop(state)?);
+        }
         if let Subgoals::Proposed(proposed) = &mut offer {
-            proposed.extend(ask.planned.filter(|&&planned| self.is_applicable(state, planned)));
+            proposed.extend(
+                ask.planned
+                    .filter(|&&planned| planned != SubgoalId::STOP && self.is_applicable(state, planned)),
+            );
         }
         Ok(offer)
     }
@@ -300,7 +311,7 @@ impl<'a> Drawing<'a> {
         if let Some(control) = source.built_in.unbounded() {
             return Err(task.skill_place(source.subgoal).error(task.lacks_bounds(source.subgoal, control)));
         }
-        let (wanted, mut misses) = (self.drawn.len() + count, 0);
+        let (wanted, mut misses, mut repeats) = (self.drawn.len() + count, 0, 0);
         for _ in 0..count * (1 + REPEATS) {
             let is_mode = self.is_first && self.drawn.is_empty() && misses == 0;
             let point = match &source.proposal {
@@ -313,7 +324,16 @@ impl<'a> Drawing<'a> {
                 }
             };
             match point {
-                Some(control) => drop(self.keep(source, &control)),
+                Some(mut control) => {
+                    task.leave_room(
+                        self.state,
+                        source.subgoal,
+                        &source.built_in,
+                        source.drawn + misses + repeats,
+                        &mut control,
+                    );
+                    repeats += usize::from(!self.keep(source, &control));
+                }
                 None => misses += 1,
             }
             if self.drawn.len() == wanted || misses > 1 + source.drawn {

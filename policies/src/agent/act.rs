@@ -5,7 +5,7 @@ use std::fmt::Display;
 use rand::Rng;
 
 use super::Agent;
-use super::episode::{Episode, Steps, steps};
+use super::episode::{Episode, Step, Steps, steps};
 use super::shortlist::shortlist;
 use super::watch::Watched;
 use crate::executor::Brief;
@@ -13,6 +13,9 @@ use crate::{Ending, Error, Event, Happening, Plan, Planner, Policy, World};
 
 /// A plan within this much of the best one's value, and no longer, is as good.
 const AS_GOOD: f64 = 0.01;
+
+/// A detector's confidences wander from frame to frame, so beliefs this near are the same. A sensor's reading leaves no such slack.
+const SAME_BELIEF: f64 = 0.1;
 
 /// What came of a try.
 pub(super) struct Tried {
@@ -72,13 +75,20 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             trace.insert(began, Event { source: plans[variant][0].source, ..Event::new(step, what) });
         }
 
-        let after = world.look().map_err(Error::World)?;
-        let tried = Tried {
-            ending,
-            is_achieved: fit(variant, &after) == 1.0,
-            is_idle: planner.same(&after, before),
-            is_in_doubt: watch.is_partial(),
+        let (seen, Step { subgoal, predicted, .. }) =
+            (world.look().map_err(Error::World)?, &plans[variant][0]);
+        let saw = world.world.sensed(subgoal).map_err(Error::World)?;
+        saw.into_iter().for_each(|saw| trace.note(Happening::Sensed { saw }));
+        let was_done = ending == Ending::Done || saw.is_some() || !planner.same(&seen, before);
+        let after = self.planner.believe(seen, was_done.then_some((subgoal, saw))).map_err(Error::Planner)?;
+        let is_as =
+            |other| self.planner.belief_gap(&after, other) <= if saw.is_some() { 1e-6 } else { SAME_BELIEF };
+        let is_idle = is_as(before) && self.planner.same(&after, before);
+        let is_achieved = match predicted {
+            Some(predicted) => is_as(predicted) && self.planner.fit(&after, before, predicted) == 1.0,
+            None => !is_idle,
         };
+        let tried = Tried { ending, is_achieved, is_idle, is_in_doubt: watch.is_partial() };
         episode.plan = plans.swap_remove(variant);
         if episode.trace.steps > step {
             episode.note_try(after, tried.is_idle);

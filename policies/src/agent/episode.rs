@@ -73,6 +73,8 @@ pub(super) struct Episode<S: Planner> {
     pub trace: Trace,
     pub journal: Journal<S::Scene, S::Subgoal>,
     pub plan: Steps<S>,
+    /// Whether to stop at the plan's end, though the goal is only likely there.
+    pub stops: bool,
     /// The evaluator's value of the scene after the last search or achieved subgoal.
     pub value: f32,
     pub patience: Patience<S::Subgoal>,
@@ -97,6 +99,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq>> Episode<S> {
             trace: Trace::default(),
             journal: Journal { start, tries: Vec::new(), risks: Vec::new() },
             plan: VecDeque::new(),
+            stops: false,
             value: 0.0,
             patience: Patience::new(),
             allowance: Allowance::default(),

@@ -78,7 +78,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         self.planner.begin_episode(&self.executor.acting);
         let watch = Watch::new(self.planner.tracker(self.acting().remember));
         let mut world = Watched { world, watch: &watch };
-        let mut episode = Episode::new(world.look().map_err(Error::World)?, seed);
+        let start =
+            self.planner.believe(world.look().map_err(Error::World)?, None).map_err(Error::Planner)?;
+        let mut episode = Episode::new(start, seed);
         episode.trace.listener = self.listener.clone();
 
         let predicted = self.plan(&mut episode, None)?;
@@ -106,6 +108,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             && self.scene_ending(&episode)? != Some(stop)
         {
             stop = Stop::Cutoff;
+        }
+        if stop == Stop::Presumed && world.world.succeeded().map_err(Error::World)? == Some(true) {
+            stop = Stop::Goal;
         }
         episode.trace.listener = None;
         let Episode { replans, trace, journal, .. } = episode;
@@ -138,6 +143,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         if ending.is_some() || !episode.plan.is_empty() {
             return Ok(ending);
         }
+        if episode.stops {
+            return Ok(Some(Stop::Presumed));
+        }
         Ok(Some(if episode.patience.bans().is_empty() { Stop::NoPlan } else { Stop::Stuck }))
     }
 
@@ -162,14 +170,15 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         self.take_plan_ahead(episode);
         let holds = self.mend(episode)?;
         if !self.acting().replan {
-            return Ok(if episode.plan.is_empty() {
+            return Ok(if episode.plan.is_empty() && !episode.stops {
                 Finding::Over(Stop::PlanEnded)
             } else {
                 Finding::OnCourse
             });
         }
         if episode.plan.is_empty() {
-            return Ok(Finding::Trouble(Trigger::PlanEnded));
+            let is_over = episode.stops && !episode.has_explored;
+            return Ok(if is_over { Finding::OnCourse } else { Finding::Trouble(Trigger::PlanEnded) });
         }
         if !holds {
             return Ok(Finding::Trouble(Trigger::Mismatch));
@@ -279,8 +288,11 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     }
 
     fn after_a_move(&self, episode: &Episode<S>) -> Occasion {
-        let is_new =
-            episode.journal.earlier_scenes().all(|earlier| !self.planner.same(earlier, episode.scene()));
+        let differs = |earlier| {
+            !self.planner.same(earlier, episode.scene())
+                || self.planner.belief_gap(earlier, episode.scene()) > 1e-6
+        };
+        let is_new = episode.journal.earlier_scenes().all(differs);
         Occasion::Moved { is_new }
     }
 

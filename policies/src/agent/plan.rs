@@ -50,6 +50,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         let names = plan.steps.iter().map(|(subgoal, _)| subgoal.to_string()).collect();
         let source = plan.search.map(|search| Source { search, plan_step: 0 });
         episode.trace.add(Event { source, ..episode.trace.event(Happening::Planned { value, plan: names }) });
+        episode.stops = plan.stops;
         episode.plan = steps(plan);
         value
     }

@@ -24,6 +24,7 @@ pub(super) fn plan_of<'a, Subgoal, State: Clone + 'a>(
     let predicted = predicted.cloned().map(Some).chain(std::iter::repeat(None));
     Plan {
         search: None,
+        stops: false,
         value: answer.value,
         steps: answer.plan.into_iter().zip(predicted).collect(),
         expansions: answer.stats.expansions,

@@ -24,6 +24,8 @@ pub struct Plan<Subgoal, Scene> {
     pub odds: Vec<Odds>,
     /// Whether the steps are known to end at the goal.
     pub is_complete: bool,
+    /// Whether they end where the goal is only likely, and it is best to stop.
+    pub(crate) stops: bool,
     /// Which of an episode's searches found it.
     pub(crate) search: Option<usize>,
 }
@@ -31,7 +33,7 @@ pub struct Plan<Subgoal, Scene> {
 impl<Subgoal, Scene> Plan<Subgoal, Scene> {
     /// A plan of `steps`.
     pub fn new(value: f64, steps: Vec<(Subgoal, Option<Scene>)>) -> Self {
-        Self { value, steps, expansions: 0, odds: Vec::new(), is_complete: false, search: None }
+        Self { value, steps, expansions: 0, odds: Vec::new(), is_complete: false, stops: false, search: None }
     }
 
     /// Sets [`expansions`](Self::expansions).
@@ -88,6 +90,21 @@ pub trait Planner {
         scene: &Self::Scene,
         bans: &Bans<Self::Subgoal>,
     ) -> Result<Plan<Self::Subgoal, Self::Scene>, BoxError>;
+
+    /// The scene that is `seen`, with all that is believed of what it hides. With it comes any subgoal that was `tried` since the
+    /// last, and what its sensor said.
+    fn believe(
+        &mut self,
+        seen: Self::Scene,
+        _tried: Option<(&Self::Subgoal, Option<bool>)>,
+    ) -> Result<Self::Scene, BoxError> {
+        Ok(seen)
+    }
+
+    /// The most that the probability of a hidden fact differs by, between two scenes.
+    fn belief_gap(&self, _one: &Self::Scene, _other: &Self::Scene) -> f64 {
+        0.0
+    }
 
     /// Evaluates an open scene once.
     fn appraise(&mut self, scene: &Self::Scene) -> Result<Appraisal, BoxError>;
@@ -164,6 +181,18 @@ impl<P: Planner + ?Sized> Planner for &mut P {
         bans: &Bans<P::Subgoal>,
     ) -> Result<Plan<P::Subgoal, P::Scene>, BoxError> {
         P::plan(self, scene, bans)
+    }
+
+    fn believe(
+        &mut self,
+        seen: P::Scene,
+        tried: Option<(&P::Subgoal, Option<bool>)>,
+    ) -> Result<P::Scene, BoxError> {
+        P::believe(self, seen, tried)
+    }
+
+    fn belief_gap(&self, one: &P::Scene, other: &P::Scene) -> f64 {
+        P::belief_gap(self, one, other)
     }
 
     fn appraise(&mut self, scene: &P::Scene) -> Result<Appraisal, BoxError> {

@@ -10,8 +10,8 @@ use rand_pcg::Pcg64Mcg;
 use rayon::ThreadPool;
 use subgoal_engine::{BoxError, Domain, Limits, Options, Simulated, Status, Without};
 use subgoal_graph::{
-    Change, Fact, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError, SearchView, Skills, Slack,
-    State, SubgoalId, TOLERANCE, Task,
+    Change, Fact, Filter, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError, SearchView, Skills,
+    Slack, State, SubgoalId, TOLERANCE, Task, Tried,
 };
 
 use super::domain::{cause, plan_of, random_step};
@@ -60,8 +60,12 @@ impl fmt::Display for Subgoal {
 impl Plan<SubgoalId, State> {
     /// The same plan from `start`, with its subgoals by name and its states as scenes.
     fn named_from(&self, task: &Task, start: &State) -> Result<Plan<Subgoal, Scene>, subgoal_graph::Error> {
-        let (mut before, mut steps) = (start, Vec::new());
+        let (mut before, mut steps, mut stops) = (start, Vec::new(), self.is_complete);
         for (subgoal, after) in &self.steps {
+            if *subgoal == SubgoalId::STOP {
+                stops = true;
+                break;
+            }
             let subgoal = Subgoal::of(task, before, *subgoal)?;
             let mut predicted = after.as_ref().map(|after| task.scene(after));
             // A noisy simulator's outcome is one draw of many, and the world is asked for the numbers that are meant.
@@ -71,12 +75,14 @@ impl Plan<SubgoalId, State> {
             steps.push((subgoal, predicted));
             before = after.as_ref().unwrap_or(before);
         }
+        stops &= task.status(before) == Status::Open && task.goal_chance(before)? > 0.0;
         Ok(Plan {
+            stops,
             value: self.value,
             steps,
             expansions: self.expansions,
             odds: self.odds.clone(),
-            is_complete: task.status(before) == Status::Goal,
+            is_complete: stops || task.status(before) == Status::Goal,
             search: self.search,
         })
     }
@@ -97,6 +103,9 @@ pub struct ScenePlanner {
     finder: Option<Finder>,
     pool: Option<Arc<ThreadPool>>,
     search: Option<SceneSearch>,
+    /// Only an episode with hidden facts has one.
+    filter: Option<Filter>,
+    cut: Option<f64>,
     tolerance: f64,
     view_nodes: Option<usize>,
     views: Vec<SearchView>,
@@ -114,6 +123,8 @@ impl ScenePlanner {
             finder: None,
             pool: None,
             search: None,
+            filter: None,
+            cut: None,
             tolerance: TOLERANCE,
             view_nodes: None,
             views: Vec::new(),
@@ -124,6 +135,11 @@ impl ScenePlanner {
     /// Takes its plans from `finder`. It still holds scenes against them, and mends them.
     pub fn finder(self, finder: Finder) -> Self {
         Self { finder: Some(finder), ..self }
+    }
+
+    /// Takes each hidden fact for true from this probability on, and else for false. It still learns from what is sensed.
+    pub fn cut(self, cut: Option<f64>) -> Self {
+        Self { cut, ..self }
     }
 
     /// Searches on these threads. Default: the current rayon pool.
@@ -223,6 +239,25 @@ impl Planner for ScenePlanner {
         Ok(Plan::new(0.0, step.into_iter().collect()).named_from(task, state)?)
     }
 
+    fn believe(&mut self, seen: Scene, tried: Option<(&Subgoal, Option<bool>)>) -> Result<Scene, BoxError> {
+        if let Some((filter, search)) = self.filter.as_mut().zip(self.search.as_ref()) {
+            let tried = tried.map(|(subgoal, saw)| Tried { did: subgoal.call.clone(), saw });
+            filter.update(search.task(), tried.as_ref(), seen.into(), &"the scene".into())?;
+            self.warnings.extend(filter.surprises().iter().map(ToString::to_string));
+            return Ok(self.cut.into_iter().fold(filter.belief().clone(), Scene::cut_at));
+        }
+        self.filter = Filter::of(&self.skills, &seen)?;
+        Ok(self
+            .filter
+            .as_ref()
+            .map_or(seen, |it| self.cut.into_iter().fold(it.belief().clone(), Scene::cut_at)))
+    }
+
+    fn belief_gap(&self, one: &Scene, other: &Scene) -> f64 {
+        let gaps = self.filter.iter().flat_map(|_| self.skills.belief_gaps(one, other));
+        gaps.map(|(_, [one, other])| (one - other).abs()).fold(0.0, f64::max)
+    }
+
     fn appraise(&mut self, scene: &Scene) -> Result<Appraisal, BoxError> {
         Ok(self.search_at(scene)?.appraise().map_err(search_cause)?.into())
     }
@@ -285,6 +320,7 @@ impl Planner for ScenePlanner {
     fn begin_episode(&mut self, acting: &Acting) {
         self.tolerance = acting.tolerance;
         self.search = None;
+        self.filter = None;
     }
 
     fn tracker(&self, steps: usize) -> Option<Box<dyn Tracker<Scene>>> {
@@ -314,9 +350,13 @@ impl Planner for ScenePlanner {
     }
 
     fn differences(&self, seen: &Scene, predicted: &Scene) -> Vec<String> {
-        self.search
-            .as_ref()
-            .map_or(Vec::new(), |search| search.task().differences(seen, predicted, self.tolerance))
+        let plain =
+            self.search.iter().flat_map(|search| search.task().differences(seen, predicted, self.tolerance));
+        let hidden =
+            self.skills.belief_gaps(seen, predicted).into_iter().filter(|(_, [a, b])| (a - b).abs() >= 0.01);
+        plain
+            .chain(hidden.map(|(fact, [a, b])| format!("{fact} has a probability of {a:.2} and not {b:.2}")))
+            .collect()
     }
 }
 

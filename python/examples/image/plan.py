@@ -21,7 +21,10 @@ FURNITURE = {"dining-table", "bench", "bed", "chair", "couch"}
 
 
 def detect(path: Path, detector: str, least_score: float) -> networkx.DiGraph[str]:
-    """A node for each thing in the image, named by its class and counted from the left: `cup1`, `cup2`."""
+    """A node for each thing in the image, named by its class and counted from the left: `cup1`, `cup2`.
+
+    The detector's score is the probability that the thing is really there.
+    """
     image = load_image(str(path))
     detections = pipeline("object-detection", detector)(image, threshold=least_score)
     scene: networkx.DiGraph[str] = networkx.DiGraph()
@@ -30,7 +33,8 @@ def detect(path: Path, detector: str, least_score: float) -> networkx.DiGraph[st
         label, box = detection["label"].replace(" ", "-"), detection["box"]
         counts[label] += 1
         corners = [box["xmin"], image.height - box["ymax"], box["xmax"], image.height - box["ymin"]]
-        scene.add_node(f"{label}{counts[label]}", type="furniture" if label in FURNITURE else "item", box=corners)
+        kind = "furniture" if label in FURNITURE else "item"
+        scene.add_node(f"{label}{counts[label]}", type=kind, box=corners, real=detection["score"])
     return scene
 
 

@@ -20,14 +20,11 @@ def plan(*arguments):
 
 
 def test_the_spoon_in_front_of_the_cup_goes_first(photograph):
-    assert plan(photograph, "(stowed cup1)").stdout.splitlines() == [
-        "Seen: dining-table1, cup1, spoon1",
-        "P(goal): 0.960",
-        "(pick spoon1)",
-        "(stow spoon1)",
-        "(pick cup1)",
-        "(stow cup1)",
-    ]
+    seen, value, *steps = plan(photograph, "(stowed cup1)").stdout.splitlines()
+    assert seen == "Seen: dining-table1, cup1, spoon1"
+    assert steps == ["(pick spoon1)", "(stow spoon1)", "(pick cup1)", "(stow cup1)"]
+    # With a detector that is sure, it would be 0.960. Each of two scores is at least 0.8.
+    assert 0.96 * 0.8**2 < float(value.split()[-1]) < 0.96
 
 
 def test_a_goal_about_something_unseen_is_refused_by_name(photograph):

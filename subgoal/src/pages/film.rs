@@ -70,6 +70,14 @@ impl<W: World> World for Filmed<W> {
         self.shoot().map(|()| status)
     }
 
+    fn sensed(&mut self, subgoal: &W::Subgoal) -> Result<Option<bool>, BoxError> {
+        self.world.sensed(subgoal)
+    }
+
+    fn succeeded(&mut self) -> Result<Option<bool>, BoxError> {
+        self.world.succeeded()
+    }
+
     fn is_cut_off(&mut self) -> Result<bool, BoxError> {
         self.world.is_cut_off()
     }

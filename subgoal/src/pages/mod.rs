@@ -18,13 +18,14 @@ pub use film::{Filmed, Recording};
 pub(crate) use markup::framed;
 
 /// The scripts of a search. They share one scope, and each may use those before it.
-const SEARCH_SCRIPTS: [&str; 7] = [
+const SEARCH_SCRIPTS: [&str; 8] = [
     include_str!("scripts/elements.js"),
     include_str!("scripts/navigation.js"),
     include_str!("scripts/words.js"),
     include_str!("scripts/boxes.js"),
     include_str!("scripts/objects.js"),
     include_str!("scripts/graph.js"),
+    include_str!("scripts/tree.js"),
     include_str!("scripts/search.js"),
 ];
 
@@ -114,6 +115,10 @@ fn search_section() -> Markup {
                     div #boxes {}
                     div #subgoals {}
                 }
+            }
+            section #branches hidden {
+                h3 { "What to do after each observation" }
+                div #tree {}
             }
             details #scene {
                 summary { "Every object and fact in this state" }

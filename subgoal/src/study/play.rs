@@ -144,8 +144,10 @@ fn sample(
         played.searches += 1;
         played.expansions += expansions;
         played.search_seconds += seconds;
-        let Some(subgoal) = subgoal else { return Ok(Outcome { ending: "no-plan".to_owned(), ..played }) };
-        played.subgoals += 1;
+        played.subgoals += usize::from(subgoal.is_some());
+        let Some(subgoal) = subgoal.or(task.stop(&state)?) else {
+            return Ok(Outcome { ending: "no-plan".to_owned(), ..played });
+        };
         let (outcomes, mut draw) =
             (task.successors(&state, subgoal)?, Pcg64Mcg::seed_from_u64(luck.random()));
         state = outcomes.choose_weighted(&mut draw, |outcome| outcome.1).map_or(state, |it| it.0.clone());

@@ -82,6 +82,7 @@ fn config(task: &TaskSpec, variant: &Variant, languages: &Languages) -> Result<C
             variant.propose.unwrap_or_default()
         },
         strategy: variant.strategy,
+        cut: variant.cut,
         temperature: variant.temperature.unwrap_or_default(),
         acting: Acting::from_map(&variant.options)?,
         false_alarms: task.false_alarms,

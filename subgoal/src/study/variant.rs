@@ -45,6 +45,8 @@ pub(super) struct Variant {
     pub propose: Option<Propose>,
     pub batch: Option<NonZeroUsize>,
     pub temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut: Option<f64>,
     #[serde(skip_serializing)]
     pub model: Option<PathBuf>,
     pub values: Option<String>,
@@ -150,6 +152,7 @@ impl Variant {
             ("verifier", self.verifier.is_some()),
             ("corrector", self.corrector.is_some()),
             ("judge", self.judge.is_some()),
+            ("cut", self.cut.is_some()),
             ("search", matches!(self.method(), Method::RandomPlans | Method::Rule)),
         ];
         own.into_iter().find(|key| key.1).map(|key| key.0).or(self.options.keys().next().map(String::as_str))

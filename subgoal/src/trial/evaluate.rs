@@ -131,7 +131,7 @@ impl Trial {
     }
 
     /// Whether the plan for a test episode is right: the world's expert, following it undisturbed, brings about each
-    /// predicted scene and the goal. A plan that ends short is taken up again.
+    /// predicted scene and the goal. A plan that ends short, or has sensed something, is taken up again.
     pub fn plan_is_right(&self, episode: usize) -> Result<bool, Error> {
         self.is_followed(episode, |seed| self.agent.planner(seed))
     }
@@ -142,14 +142,19 @@ impl Trial {
             (planner(seed), Pcg64Mcg::seed_from_u64(seed), Vec::new().into_iter());
         let (mut scene, failed) = (world.scene().map_err(Error::world)?, subgoal_policies::Error::Planner);
         planner.begin_episode(&Acting::default());
+        scene = planner.believe(scene, None).map_err(failed)?;
         for _ in 0..LONGEST_PLAN {
             if steps.len() == 0 {
                 steps = planner.plan(&scene, &Bans::default()).map_err(failed)?.steps.into_iter();
             }
             let Some((subgoal, predicted)) = steps.next() else { break };
             demonstrate(&mut world, &subgoal, &mut rng).map_err(Error::world)?;
-            scene = world.scene().map_err(Error::world)?;
-            if predicted.is_some_and(|predicted| !planner.same(&scene, &predicted)) {
+            let (seen, saw) =
+                (world.scene().map_err(Error::world)?, world.sensed(&subgoal).map_err(Error::world)?);
+            scene = planner.believe(seen, Some((&subgoal, saw))).map_err(failed)?;
+            if saw.is_some() {
+                steps = Vec::new().into_iter();
+            } else if predicted.is_some_and(|predicted| !planner.same(&scene, &predicted)) {
                 break;
             }
         }

@@ -64,7 +64,7 @@ pub(crate) enum Comparison {
     Relation(usize),
 }
 
-/// The first five are flags, which are 1 or 0.
+/// The first five are flags, which hold or do not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Input {
@@ -75,6 +75,8 @@ pub(crate) enum Input {
     Chain(Pattern, Pattern),
     /// That an object lacks the attribute which starts at this column. With no role, the column is one that all share.
     Missing(Option<Role>, usize),
+    /// The probability of a fact that the log is unsure of.
+    Confidence(Pattern),
     /// A column that all objects share.
     Number(usize),
     Control(usize),
@@ -97,7 +99,7 @@ impl Input {
     pub fn singles_out(self, is_high: bool) -> bool {
         let relates = |it: Pattern| it.roles.iter().any(|role| matches!(role, Some(Role::Argument(_))));
         match self {
-            Self::Fact(pattern) => is_high && relates(pattern),
+            Self::Fact(pattern) | Self::Confidence(pattern) => is_high && relates(pattern),
             Self::Chain(..) => is_high,
             Self::Pair(.., Comparison::Measure(_) | Comparison::Relation(_)) => true,
             Self::Pair(.., Comparison::Inset(_)) => is_high,
@@ -111,7 +113,7 @@ impl Input {
         match self {
             Self::Skill(_) | Self::Number(_) | Self::Control(_) => false,
             Self::Type(role, _) | Self::Own(role, _) => role == Role::Neighbour,
-            Self::Fact(pattern) => pattern.roles.contains(&Some(Role::Neighbour)),
+            Self::Fact(pattern) | Self::Confidence(pattern) => pattern.roles.contains(&Some(Role::Neighbour)),
             Self::Chain(..) => true,
             Self::Missing(role, _) => role == Some(Role::Neighbour),
             Self::Pair(first, second, _) => first == Role::Neighbour || second == Role::Neighbour,
@@ -264,6 +266,7 @@ impl Names<'_> {
                     (&self.columns[place].attribute, of.map_or("the scene".to_owned(), role));
                 return format!("{of} {} `{attribute}`", if is_above { "lacks" } else { "has" });
             }
+            Input::Confidence(pattern) => format!("the probability of {}", self.fact(pattern)),
             Input::Number(place) => format!("`{}`", self.columns[place].attribute),
             Input::Control(place) => {
                 format!(

@@ -39,6 +39,15 @@ pub(crate) struct HazardModel {
     programs: Vec<Program>,
 }
 
+/// The flag whose probability is the value of `input`.
+fn flag_of(input: Input) -> Option<Input> {
+    if let Input::Confidence(pattern) = input {
+        Some(Input::Fact(pattern))
+    } else {
+        input.is_flag().then_some(input)
+    }
+}
+
 impl HazardModel {
     pub fn new(hazards: &Hazards, columns: &[Column], geometry: &Geometry) -> Self {
         let inputs = &hazards.inputs;
@@ -53,7 +62,7 @@ impl HazardModel {
             }
             let conditions = terms.iter().flat_map(|term| term.own.iter().chain(&term.near));
             let mut numbers: Vec<_> =
-                conditions.flat_map(Condition::inputs).filter(|&it| !inputs[it].is_flag()).collect();
+                conditions.flat_map(Condition::inputs).filter(|&it| flag_of(inputs[it]).is_none()).collect();
             numbers.sort_unstable();
             numbers.dedup();
             let (rates, reads_neighbours) = (
@@ -64,7 +73,11 @@ impl HazardModel {
         };
         Self {
             reader: Reader::new(columns, geometry),
-            flags: inputs.iter().copied().zip(0..).filter(|it| it.0.is_flag()).collect(),
+            flags: inputs
+                .iter()
+                .zip(0..)
+                .filter_map(|(&input, place)| Some((flag_of(input)?, place)))
+                .collect(),
             draws: hazards.failing.len(),
             programs: (0..geometry.controls.len()).map(program).collect(),
             inputs: inputs.clone(),
@@ -80,10 +93,16 @@ impl HazardModel {
         }
         let neighbours = if *reads_neighbours { view.neighbours() } else { Vec::new() };
         let mut values = vec![[0.0; NEIGHBOURS]; self.inputs.len()];
-        view.flags(|flag| self.flags.get(&flag).into_iter().for_each(|&place| values[place][0] = 1.0));
+        let mut raise = |flag, chance: f32, slots: std::ops::Range<usize>| {
+            let own = self.flags.get(&flag).map_or(&mut [][..], |&place| &mut values[place][slots]);
+            own.iter_mut().for_each(|value: &mut f32| *value = value.max(chance));
+        };
+        view.flags(|flag, chance| raise(flag, chance, 0..NEIGHBOURS));
         for (slot, &neighbour) in neighbours.iter().enumerate() {
-            view.flags_of(neighbour, |flag| {
-                self.flags.get(&flag).into_iter().for_each(|&it| values[it][slot] = 1.0)
+            view.flags_of(neighbour, |flag, chance| {
+                if flag.reads_neighbour() {
+                    raise(flag, chance, slot..slot + 1);
+                }
             });
         }
         for &place in numbers {
@@ -95,6 +114,12 @@ impl HazardModel {
             } else {
                 row.fill(view.number(input, None));
             }
+        }
+        if view.is_unsure() {
+            terms
+                .iter()
+                .for_each(|term| hazards[term.draw] += self.expected(term, &values, neighbours.len()));
+            return hazards;
         }
         let present: [f32; NEIGHBOURS] = std::array::from_fn(|slot| f32::from(slot < neighbours.len()));
         vectorised(
@@ -118,6 +143,29 @@ impl HazardModel {
             },
         );
         hazards
+    }
+
+    /// The hazard of `term` where its flags are only likely: that of the mean chance of getting through.
+    fn expected(&self, term: &Term, values: &[[f32; NEIGHBOURS]], neighbours: usize) -> f32 {
+        let test = |conditions: &[Condition], slot: usize| {
+            let (mut share, mut chance) = ([1.0], 1.0);
+            for condition in conditions {
+                let [first, second] = condition.inputs().map(|it| &values[it][slot..]);
+                match self.inputs[condition.input].is_flag() {
+                    true => chance *= if condition.to > condition.from { first[0] } else { 1.0 - first[0] },
+                    false => condition.narrow(&mut share, first, second),
+                }
+            }
+            (share[0], chance)
+        };
+        let thinned = |hazard: f32, chance: f32| {
+            if chance < 1.0 { -(chance * (-hazard).exp_m1()).ln_1p() } else { hazard }
+        };
+        let (share, chance) = test(&term.own, 0);
+        let each = (0..neighbours)
+            .map(|slot| test(&term.near, slot))
+            .map(|it| thinned(term.hazard * share * it.0, it.1));
+        thinned(if term.near.is_empty() { term.hazard * share } else { each.sum() }, chance)
     }
 
     /// For each of `subgoals`, its survival by each draw. `table` has the numbers of `state`.

@@ -109,11 +109,11 @@ pub(crate) struct Situation<'a> {
     task: &'a Task,
     state: &'a State,
     table: &'a Table,
-    /// The facts about each object, and those about none.
-    about: Vec<Vec<Atom<'a>>>,
-    general: Vec<Atom<'a>>,
-    /// How many objects each predicate of one object holds of.
-    counts: Vec<usize>,
+    /// The facts about each object, and those about none, with their probabilities.
+    about: Vec<Vec<(Atom<'a>, f32)>>,
+    general: Vec<(Atom<'a>, f32)>,
+    /// How many objects each predicate of one object is expected to hold of.
+    counts: Vec<f64>,
     /// The objects that have numbers of their own.
     measured: Vec<u32>,
 }
@@ -123,14 +123,16 @@ impl<'a> Situation<'a> {
     pub fn new(reader: &'a Reader, task: &'a Task, state: &'a State, table: &'a Table) -> Self {
         let (mut about, mut general, mut counts) =
             (vec![Vec::new(); task.object_count()], Vec::new(), Vec::new());
-        for fact in task.fixed_atoms().chain(task.atoms(state)).filter(|it| it.arguments.len() <= MOST_ROLES)
+        let facts = task.fixed_atoms().map(|fact| (fact, 1.0)).chain(task.believed_atoms(state));
+        for (fact, chance) in
+            facts.filter(|it| it.0.arguments.len() <= MOST_ROLES).map(|it| (it.0, it.1 as f32))
         {
-            fact.arguments.iter().for_each(|&object| about[object as usize].push(fact));
+            fact.arguments.iter().for_each(|&object| about[object as usize].push((fact, chance)));
             if fact.arguments.is_empty() {
-                general.push(fact);
+                general.push((fact, chance));
             } else if fact.arguments.len() == 1 {
-                counts.resize(counts.len().max(fact.symbol + 1), 0);
-                counts[fact.symbol] += 1;
+                counts.resize(counts.len().max(fact.symbol + 1), 0.0);
+                counts[fact.symbol] += f64::from(chance);
             }
         }
         let has_numbers = |&object: &u32| reader.own.iter().any(|&place| !table.row(object)[place].is_nan());
@@ -159,7 +161,7 @@ impl<'a> Situation<'a> {
     }
 
     fn related(&self, object: u32) -> impl Iterator<Item = u32> {
-        self.about[object as usize].iter().flat_map(|fact| fact.arguments).copied()
+        self.about[object as usize].iter().flat_map(|fact| fact.0.arguments).copied()
     }
 }
 
@@ -223,45 +225,51 @@ impl View<'_> {
         }
     }
 
-    /// Tells `raise` of each flag that is 1 for the subgoal, perhaps more than once.
-    pub fn flags(&self, mut raise: impl FnMut(Input)) {
+    pub fn is_unsure(&self) -> bool {
+        self.situation.state.is_unsure()
+    }
+
+    /// Tells `raise` of each flag that may hold for the subgoal, and how likely that is, perhaps more than once.
+    pub fn flags(&self, mut raise: impl FnMut(Input, f32)) {
         let (Situation { task, about, general, counts, .. }, arguments) =
             (self.situation, self.call.arguments);
-        raise(Input::Skill(self.skill()));
-        self.situation.missing(None, 0).for_each(&mut raise);
+        raise(Input::Skill(self.skill()), 1.0);
+        self.situation.missing(None, 0).for_each(|flag| raise(flag, 1.0));
         let mut of_others = counts.clone();
         for (place, &argument) in
             arguments.iter().enumerate().filter(|(at, it)| !arguments[..*at].contains(it))
         {
-            task.types(argument as usize)
-                .iter()
-                .for_each(|&kind| raise(Input::Type(Role::Argument(place), kind)));
-            self.situation.missing(Some(Role::Argument(place)), argument).for_each(&mut raise);
-            for fact in &about[argument as usize] {
-                raise(Input::Fact(self.pattern(fact, None)));
+            let types =
+                task.types(argument as usize).iter().map(|&kind| Input::Type(Role::Argument(place), kind));
+            types
+                .chain(self.situation.missing(Some(Role::Argument(place)), argument))
+                .for_each(|it| raise(it, 1.0));
+            for (fact, chance) in &about[argument as usize] {
+                raise(Input::Fact(self.pattern(fact, None)), *chance);
                 if fact.arguments.len() == 1 {
-                    of_others[fact.symbol] -= 1;
+                    of_others[fact.symbol] -= f64::from(*chance);
                 }
             }
         }
-        general.iter().for_each(|fact| raise(Input::Fact(self.pattern(fact, None))));
-        for (predicate, _) in of_others.into_iter().enumerate().filter(|it| it.1 > 0) {
-            raise(Input::Fact(Pattern { predicate, roles: [Some(Role::Other), None, None, None] }));
+        general.iter().for_each(|(fact, chance)| raise(Input::Fact(self.pattern(fact, None)), *chance));
+        for (predicate, count) in of_others.into_iter().enumerate().filter(|it| it.1 > 1e-9) {
+            let roles = [Some(Role::Other), None, None, None];
+            raise(Input::Fact(Pattern { predicate, roles }), count.min(1.0) as f32);
         }
     }
 
     /// The same for one of its neighbours.
-    pub fn flags_of(&self, neighbour: u32, mut raise: impl FnMut(Input)) {
+    pub fn flags_of(&self, neighbour: u32, mut raise: impl FnMut(Input, f32)) {
         let (Situation { task, about, .. }, arguments) = (self.situation, self.call.arguments);
-        task.types(neighbour as usize).iter().for_each(|&kind| raise(Input::Type(Role::Neighbour, kind)));
-        self.situation.missing(Some(Role::Neighbour), neighbour).for_each(&mut raise);
-        for fact in &about[neighbour as usize] {
+        let types = task.types(neighbour as usize).iter().map(|&kind| Input::Type(Role::Neighbour, kind));
+        types.chain(self.situation.missing(Some(Role::Neighbour), neighbour)).for_each(|it| raise(it, 1.0));
+        for (fact, chance) in &about[neighbour as usize] {
             let near = self.pattern(fact, Some(neighbour));
-            raise(Input::Fact(near));
+            raise(Input::Fact(near), *chance);
             for link in fact.arguments.iter().filter(|it| **it != neighbour && !arguments.contains(it)) {
                 let own = arguments.iter().flat_map(|&argument| &about[argument as usize]);
-                for own in own.filter(|own| own.arguments.contains(link)) {
-                    raise(Input::Chain(near, self.pattern(own, None)));
+                for (own, also) in own.filter(|own| own.0.arguments.contains(link)) {
+                    raise(Input::Chain(near, self.pattern(own, None)), chance * also);
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf};
-use subgoal_graph::{State, SubgoalId, Task};
+use subgoal_graph::{State, SubgoalId, Task, with_stops};
 use subgoal_learn::download;
 
 use super::Model;
@@ -115,14 +115,18 @@ impl Model {
                 layout.controls > 0 && leaves[at].subgoals.iter().any(|&it| !task.control(it).is_empty());
             let mut evaluation = prediction.evaluation(self.learned_risk(), drawn);
             evaluation.calibrated = !frames[at].1.is_far && !self.manifest().only_ranks;
+            // Nothing has shown that the trunk's share of the risk is true of a belief.
+            evaluation.calibrated &=
+                !(leaves[at].state.is_unsure() && self.learned_risk() && self.network_share() > 0.0);
             evaluations.push(evaluation);
         }
         Ok((evaluations, encoding))
     }
 }
 
-impl<T: Deref<Target = Task>> Evaluator<State, SubgoalId> for Network<T> {
-    fn evaluate(&mut self, leaves: &[TaskLeaf]) -> Result<Vec<Evaluation>, BoxError> {
+impl<T: Deref<Target = Task>> Network<T> {
+    /// The evaluations of leaves whose subgoals are all skills', and the time that went into their features.
+    fn evaluate_skills(&self, leaves: &[TaskLeaf]) -> Result<(Vec<Evaluation>, Duration), Error> {
         let (model, task, frame, started) = (&self.model, &*self.task, &self.frame, Instant::now());
         let timed = |leaves: &[TaskLeaf]| {
             let started = Instant::now();
@@ -144,11 +148,24 @@ impl<T: Deref<Target = Task>> Evaluator<State, SubgoalId> for Network<T> {
         // Threads build features while others run the network, so the wall time is split by their shares.
         let encoding: Duration = pieces.iter().map(|piece| piece.1).sum();
         let all: Duration = pieces.iter().map(|piece| piece.2).sum();
-        self.feature_time = started.elapsed().mul_f64(encoding.as_secs_f64() / all.as_secs_f64().max(1e-9));
+        let feature_time = started.elapsed().mul_f64(encoding.as_secs_f64() / all.as_secs_f64().max(1e-9));
 
         let mut evaluations: Vec<_> = pieces.into_iter().flat_map(|piece| piece.0).collect();
         evaluations.iter_mut().for_each(|evaluation| evaluation.calibrated &= !self.lacks_numbers);
-        Ok(evaluations)
+        Ok((evaluations, feature_time))
+    }
+}
+
+impl<T: Deref<Target = Task>> Evaluator<State, SubgoalId> for Network<T> {
+    fn evaluate(&mut self, leaves: &[TaskLeaf]) -> Result<Vec<Evaluation>, BoxError> {
+        let mut feature_time = Duration::ZERO;
+        let evaluations = with_stops(&self.task, leaves, |leaves| {
+            let evaluations;
+            (evaluations, feature_time) = self.evaluate_skills(leaves)?;
+            Ok(evaluations)
+        });
+        self.feature_time = feature_time;
+        evaluations
     }
 
     fn feature_time(&self) -> Duration {

@@ -76,8 +76,9 @@ impl Layout {
         } else {
             common.clone()
         };
-        task.atoms(state)
-            .for_each(|atom| self.mark(&mut frame, self.predicates[atom.symbol], atom, HOLDS, 1.0));
+        for (atom, chance) in task.believed_atoms(state) {
+            self.mark(&mut frame, self.predicates[atom.symbol], atom, HOLDS, chance as f32);
+        }
         for (atom, wanted, met) in task.goal_literals(state) {
             let (channel, sign) = (if met { GOAL_MET } else { GOAL_UNMET }, if wanted { 1.0 } else { -1.0 });
             self.mark(&mut frame, self.predicates[atom.symbol], atom, channel, sign);

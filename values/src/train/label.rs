@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use subgoal_engine::{Answer, Evaluation, Evaluator, Leaf, Limits, Options, Search};
-use subgoal_graph::{Heuristic, State, SubgoalId, Task, TaskEvaluator};
+use subgoal_graph::{Heuristic, State, SubgoalId, Task, TaskEvaluator, with_stops};
 
 use super::replay::{Known, Node, Replay};
 use crate::{Error, Model, Progress, scorer};
@@ -59,7 +59,9 @@ fn evaluator(task: &Arc<Task>, model: Option<&Model>) -> Result<TaskEvaluator, E
             let risks = hazards.flat_map(|it| it.survivals(&task, state, &common.at(&task, state), subgoals));
             Ok(evaluation.with_further_risk(subgoals.len(), risks.collect())?)
         };
-        heuristic.evaluate(leaves)?.into_iter().zip(leaves).map(with_risk).collect()
+        with_stops(&task, leaves, |leaves| {
+            heuristic.evaluate(leaves)?.into_iter().zip(leaves).map(with_risk).collect()
+        })
     }))
 }
 

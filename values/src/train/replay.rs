@@ -7,7 +7,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use subgoal_engine::{Domain, Status};
-use subgoal_graph::{Fact, Loading, Numbers, Scene, Skills, State, SubgoalId, Task};
+use subgoal_graph::{Fact, Filter, Loading, Numbers, Scene, Sight, Skills, State, SubgoalId, Task, Tried};
 
 use crate::{End, Episode, Error, Step};
 
@@ -200,7 +200,7 @@ impl Replay {
         }
         let (mut task, mut state) = self.locate(skills, &episode.scene, loading, None)?;
         let (first, mut moves, mut imagined) = (task, Vec::new(), Vec::new());
-        let mut imagining = true;
+        let (mut imagining, mut filter) = (true, Filter::of(skills, &episode.scene)?);
         for (step, number) in episode.steps.iter().zip(1..) {
             let before = Arc::clone(&self.tasks[task]);
             let not_applicable = || {
@@ -227,9 +227,15 @@ impl Replay {
                     return Err(invalid(format!("step {number} has neither `facts` nor `scene`")));
                 }
             };
-            let scene = scene_after(step, &before, &facts, episode)?;
+            let scene = match belief_after(&mut filter, step, &before, episode)? {
+                None => scene_after(step, &before, &facts, episode)?,
+                belief => belief,
+            };
             // A new scene may bring objects that the task before it does not know.
+            let believed =
+                scene.as_ref().filter(|_| before.has_beliefs()).and_then(|it| before.state_of(it).ok()?);
             let seen = match &scene {
+                _ if believed.is_some() => believed,
                 Some(scene) if before.has_numbers() => {
                     let moved = before.start_scene().with_facts(skills, facts.clone());
                     before.state_of(&moved.with_numbers(tracked_numbers(&before, scene))).ok().flatten()
@@ -245,7 +251,8 @@ impl Replay {
             let mut to_outcomes = outcomes.iter().filter_map(|(outcome, _)| distance(outcome));
             let stated = to_outcomes.any(|own| to_unchanged.is_none_or(|other| own <= other));
             let unchanged = to_unchanged.is_some();
-            let left = (task != first && !skills.has_controls()).then(|| state.clone());
+            let left =
+                (task != first && !skills.has_controls() && !before.has_beliefs()).then(|| state.clone());
             (task, state) = match (scene, seen) {
                 (None, Some(seen)) => (task, seen),
                 (scene, _) => {
@@ -260,7 +267,9 @@ impl Replay {
             let stated_loss =
                 outcomes.iter().filter(|outcome| lost(&outcome.0)).map(|outcome| outcome.1 as f32).sum();
             let fate = match ending {
-                Some(End::Failure) if told_only && stated_loss > 0.0 => Fate::StatedLoss,
+                Some(End::Failure) if (told_only || before.has_beliefs()) && stated_loss > 0.0 => {
+                    Fate::StatedLoss
+                }
                 _ if stated && matches!(status, Status::Failed | Status::DeadEnd) => Fate::StatedLoss,
                 Some(End::Failure) if !stated || matches!(status, Status::Open | Status::Goal) => {
                     Fate::Failed
@@ -285,7 +294,7 @@ impl Replay {
             imagined.extend(twin.map(|(node, candidate)| Move { node, candidate, ..real }));
             moves.push(real);
         }
-        if episode.end == End::Goal && self.tasks[task].status(&state) != Status::Goal {
+        if episode.end == End::Goal && self.tasks[task].goal_chance(&state)? == 0.0 {
             return Err(invalid(
                 "the episode ends with `goal`, but its facts fail first or do not meet the goal".into(),
             ));
@@ -344,7 +353,39 @@ impl Replay {
 /// How far apart the numbers of two states are, if their facts are the same.
 fn distance(task: &Task, one: &State, other: &State) -> Option<f64> {
     let gaps = task.number_atoms(one).zip(task.number_atoms(other)).map(|(a, b)| (a.1 - b.1).abs());
-    task.are_alike(one, other, f64::INFINITY).then(|| gaps.filter(|gap| !gap.is_nan()).sum())
+    let are_alike = match task.has_beliefs() {
+        true => task.status(one) != Status::Failed && task.facts(one) == task.facts(other),
+        false => task.are_alike(one, other, f64::INFINITY),
+    };
+    are_alike.then(|| gaps.filter(|gap| !gap.is_nan()).sum())
+}
+
+/// The belief after `step`, where facts are hidden. A scene with new confidences and no `saw` is a belief of its own.
+fn belief_after(
+    filter: &mut Option<Filter>,
+    step: &Step,
+    task: &Task,
+    episode: &Episode,
+) -> Result<Option<Scene>, Error> {
+    let sight = match (&step.scene, &step.facts) {
+        (Some(scene), _) => {
+            let mut scene = scene.clone().with_numbers(step.numbers.clone());
+            scene.inherit_goal(task.start_scene());
+            if !filter
+                .as_ref()
+                .is_some_and(|it| step.saw.is_some() || it.is_unmoved_by(task.skills(), &scene))
+            {
+                *filter = Filter::of(task.skills(), &scene)?;
+                return Ok(filter.as_ref().map(|filter| filter.belief().clone()));
+            }
+            scene.into()
+        }
+        (None, Some(facts)) => Sight::Facts(facts.clone(), step.numbers.clone()),
+        (None, None) => return Ok(None),
+    };
+    let Some(filter) = filter else { return Ok(None) };
+    filter.update(task, Some(&Tried { did: step.subgoal.clone(), saw: step.saw }), sight, &episode.place)?;
+    Ok(Some(filter.belief().clone()))
 }
 
 /// The scene after `step`, if it gives one or gives numbers.

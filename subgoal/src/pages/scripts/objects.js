@@ -27,6 +27,9 @@ function objectsIn({ scene, nodes: [root] }, node) {
   for (const [term, value] of Object.entries(node.numbers ?? {})) {
     add(term, `${term} = ${brief(value)}`, root.numbers?.[term] === value ? "" : "added");
   }
+  for (const [fact, chance] of Object.entries(node.confidences ?? {})) {
+    add(fact, `${fact} ${percent(chance)}`, root.confidences?.[fact] === chance ? "" : "added");
+  }
   for (const fact of fixedFacts(scene)) add(fact, fact, "faint");
   for (const object of scene.nodes) {
     for (const [key, value] of Object.entries(object)) {

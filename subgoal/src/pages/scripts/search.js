@@ -62,7 +62,7 @@ function survivalOf(search, { outcomes }) {
  */
 function subgoalRow(search, subgoal, colour) {
   const outcome = ({ node: next, probability }) => {
-    const share = probability < 0.001 ? "<0.1%" : `${(100 * probability).toFixed(1)}%`;
+    const share = percent(probability);
     if (next === null) return tag("small", {}, `${share} not shown`);
     if (next === view.state) return tag("small", {}, `${share} no change`);
     // This button is about to go, and the keyboard needs somewhere to be.
@@ -120,6 +120,7 @@ followers.push((before) => {
   }
   if (view.search !== before.search) {
     showPlan(search);
+    showTree(search);
     drawGraph(search);
   }
   if (view.search !== before.search || view.state !== before.state) {

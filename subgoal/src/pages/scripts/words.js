@@ -6,6 +6,9 @@ const ENDINGS = { goal: "goal", failed: "failed", "dead-end": "dead end" };
 /** @type {(number: number) => string} */
 const fixed = (number) => number.toFixed(3);
 
+/** @type {(probability: number) => string} */
+const percent = (probability) => (probability < 0.001 ? "<0.1%" : `${(100 * probability).toFixed(1)}%`);
+
 /** A number with no more digits than a reader needs. @type {(number: number) => string} */
 const brief = (number) => `${Number(number.toFixed(4))}`;
 

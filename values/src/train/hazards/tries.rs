@@ -54,8 +54,8 @@ struct Row {
     skill: usize,
     stated: u32,
     neighbours: usize,
-    /// The raised flags, each with its neighbour's place.
-    flags: Vec<(Input, usize)>,
+    /// The raised flags, each with its neighbour's place and the bits of its probability.
+    flags: Vec<(Input, usize, u32)>,
     /// The bits of each numeric input, or of as many as it has neighbours.
     numbers: Vec<u32>,
 }
@@ -136,9 +136,9 @@ impl Tries {
             let situation = Situation::new(&reader, task, &node.state, &table);
             let view = situation.of(node.subgoals[one.candidate]);
             let (neighbours, mut flags, mut numbers) = (view.neighbours(), Vec::new(), Vec::new());
-            view.flags(|flag| flags.push((flag, 0)));
+            view.flags(|flag, chance| flags.push((flag, 0, chance.to_bits())));
             for (slot, &neighbour) in neighbours.iter().enumerate() {
-                view.flags_of(neighbour, |flag| flags.push((flag, slot)));
+                view.flags_of(neighbour, |flag, chance| flags.push((flag, slot, chance.to_bits())));
             }
             for input in &inputs {
                 if input.reads_neighbour() {
@@ -181,7 +181,7 @@ impl Tries {
         let lowered = |slot| rows.iter().map(move |row| if slot < row.neighbours { 0.0 } else { f32::NAN });
         let (mut flags, mut places) = (Vec::new(), FxHashMap::default());
         for (place, row) in rows.iter().enumerate() {
-            for &(flag, slot) in &row.flags {
+            for &(flag, slot, chance) in &row.flags {
                 let column = *places.entry(flag).or_insert_with(|| {
                     let values = if flag.reads_neighbour() {
                         (0..slots).flat_map(lowered).collect()
@@ -191,7 +191,14 @@ impl Tries {
                     flags.push((flag, values));
                     flags.len() - 1
                 });
-                flags[column].1[slot * count + place] = 1.0;
+                let value: &mut f32 = &mut flags[column].1[slot * count + place];
+                *value = value.max(f32::from_bits(chance));
+            }
+        }
+        for (flag, values) in flags.iter_mut().filter(|it| it.1.iter().any(|value| value.fract() > 0.0)) {
+            match *flag {
+                Input::Fact(pattern) => *flag = Input::Confidence(pattern),
+                _ => values.iter_mut().for_each(|value| *value = value.round()),
             }
         }
         // What an object lacks mostly follows from its type, and then says nothing new.

@@ -1,3 +1,5 @@
+mod beliefs;
+
 use std::hash::BuildHasher;
 use std::ops::Deref;
 
@@ -7,6 +9,7 @@ use subgoal_engine::{BoxError, Domain, Evaluation, Evaluator, Leaf, Simulated, S
 
 use crate::condition::Literal;
 use crate::{Error, RelaxedPlan, State, SubgoalId, Task};
+pub use beliefs::with_stops;
 
 /// The extra steps and the prior of a subgoal that is in the relaxed plan for the nearest part of the goal, of one
 /// that is in the rest of the relaxed plan, and of any other.
@@ -103,7 +106,7 @@ impl Guide {
             steps +=
                 BLOCKED * plan.subgoals.iter().filter(|&&it| task.seems_blocked(state, it)).count() as f32;
         }
-        let bound = task.bound.at(state.bits(), state.numbers()).probability() as f32;
+        let bound = task.bound.at(state).probability() as f32;
         Some(Outlook { score: (-plan.hazard).exp().min(bound).max(1e-30), steps, plan, nearest })
     }
 
@@ -125,9 +128,11 @@ impl Guide {
     }
 
     fn evaluate(&self, task: &Task, leaf: &Leaf<State, SubgoalId>) -> Result<Evaluation, Error> {
-        let Some(Outlook { plan, nearest, score, steps }) = self.outlook(task, &leaf.state) else {
-            return Ok(Evaluation::score(0.0));
-        };
+        let Some(outlook) = self.outlook(task, &leaf.state) else { return Ok(Evaluation::score(0.0)) };
+        if let Some(doubts) = leaf.state.doubts() {
+            return self.evaluate_belief(task, leaf, doubts, &outlook);
+        }
+        let Outlook { plan, nearest, score, steps } = outlook;
         let doubt = if task.simulated() == Simulated::WithNoise { DOUBT_PER_STEP } else { 0.0 };
         let trust = |steps: f32| 1.0 / (1.0 + doubt * steps);
         let (mut priors, mut values, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
@@ -172,7 +177,9 @@ struct Outlook {
 impl<T: Deref<Target = Task>> Evaluator<State, SubgoalId> for Heuristic<T> {
     fn evaluate(&mut self, leaves: &[Leaf<State, SubgoalId>]) -> Result<Vec<Evaluation>, BoxError> {
         let (task, guide) = (&*self.task, &self.guide);
-        let is_slow = task.skills().has_controls() || leaves.len() * task.careful.size() > PARALLEL_OPERATORS;
+        let is_slow = task.skills().has_controls()
+            || task.has_beliefs()
+            || leaves.len() * task.careful.size() > PARALLEL_OPERATORS;
         let evaluations: Result<_, Error> = if leaves.len() > 1 && is_slow {
             leaves.par_iter().with_max_len(1).map(|leaf| guide.evaluate(task, leaf)).collect()
         } else {

@@ -1,0 +1,7 @@
+(define (domain hidden) (:requirements :contingent) (:predicates (at ?c) (lit ?c) (found) (hurt))
+  (:action peek :parameters (?c) :observe (probabilistic 0.8 (at ?c)))
+  (:action feel :parameters (?c) :effect (when (lit ?c) (probabilistic 0.1 (hurt))) :observe (at ?c))
+  (:action grab :parameters (?c) :precondition (at ?c) :effect (and (found) (not (at ?c)))))
+(define (problem hidden) (:domain hidden) (:objects a b c)
+  (:init (oneof (at a) (at b) (at c)) (unknown (lit a)) (or (lit a) (not (lit b))) (probabilistic 0.3 (lit c) 0.2 (and (lit c) (found))))
+  (:goal (found)) (:constraints (always (not (hurt)))))
