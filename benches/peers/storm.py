@@ -58,14 +58,8 @@ def prism(boxes: list[Box]) -> str:
 
 def by_storm(path: Path) -> float:
     program = stormpy.parse_prism_program(str(path))
-    (formula,) = (it.raw_formula for it in stormpy.parse_properties_for_prism_program('Pmax=? [F "won"]', program))
-    options = stormpy.BuilderOptions([formula])
-    options.set_build_choice_labels()
-    model = stormpy.pomdp.make_canonic(stormpy.build_sparse_model_with_options(program, options))
-    exploring = stormpy.pomdp.BeliefExplorationModelCheckerOptionsDouble(False, True)
-    exploring.size_threshold_init = 100_000
-    result = stormpy.pomdp.BeliefExplorationModelCheckerDouble(model, exploring).check(formula, [])
-    return float(result.lower_bound)
+    goal = stormpy.parse_property('Pmax=? [F "won"]', program)
+    return float(stormpy.pomdp.verify_with_belief_unfolding(stormpy.build_model(program, [goal]), goal).value)
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ fn a_stored_log_with_readings_and_a_collected_one_both_train() {
     let scratch = tempfile::tempdir().unwrap();
     for command in [
         &*format!("collect {TASK} --episodes 20 --budget 50 --out TMP/log.jsonl"),
-        "train value drawer-search.pddl TMP/log.jsonl ../../cli/tests/version-3/episodes.jsonl --steps 5 --out TMP/model",
+        "train value --domain drawer-search.pddl --budget 10000 TMP/log.jsonl ../../cli/tests/version-3/episodes.jsonl --steps 5 --out TMP/model",
         &*format!("plan {TASK} --budget 50 --model TMP/model"),
     ] {
         let output = run_in(command, scratch.path());

@@ -109,21 +109,28 @@ impl<D: Domain> Graph<D> {
                         || bounds[Lane::Lower] >= trust * favourite.estimate()
                         || explored.estimate() >= favourite.estimate() * (1.0 - tolerance)
                 });
+            let by_policy = || self.policy_estimate(root, |node| self.policy(node));
+            // Where a plan's other branches are unexplored, a gamble that has none has as high a lower bound.
+            let by_plan = (planned.contains_key(&root) && explored.is_some() && bounds.gap() > PROOF)
+                .then(|| self.policy_estimate(root, |node| planned.get(&node).copied()))
+                .flatten()
+                .filter(|_| self.reaches_goal(root, planned))
+                .filter(|&by_plan| by_policy().is_some_and(|own| own < by_plan * (1.0 - tolerance)));
+            let explored = explored.filter(|_| by_plan.is_none());
             let action = explored.unwrap_or(favourite);
             way.is_guess = explored.is_none() && self.policy(root).is_some();
             answer.lower = match explored {
                 Some(_) => bounds[Lane::Lower],
                 None => self.reported(action.values)[Lane::Lower].min(bounds[Lane::Lower]),
             };
-            answer.value = action.estimate().clamp(answer.lower, answer.upper);
+            answer.value = by_plan.unwrap_or(action.estimate()).clamp(answer.lower, answer.upper);
             if shrinkage < 1.0 {
                 let guesses = self[root].stored_choices().map(|choice| f64::from(self.choices[choice].value));
                 let promised = guesses.fold(answer.value, f64::max).min(answer.upper);
                 answer.value = answer.lower + shrinkage * (promised - answer.lower);
             } else if explored.is_some() && (self.basis.scored || way.is_binding) && bounds.gap() > PROOF {
                 // The best of all guesses is one that the robot will not follow, or is no probability.
-                answer.value =
-                    self.policy_estimate(root).unwrap_or(answer.value).clamp(answer.lower, answer.upper);
+                answer.value = by_policy().unwrap_or(answer.value).clamp(answer.lower, answer.upper);
             }
             // What the explored policy achieves rests on no guess.
             answer.calibrated |=
@@ -145,6 +152,10 @@ impl<D: Domain> Graph<D> {
         }
         answer.candidates = self.candidates(root, chosen);
         answer
+    }
+
+    fn reaches_goal(&self, root: NodeId, planned: &FxHashMap<NodeId, usize>) -> bool {
+        self.likeliest_way(root, |node| planned.get(&node).copied(), &mut Vec::new()).is_some()
     }
 
     pub fn odds(&self, way: &Way) -> impl Iterator<Item = Odds> {

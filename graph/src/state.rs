@@ -160,6 +160,11 @@ impl State {
         if let More::Doubts(doubts) = self.more()? { Some(doubts) } else { None }
     }
 
+    /// How many rows the factors of its belief have.
+    pub(crate) fn worlds(&self) -> usize {
+        self.doubts().map_or(0, |doubts| doubts.factors.iter().map(|factor| factor.rows.len()).sum())
+    }
+
     /// Whether it is a belief that is unsure of some fact.
     pub fn is_unsure(&self) -> bool {
         self.doubts().is_some()

@@ -153,7 +153,7 @@ fn doubts_that_cannot_be_or_are_too_many_are_refused() {
     for (init, cause) in [
         ("(probabilistic 0.7 (glass o0) 0.4 (glass o1))", "sum to 1.1"),
         ("(oneof (glass o0) (glass o1)) (or (not (glass o0))) (or (not (glass o1)))", "no world"),
-        ("(probabilistic 0.7 (glass o0)) (glass o0)", "(glass o0)"),
+        ("(probabilistic 0.7 (glass o0)) (not (glass o0))", "(glass o0)"),
         (&format!("(or {glasses})"), "65536"),
         (&pairs, "10000"),
     ] {
@@ -219,4 +219,59 @@ fn a_deviation_counts_in_an_effect_the_goal_and_the_failure_set() {
         let decision = decide(&mut search(&skills(effect), &scene, None).unwrap());
         assert!((decision.value - 0.8413).abs() < 0.01, "{effect} {decision:?}");
     }
+}
+
+#[test]
+fn with_too_many_branches_to_explore_it_still_looks_before_it_leaps() {
+    let skills = "(define (domain walls) (:predicates (at ?w) (next ?w ?v) (gap ?w ?g) (facing ?g) (beside ?g ?h))
+      (:action turn :parameters (?g ?h) :precondition (and (facing ?g) (beside ?g ?h)) :effect (and (facing ?h) (not (facing ?g))))
+      (:action feel :parameters (?w ?g) :precondition (and (at ?w) (facing ?g)) :observe (gap ?w ?g))
+      (:action pass :parameters (?w ?v ?g) :precondition (and (at ?w) (next ?w ?v) (facing ?g) (gap ?w ?g))
+        :effect (and (at ?v) (not (at ?w)))))";
+    let each = |count: usize, text: &dyn Fn(usize) -> String| (0..count).map(text).collect::<String>();
+    let problem = format!(
+        "(define (problem p) (:domain walls) (:objects {} {}) (:init (at w0) (facing g0) {} {}) (:goal (at w8)))",
+        each(9, &|wall| format!(" w{wall}")),
+        each(12, &|gap| format!(" g{gap}")),
+        each(12, &|gap| format!("(beside g{gap} g{})", (gap + 1) % 12)),
+        each(8, &|wall| format!(
+            "(next w{wall} w{}) (oneof {})",
+            wall + 1,
+            each(12, &|gap| format!("(gap w{wall} g{gap})"))
+        )),
+    );
+    let mut search = search(skills, &Scene::from_pddl(&problem, "p").unwrap(), None).unwrap();
+    let (mut wall, mut gap) = (0, 0);
+    for _ in 0..400 {
+        let Some(step) = search.plan(&Limits::unlimited().budget(300)).unwrap().answer.subgoal else { break };
+        let is_gap = gap == (5 * wall + 3) % 12;
+        assert!(step.skill() != "pass" || is_gap, "{step}");
+        (wall, gap) =
+            (wall + usize::from(step.skill() == "pass"), (gap + usize::from(step.skill() == "turn")) % 12);
+        let sight = Sight::Facts(
+            vec![fact(&format!("(at w{wall})")), fact(&format!("(facing g{gap})"))],
+            Numbers::new(),
+        );
+        tell(&mut search, &step, (step.skill() == "feel").then_some(is_gap), sight).unwrap();
+    }
+    assert_eq!(wall, 8);
+}
+
+#[test]
+fn a_hundred_likely_facts_give_the_plain_plan() {
+    let skills = "(define (domain piles) (:predicates (on ?x ?y) (clear ?x) (held ?x) (free))
+      (:action lift :parameters (?x ?y) :precondition (and (on ?x ?y) (clear ?x) (free))
+        :effect (and (held ?x) (clear ?y) (not (free)) (not (on ?x ?y)) (not (clear ?x))))
+      (:action put :parameters (?x ?y) :precondition (and (held ?x) (clear ?y))
+        :effect (and (on ?x ?y) (clear ?x) (free) (not (held ?x)) (not (clear ?y)))))";
+    let nodes =
+        (0..50).map(|it| json!({"id": format!("b{it}"), "clear": 0.99})).chain([json!({"id": "floor"})]);
+    let edges = (0..50).map(
+        |it| json!({"source": format!("b{it}"), "target": "floor", "relation": "on", "confidence": 0.99}),
+    );
+    let graph = json!({"goal": "(and (on b1 b2) (on b2 b3) (on b7 b8))", "facts": ["(free)"]});
+    let scene =
+        scene(json!({"graph": graph, "nodes": Value::from_iter(nodes), "edges": Value::from_iter(edges)}));
+    let decision = decide(&mut search(skills, &scene, None).unwrap());
+    assert!((decision.value - 0.99_f64.powi(8)).abs() < 1e-9 && decision.plan.len() == 6, "{decision:?}");
 }

@@ -52,24 +52,25 @@ impl<D: Domain> Graph<D> {
         let cost = |node, choice: Option<usize>| {
             choice.map_or(0.0, |choice| self.cost_to_move(domain, node, choice))
         };
-        self.policy_totals(starts, cost)
+        self.policy_totals(starts, |node| self.policy(node), cost)
     }
 
-    /// The routed policy's probability of the goal, with guesses only for the states that it does not cover.
-    pub fn policy_estimate(&self, root: NodeId) -> Option<f64> {
+    /// The probability of the goal by `policy`, with guesses only for the states that it does not cover.
+    pub fn policy_estimate(&self, root: NodeId, policy: impl Fn(NodeId) -> Option<usize>) -> Option<f64> {
         let at_end = |node, choice: Option<usize>| choice.map_or(self[node].values[Lane::Estimate], |_| 0.0);
-        self.policy_totals(&[root], at_end).get(&root).copied()
+        self.policy_totals(&[root], policy, at_end).get(&root).copied()
     }
 
-    /// The expected sum of `reward` over the nodes that the routed policy passes, each with its choice unless it ends there.
+    /// The expected sum of `reward` over the nodes that `policy` passes, each with its choice unless it ends there.
     fn policy_totals(
         &self,
         starts: &[NodeId],
+        policy: impl Fn(NodeId) -> Option<usize>,
         reward: impl Fn(NodeId, Option<usize>) -> f64,
     ) -> FxHashMap<NodeId, f64> {
         let (mut numbering, mut chain) = (Numbering::new(self.len(), starts), Vec::new());
         while let Some(&node) = numbering.nodes.get(chain.len()) {
-            let choice = self.policy(node).filter(|_| self[node].kind == Kind::Expanded);
+            let choice = policy(node).filter(|_| self[node].kind == Kind::Expanded);
             let moves = choice.into_iter().flat_map(|choice| self.moves(node, choice));
             let links = moves.map(|(child, chance)| (numbering.number(child) as usize, chance)).collect();
             chain.push(Row { exit: choice.map_or(1.0, |_| 0.0), reward: reward(node, choice), links });

@@ -161,7 +161,7 @@ impl Evaluator<State, SubgoalId> for Guide<'_> {
             (Need::WholePlan, Some(distance)) => {
                 self.is_due(distance, &request).then(|| self.warm_start(&request)).transpose()
             }
-            (Need::ShorterPlan(plan), _) if !self.task.has_beliefs() => {
+            (Need::ShorterPlan(plan), _) => {
                 let steps = self.task.shortened(request.state, plan, request.expansions, request.limits)?;
                 Ok(steps.map(|steps| Suggestion { steps, expansions: 0 }))
             }

@@ -474,6 +474,8 @@ impl SceneSearch {
         let plan = may_dive.then(|| self.task.careful.plan(&self.state)).flatten();
         let begun = if may_dive && self.course.is_binding() { steps.clone() } else { Vec::new() };
         let carried = self.course.carried(steps);
+        // In a belief, the explored policy may only be the gamble that was quickest to explore.
+        let carried = if self.state.is_unsure() { carried.after_guesses(u32::MAX) } else { carried };
         self.novelty.start(&self.state);
         let mut guide = Guide {
             task: &self.task,

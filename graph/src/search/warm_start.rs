@@ -190,7 +190,9 @@ impl Dive<'_> {
                 + (moved / outcomes.iter().map(|outcome| outcome.1).sum::<f64>()).ln();
             outcomes.retain(|(after, _)| !self.seen.contains(after));
             let Some((state, _)) = outcomes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)) else { continue };
-            if before.steps < self.nodes[self.anchor].steps {
+            // To have ruled a world out is a step forward, though the way may now be longer.
+            let anchor = &self.nodes[self.anchor];
+            if before.steps < anchor.steps || before.state.worlds() < anchor.state.worlds() {
                 self.commit(node);
             }
             self.seen.insert(state.clone());

@@ -78,6 +78,8 @@ struct Shortener<'a> {
     start: Situation,
     plan: Vec<Step>,
     work_left: u64,
+    /// In a belief: the subgoals of the first plan, and the facts in doubt that none of them needs.
+    doubts: Option<(FxHashSet<SubgoalId>, Bits)>,
 }
 
 impl Task {
@@ -94,12 +96,23 @@ impl Task {
         expansions: u64,
         limits: &Limits,
     ) -> Result<Option<Vec<(State, SubgoalId)>>, Error> {
+        let looks = |&it: &SubgoalId| it == SubgoalId::STOP || self.subgoal(it).sensor.is_some();
+        if state.is_unsure() && plan.iter().any(looks) {
+            return Ok(None);
+        }
+        let doubts = state.doubts().map(|doubts| {
+            let mut others = doubts.unsure.clone();
+            let needed = plan.iter().flat_map(|&it| self.ground.facts_read(&self.subgoal(it).precondition));
+            needed.for_each(|fact| others.set(fact, false));
+            (plan.iter().copied().collect(), others)
+        });
         let floor = if self.is_small() { SMALL_TASK_FLOOR } else { FLOOR };
         let mut shortener = Shortener {
             task: self,
             limits,
             start: (state.bits().clone(), state.numbers().to_vec()),
             plan: Vec::new(),
+            doubts,
             work_left: floor.max(expansions.saturating_mul(self.relaxation.size() as u64) / 16),
         };
         let Some(steps) = shortener.replay(0, plan.iter().copied())? else { return Ok(None) };
@@ -131,6 +144,18 @@ impl Shortener<'_> {
         step.checked_sub(1).map_or(&self.start, |last| &self.plan[last].after)
     }
 
+    /// Whether `subgoal` is new and hangs on a doubt. It is played in the likeliest world, which does not show that risk.
+    fn adds_doubt(&self, subgoal: SubgoalId) -> bool {
+        let Some((_, others)) = self.doubts.as_ref().filter(|it| !it.0.contains(&subgoal)) else {
+            return false;
+        };
+        let (own, ground) = (self.task.subgoal(subgoal), &self.task.ground);
+        let mut read = ground.facts_read(&own.precondition);
+        own.effect
+            .visit(&mut |part| part.conditional.iter().for_each(|it| read.extend(ground.facts_read(&it.0))));
+        read.into_iter().any(|fact| others.get(fact))
+    }
+
     /// The likeliest outcome of `subgoal` that changes something and does not fail, if it is applicable.
     fn apply(&mut self, (bits, numbers): &Situation, subgoal: SubgoalId) -> Result<Option<Step>, Error> {
         let (task, own) = (self.task, self.task.subgoal(subgoal));
@@ -139,6 +164,9 @@ impl Shortener<'_> {
         if !own.precondition.holds(bits)
             || own.constraint.as_ref().is_some_and(|it| !it.condition.holds_in(&setting))
         {
+            return Ok(None);
+        }
+        if self.adds_doubt(subgoal) {
             return Ok(None);
         }
         let (mut moved, mut likeliest) = (0.0, None::<(Situation, f64)>);

@@ -17,6 +17,9 @@ use crate::{Error, Model, Progress, scorer};
 const STATE_BUDGET: u64 = 20_000;
 const MEMORY: usize = 512 << 20;
 
+/// An expansion of a belief counts as this many. It is far slower, and with a noisy sensor no proof ends the search.
+const BELIEF_EXPANSION: u64 = 16;
+
 /// Labels `replay`'s nodes with about `budget` expansions in all. With a model, the bounds are those of
 /// its learned risk.
 pub(super) fn label(
@@ -74,9 +77,10 @@ struct Labeller<'a> {
 
 impl Labeller<'_> {
     fn search(&mut self, state: &State) -> Result<(Known, Answer<SubgoalId>), Error> {
-        let limits = Limits::unlimited().budget(self.left.clamp(1, STATE_BUDGET)).memory(MEMORY);
+        let price = if state.is_unsure() { BELIEF_EXPANSION } else { 1 };
+        let limits = Limits::unlimited().budget((self.left.min(STATE_BUDGET) / price).max(1)).memory(MEMORY);
         let answer = self.search.run(state, &mut *self.evaluator, &limits)?;
-        self.left = self.left.saturating_sub(answer.stats.expansions);
+        self.left = self.left.saturating_sub(price * answer.stats.expansions);
         let steps = answer.plan_complete.then_some(answer.plan.len() as f32);
         let known = Known { lower: answer.lower as f32, upper: answer.upper as f32, steps };
         self.states.insert(state.clone(), known);
