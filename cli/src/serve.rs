@@ -70,7 +70,9 @@ fn check_keys(line: &[u8], skills: &Skills, place: &Place) -> Result<Vec<Warning
     let keys: BTreeMap<String, &RawValue> = serde_json::from_slice(line).unwrap_or_default();
     let mut warnings = Vec::new();
     for (key, value) in keys.iter().filter(|it| !KEYS.contains(&it.0.as_str())) {
-        let is_like = |known: &str| strsim::osa_distance(&key.to_lowercase(), known) <= known.len() / 3;
+        let is_like = |known: &str| {
+            strsim::osa_distance(&key.to_lowercase(), known) <= (known.len() / 3).min(known.len() - 3)
+        };
         let cause = if let Some(meant) = GRAPH_KEYS.into_iter().find(|known| is_like(known)) {
             let meant = meant.replace("constraints", "always");
             format!("`{key}` is no key of a request; give a whole `scene` that has `{meant}`")

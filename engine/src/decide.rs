@@ -102,6 +102,7 @@ impl<D: Domain> Graph<D> {
             chosen = Some(untried);
         } else if let Some(favourite) = favourite.filter(|_| answer.upper > 0.0) {
             let trust = if self.basis.scored { TRUST_IN_SCORE } else { TRUST_IN_PROBABILITY };
+            let guesses = if way.is_binding && planned.is_empty() { 0 } else { guesses };
             let trust = shrinkage * trust * TRUST_IN_PROBABILITY.powf(guesses.into());
             let explored =
                 self.policy(root).map(|choice| self.action_value(root, choice)).filter(|explored| {
@@ -114,8 +115,11 @@ impl<D: Domain> Graph<D> {
             let by_plan = (planned.contains_key(&root) && explored.is_some() && bounds.gap() > PROOF)
                 .then(|| self.policy_estimate(root, |node| planned.get(&node).copied()))
                 .flatten()
-                .filter(|_| self.reaches_goal(root, planned))
-                .filter(|&by_plan| by_policy().is_some_and(|own| own < by_plan * (1.0 - tolerance)));
+                .filter(|&by_plan| {
+                    let trust =
+                        if self.reaches_goal(root, planned) { 1.0 - tolerance } else { TRUST_IN_SCORE };
+                    by_policy().is_some_and(|own| own < trust * by_plan)
+                });
             let explored = explored.filter(|_| by_plan.is_none());
             let action = explored.unwrap_or(favourite);
             way.is_guess = explored.is_none() && self.policy(root).is_some();

@@ -160,9 +160,10 @@ impl State {
         if let More::Doubts(doubts) = self.more()? { Some(doubts) } else { None }
     }
 
-    /// How many rows the factors of its belief have.
-    pub(crate) fn worlds(&self) -> usize {
-        self.doubts().map_or(0, |doubts| doubts.factors.iter().map(|factor| factor.rows.len()).sum())
+    /// The probability of the likeliest world in its belief.
+    pub(crate) fn peak(&self) -> f64 {
+        let factors = self.doubts().into_iter().flat_map(|doubts| &doubts.factors);
+        factors.map(|factor| factor.rows.iter().map(|row| row.weight).fold(0.0, f64::max)).product()
     }
 
     /// Whether it is a belief that is unsure of some fact.

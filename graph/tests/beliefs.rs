@@ -275,3 +275,32 @@ fn a_hundred_likely_facts_give_the_plain_plan() {
     let decision = decide(&mut search(skills, &scene, None).unwrap());
     assert!((decision.value - 0.99_f64.powi(8)).abs() < 1e-9 && decision.plan.len() == 6, "{decision:?}");
 }
+
+#[test]
+fn a_noisy_search_of_twenty_boxes_looks_until_it_is_sure_whatever_the_budget() {
+    let skills = "(define (domain boxes) (:predicates (in ?b) (found) (upset))
+      (:action shake :parameters (?b) :effect (probabilistic 0.005 (upset)) :observe (probabilistic 0.8 (in ?b)))
+      (:action cut :parameters (?b) :precondition (in ?b) :effect (found)))";
+    let names = Vec::from_iter((0..20).map(|it| format!("b{it}")));
+    let prior =
+        names.iter().zip(1..).map(|(name, rank)| (format!("(in {name})"), json!(f64::from(rank) / 210.0)));
+    let graph = json!({"goal": "(found)", "always": "(not (upset))", "one_of": [Value::from_iter(prior)]});
+    let scene =
+        scene(json!({"graph": graph, "nodes": Value::from_iter(names.iter().map(|it| json!({"id": it})))}));
+    for budget in [20, 200] {
+        let mut search = search(skills, &scene, None).unwrap();
+        let last = (0..100).find_map(|_| {
+            let step = search.plan(&Limits::unlimited().budget(budget)).unwrap().answer.subgoal.unwrap();
+            if step.skill() == "cut" {
+                return Some(step);
+            }
+            assert_eq!(
+                search.task().change(search.state(), search.task().applicable(search.state())[0]).unwrap(),
+                Change::default()
+            );
+            tell(&mut search, &step, Some(step == "(shake b9)"), open(&[])).unwrap();
+            None
+        });
+        assert!(last.is_some_and(|it| it == "(cut b9)") && chance(&search, "(in b9)") > 0.9, "{budget}");
+    }
+}

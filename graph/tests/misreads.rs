@@ -39,7 +39,7 @@ fn warnings(search: &SceneSearch) -> String {
 fn a_flag_is_read_however_it_is_written() {
     let set = [
         r#""fragile": 1"#,
-        r#""Fragile": 0.97"#,
+        r#""Fragile": 1.0"#,
         r#""fragile": "yes""#,
         r#""fragile": [true]"#,
         r#""fragile": "1""#,
@@ -54,7 +54,7 @@ fn a_flag_is_read_however_it_is_written() {
     ];
     let unset = [
         r#""fragile": 0"#,
-        r#""fragile": 0.02"#,
+        r#""fragile": 0.0"#,
         r#""fragile": "no""#,
         r#""fragile": [false]"#,
         r#""states": []"#,
@@ -108,27 +108,19 @@ fn a_flag_does_not_outlast_the_fact() {
 }
 
 #[test]
-fn a_confidence_is_held_against_the_threshold_with_a_warning_near_it() {
-    for (confidence, status, is_near) in
-        [(0.02, Status::Open, false), (0.45, Status::Open, true), (0.9, Status::Goal, false)]
-    {
-        let edge =
-            format!(r#"{{"source": "cup", "target": "tub", "relation": "in", "confidence": {confidence}}}"#);
-        let mut search = load(HEADER, r#""x": 1"#, &edge).unwrap();
-        assert_eq!(
-            (plan(&mut search).status, warnings(&search).contains("near the threshold")),
-            (status, is_near)
-        );
-    }
-    for doubt in
-        [r#""confidence_score": 0.1"#, r#""data": {"prob": 0.1}"#, r#""negated": true"#, r#""in": false"#]
-    {
+fn an_edge_has_the_probability_that_it_is_given() {
+    for (doubt, chance) in [
+        (r#""confidence": 0.45"#, 0.45),
+        (r#""confidence_score": 0.1"#, 0.1),
+        (r#""data": {"prob": 0.1}"#, 0.1),
+        (r#""negated": true, "confidence": 0.75"#, 0.25),
+        (r#""negated": true"#, 0.0),
+        (r#""in": false"#, 0.0),
+    ] {
         let edge = format!(r#"{{"source": "cup", "target": "tub", "relation": "in", {doubt}}}"#);
-        assert_eq!(plan(&mut load(HEADER, r#""x": 1"#, &edge).unwrap()).status, Status::Open, "{doubt}");
+        let search = load(HEADER, r#""x": 1"#, &edge).unwrap();
+        assert!((search.task().goal_chance(search.state()).unwrap() - chance).abs() < 1e-12, "{doubt}");
     }
-    let mut search = load(HEADER, r#""fragile": 1"#, "").unwrap();
-    search.observe_scene(scene(HEADER, r#""fragile": 0.6"#, "").unwrap(), &Loading::default()).unwrap();
-    assert!(warnings(&search).contains("(fragile cup) is near the threshold"));
 }
 
 #[test]

@@ -108,8 +108,8 @@ fn an_error_names_the_file_the_line_and_the_cause() {
         ),
         (
             fine.clone(),
-            goal.replace("(ready)", "(probabilistic 0.5 (ready))"),
-            "problem.pddl:2: `probabilistic` in `:init`",
+            goal.replace("(ready)", "(probabilistic 1.5 (ready))"),
+            "problem.pddl:2: 1.5 is no probability",
         ),
         (
             fine.clone(),

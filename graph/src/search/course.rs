@@ -157,7 +157,8 @@ impl Plan {
         if let Some(steps) = self.after(task, state) {
             return Ok(Some(steps));
         }
-        if task.skills().is_simulated() {
+        // In another belief the same steps might still reach the goal, but only as a gamble.
+        if task.skills().is_simulated() || state.is_unsure() {
             return Ok(None);
         }
         let bits = self.task.translate(task, state);

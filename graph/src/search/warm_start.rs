@@ -189,10 +189,14 @@ impl Dive<'_> {
                 + learned
                 + (moved / outcomes.iter().map(|outcome| outcome.1).sum::<f64>()).ln();
             outcomes.retain(|(after, _)| !self.seen.contains(after));
-            let Some((state, _)) = outcomes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)) else { continue };
-            // To have ruled a world out is a step forward, though the way may now be longer.
+            // In a belief it follows the likeliest world. The likeliest reading of each look may be "no" for ever.
+            let weight = |(after, chance): &(State, f64)| chance * after.peak();
+            let Some((state, _)) = outcomes.into_iter().max_by(|a, b| weight(a).total_cmp(&weight(b))) else {
+                continue;
+            };
+            // To have grown surer is a step forward, though the way may now be longer.
             let anchor = &self.nodes[self.anchor];
-            if before.steps < anchor.steps || before.state.worlds() < anchor.state.worlds() {
+            if before.steps < anchor.steps || before.state.peak() > anchor.state.peak() {
                 self.commit(node);
             }
             self.seen.insert(state.clone());
