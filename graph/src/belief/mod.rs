@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 pub(crate) use factor::{Factor, Facts, Row, rounded};
 pub(crate) use residual::Residual;
-pub(crate) use senses::{Look, Senses};
+pub(crate) use senses::{Look, Probe, Senses};
 pub(crate) use transition::Outcome;
 
 use crate::bound::Point;

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashMap;
 
-use crate::condition::{Condition, Setting};
+use crate::condition::{Condition, Literal, Setting};
 use crate::effect::Effect;
-use crate::ground::Ground;
+use crate::ground::{Ground, Subgoal};
 use crate::state::Bits;
 
 /// A way to learn about a fact.
@@ -29,6 +29,36 @@ impl Look {
     }
 }
 
+/// A subgoal whose sensor is never wrong.
+pub(crate) struct Probe {
+    /// What it risks in any world.
+    pub hazard: f64,
+    /// The hidden literals that it counts on, each with the probability of failing where that is false.
+    pub needs: Vec<(Literal, f64)>,
+}
+
+impl Probe {
+    fn new(subgoal: &Subgoal, hidden: &Bits, start: &Setting, forbidden: &Bits) -> Self {
+        let is_hidden = |literal: &&Literal| literal.as_drawn().is_none() && hidden.get(literal.fact());
+        let mut needs: Vec<_> =
+            subgoal.precondition.literals.iter().filter(is_hidden).map(|&it| (it, 1.0)).collect();
+        for (condition, inner) in &subgoal.effect.conditional {
+            let loss = 1.0 - inner.safety(start, forbidden);
+            needs.extend(
+                condition
+                    .literals
+                    .iter()
+                    .find(is_hidden)
+                    .filter(|_| loss > 0.0)
+                    .map(|it| (it.negated(), loss)),
+            );
+        }
+        let mut bits = start.bits.clone();
+        needs.iter().for_each(|(need, _)| bits.set(need.fact(), need.is_positive()));
+        Self { hazard: -subgoal.effect.safety(&Setting { bits: &bits, ..*start }, forbidden).ln(), needs }
+    }
+}
+
 pub(crate) struct Senses {
     /// Whether nothing is seen but by sensing.
     pub is_blind: bool,
@@ -40,6 +70,8 @@ pub(crate) struct Senses {
     pub observed: Bits,
     /// The best way to learn about each fact that has one. It is a guide, and bounds nothing.
     pub looks: FxHashMap<u32, Look>,
+    /// The subgoals that observe each fact itself.
+    pub probes: FxHashMap<u32, Vec<Probe>>,
     has_sampled: AtomicBool,
 }
 
@@ -51,14 +83,17 @@ impl Senses {
             fatal.set(literal.fact(), !literal.is_positive() && ground.is_basic(literal.fact()));
             forbidden.set(literal.negated().0, true);
         }
-        let (observed, looks) = (Bits::new(ground.bit_count()), FxHashMap::default());
-        let mut senses =
-            Self { is_blind, hidden, fatal, observed, looks, has_sampled: AtomicBool::new(false) };
+        let (observed, (looks, probes, has_sampled)) = (Bits::new(ground.bit_count()), Default::default());
+        let mut senses = Self { is_blind, hidden, fatal, observed, looks, probes, has_sampled };
         let mut links = Vec::new();
         for subgoal in &ground.subgoals {
             let hazard = -subgoal.effect.safety(start, &forbidden).ln();
             if let Some(sensor) = &subgoal.sensor {
                 let look = Look { hazard, accuracy: sensor.accuracy.max(1.0 - sensor.accuracy) };
+                if look.accuracy == 1.0 {
+                    let probe = Probe::new(subgoal, &senses.hidden, start, &forbidden);
+                    senses.probes.entry(sensor.fact).or_default().push(probe);
+                }
                 for fact in ground.basis(sensor.fact) {
                     senses.observed.set(fact, true);
                     senses.offer(fact, look);

@@ -1,12 +1,10 @@
-//! The heuristic in a belief.
-//!
-//! A relaxed plan counts on some facts in doubt. Where the upper bound does not weigh those, each of their factors adds a
-//! hazard: that of guessing, or of looking until the doubt is gone, whichever is less. A subgoal is judged by what it leaves of that.
+//! The heuristic in a belief. A subgoal is judged by the upper bound after it, and by the ignorance that it leaves.
 
 use subgoal_engine::{BoxError, Evaluation, Leaf, Survival};
 
+use super::ignorance::{Ignorance, entropy};
 use super::{Guide, Outlook, STANDINGS};
-use crate::belief::{Belief, Doubts, Factor, Look, Row};
+use crate::belief::{Belief, Doubts};
 use crate::condition::Literal;
 use crate::{Error, State, SubgoalId, Task};
 
@@ -14,59 +12,7 @@ use crate::{Error, State, SubgoalId, Task};
 /// next is looked at, and the branches of the policy meet again.
 const LOOK: (f32, f32) = (1.5, 0.5);
 
-/// The steps that a bit of doubt counts as.
-const STEPS_PER_BIT: f64 = 2.0;
-
 type TaskLeaf = Leaf<State, SubgoalId>;
-
-fn entropy(chances: impl IntoIterator<Item = f64>) -> f64 {
-    chances.into_iter().filter(|&it| it > 0.0).map(|it| -it * it.log2()).sum()
-}
-
-/// What is still to be paid for not knowing.
-#[derive(Default)]
-struct Ignorance {
-    hazard: f64,
-    steps: f64,
-}
-
-impl Ignorance {
-    fn of(task: &Task, doubts: &Doubts, assumed: &[Literal]) -> Self {
-        let facts: Vec<u32> = assumed.iter().map(|literal| literal.fact()).collect();
-        let mut sum = Self::default();
-        doubts.places_of(&facts).into_iter().for_each(|place| sum.add(task, &doubts.factors[place], assumed));
-        sum
-    }
-
-    fn add(&mut self, task: &Task, factor: &Factor, assumed: &[Literal]) {
-        let alive = factor.chance(|row| !row.is_dead_end).max(f64::MIN_POSITIVE);
-        let mut chances: Vec<f64> =
-            factor.rows.iter().filter(|it| !it.is_dead_end).map(|it| it.weight / alive).collect();
-        chances.sort_unstable_by(|a, b| b.total_cmp(a));
-        let own: Vec<&Literal> = assumed.iter().filter(|literal| factor.has(literal.fact())).collect();
-        let is_right =
-            |row: &Row| !row.is_dead_end && own.iter().all(|it| row.has(it.fact()) == it.is_positive());
-        let guess = -chances.first().map_or(1.0, |&top| top.max(factor.chance(is_right) / alive)).ln();
-        let looks = factor.facts.iter().filter_map(|fact| task.ground.senses().looks.get(fact).copied());
-        let Some(look) = looks.reduce(|best, next| if next.is_better_than(best) { next } else { best })
-        else {
-            return self.hazard += guess;
-        };
-        let count = look.count(&chances, factor.facts.len());
-        self.hazard += guess.min(look.hazard * count);
-        self.steps += STEPS_PER_BIT * count.min(entropy(chances) * look.repeats());
-    }
-}
-
-impl Look {
-    /// About how many it takes to tell apart worlds with these `chances`, the likeliest first, which differ in so many `facts`:
-    /// Massey's guesswork to come upon the right one, and with a noisy sensor the looks to be sure of it.
-    fn count(self, chances: &[f64], facts: usize) -> f64 {
-        let guesses: f64 = chances.iter().zip(0..).map(|(chance, rank)| chance * f64::from(rank)).sum();
-        let capacity = 1.0 - entropy([self.accuracy, 1.0 - self.accuracy]);
-        guesses.min(facts as f64) * self.repeats().sqrt() + entropy(chances.iter().copied()) / capacity
-    }
-}
 
 impl Guide {
     pub(super) fn evaluate_belief(
@@ -82,7 +28,7 @@ impl Guide {
             doubts.factors.iter().filter(|factor| task.bound.weighs(factor.facts[0])).collect();
         let assumed: Vec<Literal> =
             plan.assumed.iter().copied().filter(|it| !task.bound.weighs(it.fact())).collect();
-        let ignorance = Ignorance::of(task, doubts, &assumed);
+        let ignorance = Ignorance::of(task, state.bits(), doubts, &assumed);
         let bits: f64 = weighed.iter().map(|factor| entropy(factor.rows.iter().map(|row| row.weight))).sum();
         let steps = outlook.steps + (ignorance.steps + bits) as f32;
         // The relaxed plan overrates a risk that hangs on a doubt, where the bound has it exactly.
@@ -110,7 +56,7 @@ impl Guide {
                     let holds =
                         |it: Literal| !left.unsure.get(it.fact()) && bits.get(it.fact()) == it.is_positive();
                     let (is_won, own) =
-                        (task.ground.goal.holds_by(&holds), Ignorance::of(task, left, &assumed));
+                        (task.ground.goal.holds_by(&holds), Ignorance::of(task, bits, left, &assumed));
                     let onward = if is_won {
                         1.0
                     } else {

@@ -1,4 +1,5 @@
 mod beliefs;
+mod ignorance;
 
 use std::hash::BuildHasher;
 use std::ops::Deref;
