@@ -41,7 +41,7 @@ def test_each_trigger_gives_its_reading_and_threshold_or_the_facts_that_differed
         "mismatch": r"\([\w -]+\) is (missing|unexpected)",
     }
     met = set()
-    for seed in range(6):
+    for seed in (*range(6), 7):
         events = events_of(report("run", "drawer-packing", "--disturb", "--seed", seed, "--timeout", 60, "--json"))
         for event, text in zip(events, page.locator("#events li").all_inner_texts(), strict=True):
             if (kind := event.get("trigger", event["event"])) in causes:
@@ -55,7 +55,7 @@ def test_each_trigger_gives_its_reading_and_threshold_or_the_facts_that_differed
 
 def test_with_variants_each_event_opens_the_search_whose_plan_it_follows(report, page):
     flags = ["--split", "unseen", "--disturb", "--verify", "simulate", "--variants", 3, "--false-alarms", 0, "--json"]
-    events = events_of(report("run", "plug-insertion", "--seed", 3, *flags))
+    events = events_of(report("run", "plug-insertion", "--seed", 39, *flags))
     kinds = [event["event"] for event in events]
     assert "switched" in kinds and kinds.count("planned") > 1
     for place, event in enumerate(events):

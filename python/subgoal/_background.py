@@ -45,7 +45,7 @@ class Background:
         self._give_back = weakref.finalize(self, give_back)
 
     def observe(self, scene: SceneLike, *, did: str | None = None, saw: bool | None = None) -> None:
-        """Has the search move to `scene` as `Planner.observe` does, and go on with its limits anew. It returns at once."""
+        """Has the search move to `scene` as `Planner.observe` does, with its limits anew. It returns at once."""
         self._native.observe(Scene.of(scene)._native, did, reading(saw))
 
     def latest(self) -> Latest | None:

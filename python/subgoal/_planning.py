@@ -132,7 +132,9 @@ class Planner:
         _loading_time: float | None = None,
     ) -> None:
         network, hook, options = scene_search(model, evaluator, risk, proposer, width, batch, seed)
-        given = settings(**options, strategy=strategy, temperature=temperature, cut=cut, threads=threads, time=_loading_time)
+        given = settings(
+            **options, strategy=strategy, temperature=temperature, cut=cut, threads=threads, time=_loading_time
+        )
         is_timed = _loading_time is not None
         native = native_skills(skills, sampler, simulator, noisy)
         self._native = _native.Planner(native, Scene.of(scene)._native, network, hook, given, is_timed)

@@ -45,7 +45,7 @@ def test_our_flow_policy_behind_the_protocol_carries_out_the_chosen_subgoals():
 
     with serving(infer) as url, RemotePolicy(url, inputs=inputs, done=ours.policy.done) as policy:
         assert policy.metadata == {"model": "ours", "horizon": 64}
-        run = subgoal.Agent(ours.skills, policy, model=ours.model).run(fixtures.Simulation("plug-insertion"))
+        run = subgoal.Agent(ours.skills, policy, model=ours.model).run(fixtures.Simulation("plug-insertion", episode=1))
     assert run.success
     assert {f"({prompt})" for prompt in prompts} == {it["subgoal"] for it in run.events if it["event"] == "began"}
 

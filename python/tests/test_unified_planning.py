@@ -10,6 +10,7 @@ from unified_planning.engines import PlanGenerationResultStatus as Status
 from unified_planning.engines import ValidationResultStatus
 from unified_planning.exceptions import UPUsageError
 from unified_planning.io import PDDLReader, PDDLWriter
+from unified_planning.model import ContingentProblem, SensingAction
 from unified_planning.test.examples import get_example_problems
 
 from subgoal.unified_planning import Engine
@@ -194,11 +195,11 @@ def doors(count, can_listen=True):
     """A tiger is behind all doors but one, and each of `count` rooms has its own pair."""
     kind = up.UserType("door")
     free, left = up.Fluent("free", d=kind), up.Fluent("left", d=kind)
-    listen, leave = up.SensingAction("listen", d=kind), up.InstantaneousAction("leave", d=kind)
+    listen, leave = SensingAction("listen", d=kind), up.InstantaneousAction("leave", d=kind)
     listen.add_observed_fluent(free(listen.d))
     leave.add_precondition(free(leave.d))
     leave.add_effect(left(leave.d), True)
-    problem = up.ContingentProblem("doors")
+    problem = ContingentProblem("doors")
     problem.add_fluent(free, default_initial_value=False)
     problem.add_fluent(left, default_initial_value=False)
     problem.add_actions([listen, leave] if can_listen else [leave])
@@ -217,7 +218,9 @@ def test_a_contingent_plan_wins_in_every_world_or_there_is_proved_to_be_none():
         while node is not None:
             door = str(node.action_instance.actual_parameters[0])
             left |= {door} if node.action_instance.action.name == "leave" else set()
-            fits = (child for seen, child in node.children if all(it.is_true() == (door in free) for it in seen.values()))
+            fits = (
+                child for seen, child in node.children if all(it.is_true() == (door in free) for it in seen.values())
+            )
             node = next(fits, None)
         assert left == set(free)
     assert solve(doors(1, can_listen=False)).status == Status.UNSOLVABLE_PROVEN
