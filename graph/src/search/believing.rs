@@ -22,7 +22,7 @@ impl SceneSearch {
     ) -> Result<(), SearchError> {
         if let Some(Tried { did, saw }) = tried {
             self.task.check_call(did)?;
-            let observes = self.task.skills().sensed_by(did).is_some();
+            let observes = self.task.skills().observes(did);
             if saw.is_some() && !observes {
                 return Err(place.error(format!("{did} observes nothing, so it takes no `saw`")).into());
             }

@@ -6,6 +6,7 @@ use std::path::Path;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
+use subgoal_graph::{Filter, Tried};
 use subgoal_values::Step;
 
 use super::{LONGEST_PLAN, Trial, on_cases};
@@ -101,7 +102,7 @@ impl Trial {
         let (skills, (mut world, seed)) = (self.agent.skills(), self.scenario.start(case)?);
         let (mut rng, mut executor) = (Pcg64Mcg::seed_from_u64(seed), self.config().executor()?);
         let (start, mut steps) = (world.scene()?, Vec::new());
-        let mut choices = Choices::new(skills, &start)?;
+        let (mut choices, mut filter) = (Choices::new(skills, &start)?, Filter::of(skills, &start)?);
         let end = loop {
             let Some(intention) = choices.draw(&mut rng)? else {
                 break if choices.status() == Status::Goal { End::Goal } else { End::DeadEnd };
@@ -110,9 +111,13 @@ impl Trial {
             if !achieved && world.is_cut_off()? {
                 break End::Cutoff;
             }
-            let scene = world.scene()?;
-            choices = Choices::new(skills, &scene)?;
-            steps.push(Step::to_scene(intention.subgoal.call, scene));
+            let (scene, saw) = (world.scene()?, world.sensed(&intention.subgoal)?);
+            if let Some(filter) = &mut filter {
+                let tried = Tried { did: intention.subgoal.call.clone(), saw };
+                filter.update(&choices.task, Some(&tried), scene.clone().into(), &"the scene".into())?;
+            }
+            choices = Choices::new(skills, filter.as_ref().map_or(&scene, Filter::belief))?;
+            steps.push(saw.into_iter().fold(Step::to_scene(intention.subgoal.call, scene), Step::with_saw));
             if choices.status() == Status::Goal {
                 break End::Goal;
             } else if !achieved {
