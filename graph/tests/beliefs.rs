@@ -304,3 +304,76 @@ fn a_noisy_search_of_twenty_boxes_looks_until_it_is_sure_whatever_the_budget() {
         assert!(last.is_some_and(|it| it == "(cut b9)") && chance(&search, "(in b9)") > 0.9, "{budget}");
     }
 }
+
+#[test]
+fn jitter_in_a_one_of_keeps_what_was_sensed() {
+    let jittered = |more: bool| {
+        let mut all = json!(cabinet());
+        all["graph"]["one_of"][0] = json!({"(has-key a)": 0.501, "(has-key b)": 0.299, "(has-key c)": 0.19});
+        if more {
+            all["nodes"].as_array_mut().unwrap().push(json!({"id": "d", "type": "drawer"}));
+            all["graph"]["one_of"][0]["(has-key d)"] = json!(0.01);
+        }
+        all["nodes"][0]["open"] = json!(true);
+        Sight::from(scene(all))
+    };
+    for more in [false, true] {
+        let mut search = search(DRAWERS, &cabinet(), None).unwrap();
+        tell(&mut search, "(pull a)", Some(false), jittered(more)).unwrap();
+        assert!(
+            chance(&search, "(has-key a)") == 0.0 && (chance(&search, "(has-key b)") - 0.6).abs() < 0.02,
+            "{:?}",
+            search.belief()
+        );
+    }
+}
+
+/// The answer for skills about `(x)`, which is 0 give or take 1, and the fact `(h)`.
+fn unsure_of_x(skills: &str, init: &str, goal: &str) -> Result<Decision, SearchError> {
+    let text = format!(
+        "(define (domain d) (:predicates (h) (done)) (:functions (x) (x-std) (y)) {skills})
+         (define (problem p) (:domain d) (:init (= (x) 0) (= (x-std) 1) (= (y) 0) {init}) (:goal {goal}))"
+    );
+    search(&text, &Scene::from_pddl(&text, "p").unwrap(), None).map(|mut search| decide(&mut search))
+}
+
+#[test]
+fn a_deviation_is_counted_wherever_it_is_tested_or_else_refused() {
+    let go = |precondition: &str| format!("(:action go :precondition {precondition} :effect (done))");
+    for (skills, init, goal, chance) in [
+        (go("(imply (h) (< (x) 1))"), "(probabilistic 0.5 (h))", "(done)", 0.9207),
+        (go("(and (< (x-std) 2) (< (x) 1))"), "", "(done)", 0.8413),
+        (go("(< (+ (x) (y)) 1)"), "(= (y-std) 1)", "(done)", 0.7602),
+        (go("(and)"), "", "(< (x) 1)", 0.8413),
+    ] {
+        let decision = unsure_of_x(&skills, init, goal).unwrap();
+        assert!((decision.value - chance).abs() < 0.005 && !decision.certified, "{skills} {decision:?}");
+    }
+    let by_luck = unsure_of_x("(:action go :effect (when (> (x) 0.5) (done)))", "", "(done)").unwrap();
+    assert!(by_luck.upper > 0.3 && !by_luck.calibrated, "{by_luck:?}");
+    for effect in ["(scale-up (x) 10)", "(increase (y) (x))", "(assign (x-std) 3)"] {
+        let skills = format!("(:action alter :effect {effect}) {}", go("(< (+ (x) (y)) 1)"));
+        assert!(
+            unsure_of_x(&skills, "", "(done)").unwrap_err().to_string().contains("standard deviation"),
+            "{effect}"
+        );
+    }
+}
+
+#[test]
+fn a_number_that_no_condition_reads_is_still_evidence() {
+    let skills = "(:action weigh :effect (when (h) (assign (y) 1)))
+      (:action left :precondition (h) :effect (done)) (:action right :precondition (not (h)) :effect (done))";
+    assert_eq!(unsure_of_x(skills, "(probabilistic 0.7 (h))", "(done)").unwrap().lower, 1.0);
+}
+
+#[test]
+fn a_confidence_apart_from_its_fact_is_refused() {
+    for node in [
+        json!({"id": "a", "glass": false, "glass_confidence": 0.6}),
+        json!({"id": "a", "states": ["glass"], "scores": [0.3]}),
+    ] {
+        let error = search(PARCELS, &parcels(json!([node])), None).err().unwrap().to_string();
+        assert!(error.contains("under its predicate's own name"), "{error}");
+    }
+}

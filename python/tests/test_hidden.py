@@ -72,3 +72,31 @@ def test_an_agent_is_told_what_its_skills_sensed():
     tries = [it["subgoal"] for it in run.events if it["event"] == "began"]
     assert run.success and tries[-2:] == ["(pull middle)", "(take middle)"]
     assert sorted(tries[:2]) == ["(pull low)", "(pull top)"] and not run.warnings
+
+
+class Shelf:
+    """A grasp works three times in ten. The detector is never quite sure, and never says the same twice."""
+
+    def __init__(self, seed):
+        self.luck, self.is_held, self.is_done = np.random.default_rng(seed), False, False
+
+    def scene(self):
+        held = self.luck.uniform(0.9, 0.99) if self.is_held else self.luck.uniform(0.01, 0.1)
+        return {"graph": {"goal": "(held cup)"}, "nodes": [{"id": "cup", "held": held}]}
+
+    def observe(self, aim):
+        return subgoal.Observation(aim.skill, [float(self.is_done)])
+
+    def act(self, action):
+        self.is_held, self.is_done = self.is_held or not self.is_done and self.luck.random() < 0.3, True
+
+    def sensed(self, aim):
+        self.is_done = False
+
+
+def test_an_agent_goes_by_a_detector_that_is_never_sure():
+    skills = subgoal.Skills.from_pddl("""(define (domain d) (:predicates (held ?x) (dropped))
+      (:action grasp :parameters (?x) :effect (probabilistic 0.3 (held ?x))))""")
+    for world in map(Shelf, range(8)):
+        run = subgoal.Agent(skills, Twitch(), budget=200).run(world)
+        assert world.is_held and run.steps < 240, run

@@ -14,6 +14,9 @@ use crate::{
     Loading, Model, Options, Rollouts, Run, Scene, SceneSearch, Skills, Status, Subgoal, Task, World,
 };
 
+/// An episode that stops with this probability of the goal is logged as won.
+const PRESUMED: f64 = 0.95;
+
 type OwnPlanner = Arc<dyn Fn(&Scene, u64) -> Result<Vec<Fact>, BoxError> + Send + Sync>;
 
 /// Plans, has a policy carry each subgoal out, and plans again when something goes wrong.
@@ -241,9 +244,11 @@ pub fn logged(skills: &Skills, mut journal: Journal<Scene, Subgoal>, stop: Stop)
         replay.observe_scene(scene.clone(), &loading)?;
         steps.push(Step::to_scene(subgoal.call, scene));
     }
+    let goal_chance = replay.task().goal_chance(replay.state())?;
     let end = match (stop, replay.task().status(replay.state())) {
         _ if steps.len() < tries => End::Cutoff,
-        (Stop::Goal, Status::Goal) => End::Goal,
+        (Stop::Goal, _) if goal_chance > 0.0 => End::Goal,
+        (Stop::Presumed, _) if goal_chance >= PRESUMED => End::Goal,
         (Stop::Failed | Stop::Stuck, _) => End::Failure,
         (_, Status::DeadEnd) => End::DeadEnd,
         _ => End::Cutoff,

@@ -198,7 +198,10 @@ impl<'a> Player<'a> {
                 return Ok((moves, End::DeadEnd));
             };
             if subgoal == SubgoalId::STOP {
-                return Ok((moves, End::Cutoff));
+                return Ok((
+                    moves,
+                    if rng.random_bool(world.goal_chance(&state)?) { End::Goal } else { End::DeadEnd },
+                ));
             }
             if rng.random::<f64>() < explore {
                 let mut options = world.applicable(&state);

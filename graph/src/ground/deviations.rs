@@ -33,7 +33,6 @@ impl Frame {
         }
         let own = scene.numbers.iter().filter(|(term, _)| deviating(&term.predicate).is_some());
         given.extend(own.map(|(term, (size, line))| (term.clone(), std::slice::from_ref(size), *line)));
-        given.retain(|(term, ..)| self.read_functions(&term.predicate).is_empty());
         for (name, sizes, line) in given {
             let place = scene.place.at(line);
             for (function, index) in self.read_functions(deviating(&name.predicate).unwrap_or_default()) {
@@ -42,6 +41,11 @@ impl Frame {
                     ..name.clone()
                 };
                 let Some(value) = scene.number(&term) else { continue };
+                let functions = &self.skills.parts.vocabulary.functions;
+                if functions.get(&name.predicate).is_some_and(|it| self.skills.is_updated(it)) {
+                    let cause = "but a skill changes it; give each scene its own, or rename it if it means something else";
+                    return Err(place.error(format!("{name} is the standard deviation of {term}, {cause}")));
+                }
                 let size =
                     if let [all] = sizes { Some(all) } else { index.and_then(|index| sizes.get(index)) };
                 let Some(&size) = size.filter(|size| **size >= 0.0 && size.is_finite()) else {
@@ -82,18 +86,33 @@ impl Ground {
         }
         self.deviations = own.collect();
         let numbers = self.numeric.read(&start.numbers).unwrap_or_default();
-        let mut read = self.watched();
+        let (mut tested, mut computed_from) = (self.watched(), Vec::new());
         for subgoal in &self.subgoals {
             subgoal.effect.visit(&mut |part| {
-                part.conditional.iter().for_each(|it| read.extend(self.comparisons_in(&it.0)))
+                part.conditional.iter().for_each(|it| tested.extend(self.comparisons_in(&it.0)));
+                for update in &part.updates {
+                    computed_from.extend(
+                        (update.operation.is_some() && !update.is_additive()).then_some(update.target),
+                    );
+                    update.amount.visit(&mut |input| {
+                        if let Input::Number(&number) = input {
+                            computed_from.push(number);
+                        }
+                    });
+                }
             });
         }
-        let mut read = read.into_iter().flat_map(Comparison::numbers);
-        match read.find(|&number| frame.is_partly_observed() && self.deviation(number, &numbers) > 0.0) {
-            Some(number) => Err(frame.place.error(format!(
-                "{} has a standard deviation, so beside hidden facts only a precondition may test it",
-                frame.describe_number(&self.numeric.numbers.list[number as usize])
-            ))),
+        let tested = tested.into_iter().flat_map(Comparison::numbers).filter(|_| frame.is_partly_observed());
+        let tested = tested.map(|it| (it, "beside hidden facts only a precondition may test it"));
+        let mut misused = computed_from
+            .into_iter()
+            .map(|it| (it, "no effect may scale it or compute from it"))
+            .chain(tested);
+        match misused.find(|it| self.deviation(it.0, &numbers) > 0.0) {
+            Some((number, rule)) => {
+                let term = frame.describe_number(&self.numeric.numbers.list[number as usize]);
+                Err(frame.place.error(format!("{term} has a standard deviation, so {rule}")))
+            }
             None => Ok(()),
         }
     }

@@ -111,7 +111,9 @@ impl Frame {
         let mut start = frame.add_facts(scene)?;
         frame.add_metric(scene)?;
         frame.warn_of_slips(scene);
-        frame.roles = functions::roles(&frame.skills, [&frame.goal, &frame.always], &frame.metric);
+        let are_evidence = !frame.hidden.is_empty() && !frame.skills.is_blind();
+        frame.roles =
+            functions::roles(&frame.skills, [&frame.goal, &frame.always], &frame.metric, are_evidence);
         frame.add_deviations(scene)?;
         frame.add_numbers(scene, &mut start)?;
         frame.add_digests(scene, &start);

@@ -23,22 +23,40 @@ impl Role {
     }
 }
 
-/// The role of each function. `goal_and_always` are the goal and the failure set.
-pub(super) fn roles(skills: &Skills, goal_and_always: [&Formula; 2], metric: &Metric) -> Vec<Role> {
+/// The role of each function. `goal_and_always` are the goal and the failure set. Where numbers `are_evidence`, the robot reads those
+/// that change under a condition.
+pub(super) fn roles(
+    skills: &Skills,
+    goal_and_always: [&Formula; 2],
+    metric: &Metric,
+    are_evidence: bool,
+) -> Vec<Role> {
     let functions = &skills.parts.vocabulary.functions;
     let mut roles = vec![Role { is_assigned: skills.is_simulated(), ..Role::default() }; functions.len()];
     let mut conditions = goal_and_always.to_vec();
-    let mut updates = Vec::new();
+    let (mut updates, mut read) = (Vec::new(), Vec::new());
     for skill in skills.parts.skills.iter().chain(&skills.parts.rules) {
         conditions.push(&skill.precondition);
         skill.effect.visit(&mut |effect| match effect {
-            Effect::When { condition, .. } => conditions.push(condition),
+            Effect::When { condition, effect, .. } => {
+                conditions.push(condition);
+                effect.visit(&mut |inner| match inner {
+                    Effect::Update(update, _)
+                        if are_evidence && !TALLIES.contains(&functions.name(update.target.symbol)) =>
+                    {
+                        read.extend(
+                            Some(update.target.symbol)
+                                .filter(|&it| metric.iter().all(|own| own.0.symbol != it)),
+                        );
+                    }
+                    _ => {}
+                });
+            }
             Effect::Update(update, _) => updates.push(update),
             _ => {}
         });
     }
 
-    let mut read = Vec::new();
     for condition in conditions {
         condition.visit(&mut |part| {
             if let Formula::Comparison { comparison, .. } = part {

@@ -50,6 +50,12 @@ impl Doubt {
         self.facts.binary_search(fact).ok().map(|place| place as u32)
     }
 
+    /// The probability that none of its facts holds, if no two can.
+    pub fn rest(&self) -> Option<f64> {
+        let is_exclusive = self.worlds.rows.iter().all(|row| row.holding.len() < 2);
+        is_exclusive.then(|| self.worlds.chance(|row| row.holding.is_empty()))
+    }
+
     /// Each fact with its probability.
     pub fn confidences(&self) -> impl Iterator<Item = (&Fact, f64)> {
         self.facts.iter().zip(self.worlds.marginals().map(|(chance, _)| chance))

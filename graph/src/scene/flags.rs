@@ -4,10 +4,11 @@
 //! Whatever bears the name of a predicate or a function is then read as that fact or number, or refused.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::remarks::Reader;
+use super::remarks::{CONFIDENCE_KEYS, Reader};
 use super::{Fact, Numbers, Scene};
 use crate::spelling::stem;
 use crate::{Error, Skills};
@@ -75,12 +76,15 @@ impl Scene {
                 has_flags |= reader.entry(about, attribute, &value, object.line)?;
             }
         }
-        let mut unread = Vec::new();
+        let (mut unread, mut listing) = (Vec::new(), BTreeSet::new());
         for remark in &self.remarks {
             if !reader.entry(&remark.about, &remark.key, &remark.value, remark.line)? {
                 unread.push(remark);
+            } else if let ([name], true) = (&remark.about[..], remark.value.is_array()) {
+                listing.insert(&**name);
             }
         }
+        self.check_stray_confidences(skills, &listing)?;
         // In an untyped domain, a predicate stands for a type.
         let typed_by_fact = |kind: &str| match skills.type_spelt(kind) {
             Some(_) => None,
@@ -138,6 +142,22 @@ impl Scene {
         scene.check_denials(&reader.denied)?;
         scene.respell_numbers(skills, reader.numbers)?;
         Ok(Cow::Owned(scene))
+    }
+
+    /// Refuses a key such as `hot_confidence`, and `scores` on an object that is `listing` its states.
+    fn check_stray_confidences(&self, skills: &Skills, listing: &BTreeSet<&str>) -> Result<(), Error> {
+        for (object, key) in self.objects.iter().flat_map(|it| it.attributes.keys().map(move |key| (it, key)))
+        {
+            let (base, ending) = key.rsplit_once(['_', '-']).unwrap_or(("", key));
+            if CONFIDENCE_KEYS.contains(&ending)
+                && (skills.is_flag(base) || ending.ends_with('s') && listing.contains(&*object.name))
+                && skills.function_spelt(key).is_none()
+            {
+                let cause = format!("cannot read `{key}`; give a confidence under its predicate's own name");
+                return Err(self.place.at(object.line).error(cause));
+            }
+        }
+        Ok(())
     }
 
     /// Gives the numbers the names that `skills` have for them, and adds `more`.

@@ -36,6 +36,20 @@ pub(crate) fn is_label_key(key: &str) -> bool {
     LABEL_KEYS.contains(&&*stem(key))
 }
 
+/// The endings of a node's key that may give a confidence.
+pub(super) const CONFIDENCE_KEYS: [&str; 10] = [
+    "confidence",
+    "confidences",
+    "conf",
+    "probability",
+    "probabilities",
+    "prob",
+    "probs",
+    "likelihood",
+    "scores",
+    "score",
+];
+
 fn checked(fact: &Fact, confidence: f64, place: &Place) -> Result<f64, Error> {
     let cause = || format!("{fact} is given {confidence}; expected true, false or a confidence from 0 to 1");
     (0.0..=1.0).contains(&confidence).then_some(confidence).ok_or_else(|| place.error(cause()))
@@ -92,7 +106,7 @@ fn list_confidences<'a>(
         let (name, given) = (stem(key), confidence(value));
         let is_confidence =
             ["confid", "probab", "certain", "likelihood"].iter().any(|part| name.contains(part))
-                || ["conf", "prob", "holds"].contains(&&*name)
+                || ["conf", "prob", "holds", "belief"].contains(&&*name)
                 || value.is_boolean() && name == stem(&fact.predicate);
         if let Value::Object(inner) = value {
             list_confidences(fact, inner, place, warnings, list)?;

@@ -59,7 +59,9 @@ impl SceneSearch {
 
     /// The probability that the present scene has not failed unseen.
     pub(super) fn survival(&self) -> Result<f64, Error> {
-        self.belief().filter(|_| self.cut.is_none()).map_or(Ok(1.0), |scene| self.task.survival(scene))
+        let unseen =
+            self.belief().filter(|_| self.cut.is_none()).map_or(Ok(1.0), |it| self.task.survival(it))?;
+        Ok(unseen * self.task.chance_of_having_won(&self.state)?)
     }
 
     /// The limits for a search that takes that `survival` for granted.
@@ -91,6 +93,10 @@ impl SceneSearch {
         answer.calibrated &= !is_cut;
         if is_cut || self.task.is_approximate() {
             answer.certified = false;
+            // There may be a way that only the errors open.
+            if answer.upper == 0.0 && answer.status != Status::Failed {
+                (answer.upper, answer.calibrated) = (1.0, false);
+            }
             if answer.stop == Stop::Proved {
                 answer.stop = Stop::Exhausted;
             }

@@ -10,6 +10,9 @@ use crate::{Error, Fact, Loading, Numbers, Place, Scene, Skills, SubgoalId, Task
 /// A fresh reading of a fact that a subgoal has just set overrules the skills if it is this far from what they say.
 const CONTRADICTION: f64 = 0.75;
 
+/// One of several cases may move by this much from frame to frame, and its detector have seen nothing new.
+const JITTER: f64 = 0.1;
+
 /// What the robot sees of the scene.
 #[derive(Clone, Debug)]
 pub enum Sight {
@@ -247,30 +250,67 @@ impl Filter {
         }
         self.belief.retain_doubts(|fact| reported.contains_key(fact));
         let last = std::mem::take(&mut self.frame.doubts);
-        let last: BTreeMap<&[Fact], &Doubt> = last.iter().map(|doubt| (&doubt.facts[..], doubt)).collect();
-        for doubt in frame.doubts.iter().filter(|doubt| last.get(&doubt.facts[..]) != Some(doubt)) {
-            let then = last.get(&doubt.facts[..]).and_then(|it| it.confidences().next()).map(|it| it.1);
-            let ([fact], Some(then)) = (&doubt.facts[..], then.filter(|it| it.fract() != 0.0)) else {
-                self.replace(doubt.clone());
-                continue;
-            };
-            let (now, known) = (reported[fact], believed.get(fact).copied().unwrap_or(then));
+        let last: BTreeMap<&Fact, &Doubt> =
+            last.iter().flat_map(|it| it.facts.iter().map(move |fact| (fact, it))).collect();
+        for doubt in frame.doubts.iter().filter(|doubt| last.get(&doubt.facts[0]) != Some(doubt)) {
+            self.revise(doubt, &last, &believed, place);
+        }
+        self.belief = Scene { doubts: std::mem::take(&mut self.belief.doubts), ..frame.clone() };
+        self.frame = frame;
+    }
+
+    /// Takes in a `doubt` that has changed since the `last` frame. Each of its cases counts by how much likelier it has become.
+    fn revise(
+        &mut self,
+        doubt: &Doubt,
+        last: &BTreeMap<&Fact, &Doubt>,
+        believed: &BTreeMap<Fact, f64>,
+        place: &Place,
+    ) {
+        let earlier = |fact: &Fact| {
+            let (own, known) = (last.get(fact)?, believed.get(fact)?);
+            let place = own.place_of(fact)?;
+            Some((own.worlds.chance(|row| row.has(place)), own.rest(), *known))
+                .filter(|it| it.0.fract() != 0.0)
+        };
+        let mut evidence = Vec::new();
+        for (fact, now) in doubt.confidences() {
+            let Some((then, rest_then, known)) = earlier(fact) else { continue };
             // No evidence moves a certainty, but a detector that changes its mind has seen the world change.
             let (is_fresh, [off_now, off_then]) =
                 (self.just_touched.contains(fact), [now, then].map(|it| (it - known).abs()));
             let has_turned =
                 if is_fresh { off_now >= CONTRADICTION } else { off_now > 0.5 && off_then <= 0.5 };
-            // The last reading of a fact that has just been set was of another state.
-            let then = if is_fresh { 0.5 } else { then };
-            if has_turned && known.fract() == 0.0
-                || !self.weigh(fact, [(1.0 - now) / (1.0 - then), now / then])
+            if has_turned && known.fract() == 0.0 && (doubt.facts.len() == 1 || (now - then).abs() >= JITTER)
             {
                 self.surprise(place, format!("{fact} is {}", now > 0.5));
-                self.replace(doubt.clone());
+                return self.replace(doubt.clone());
+            }
+            let of_rest = doubt
+                .rest()
+                .zip(rest_then)
+                .map(|(now, then)| if then > 0.0 { (now / then).max(1e-9) } else { 1.0 });
+            // The last reading of a fact that has just been set was of another state.
+            evidence.push((
+                fact,
+                known,
+                of_rest.map(|rest| if is_fresh { [1.0 - now, now] } else { [rest, now / then] }),
+            ));
+        }
+        let is_comparable = evidence.iter().all(|it| it.2.is_some())
+            && evidence.len()
+                == doubt.confidences().filter(|it| it.1 > 0.0 || earlier(it.0).is_some()).count()
+            && !evidence.is_empty();
+        if !is_comparable {
+            self.replace(doubt.clone());
+        }
+        for (fact, known, likelihoods) in evidence {
+            let certainty = (known.fract() == 0.0).then_some([1.0 - known, known]);
+            if likelihoods.filter(|_| is_comparable).or(certainty).is_some_and(|it| !self.weigh(fact, it)) {
+                self.surprise(place, format!("{fact} has the confidence that it is given"));
+                return self.replace(doubt.clone());
             }
         }
-        self.belief = Scene { doubts: std::mem::take(&mut self.belief.doubts), ..frame.clone() };
-        self.frame = frame;
     }
 }
 

@@ -34,7 +34,12 @@ impl Task {
         Belief { ground: &self.ground, bits: state.bits().clone(), numbers: state.numbers().to_vec(), doubts }
     }
 
-    fn chance(&self, belief: &Belief, condition: &Condition, controls: &[f64]) -> Result<f64, Error> {
+    pub(super) fn chance(
+        &self,
+        belief: &Belief,
+        condition: &Condition,
+        controls: &[f64],
+    ) -> Result<f64, Error> {
         Ok(belief.probability(&belief.residual(condition, controls, &self.frame.place)?))
     }
 
@@ -120,7 +125,7 @@ impl Task {
         if subgoal == SubgoalId::STOP {
             all.push((Self::ended(state, Status::Goal), self.goal_chance(state)?));
         } else {
-            let fitting = self.chance_of_fitting(state, subgoal);
+            let fitting = self.chance_of_fitting(state, subgoal)?;
             for Outcome { probability, after, .. } in self.sightings(self.belief(state), subgoal, true)? {
                 let (probability, after) = (probability * fitting, self.settle_belief(after)?);
                 match all.last_mut().filter(|last| last.0 == after) {
@@ -132,6 +137,16 @@ impl Task {
         let survival: f64 = all.iter().map(|outcome| outcome.1).sum();
         all.extend((survival < CERTAIN).then(|| (Self::ended(state, Status::Failed), 1.0 - survival)));
         Ok(all)
+    }
+
+    /// The probability that a subgoal which observes nothing leaves the likeliest world of `state` as it is. A belief would hide that.
+    pub fn idle_chance(&self, state: &State, subgoal: SubgoalId) -> Result<f64, Error> {
+        let (own, setting) = (self.subgoal(subgoal), self.setting(state, subgoal));
+        let mut branches = own.effect.typical_branches(&setting, self.skill_place(subgoal))?;
+        branches.retain(|it| {
+            own.sensor.is_none() && it.apply(&setting) == (state.bits().clone(), state.numbers().to_vec())
+        });
+        Ok(branches.iter().map(|it| it.probability).sum())
     }
 
     /// What a subgoal is expected to cost where that hangs on facts in doubt.

@@ -2,21 +2,23 @@
 //!
 //! A state keeps each number's mean. A step is judged in fixed samples of the errors, anew at each step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
 use subgoal_engine::Status;
 
 use super::{SubgoalId, Task};
+use crate::condition::Condition;
 use crate::controls::BuiltInSampler;
 use crate::expression::{Comparison, Real};
 use crate::{Error, State};
 
-const SAMPLES: usize = 1024;
+/// The samples are a Korobov lattice, of a prime size and with a multiplier that spreads it well.
+const SAMPLES: usize = 1021;
+const MULTIPLIER: usize = 331;
 
 /// A comparison is sure if its sides are this many standard deviations apart.
 const SURE: f64 = 4.5;
@@ -45,7 +47,7 @@ impl Task {
         real
     }
 
-    /// For each way that `tests` may go together, errors under which they do, and its probability. The samples are a Latin hypercube.
+    /// For each way that `tests` may go together, errors under which they do, and its probability.
     fn cases(&self, mut tests: Vec<(&Comparison, &[Real])>, controls: &[f64]) -> Vec<(Errors, f64)> {
         tests.retain(|(it, numbers)| {
             let gap = it.left.value(numbers, controls) - it.right.value(numbers, controls);
@@ -54,17 +56,16 @@ impl Task {
         if tests.is_empty() {
             return vec![(Errors::new(), 1.0)];
         }
-        let mut columns = BTreeMap::new();
-        for number in tests.iter().flat_map(|test| test.0.numbers()) {
-            columns.entry(number).or_insert_with(|| {
-                let mut column = STRATA.clone();
-                column.shuffle(&mut Pcg64Mcg::seed_from_u64(number.into()));
-                column
-            });
-        }
+        let numbers: BTreeSet<u32> = tests.iter().flat_map(|test| test.0.numbers()).collect();
+        let numbers = numbers.into_iter().filter(|&it| self.ground.deviations[it as usize].is_some());
+        let strides = std::iter::successors(Some(1), |stride| Some(stride * MULTIPLIER % SAMPLES));
+        let columns: Vec<(u32, usize)> = numbers.zip(strides).collect();
         let mut cases = BTreeMap::<Vec<bool>, (Errors, f64)>::new();
         for sample in 0..SAMPLES {
-            let errors: Errors = columns.iter().map(|(&number, column)| (number, column[sample])).collect();
+            let error = |&(number, stride): &(u32, usize)| {
+                (number, STRATA[(sample * stride + SAMPLES / 2) % SAMPLES])
+            };
+            let errors: Errors = columns.iter().map(error).collect();
             let results =
                 tests.iter().map(|(it, numbers)| it.holds(&self.shifted(numbers, &errors), controls));
             cases.entry(results.collect()).or_insert((errors, 0.0)).1 += 1.0 / SAMPLES as f64;
@@ -72,10 +73,13 @@ impl Task {
         cases.into_values().collect()
     }
 
-    fn needed_comparisons(&self, subgoal: SubgoalId) -> Vec<&Comparison> {
+    fn needs(&self, subgoal: SubgoalId) -> Vec<&Condition> {
         let own = self.subgoal(subgoal);
-        let conditions = [&own.precondition].into_iter().chain(own.constraint.iter().map(|it| &it.condition));
-        conditions.flat_map(|it| self.ground.comparisons_in(it)).collect()
+        [&own.precondition].into_iter().chain(own.constraint.iter().map(|it| &it.condition)).collect()
+    }
+
+    fn needed_comparisons(&self, subgoal: SubgoalId) -> Vec<&Comparison> {
+        self.needs(subgoal).into_iter().flat_map(|it| self.ground.comparisons_in(it)).collect()
     }
 
     /// `state` as it is under these `errors`.
@@ -87,17 +91,35 @@ impl Task {
         State::believing(real, Status::Open)
     }
 
-    /// The probability that no error in a number makes the subgoal's precondition false.
-    pub(super) fn chance_of_fitting(&self, state: &State, subgoal: SubgoalId) -> f64 {
+    /// What errors in the numbers leave of the probability that `conditions` have by the means.
+    fn share_left(&self, state: &State, conditions: &[&Condition], controls: &[f64]) -> Result<f64, Error> {
         if self.ground.deviations.is_empty() {
-            return 1.0;
+            return Ok(1.0);
         }
-        let tests = self.needed_comparisons(subgoal).into_iter().map(|it| (it, state.numbers()));
-        let cases = self.cases(tests.collect(), self.control(subgoal)).into_iter();
-        cases
-            .filter(|(errors, _)| self.is_applicable(&self.real_state(state, errors), subgoal))
-            .map(|it| it.1)
-            .sum()
+        let own = conditions.iter().flat_map(|it| self.ground.comparisons_in(it));
+        let tests = own.chain(self.ground.watched()).map(|it| (it, state.numbers()));
+        let mut all = Condition::default();
+        conditions.iter().for_each(|&it| all.add(it.clone()));
+        let (by_means, mut share) = (self.chance(&self.belief(state), &all, controls)?, 0.0);
+        for (errors, chance) in self.cases(tests.collect(), controls) {
+            let real = self.chance(&self.belief(&self.real_state(state, &errors)), &all, controls)?;
+            share += if real < by_means { chance * real / by_means } else { chance };
+        }
+        Ok(share.min(1.0))
+    }
+
+    /// The probability that no error in a number makes the subgoal's precondition false.
+    pub(super) fn chance_of_fitting(&self, state: &State, subgoal: SubgoalId) -> Result<f64, Error> {
+        self.share_left(state, &self.needs(subgoal), self.control(subgoal))
+    }
+
+    /// The probability that a scene whose means meet the goal does so itself.
+    pub(crate) fn chance_of_having_won(&self, state: &State) -> Result<f64, Error> {
+        if state.status() == Status::Goal {
+            self.share_left(state, &[&self.ground.goal, &self.ground.always], &[])
+        } else {
+            Ok(1.0)
+        }
     }
 
     /// It is a failure if the real numbers break the precondition or the failure set, or miss a goal that the means reach.

@@ -54,7 +54,12 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         };
         // A done signal that was wrong in the last try is likely to be wrong again from the same place.
         let is_stalled = episode.patience.is_stalled(&first.subgoal, first.odds, &self.executor.acting);
-        let is_too_soon = |_, scene: &S::Scene| watch.flickers() || is_stalled && planner.same(scene, before);
+        let is_too_soon = |_, scene: &S::Scene| {
+            watch.flickers()
+                || is_stalled
+                    && planner.same(scene, before)
+                    && planner.belief_gap(scene, before) <= SAME_BELIEF
+        };
         let brief = Brief {
             subgoals: plans.iter().map(|plan| &plan[0].subgoal).collect(),
             fit: &fit,

@@ -143,10 +143,11 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         if ending.is_some() || !episode.plan.is_empty() {
             return Ok(ending);
         }
-        if episode.stops {
-            return Ok(Some(Stop::Presumed));
-        }
-        Ok(Some(if episode.patience.bans().is_empty() { Stop::NoPlan } else { Stop::Stuck }))
+        Ok(Some(match episode.patience.bans().is_empty() {
+            true if episode.stops => Stop::Presumed,
+            true => Stop::NoPlan,
+            false => Stop::Stuck,
+        }))
     }
 
     /// Holds what came of a try against the plan.

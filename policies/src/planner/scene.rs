@@ -61,10 +61,17 @@ impl Plan<SubgoalId, State> {
     /// The same plan from `start`, with its subgoals by name and its states as scenes.
     fn named_from(&self, task: &Task, start: &State) -> Result<Plan<Subgoal, Scene>, subgoal_graph::Error> {
         let (mut before, mut steps, mut stops) = (start, Vec::new(), self.is_complete);
+        let mut odds = self.odds.clone();
         for (subgoal, after) in &self.steps {
             if *subgoal == SubgoalId::STOP {
                 stops = true;
                 break;
+            }
+            if let Some(odds) = odds.get_mut(steps.len()).filter(|_| task.has_beliefs()) {
+                odds.idle = Some(task.idle_chance(before, *subgoal)?)
+                    .filter(|&it| it < 1.0)
+                    .unwrap_or(0.0)
+                    .max(odds.idle);
             }
             let subgoal = Subgoal::of(task, before, *subgoal)?;
             let mut predicted = after.as_ref().map(|after| task.scene(after));
@@ -81,7 +88,7 @@ impl Plan<SubgoalId, State> {
             value: self.value,
             steps,
             expansions: self.expansions,
-            odds: self.odds.clone(),
+            odds,
             is_complete: stops || task.status(before) == Status::Goal,
             search: self.search,
         })

@@ -281,6 +281,7 @@ impl Replay {
             };
             let next = match ending {
                 Some(End::Failure | End::DeadEnd) => Next::Lost,
+                Some(End::Goal) if state.is_unsure() => Next::Won,
                 _ => self.add_state(task, &state),
             };
             // The search imagines later states with the first scene's attributes, so learn those too.
