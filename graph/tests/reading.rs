@@ -203,8 +203,16 @@ fn a_second_skill_of_one_name_is_read_with_a_warning_and_a_misspelt_constant_is_
     let task = load(domain, scene).unwrap();
     assert!(task.warnings()[0].to_string().starts_with("domain.pddl:3: a second skill is named `go`"));
     assert_eq!(solve(&task).plan, ["(go)", "(go)"]);
-    let error = load(&domain.replacen("(lit green)", "(lit gren)", 1), scene).err().unwrap().to_string();
-    assert!(error.starts_with("domain.pddl:2: unknown constant `gren` (did you mean `green`?)"), "{error}");
+    let misspelt = domain.replacen("(lit green)", "(lit gren)", 1);
+    let cause = "unknown constant `gren` (did you mean `green`?)";
+    assert!(load(&misspelt, scene).unwrap().warnings().iter().any(|it| it.message.contains(cause)));
+    let guarded = scene.replace(r#""goal""#, r#""always": "(not (lit green))", "goal""#);
+    for (domain, scene) in
+        [(misspelt, &*guarded), (domain.replace("(lit green) :effect", "(not (lit gren)) :effect"), scene)]
+    {
+        let error = load(&domain, scene).err().unwrap().to_string();
+        assert!(error.starts_with("domain.pddl:") && error.contains(cause), "{error}");
+    }
 }
 
 #[test]

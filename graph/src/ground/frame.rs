@@ -108,6 +108,7 @@ impl Frame {
         frame.add_objects(scene)?;
         frame.check_unread(scene)?;
         frame.add_formulas(scene)?;
+        frame.check_undeclared()?;
         let mut start = frame.add_facts(scene)?;
         frame.add_metric(scene)?;
         frame.warn_of_slips(scene);
@@ -205,17 +206,6 @@ impl Frame {
             parts.implied_types.iter().find(|it| self.members[it.0 as usize].is_empty())
         {
             return Err(place.error(format!("unknown type `{}`", vocabulary.types.name(*kind))));
-        }
-        for (constant, place) in
-            parts.undeclared.iter().filter(|(constant, _)| self.types[*constant as usize].is_empty())
-        {
-            let declared = self.members[OBJECT as usize].iter().map(|&object| self.objects.name(object));
-            let name = self.objects.name(*constant);
-            if let Some(meant) = declared.clone().find(|known| is_slip(name, known)) {
-                return Err(place.error(slip("constant", name, meant)));
-            }
-            let cause = unknown("constant", name, declared);
-            self.warnings.push(place.warning(format!("{cause}; it is read as an object of no type")));
         }
         Ok(())
     }
