@@ -47,6 +47,12 @@ impl Branch {
         self.revisions.iter().for_each(|revision| revision.apply(&mut numbers));
         (bits, numbers)
     }
+
+    /// Whether it leaves every fact and number as it was.
+    pub fn is_idle(&self, before: &Setting) -> bool {
+        let (bits, numbers) = self.apply(before);
+        bits == *before.bits && numbers == before.numbers
+    }
 }
 
 impl Effect {

@@ -273,7 +273,7 @@ impl Filter {
             Some((own.worlds.chance(|row| row.has(place)), own.rest(), *known))
                 .filter(|it| it.0.fract() != 0.0)
         };
-        let mut evidence = Vec::new();
+        let (rest_now, mut evidence) = (doubt.rest(), Vec::new());
         for (fact, now) in doubt.confidences() {
             let Some((then, rest_then, known)) = earlier(fact) else { continue };
             // No evidence moves a certainty, but a detector that changes its mind has seen the world change.
@@ -286,8 +286,7 @@ impl Filter {
                 self.surprise(place, format!("{fact} is {}", now > 0.5));
                 return self.replace(doubt.clone());
             }
-            let of_rest = doubt
-                .rest()
+            let of_rest = rest_now
                 .zip(rest_then)
                 .map(|(now, then)| if then > 0.0 { (now / then).max(1e-9) } else { 1.0 });
             // The last reading of a fact that has just been set was of another state.

@@ -3,6 +3,7 @@
 mod background;
 mod believing;
 mod course;
+mod deciding;
 mod decision;
 mod filter;
 mod grounding;
@@ -16,9 +17,9 @@ mod widen;
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use subgoal_engine::{Answer, Bans, Cache, Limits, Odds, Options, Search, Status, Without};
+use subgoal_engine::{Answer, Bans, Cache, Limits, Odds, Options, Search, Without};
 
 pub use background::{Background, Latest};
 pub use decision::Decision;
@@ -28,11 +29,10 @@ pub use tree::{TreeOutcome, TreeStep};
 use crate::controls::Draws;
 use crate::ground::Scope;
 use crate::heuristic::with_stops;
-use crate::pddl::DURATION;
 use crate::task::{Located, Way};
 use crate::{
-    Error, Fact, Loading, Numbers, Place, Scene, Scorer, SearchError, SearchView, Skills, State, SubgoalId,
-    Task, TaskEvaluator, Warning,
+    Error, Fact, Loading, Numbers, Place, Scene, Scorer, SearchError, Skills, State, SubgoalId, Task,
+    TaskEvaluator, Warning,
 };
 use course::Course;
 use grounding::Grounding;
@@ -41,14 +41,8 @@ use novelty::Novelty;
 use proposing::Proposing;
 use widen::Progress;
 
-/// What a deadline keeps back for each candidate, to name it and to say what it changes.
-const TIME_TO_DESCRIBE: Duration = Duration::from_micros(8);
-
 /// Drawn subgoals outlast the graph, so a search that has this many bytes of them starts afresh with its plan alone.
 const MOST_DRAWN_BYTES: usize = 64 << 20;
-
-/// With no costs, only a task with no more ground subgoals gets all of [`Limits::ECONOMY_FLOOR`].
-const TINY_TASK: u64 = 128;
 
 /// Each state of a plan, with the subgoal to take in it.
 type Steps = Vec<(State, SubgoalId)>;
@@ -366,90 +360,6 @@ impl SceneSearch {
         self.novelty = Novelty::default();
     }
 
-    /// Searches from where it is, and names and describes the subgoals. Unless `limits` say otherwise, it
-    /// [economises](Limits::economise) even if the task has no costs, to save steps.
-    pub fn plan(&mut self, limits: &Limits) -> Result<Decision, SearchError> {
-        let deadline = limits.deadline();
-        let candidates = deadline.map_or(0, |_| self.task.applicable(&self.state).len());
-        let branches = if self.task.has_beliefs() { 4 * tree::MOST_STEPS } else { 0 };
-        let reserve = TIME_TO_DESCRIBE * (branches + candidates.min(self.options.most_kept())) as u32;
-        let mut answer = self.search(&self.economising(limits).reserve(reserve), &Bans::default())?;
-        if self.task.has_costs() && answer.status == Status::Goal {
-            answer.cost = Some(0.0);
-        }
-
-        let searched = Instant::now();
-        if deadline.is_none_or(|deadline| searched + reserve < deadline) {
-            self.task.spare_idle_candidates(&self.state, &mut answer)?;
-        }
-        self.loosen(&mut answer, || deadline.is_none_or(|deadline| Instant::now() + reserve < deadline))?;
-        let mut changes = Vec::with_capacity(answer.candidates.len());
-        for candidate in &answer.candidates {
-            let is_late = deadline.is_some_and(|deadline| Instant::now() + reserve >= deadline);
-            changes.push(if is_late && !changes.is_empty() {
-                self.task.quick_change(&self.state, candidate.subgoal)?
-            } else {
-                self.task.change(&self.state, candidate.subgoal)?
-            });
-        }
-        let control = answer.subgoal.map_or(Vec::new(), |subgoal| self.task.control(subgoal).to_vec());
-        let steps = [&self.state].into_iter().chain(self.predicted()).zip(&answer.plan);
-        let durations = steps.map_while(|(state, &subgoal)| self.task.duration(state, subgoal)).collect();
-        let chooses_duration = |&it: &SubgoalId| {
-            self.task
-                .skills()
-                .controls(self.task.subgoal_atom(it).symbol)
-                .last()
-                .is_some_and(|it| it == DURATION)
-        };
-        let (chosen_durations, warnings) =
-            (answer.plan.iter().map(chooses_duration).collect(), self.warnings());
-        let mut answer = answer.map(|subgoal| self.task.named(subgoal));
-        let tree = self.tree()?;
-        answer.stats.seconds += searched.elapsed().as_secs_f64();
-        Ok(Decision { changes, answer, control, durations, chosen_durations, tree, warnings })
-    }
-
-    /// Gives a whole plan gaps. Where risk is learned or deviations are given, the search has chosen its own.
-    fn loosen(&mut self, answer: &mut Answer<SubgoalId>, is_time: impl Fn() -> bool) -> Result<(), Error> {
-        let (task, skills) = (&self.task, self.task.skills());
-        let is_plain = self.scorer.is_heuristic() && !task.has_beliefs() && !task.is_approximate();
-        let is_drawn = skills.has_controls() && !skills.has_sampler() && !skills.is_simulated();
-        if is_plain
-            && is_drawn
-            && answer.plan_complete
-            && answer.reached.is_none()
-            && !answer.candidates.is_empty()
-        {
-            let way = answer.plan.iter().copied().zip(self.predicted().cloned()).collect();
-            self.loosened = task.loosened(&self.state, way, is_time)?;
-            answer.plan.iter_mut().zip(&self.loosened).for_each(|(subgoal, step)| *subgoal = step.0);
-            answer.subgoal = answer.plan.first().copied();
-            answer.candidates[0].subgoal = answer.plan[0];
-            self.course.adjust(&self.loosened);
-        }
-        Ok(())
-    }
-
-    /// Sets how many subgoals may be opened for a cheaper policy, however short the proof was. A network gets a tenth. A
-    /// large task, or an evaluator that may be far slower, gets none unless costs are stated.
-    fn economising(&self, limits: &Limits) -> Limits {
-        let is_asked = self.task.has_costs() || limits.asked_probability().is_some();
-        // An expansion takes the longer, the more subgoals the task has.
-        let scaled =
-            Limits::ECONOMY_FLOOR * TINY_TASK / TINY_TASK.max(self.task.ground.subgoals.len() as u64);
-        let floor = if is_asked {
-            Limits::ECONOMY_FLOOR
-        } else if !self.task.is_small() || self.scorer.needs_all_facts() {
-            0
-        } else if self.scorer.is_heuristic() {
-            scaled
-        } else {
-            scaled / 10
-        };
-        limits.clone().economise_by_default(floor)
-    }
-
     /// Searches from where it is, without the subgoals that `bans` name. The answer's are the task's own numbers.
     pub fn search(&mut self, limits: &Limits, bans: &Bans<Fact>) -> Result<Answer<SubgoalId>, SearchError> {
         self.run_widening(limits, bans)
@@ -541,19 +451,6 @@ impl SceneSearch {
     /// For each subgoal of that plan, how likely it is to go otherwise.
     pub fn odds(&self) -> impl Iterator<Item = Odds> {
         self.last_search().odds()
-    }
-
-    /// The graph behind the last answer: its plan, and the most visited other states up to `nodes` in all.
-    pub fn view(&self, nodes: usize) -> SearchView {
-        let tree = self.tree().unwrap_or_default();
-        let mut explored = self.last_search().explored(nodes);
-        for (step, (subgoal, after)) in self.loosened.iter().enumerate() {
-            let chosen =
-                explored.nodes.get_mut(step).and_then(|node| node.subgoals.iter_mut().find(|it| it.chosen));
-            chosen.into_iter().for_each(|chosen| chosen.candidate.subgoal = *subgoal);
-            explored.nodes.get_mut(step + 1).into_iter().for_each(|node| node.state = Some(after.clone()));
-        }
-        SearchView { tree, ..SearchView::new(&self.task, explored) }
     }
 }
 

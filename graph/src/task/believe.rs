@@ -143,9 +143,7 @@ impl Task {
     pub fn idle_chance(&self, state: &State, subgoal: SubgoalId) -> Result<f64, Error> {
         let (own, setting) = (self.subgoal(subgoal), self.setting(state, subgoal));
         let mut branches = own.effect.typical_branches(&setting, self.skill_place(subgoal))?;
-        branches.retain(|it| {
-            own.sensor.is_none() && it.apply(&setting) == (state.bits().clone(), state.numbers().to_vec())
-        });
+        branches.retain(|it| own.sensor.is_none() && it.is_idle(&setting));
         Ok(branches.iter().map(|it| it.probability).sum())
     }
 

@@ -63,13 +63,8 @@ impl Task {
             self.subgoal(subgoal).effect.typical_branches(&setting, self.skill_place(subgoal))?;
         // A look is meant to change nothing, unless it has some effect that does no harm.
         let is_look = self.subgoal(subgoal).sensor.is_some()
-            && branches
-                .iter()
-                .all(|it| it.apply(&setting) == (before.clone(), state.numbers().to_vec()) || !is_meant(it));
-        branches.retain(|branch| {
-            let (bits, numbers) = branch.apply(&setting);
-            bits != *before || numbers != state.numbers() || is_look
-        });
+            && branches.iter().all(|it| it.is_idle(&setting) || !is_meant(it));
+        branches.retain(|branch| is_look || !branch.is_idle(&setting));
         branches.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         let meant = branches.iter().find(|branch| branches.len() == 1 || is_meant(branch));
         let Some(branch) = meant.or(branches.first()) else { return Ok(Change::default()) };
