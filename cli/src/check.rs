@@ -1,19 +1,27 @@
+use std::path::PathBuf;
+
 use clap::Args;
 use subgoal::graph::{Error, Summary, read_lone_skills};
 use subgoal::{Loading, Task};
 
-use crate::console;
 use crate::search::TaskFiles;
+use crate::{console, log_file};
 
 /// The objects of one type that the readable output names.
 const SHOWN: usize = 12;
 
 /// Say what a task was understood to be, and warn of likely slips
 #[derive(Args)]
-#[command(after_help = "Example:\n  subgoal check domain.pddl problem.pddl")]
+#[command(
+    after_help = "Examples:\n  subgoal check domain.pddl problem.pddl\n  subgoal check domain.pddl --log episodes.jsonl"
+)]
 pub struct Arguments {
     #[command(flatten)]
     task: TaskFiles,
+
+    /// Hold the domain against these logged episodes, and say where they differ
+    #[arg(long, value_name = "EPISODES.jsonl", num_args = 1..)]
+    log: Vec<PathBuf>,
 
     /// Print one JSON object
     #[arg(long)]
@@ -21,6 +29,15 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    if !arguments.log.is_empty() {
+        let skills = match read_lone_skills(&arguments.task.files)? {
+            Some(skills) => skills,
+            None => arguments.task.read(None, &Loading::default())?.0,
+        };
+        console::warn(skills.warnings());
+        let audit = subgoal::check_log(&skills, &log_file::read(&arguments.log)?)?;
+        return Ok(if arguments.json { console::print_json(&audit) } else { console::print(audit) }?);
+    }
     if let Some(skills) = read_lone_skills(&arguments.task.files)? {
         console::warn(skills.warnings());
         let signature = skills.signature();
@@ -36,7 +53,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             )),
         }?);
     }
-    let (skills, scene) = arguments.task.read(&Loading::default())?;
+    let (skills, scene) = arguments.task.read(None, &Loading::default())?;
     let task = match Task::new(skills.clone(), &scene) {
         Err(Error::TooLarge { .. }) => Task::load(skills, &scene, &Loading::default().focus(true))?,
         task => task?,

@@ -42,6 +42,10 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = Collecting::MAX_STEPS)]
     max_steps: usize,
 
+    /// Log the whole scene after each step, as `train skills` needs
+    #[arg(long)]
+    scenes: bool,
+
     /// The seed of every random draw
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
@@ -73,6 +77,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         .explore(arguments.explore)
         .budget(arguments.budget)
         .max_steps(arguments.max_steps)
+        .whole_scenes(arguments.scenes)
         .cancel(console::cancel_on_interrupt(|| false)?);
     let keep = |episode: &Episode| Ok(log.lock().unwrap_or_else(PoisonError::into_inner).add(episode)?);
     let episodes = collect_each(&skills, &scenes, &collecting, &keep, &console::progress_bar())?;

@@ -86,7 +86,7 @@ impl Instructed {
     /// The goal that the model reads from the instruction, if there is one and the scene has no goal.
     pub fn goal(&self, task: &TaskFiles, device: Device) -> Result<Option<Understood>, Error> {
         let Some(instruction) = &self.proposing.instruction else { return Ok(None) };
-        let (skills, scene) = task.read(&Loading::default())?;
+        let (skills, scene) = task.read(None, &Loading::default())?;
         if scene.goal().is_some() {
             return Ok(None);
         }

@@ -128,3 +128,16 @@ impl Drop for LogFile {
         }
     }
 }
+
+/// The episodes of all these logs.
+pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Episode>> {
+    let mut episodes = Vec::new();
+    for path in paths {
+        let log = subgoal::read_episodes(path)?;
+        console::warn(
+            log.cut_off.map(|place| format!("{place}: the last line is cut off, and was left out")),
+        );
+        episodes.extend(log.episodes);
+    }
+    Ok(episodes)
+}

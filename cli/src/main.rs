@@ -16,6 +16,7 @@ mod record;
 mod run;
 mod search;
 mod serve;
+mod skills;
 mod study;
 mod train;
 mod worlds;
@@ -60,7 +61,7 @@ enum Command {
         after_help = "Example:\n  subgoal record demonstrations plug-insertion --out plug.demos"
     )]
     Record(record::Command),
-    /// Train a network
+    /// Learn skills from a log, or train a network
     #[command(
         subcommand,
         after_help = "Example:\n  subgoal train value episodes.jsonl --domain domain.pddl --out model"

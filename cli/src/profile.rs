@@ -52,6 +52,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     if let Some(world) = &world {
         config.model = world.defaults(config.clone())?.model;
     }
+    let model = config.model.clone();
     let mut profiling = Profiling::new(config);
     if !arguments.widths.is_empty() {
         profiling = profiling.widths(arguments.widths.clone());
@@ -65,7 +66,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let tasks = match world {
         Some(world) => profiling.tasks_of(&*world, arguments.split)?,
         None => {
-            let (skills, scene) = arguments.task.read(&Loading::default())?;
+            let (skills, scene) = arguments.task.read(model.as_ref(), &Loading::default())?;
             vec![profiling.task(skills, &scene)?]
         }
     };

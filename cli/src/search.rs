@@ -7,8 +7,8 @@ use clap::{Args, value_parser};
 use subgoal::engine::Stop;
 use subgoal::language::Understood;
 use subgoal::{
-    Cancel, Config, Decision, Device, Error, Limits, Loading, Planner, Propose, Scene, Skills, Strategy,
-    Width, defaults,
+    Cancel, Config, Decision, Device, Error, Limits, Loading, Model, Planner, Propose, Scene, Skills,
+    Strategy, Width, defaults,
 };
 
 use crate::console;
@@ -17,7 +17,7 @@ use crate::worlds::{self, World};
 
 #[derive(Args)]
 pub struct TaskFiles {
-    /// A domain and a problem or JSON scene, in either order, or one file with both, or a LIBERO task
+    /// A domain and a problem or JSON scene, in either order, or one file with both, or a LIBERO task; with a model of learned skills, the scene alone
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
 
@@ -33,9 +33,14 @@ impl TaskFiles {
         worlds::named(only.to_str().filter(|_| !only.is_file())?)
     }
 
-    pub fn read(&self, loading: &Loading) -> Result<(Skills, Scene), subgoal::graph::Error> {
+    /// The files need no domain if `model` has learned one.
+    pub fn read(
+        &self,
+        model: Option<&Model>,
+        loading: &Loading,
+    ) -> Result<(Skills, Scene), subgoal::graph::Error> {
         let loading = self.problem.iter().fold(loading.clone(), |loading, name| loading.problem(name));
-        subgoal::read_task(&self.files, &loading)
+        subgoal::graph::read_task_or(&self.files, model.and_then(Model::skills), &loading)
     }
 
     /// Reads and grounds the task, and reports its warnings. A model that has `understood` the goal proposes nothing.
@@ -46,7 +51,7 @@ impl TaskFiles {
         understood: Option<&Understood>,
         loading: Loading,
     ) -> Result<Planner, Error> {
-        let (skills, mut scene) = self.read(&loading)?;
+        let (skills, mut scene) = self.read(config.model.as_ref(), &loading)?;
         if let Some(understood) = understood {
             scene.set_goal(&understood.goal)?;
         } else if let Some(lm) = proposing.language.open(config.device)? {

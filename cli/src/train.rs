@@ -3,16 +3,17 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand, ValueEnum};
 use subgoal::{
     Calibrated, Config, CorrectorTraining, Demonstration, Device, End, FlowPolicy, Model, PolicyTraining,
-    Risk, Training, Trial, VerifierTraining, read_demonstrations, read_episodes,
+    Risk, Training, Trial, VerifierTraining, read_demonstrations,
 };
 
-use crate::console;
 use crate::output::Overwrite;
 use crate::search::not_negative;
 use crate::worlds::{self, World};
+use crate::{console, log_file, skills};
 
 #[derive(Subcommand)]
 pub enum Command {
+    Skills(skills::Arguments),
     Value(ValueArguments),
     Policy(PolicyArguments),
     Verifier(VerifierArguments),
@@ -31,15 +32,17 @@ enum RiskSource {
 
 /// Learn the probability of the goal before a failure from logged episodes
 #[derive(Args)]
-#[command(after_help = "Example:\n  subgoal train value episodes.jsonl --domain domain.pddl --out model")]
+#[command(
+    after_help = "Examples:\n  subgoal train value episodes.jsonl --out model\n  subgoal train value episodes.jsonl --domain domain.pddl --out model"
+)]
 pub struct ValueArguments {
     /// Logs from `collect`, or your own in the same format
     #[arg(value_name = "EPISODES.jsonl", required = true)]
     logs: Vec<PathBuf>,
 
-    /// The skills that the episodes used
+    /// The skills that the episodes used [default: learned from the log, and kept with the model]
     #[arg(long)]
-    domain: PathBuf,
+    domain: Option<PathBuf>,
 
     /// Where the probabilities of outcomes come from
     #[arg(long, value_enum, default_value = "auto")]
@@ -165,6 +168,7 @@ struct Common {
 
 pub fn run(command: &Command) -> anyhow::Result<()> {
     match command {
+        Command::Skills(arguments) => skills::run(arguments),
         Command::Value(arguments) => train_value(arguments),
         Command::Policy(arguments) => train_policy(arguments),
         Command::Verifier(arguments) => train_verifier(arguments),
@@ -174,17 +178,19 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
 
 fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
     let common = &arguments.common;
-    let skills = subgoal::read_skills(&arguments.domain)?;
-    let mut episodes = Vec::new();
-    for path in &arguments.logs {
-        let log = read_episodes(path)?;
-        console::warn(
-            log.cut_off.map(|place| format!("{place}: the last line is cut off, and was left out")),
-        );
-        episodes
-            .extend(log.episodes.into_iter().filter(|it| it.end == End::Goal || !arguments.successes_only));
-    }
+    let written = arguments.domain.as_ref().map(subgoal::read_skills).transpose()?;
+    let from = worlds::model(&arguments.from, common.device)?;
+    let mut episodes = log_file::read(&arguments.logs)?;
+    episodes.retain(|it| it.end == End::Goal || !arguments.successes_only);
     common.overwrite.check_model(&common.out, "value model")?;
+    let skills = match written {
+        Some(skills) => skills,
+        None => {
+            let learned = subgoal::train_skills(&episodes, from.as_ref().and_then(Model::skills))?;
+            console::say(skills::describe(&learned));
+            learned.skills
+        }
+    };
     let mut training =
         Training::default().seed(common.seed).device(common.device).checkpoints(&common.out).risk(
             match arguments.risk {
@@ -199,14 +205,18 @@ fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
     if let Some(budget) = arguments.budget {
         training = training.budget(budget);
     }
-    if let Some(folder) = &arguments.from {
-        training = training.from_model(Model::load(folder, common.device)?);
+    // Skills that have gained a name need a network of another shape.
+    if let Some(model) =
+        from.filter(|it| arguments.domain.is_some() || it.skills().is_none() || it.check(&skills).is_ok())
+    {
+        training = training.from_model(model);
     }
     if arguments.expectile {
         training = training.expectile(0.7);
     }
     let (model, report) = subgoal::train_value(&skills, &episodes, &training, &console::progress_bar())?;
     model.save(&common.out)?;
+    console::warn(&report.findings);
     common.print(&report, report.to_string())
 }
 

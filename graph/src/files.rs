@@ -71,7 +71,19 @@ impl Contents {
 /// problem in a file of its own wins over any problem in the domain's file. A LIBERO task that comes with no
 /// domain gets the built-in tabletop skills.
 pub fn read_task(paths: &[impl AsRef<Path>], loading: &Loading) -> Result<(Skills, Scene), Error> {
+    read_task_or(paths, None, loading)
+}
+
+/// The same, where `known` skills serve if the files have no domain.
+pub fn read_task_or(
+    paths: &[impl AsRef<Path>],
+    known: Option<&Skills>,
+    loading: &Loading,
+) -> Result<(Skills, Scene), Error> {
     let mut contents = read_all(paths, loading)?;
+    if let Some(skills) = known.filter(|_| contents.definitions.iter().all(|it| !it.is_domain)) {
+        return Ok((skills.clone(), contents.scene(loading)?));
+    }
     let skills = only_domain(&contents.definitions, &contents.place)?;
     let domain_file = contents.definitions.iter().find(|it| it.is_domain).map(|it| it.place.file.clone());
     let elsewhere = |definition: &Definition| {

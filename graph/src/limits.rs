@@ -36,6 +36,11 @@ pub(crate) const WORLD_STEPS: Limit =
 pub(crate) const DOUBTS: Limit = Limit { most: 10_000, what: "uncertain facts in a scene" };
 pub(crate) const RESIDUAL: Limit =
     Limit { most: 100_000, what: "steps to unfold the rules over uncertain facts" };
+pub(crate) const LOGGED_BINDINGS: Limit =
+    Limit { most: 10_000_000, what: "bindings tried for one condition or effect in a logged scene" };
+pub(crate) const LOGGED_ARGUMENTS: Limit = Limit { most: 16, what: "arguments of a skill that is learned" };
+pub(crate) const LOGGED_NAMES: Limit =
+    Limit { most: 1000, what: "skills, types or predicates to learn about" };
 
 /// A scene with more ground subgoals is searched in a focus, if one is found within the next two limits.
 pub(crate) const SMALL_SCENE: Limit = Limit { most: 8192, ..SUBGOALS };

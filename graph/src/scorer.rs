@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use subgoal_engine::{BoxError, Evaluator};
 
-use crate::{Heuristic, LearnedSampler, Posterior, RiskRule, Skills, State, SubgoalId, Task};
+use crate::{Heuristic, LearnedSampler, Posterior, RiskRule, Skills, State, SubgoalId, Task, Untested};
 
 /// An evaluator that is set up for one task.
 pub type TaskEvaluator = Box<dyn Evaluator<State, SubgoalId> + Send>;
@@ -28,6 +28,16 @@ pub trait Scorer: Send + Sync {
     /// All the risk that it has learned, if it has that as rules. A warm start then plans as if the skills stated them.
     fn risk_rules(&self) -> Vec<RiskRule> {
         Vec::new()
+    }
+
+    /// Whether its risk takes the place of any [estimate in learned skills](Skills::without_unexplained_failures).
+    fn learns_failures(&self) -> bool {
+        false
+    }
+
+    /// The conditions of its skills that an exploring agent should try to do without.
+    fn untested(&self) -> &[Untested] {
+        &[]
     }
 
     /// How sure it is of the risk that it has learned for each of `steps`.

@@ -167,6 +167,8 @@ impl Vocabulary {
 pub(crate) struct Skill {
     pub name: String,
     pub parameters: Vec<Variable>,
+    /// The names of a skill's parameters, such as `?cup`.
+    pub variables: Vec<String>,
     /// The names of its controls, such as `?x`.
     pub controls: Vec<String>,
     pub precondition: Formula,
@@ -181,6 +183,8 @@ pub(crate) struct Skill {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Parts {
     pub name: String,
+    /// The text that they were read from.
+    pub text: Arc<str>,
     pub vocabulary: Vocabulary,
     /// The objects that the domain names. They keep these numbers in every task.
     pub constants: Names,
@@ -281,6 +285,11 @@ impl Skills {
     /// The domain's name.
     pub fn name(&self) -> &str {
         &self.parts.name
+    }
+
+    /// The text that they were read from, with any problem that stood beside them.
+    pub fn pddl(&self) -> &str {
+        &self.parts.text
     }
 
     /// Whether `name` is the domain's, however its case and accents are written.
@@ -387,6 +396,11 @@ impl Skills {
     /// Whether a [`Simulator`] says what comes of them.
     pub fn is_simulated(&self) -> bool {
         self.simulator.is_some()
+    }
+
+    /// Another domain with the same sampler and simulator.
+    pub(crate) fn with_parts(&self, parts: Arc<Parts>) -> Self {
+        Self { parts, ..self.clone() }
     }
 
     pub(crate) fn sampler(&self) -> Option<&dyn Sampler> {

@@ -127,6 +127,14 @@ impl Scorer for Hooked {
         if self.adds_risk { Posterior { draws: Vec::new(), ..own } } else { own }
     }
 
+    fn learns_failures(&self) -> bool {
+        self.own.learns_failures()
+    }
+
+    fn untested(&self) -> &[subgoal::graph::Untested] {
+        self.own.untested()
+    }
+
     fn doubts(&self, task: &Task) -> Vec<String> {
         self.own.doubts(task)
     }

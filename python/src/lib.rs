@@ -11,6 +11,7 @@ mod evaluator;
 mod fixtures;
 mod hashing;
 mod improve;
+mod induction;
 mod jobs;
 mod networks;
 mod planner;
@@ -37,6 +38,7 @@ mod _native {
         domain::Search,
         error::{Error, InputError},
         improve::improve,
+        induction::{check_log, train_skills},
         networks::{
             Contrastive, CorrectionHead, FlowPolicy, Model, Rollouts, collect, read_demonstrations,
             read_episodes, train_corrector, train_policy, train_value, train_verifier, write_demonstrations,

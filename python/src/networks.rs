@@ -37,6 +37,14 @@ impl Model {
         self.0.save(&folder).raise()
     }
 
+    fn serves(&self, skills: &Skills) -> bool {
+        self.0.check(&skills.0).is_ok()
+    }
+
+    fn skills(&self) -> Option<Skills> {
+        self.0.skills().cloned().map(Skills)
+    }
+
     fn risk(&self, py: Python, skills: &Skills, scene: &Scene, subgoal: &str) -> PyResult<String> {
         let call = subgoal::Fact::parse(subgoal, Place::new("the subgoal", 0)).raise()?;
         to_json(&jobs::run(py, 0, |_| self.0.risk(&skills.0, &scene.0, &call))?)
@@ -264,9 +272,10 @@ pub fn collect(
     episodes: usize,
     seed: u64,
     threads: usize,
+    whole_scenes: bool,
 ) -> PyResult<String> {
     let scenes: Vec<_> = scenes.iter().map(|scene| scene.get().0.clone()).collect();
-    let collecting = Collecting::new(episodes).seed(seed);
+    let collecting = Collecting::new(episodes).seed(seed).whole_scenes(whole_scenes);
     let played = jobs::run(py, threads, |cancel| {
         values::collect(&skills.0, &scenes, &collecting.cancel(cancel.clone()), &|_| {})
     })?;

@@ -31,6 +31,14 @@ impl Skills {
         self.0.name()
     }
 
+    fn pddl(&self) -> &str {
+        self.0.pddl()
+    }
+
+    fn with_domain_of(&self, other: &Self) -> Self {
+        Self(self.0.with_domain_of(&other.0))
+    }
+
     fn fingerprint(&self) -> u64 {
         self.0.fingerprint()
     }

@@ -11,6 +11,7 @@ from ._background import Background, Latest
 from ._batch import States, Subgoals
 from ._decision import Call, Candidate, Decision
 from ._improving import Improving, improve
+from ._induction import Audit, Finding, Learned, check_log, train_skills
 from ._native import Error, InputError
 from ._networks import Contrastive, CorrectionHead, Estimate, FlowPolicy, Model
 from ._parts import (
@@ -49,6 +50,7 @@ from ._training import (
 __all__ = [
     "Acting",
     "Agent",
+    "Audit",
     "Background",
     "Calibration",
     "Call",
@@ -63,11 +65,13 @@ __all__ = [
     "Error",
     "Estimate",
     "Evaluation",
+    "Finding",
     "Flow",
     "FlowPolicy",
     "Improving",
     "InputError",
     "Latest",
+    "Learned",
     "Model",
     "Observation",
     "Outcome",
@@ -92,6 +96,7 @@ __all__ = [
     "World",
     "WorldStatus",
     "cases",
+    "check_log",
     "collect",
     "improve",
     "plan",
@@ -103,6 +108,7 @@ __all__ = [
     "run_study",
     "train_corrector",
     "train_policy",
+    "train_skills",
     "train_value",
     "train_verifier",
     "write_demonstrations",

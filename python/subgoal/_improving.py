@@ -66,7 +66,8 @@ def play(
     scenarios: Sequence[Scenario], policy: Policy, options: Mapping[str, Any], model: Model | None, given: Assignment
 ) -> list[tuple[str, float]]:
     """Plays an assignment in this process."""
-    agent = Agent(scenarios[0].skills, policy, model=model, **(DEFAULTS["improving"] | dict(options)))
+    skills = scenarios[0].skills._with_domain_of(None if model is None else model.skills)
+    agent = Agent(skills, policy, model=model, **(DEFAULTS["improving"] | dict(options)))
     return agent._log(scenarios, given.purpose, given.seed, range(given.start, given.stop), given.explore)
 
 
@@ -117,6 +118,7 @@ def improve(
 
     A new model is kept only if it is no worse in held-out worlds. The folder `out` always holds the best one, and the
     same call goes on from where it was stopped. The result's `report["rounds"]` has each round's figures.
+    Skills that were learned are mended in each round, and the result has them as its `skills`.
     Several scenarios with the same skills take turns from episode to episode.
     """
 

@@ -45,6 +45,11 @@ class Model:
         """Writes the model into `folder`, as the command line reads it."""
         self._native.save(folder)
 
+    @property
+    def skills(self) -> Skills | None:
+        """The skills that it was trained on, if those were learned."""
+        return None if (own := self._native.skills()) is None else Skills(own)
+
     def risk(self, skills: Skills, scene: SceneLike, subgoal: object) -> Estimate:
         """The risk of `subgoal`, such as `(pick can)`, which must be applicable in `scene`."""
         return Estimate(**json.loads(self._native.risk(skills._native, Scene.of(scene)._native, str(subgoal))))

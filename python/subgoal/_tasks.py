@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from . import _native
@@ -51,8 +49,6 @@ class Skills:
     """What a robot can do: a PDDL or PPDDL domain."""
 
     _native: _native.Skills
-    # Its text, or the files of which one has it, so that it can be pickled.
-    _source: str | tuple[Path, ...] = field(default=(), repr=False)
     _sampler: Sampler | None = field(default=None, repr=False)
     # With whether it is noisy.
     _simulator: tuple[Simulator, bool] | None = field(default=None, repr=False)
@@ -60,17 +56,25 @@ class Skills:
     @classmethod
     def read(cls, path: FilePath) -> Skills:
         """The domain in a file."""
-        return cls(_native.Skills.read(path), (Path(path).absolute(),))
+        return cls(_native.Skills.read(path))
 
     @classmethod
     def from_pddl(cls, text: str) -> Skills:
         """The domain in a text."""
-        return cls(_native.Skills(text), text)
+        return cls(_native.Skills(text))
 
     @property
     def name(self) -> str:
         """The domain's name."""
         return self._native.name()
+
+    @property
+    def pddl(self) -> str:
+        """The text that they were read from. That of learned skills has the evidence in its comments."""
+        return self._native.pddl()
+
+    def _with_domain_of(self, other: Skills | None) -> Skills:
+        return self if other is None else replace(self, _native=self._native.with_domain_of(other._native))
 
     def with_sampler(self, sampler: Sampler) -> Skills:
         """These skills with a sampler of control values, as `Planner` takes one. It goes wherever they do."""
@@ -85,12 +89,7 @@ class Skills:
         return replace(self, _native=native_skills(self, None, simulator, noisy), _simulator=(simulator, noisy))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        texts = [self._source] if isinstance(self._source, str) else [it.read_text("utf-8-sig") for it in self._source]
-        for text in texts:
-            with contextlib.suppress(_native.InputError):
-                if _native.Skills(text).fingerprint() == self._native.fingerprint():
-                    return _unpickled_skills, (text, self._sampler, self._simulator)
-        raise TypeError("only skills from a PDDL text, or from a PDDL file that is unchanged since, can be pickled")
+        return _unpickled_skills, (self.pddl, self._sampler, self._simulator)
 
 
 def _unpickled_skills(text: str, sampler: Sampler | None, simulator: tuple[Simulator, bool] | None) -> Skills:
@@ -205,4 +204,4 @@ def read_task(*files: FilePath, problem: str | None = None) -> tuple[Skills, Sce
     if not files:
         raise TypeError("give the task's files")
     skills, scene = _native.read_task(list(files), problem)
-    return Skills(skills, tuple(Path(file).absolute() for file in files)), Scene(scene)
+    return Skills(skills), Scene(scene)

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._archive import Archive
 from ._hooks import floats, seen, warn_of_extras
+from ._induction import train_skills
 from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
 from ._parts import Observation, Policy
 from ._planning import Strategy, settings
@@ -107,16 +108,25 @@ def _kept(network: Network, out: FilePath | None) -> Network:
 
 
 def collect(
-    skills: Skills, scenes: Iterable[SceneLike], *, episodes: int, seed: int = 0, threads: int | None = None
+    skills: Skills,
+    scenes: Iterable[SceneLike],
+    *,
+    episodes: int,
+    seed: int = 0,
+    threads: int | None = None,
+    whole_scenes: bool = False,
 ) -> list[dict[str, Any]]:
-    """Plays episodes by sampling the skills' own outcomes, as `subgoal collect` does."""
+    """Plays episodes by sampling the skills' own outcomes, as `subgoal collect` does.
+
+    `train_skills` needs `whole_scenes`.
+    """
     natives = [Scene.of(scene)._native for scene in scenes]
-    played = json.loads(_native.collect(skills._native, natives, episodes, seed, threads or 0))
+    played = json.loads(_native.collect(skills._native, natives, episodes, seed, threads or 0, whole_scenes))
     return [{"version": version, **episode} for version, episode in played]
 
 
 def train_value(
-    skills: Skills,
+    skills: Skills | None,
     episodes: Iterable[Mapping[str, Any]],
     *,
     model: Model | FilePath | None = None,
@@ -132,6 +142,8 @@ def train_value(
     """Learns the probability of the goal before a failure, from successes and failures.
 
     Args:
+        skills: With None they are learned from the episodes first, and the model keeps them as its `skills`. Skills
+            that the episodes plainly contradict are refused.
         episodes: Each is like a line of an episode log: `{"scene": ..., "steps": [{"subgoal": ..., "scene": ...}],
             "end": "goal"}`. A scene is anything that `Scene.of` takes.
         model: A model to train on from. Default: fresh weights.
@@ -150,6 +162,11 @@ def train_value(
         checkpoints=out,
     )
     first = model if model is None or isinstance(model, Model) else Model.load(model)
+    episodes = list(episodes)
+    if skills is None:
+        skills = train_skills(episodes, skills=None if first is None else first.skills, threads=threads).skills
+        # Skills that have gained a name need a network of another shape.
+        first = first if first is None or first.skills is None or first._native.serves(skills._native) else None
     lines = [to_json(dict(episode)) for episode in episodes]
     trained, report = _native.train_value(skills._native, lines, None if first is None else first._native, given)
     return _kept(Model(trained, json.loads(report)), out)

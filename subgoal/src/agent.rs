@@ -66,6 +66,16 @@ impl Agent {
         Ok(agent)
     }
 
+    /// The same agent with `model`, and with the skills that it was trained on if those were learned.
+    pub(crate) fn with_model(&self, model: Option<&Model>) -> Result<Self, Error> {
+        let mut agent = self.clone();
+        if let Some(learned) = model.and_then(Model::skills) {
+            agent.skills = agent.skills.with_domain_of(learned);
+            agent.experience = Arc::new(Experience::new(learned).into());
+        }
+        agent.with(|config| config.model = model.cloned())
+    }
+
     /// Takes its plans from `planner(scene, seed)`, and not from the search. A plan is followed as far as the skills
     /// allow it, and an empty one gives up. The agent then predicts nothing.
     pub fn with_planner(
@@ -228,25 +238,21 @@ fn follow(task: &Task, calls: &[Fact], allowed: Allowed) -> Result<Plan<SubgoalI
 
 /// An agent's episode as a log has it. `stop` is how it ended.
 ///
-/// A subgoal that the agent got stuck on has failed. An episode is cut off where the log could not be replayed: at a
-/// subgoal that was not applicable, or a goal that only the world saw. A try that the world cut off is left out.
+/// A subgoal that the agent got stuck on has failed. An episode whose goal only the world saw is cut off. A try that the world
+/// cut off is left out.
 pub fn logged(skills: &Skills, mut journal: Journal<Scene, Subgoal>, stop: Stop) -> Result<Episode, Error> {
     journal.tries.pop_if(|_| stop == Stop::Cutoff);
     let loading = Loading::default();
     let scorer = Arc::new(HeuristicScorer);
     let mut replay =
         SceneSearch::unfocused(skills.clone(), &journal.start, scorer, Options::default(), &loading)?;
-    let (tries, mut steps) = (journal.tries.len(), Vec::new());
+    let mut steps = Vec::new();
     for (subgoal, scene) in journal.tries {
-        if replay.task().applicable_named(replay.state(), &subgoal.call).is_none() {
-            break;
-        }
         replay.observe_scene(scene.clone(), &loading)?;
         steps.push(Step::to_scene(subgoal.call, scene));
     }
     let goal_chance = replay.task().goal_chance(replay.state())?;
     let end = match (stop, replay.task().status(replay.state())) {
-        _ if steps.len() < tries => End::Cutoff,
         (Stop::Goal, _) if goal_chance > 0.0 => End::Goal,
         (Stop::Presumed, _) if goal_chance >= PRESUMED => End::Goal,
         (Stop::Failed | Stop::Stuck, _) => End::Failure,

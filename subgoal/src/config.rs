@@ -149,6 +149,13 @@ impl FromStr for Propose {
 }
 
 impl Config {
+    /// The skills to plan with in `scenario`. Those that a model has learned take the place of written ones.
+    pub(crate) fn skills_in(&self, scenario: &dyn crate::Scenario) -> crate::Skills {
+        let own = scenario.skills();
+        let learned = self.model.as_ref().and_then(Model::skills).filter(|_| !own.is_learned());
+        learned.map_or(own.clone(), |it| own.with_domain_of(it))
+    }
+
     /// Fails if a setting would have no effect, or is out of range.
     pub fn check(&self) -> Result<(), Error> {
         self.acting.check()?;

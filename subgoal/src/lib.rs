@@ -24,7 +24,8 @@
 //! # Ok::<(), subgoal::Error>(())
 //! ```
 //!
-//! [`train_policy`] and [`train_value`] make the networks. A [`Study`] measures success against the width, [`Profiling`]
+//! [`train_skills`] learns skills from a log, and [`check_log`] holds written ones against it. [`train_policy`] and
+//! [`train_value`] make the networks. A [`Study`] measures success against the width, [`Profiling`]
 //! times searches, and [`episode_page`] replays an episode. The algorithms beneath are in [`engine`], [`graph`],
 //! [`values`] and [`policies`].
 
@@ -76,9 +77,9 @@ pub use subgoal_engine::{
     Answer, BoxError, Cancel, Domain, Limits, Options, Search, Status, Strategy, Survival, Width,
 };
 pub use subgoal_graph::{
-    Background, Call, Change, Decision, Fact, Latest, Loading, Numbers, Object, Place, Sampler, Scene,
-    SceneSearch, Scorer, SearchView, Sight, Simulator, Skills, Task, TreeOutcome, TreeStep, Tried, Warning,
-    read_scene, read_skills, read_task,
+    Audit, Background, Call, Change, Decision, Fact, Latest, Learned, Loading, Numbers, Object, Place,
+    Sampler, Scene, SceneSearch, Scorer, SearchView, Sight, Simulator, Skills, Task, TreeOutcome, TreeStep,
+    Tried, Warning, check_log, read_scene, read_skills, read_task, train_skills,
 };
 pub use subgoal_learn::{Device, Progress, store};
 pub use subgoal_policies::{

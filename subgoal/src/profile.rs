@@ -71,7 +71,7 @@ impl Profiling {
 
     /// The tasks to time for `scenario`: the first scenes of its test worlds.
     pub fn tasks_of(&self, scenario: &dyn Scenario, split: Split) -> Result<Vec<Arc<Task>>, Error> {
-        let (skills, mut tasks) = (scenario.skills(), Vec::new());
+        let (skills, mut tasks) = (self.config.skills_in(scenario), Vec::new());
         for episode in 0..SCENES {
             let world =
                 scenario.world(&Case::new(Purpose::Test, self.config.seed, episode).with_split(split));

@@ -151,6 +151,14 @@ impl Scorer for Layered {
         own
     }
 
+    fn learns_failures(&self) -> bool {
+        self.base.learns_failures()
+    }
+
+    fn untested(&self) -> &[subgoal_graph::Untested] {
+        self.base.untested()
+    }
+
     fn doubts(&self, task: &Task) -> Vec<String> {
         self.base.doubts(task)
     }

@@ -32,6 +32,7 @@ pub struct Collecting {
     explore: f64,
     budget: u64,
     max_steps: usize,
+    whole_scenes: bool,
     cancel: Cancel,
 }
 
@@ -51,6 +52,7 @@ impl Collecting {
             explore: Self::EXPLORE,
             budget: Self::BUDGET,
             max_steps: Self::MAX_STEPS,
+            whole_scenes: false,
             cancel: Cancel::new(),
         }
     }
@@ -73,6 +75,11 @@ impl Collecting {
     /// The steps after which an episode is cut off.
     pub fn max_steps(self, max_steps: usize) -> Self {
         Self { max_steps, ..self }
+    }
+
+    /// Whether each step has the whole scene, as learning skills needs, and not only the facts that can change. Default: no.
+    pub fn whole_scenes(self, whole_scenes: bool) -> Self {
+        Self { whole_scenes, ..self }
     }
 
     /// A switch that ends collecting with the episodes finished so far.
@@ -117,7 +124,7 @@ pub fn collect_each(
                 break;
             }
             let step = |(subgoal, state): &(SubgoalId, State)| {
-                if world.has_beliefs() {
+                if collecting.whole_scenes || world.has_beliefs() {
                     return Step::to_scene(world.call(*subgoal), world.scene(state));
                 }
                 Step::to_facts(world.call(*subgoal), world.facts(state)).with_numbers(world.numbers(state))

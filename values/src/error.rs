@@ -16,6 +16,14 @@ pub enum Error {
     /// The model does not suit the task.
     #[error("{0}")]
     WrongModel(String),
+    /// The log plainly contradicts the skills, in each of these ways.
+    #[error(
+        "the log contradicts the skills, so a model of them would state false probabilities:\n  {}\n\
+         Mend them by hand, or with `subgoal train skills LOG --from DOMAIN --out MENDED`. \
+         `subgoal check DOMAIN --log LOG` lists all that the log shows.",
+        .0.join("\n  ")
+    )]
+    Contradicted(Vec<String>),
     /// A setting is out of range, or a request is past a limit.
     #[error("{0}")]
     Setting(String),
@@ -42,7 +50,11 @@ impl Error {
             Self::Search(subgoal_engine::Error::Domain(cause)) => cause.is::<subgoal_graph::Error>(),
             Self::Search(_) | Self::Language(_) | Self::Judge(_) | Self::Unsure(_) => false,
             Self::Network(error) => error.is_bad_input(),
-            Self::Input(_) | Self::WrongModel(_) | Self::Setting(_) | Self::NoData(_) => true,
+            Self::Input(_)
+            | Self::WrongModel(_)
+            | Self::Contradicted(_)
+            | Self::Setting(_)
+            | Self::NoData(_) => true,
         }
     }
 

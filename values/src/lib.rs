@@ -28,19 +28,20 @@
 //! ```
 
 mod collect;
-mod episode;
 mod error;
 mod hazard;
 pub mod language;
+mod log;
 mod model;
 mod network;
 mod tournament;
 mod train;
 
 pub use collect::{Collecting, collect, collect_each};
-pub use episode::{End, Episode, Log, Step, read_episodes, write_episodes};
 pub use error::Error;
+pub use log::{Log, read_episodes, write_episodes};
 pub use model::{Estimate, Model, Network, scorer};
+pub use subgoal_graph::{End, Episode, Step};
 pub use subgoal_learn::{Device, Progress};
 pub use tournament::{PairJudge, Standings, Tournament};
 pub use train::{Report, Risk, Score, SkillRisk, Training, train};

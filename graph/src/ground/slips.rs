@@ -5,43 +5,23 @@ use serde_json::Value;
 
 use super::Frame;
 use crate::error::unknown;
-use crate::expression::Input;
-use crate::pddl::{Effect, Formula, Term};
+use crate::pddl::{Formula, Term};
 use crate::scene::{is_label_key, list_element};
 use crate::skills::OBJECT;
 use crate::spelling::{is_slip, slip};
 use crate::{Error, Fact, Place, Scene};
 
-/// Whether `formula` names `object` itself.
-fn names(formula: &Formula, object: u32) -> bool {
-    let mut terms: Vec<Term> = Vec::new();
-    formula.visit(&mut |part| match part {
-        Formula::Atom { atom, .. } => terms.extend(&atom.terms),
-        Formula::Equal { terms: both, .. } => terms.extend(both),
-        Formula::Comparison { comparison, .. } => comparison.visit(&mut |input| {
-            if let Input::Number(atom) = input {
-                terms.extend(&atom.terms);
-            }
-        }),
-        _ => {}
-    });
-    terms.contains(&Term::Object(object))
-}
-
 impl Frame {
     /// Warns of each constant that nothing declares. One that is a slip away from an object is refused if a condition names
     /// it, or if a risk may hang on that object. Published tasks have the harmless kind.
     pub(super) fn check_undeclared(&mut self) -> Result<(), Error> {
+        let names = |formula: &Formula, object| formula.terms().contains(&Term::Object(object));
         let parts = &self.skills.parts;
         for (constant, place) in parts.undeclared.iter().filter(|it| self.types[it.0 as usize].is_empty()) {
             let mut guards: Vec<&Formula> =
                 parts.rules.iter().map(|rule| &rule.precondition).chain([&self.always]).collect();
             for skill in &parts.skills {
-                skill.effect.visit(&mut |effect| {
-                    if let Effect::When { condition, .. } = effect {
-                        guards.push(condition);
-                    }
-                });
+                guards.extend(skill.effect.conditions());
             }
             let mut conditions =
                 parts.skills.iter().map(|skill| &skill.precondition).chain(guards.iter().copied());

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Frame;
-use crate::pddl::{Atom, Effect, Formula, Term, Variable};
+use crate::pddl::{Effect, Formula, Term, Variable};
 use crate::skills::OBJECT;
 use crate::{Error, Place, Scene, Warning};
 
@@ -53,24 +53,11 @@ impl Frame {
         parameters: &[Variable],
         place: &Place,
     ) -> Vec<Warning> {
-        let (mut conditions, mut atoms): (_, Vec<&Atom>) = (vec![condition], Vec::new());
-        if let Some(effect) = effect {
-            effect.visit(&mut |part| match part {
-                Effect::Set { atom, .. } => atoms.push(atom),
-                Effect::When { condition, .. } => conditions.push(condition),
-                _ => {}
-            });
-        }
-        for condition in conditions {
-            condition.visit(&mut |part| {
-                if let Formula::Atom { atom, .. } = part {
-                    atoms.push(atom);
-                }
-            });
-        }
+        let conditions = [condition].into_iter().chain(effect.into_iter().flat_map(Effect::conditions));
+        let atoms = effect.into_iter().flat_map(Effect::atoms).chain(conditions.flat_map(Formula::atoms));
         let (vocabulary, mut warned, mut warnings) =
             (&self.skills.parts.vocabulary, FxHashSet::default(), Vec::new());
-        for atom in atoms {
+        for (atom, _) in atoms.filter(|(_, is_number)| !is_number) {
             for (index, (term, wanted)) in
                 atom.terms.iter().zip(&vocabulary.parameters[atom.symbol as usize]).enumerate()
             {

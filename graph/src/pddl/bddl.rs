@@ -57,6 +57,7 @@ pub(crate) fn read_bddl(definition: &Definition) -> Result<Scene, Error> {
         name: String::new(),
         sections: plain,
         place: file.clone(),
+        text: definition.text.clone(),
     })?;
     // Another set of skills need not use all that is said here.
     (scene.strict, scene.domain) = (false, None);

@@ -39,7 +39,7 @@ pub(crate) fn read_domain(definition: &Definition) -> Result<Skills, Error> {
         definition.sections.iter().filter(named).map(|section| (section.line, &section.items()[1..]))
     };
 
-    let mut parts = Parts::new(&definition.name);
+    let mut parts = Parts { text: definition.text.clone(), ..Parts::new(&definition.name) };
     for (_, items) in sections(":types") {
         for typed in Expr::typed_list(items, file)? {
             let own = parts.vocabulary.add_type(typed.name);
@@ -195,5 +195,16 @@ fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place
     let effect = effect.map_or(Ok(Effect::All(Vec::new())), |expr| compiler.effect(expr))?;
     let sensor = observed.map(|expr| compiler.sensor(expr)).transpose()?;
     let controls = compiler.controls.unwrap_or_default();
-    Ok(Skill { name: name.to_owned(), parameters, controls, precondition, effect, sensor, onset, place })
+    let variables = compiler.scope;
+    Ok(Skill {
+        name: name.to_owned(),
+        parameters,
+        variables,
+        controls,
+        precondition,
+        effect,
+        sensor,
+        onset,
+        place,
+    })
 }

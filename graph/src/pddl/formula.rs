@@ -2,7 +2,7 @@
 
 use super::Expr;
 use crate::error::unknown;
-use crate::expression::{Comparison, Update};
+use crate::expression::{Comparison, Input, Update};
 use crate::ground::Tuple;
 use crate::limits::VARIABLES;
 use crate::skills::{Names, Vocabulary};
@@ -11,7 +11,7 @@ use crate::{Error, Place};
 /// Decimal probabilities such as 0.333 + 0.333 + 0.334 may miss 1 by rounding alone.
 const ROUNDING: f64 = 1e-9;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Term {
     /// A place in the binding: parameters first, then quantified variables from the outside in.
     Variable(usize),
@@ -22,7 +22,7 @@ pub(crate) enum Term {
 pub(crate) type Variable = Vec<u32>;
 
 /// A predicate or a function, with its terms.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Atom {
     pub symbol: u32,
     pub terms: Vec<Term>,
@@ -77,6 +77,58 @@ impl Formula {
         Self::Join { all: true, parts }
     }
 
+    /// The formula that holds just where this one does not, if all its numbers are defined.
+    pub fn negated(&self) -> Self {
+        match self.clone() {
+            Self::Atom { atom, positive } => Self::Atom { atom, positive: !positive },
+            Self::Equal { terms, positive } => Self::Equal { terms, positive: !positive },
+            Self::Comparison { mut comparison, place } => {
+                comparison.relation = comparison.relation.opposite();
+                Self::Comparison { comparison, place }
+            }
+            Self::Join { all, parts } => {
+                Self::Join { all: !all, parts: parts.iter().map(Self::negated).collect() }
+            }
+            Self::Quantified { all, variables, body } => {
+                Self::Quantified { all: !all, variables, body: Box::new(body.negated()) }
+            }
+        }
+    }
+
+    /// The parts of a conjunction, however it is nested.
+    pub fn conjuncts(&self) -> Vec<&Self> {
+        match self {
+            Self::Join { all: true, parts } => parts.iter().flat_map(Self::conjuncts).collect(),
+            other => vec![other],
+        }
+    }
+
+    /// Its facts and its numbers, each with whether it is a number.
+    pub fn atoms(&self) -> Vec<(&Atom, bool)> {
+        let mut atoms = Vec::new();
+        self.visit(&mut |part| match part {
+            Self::Atom { atom, .. } => atoms.push((atom, false)),
+            Self::Comparison { comparison, .. } => comparison.visit(&mut |input| {
+                if let Input::Number(atom) = input {
+                    atoms.push((atom, true));
+                }
+            }),
+            _ => {}
+        });
+        atoms
+    }
+
+    /// The variables and the objects that it mentions.
+    pub fn terms(&self) -> Vec<Term> {
+        let mut terms: Vec<Term> = self.atoms().into_iter().flat_map(|it| it.0.terms.clone()).collect();
+        self.visit(&mut |part| {
+            if let Self::Equal { terms: both, .. } = part {
+                terms.extend(both);
+            }
+        });
+        terms
+    }
+
     /// Visits this formula and all within it.
     pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
@@ -108,6 +160,77 @@ pub(crate) enum Effect {
 }
 
 impl Effect {
+    pub const NOTHING: Self = Self::All(Vec::new());
+
+    /// `effect` where all of `tests` hold.
+    pub fn when(tests: Vec<Formula>, effect: Self) -> Self {
+        if tests.is_empty() {
+            return effect;
+        }
+        let condition = Formula::all(tests);
+        Self::When { otherwise: condition.negated(), condition, effect: Box::new(effect) }
+    }
+
+    /// `effect` with this probability, and else nothing.
+    pub fn maybe(probability: f64, effect: Self) -> Self {
+        Self::Chance(vec![(probability, effect), (1.0 - probability, Self::NOTHING)])
+    }
+
+    /// The conditions of its `when`s.
+    pub fn conditions(&self) -> Vec<&Formula> {
+        let mut conditions = Vec::new();
+        self.visit(&mut |part| {
+            if let Self::When { condition, .. } = part {
+                conditions.push(condition);
+            }
+        });
+        conditions
+    }
+
+    /// The facts that it sets, and the numbers that it changes or computes from, each with whether it is a number.
+    pub fn atoms(&self) -> Vec<(&Atom, bool)> {
+        let mut atoms = Vec::new();
+        self.visit(&mut |part| match part {
+            Self::Set { atom, .. } => atoms.push((atom, false)),
+            Self::Update(update, _) => {
+                atoms.push((&update.target, true));
+                update.amount.visit(&mut |input| {
+                    if let Input::Number(atom) = input {
+                        atoms.push((atom, true));
+                    }
+                });
+            }
+            _ => {}
+        });
+        atoms
+    }
+
+    /// How many effects [`visit`](Self::visit) comes to.
+    pub fn size(&self) -> usize {
+        let mut size = 0;
+        self.visit(&mut |_| size += 1);
+        size
+    }
+
+    /// Whether it has no fact or number in it.
+    pub fn is_empty(&self) -> bool {
+        self.atoms().is_empty()
+    }
+
+    /// Changes this effect and all within it, in the order of [`visit`](Self::visit). What `edit` puts in is not visited.
+    pub fn edit(&mut self, edit: &mut impl FnMut(&Self) -> Option<Self>) {
+        let edited = edit(self);
+        match self {
+            Self::All(parts) => parts.iter_mut().for_each(|part| part.edit(edit)),
+            Self::When { effect, .. } | Self::Forall(_, effect) => effect.edit(edit),
+            Self::Chance(branches) => branches.iter_mut().for_each(|branch| branch.1.edit(edit)),
+            Self::Set { .. } | Self::Update(..) => {}
+        }
+        if let Some(edited) = edited {
+            *self = edited;
+        }
+    }
+
     /// Visits this effect and all within it.
     pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);

@@ -10,6 +10,7 @@ mod metric;
 mod numeric;
 mod problem;
 mod rules;
+mod write;
 
 pub(crate) use bddl::{is_bddl, read_bddl, tabletop_skills};
 pub(crate) use domain::read_domain;
@@ -19,6 +20,9 @@ pub(crate) use formula::{Atom, Compiler, Effect, Formula, Term, Variable};
 pub(crate) use metric::Metric;
 pub(crate) use numeric::{REWARD, TALLIES, TOTAL_COST, TOTAL_TIME};
 pub(crate) use problem::read_problem;
+pub(crate) use write::{Writer, laid_out};
+
+use std::sync::Arc;
 
 use crate::{Error, Place};
 
@@ -28,6 +32,8 @@ pub(crate) struct Definition {
     pub name: String,
     pub sections: Vec<Expr>,
     pub place: Place,
+    /// The whole text that it stands in.
+    pub text: Arc<str>,
 }
 
 /// Splits a text into its definitions.
@@ -36,6 +42,7 @@ pub(crate) fn definitions(
     start: &Place,
     loading: &crate::Loading,
 ) -> Result<Vec<Definition>, Error> {
+    let whole = Arc::<str>::from(text);
     let definition = |form: Expr| {
         let place = start.at(form.line);
         let header = match form.items() {
@@ -46,7 +53,13 @@ pub(crate) fn definitions(
             [Some(kind @ ("domain" | "problem")), Some(name)] => (kind == "domain", name.to_owned()),
             _ => return Err(place.error("expected `(domain NAME)` or `(problem NAME)` after `define`")),
         };
-        Ok(Definition { is_domain, name, sections: form.into_items().split_off(2), place })
+        Ok(Definition {
+            is_domain,
+            name,
+            sections: form.into_items().split_off(2),
+            place,
+            text: Arc::clone(&whole),
+        })
     };
     parse(text, start, loading)?.into_iter().map(definition).collect()
 }

@@ -41,6 +41,7 @@ pub(super) fn read_rules<'a>(
         parts.rules.push(Skill {
             name,
             parameters,
+            variables: Vec::new(),
             controls: Vec::new(),
             precondition,
             effect,

@@ -139,6 +139,39 @@ fn unclear(fact: &Fact, key: &str) -> String {
 
 const WEIGHT: &str = "an edge holds whatever its `weight`; if that is a confidence, call it `confidence`";
 
+impl Scene {
+    /// The names that its entries would state facts of if they were predicates, each with its number of arguments.
+    pub(crate) fn remarked_predicates(&self) -> Vec<(&str, usize)> {
+        let is_object = |text: &str| self.objects.iter().any(|it| it.name == folded(text));
+        let mut names = Vec::new();
+        for remark in self.remarks.iter().filter(|it| it.about.len() == 1 && !is_label_key(&it.key)) {
+            let is_state = STATE_KEYS.contains(&&*stem(&remark.key));
+            for value in remark.value.as_array().map_or(std::slice::from_ref(&remark.value), Vec::as_slice) {
+                match value {
+                    Value::String(text) if is_state => {
+                        let words = text.split([',', ';', '|']).map(str::trim);
+                        names.extend(
+                            words.filter(|it| !it.is_empty() && !it.starts_with('(')).map(|it| (it, 1)),
+                        );
+                    }
+                    Value::Object(entries) if is_state => {
+                        match NAME_KEYS.iter().find_map(|&key| entries.get(key)?.as_str()) {
+                            Some(name) => names.push((name, 1 + usize::from(entries.contains_key("target")))),
+                            None => {
+                                names.extend(entries.iter().filter(|it| *it.1 == true).map(|it| (&**it.0, 1)))
+                            }
+                        }
+                    }
+                    Value::String(text) if is_object(text) => names.push((&remark.key, 2)),
+                    Value::String(_) if confidence(value) == Some(1.0) => names.push((&remark.key, 1)),
+                    _ => {}
+                }
+            }
+        }
+        names
+    }
+}
+
 pub(super) struct Reader<'a> {
     skills: &'a Skills,
     scene: &'a Scene,

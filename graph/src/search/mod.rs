@@ -134,6 +134,11 @@ impl SceneSearch {
         loading: &Loading,
     ) -> Result<Task, SearchError> {
         scorer.check(&skills).map_err(SearchError::Scorer)?;
+        let skills = scorer
+            .learns_failures()
+            .then(|| skills.without_unexplained_failures())
+            .flatten()
+            .unwrap_or(skills);
         Ok(Task::load(skills, scene, &loading.keeping_all_facts_if(scorer.needs_all_facts()))?)
     }
 
@@ -424,6 +429,7 @@ impl SceneSearch {
             !self.task.skills().parts.has_oneof || answer.upper == 0.0 || answer.lower >= 1.0 - 1e-9;
         // Learned risk may come from an object that the network was not shown.
         answer.calibrated &= answer.certified || !self.task.is_focused();
+        answer.certified &= !self.task.skills().is_learned();
         // With a ban on this scene alone, the answer is one of several that the caller chooses among.
         if bans.here.is_empty() {
             self.course.set(&self.task, &self.state, &answer, search);

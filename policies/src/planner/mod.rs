@@ -1,6 +1,7 @@
 //! System 2 as the loop sees it.
 
 mod domain;
+mod experiment;
 mod scene;
 
 use subgoal_engine::{Answer, Bans, BoxError, Odds, Status};

@@ -224,6 +224,9 @@ impl Planner for ScenePlanner {
         bans: &Bans<Subgoal>,
         seed: u64,
     ) -> Result<Plan<Subgoal, Scene>, BoxError> {
+        if let Some(experiment) = super::experiment::draw(&self.skills, &*self.scorer, scene, bans, seed)? {
+            return Ok(Plan::new(0.0, vec![experiment]));
+        }
         let scorer = Arc::clone(&self.scorer);
         let search = self.search_at(scene)?;
         let (task, state) = (&**search.task(), search.state());

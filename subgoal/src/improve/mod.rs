@@ -1,6 +1,6 @@
 //! Improving a model on its own play. A round plays episodes with the present model, adds them to the log, and trains on
 //! from the present weights. The new model is kept only if it is no worse in held-out worlds, on which it is
-//! also calibrated.
+//! also calibrated. Skills that were learned are mended in each round too.
 
 mod folder;
 
@@ -9,7 +9,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{End, Episode, Error, Model, Progress, Purpose, Skills, Training, defaults, train_value};
+use crate::{
+    End, Episode, Error, Model, Progress, Purpose, Skills, Training, defaults, train_skills, train_value,
+};
 use folder::Folder;
 
 /// The episodes that are played between two writes to the folder.
@@ -99,7 +101,7 @@ impl Improving {
         report: &dyn Fn(&Round),
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<(Model, Vec<Round>), Error> {
-        first.map(|model| model.check(skills)).transpose()?;
+        first.filter(|model| model.skills().is_none()).map(|model| model.check(skills)).transpose()?;
         let job = format!("{} {} {} {}", skills.fingerprint(), self.episodes, self.seed, self.setting);
         let mut folder = Folder::open(folder, job, first.map(Model::fingerprint))?;
         let (mut best, mut log): (Option<Model>, _) = (None, Vec::new());
@@ -189,12 +191,17 @@ impl Improving {
             .clone()
             .seed(self.seed.wrapping_add(round as u64))
             .checkpoints(folder.of_round(round));
+        let mut skills = from.and_then(Model::skills).map_or(skills.clone(), |it| skills.with_domain_of(it));
+        if skills.is_learned() {
+            // Mending keeps what the first log showed, which is not at hand.
+            skills = train_skills(log, Some(&skills))?.skills;
+        }
         let training = from
-            .filter(|model| !model.is_format_1())
+            .filter(|model| !model.is_format_1() && model.check(&skills).is_ok())
             .into_iter()
             .cloned()
             .fold(training, Training::from_model);
-        Ok(train_value(skills, log, &training, progress)?.0)
+        Ok(train_value(&skills, log, &training, progress)?.0)
     }
 
     /// What was predicted in each held-out world, and whether the goal was reached.

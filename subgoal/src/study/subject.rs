@@ -12,7 +12,7 @@ use super::variant::{Method, Variant};
 use crate::defaults::STUDY_BATCH;
 use crate::{
     Acting, Config, Contrastive, CorrectionHead, Device, Error, FlowPolicy, Loading, Model, Propose,
-    Scenario, SceneSearch, Split, Task, Thresholds, Trial, read_task,
+    Scenario, SceneSearch, Split, Task, Thresholds, Trial,
 };
 
 pub(super) struct Subject {
@@ -149,7 +149,11 @@ impl Subject {
                     Some(name) => Loading::default().problem(name),
                     None => Loading::default(),
                 };
-                let (skills, scene) = read_task(&spec.files, &loading)?;
+                let (skills, scene) = subgoal_graph::read_task_or(
+                    &spec.files,
+                    config.model.as_ref().and_then(Model::skills),
+                    &loading,
+                )?;
                 slot.insert(Arc::new(SceneSearch::load(skills, &scene, &*scorer, &loading)?))
             }
         };

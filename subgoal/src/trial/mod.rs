@@ -31,7 +31,8 @@ pub struct Trial {
 impl Trial {
     /// A trial on undisturbed seen worlds. What `config` leaves open is [the scenario's](Scenario::defaults) to fill in.
     pub fn new(scenario: Arc<dyn Scenario>, config: Config) -> Result<Self, Error> {
-        let agent = Agent::new(scenario.skills(), scenario.defaults(config)?)?;
+        let config = scenario.defaults(config)?;
+        let agent = Agent::new(config.skills_in(&*scenario), config)?;
         Ok(Self::of(scenario, agent))
     }
 

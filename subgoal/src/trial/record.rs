@@ -142,13 +142,13 @@ impl Trial {
         Ok(played.concat())
     }
 
-    /// Logs the episodes of `assignment`, with its model in place of the trial's own. Each comes with its prediction.
+    /// Logs the episodes of `assignment`, with its model, and any skills that has learned, in place of the trial's own. Each comes with its prediction.
     pub fn play(&self, assignment: &Assignment) -> Result<Vec<(Episode, f64)>, Error> {
         let widths = if assignment.explore > 0.0 { &self.config().exploring_widths[..] } else { &[] };
+        let playing = Self { agent: self.agent.with_model(assignment.model.as_ref())?, ..self.clone() };
         self.each(assignment.episodes.clone(), |episode| {
             let width = episode.checked_rem(widths.len()).and_then(|turn| widths[turn]);
-            let trial = self.with(|config| {
-                config.model.clone_from(&assignment.model);
+            let trial = playing.with(|config| {
                 config.acting.explore = assignment.explore;
                 config.width = width.or(config.width);
             })?;

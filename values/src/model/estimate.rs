@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use subgoal_engine::{Evaluator, Leaf, Survival};
-use subgoal_graph::{Fact, Loading, Place, Posterior, Scene, Skills, State, SubgoalId, Task};
+use subgoal_graph::{Fact, Loading, Place, Posterior, Scene, SceneSearch, Skills, State, SubgoalId, Task};
 
 use super::Model;
 use crate::Error;
@@ -24,8 +24,7 @@ pub struct Estimate {
 impl Model {
     /// The risk of `subgoal`, which must be applicable in `scene`.
     pub fn risk(&self, skills: &Skills, scene: &Scene, subgoal: &Fact) -> Result<Estimate, Error> {
-        self.check(skills)?;
-        let task = Task::load(skills.clone(), scene, &Loading::default().keep_all_facts(true))?;
+        let task = SceneSearch::load(skills.clone(), scene, self, &Loading::default().keep_all_facts(true))?;
         task.check_call(subgoal)?;
         let (state, place) = (task.start(), Place::new("the scene", 0));
         let id = task.applicable_named(state, subgoal);

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use subgoal_engine::BoxError;
 use subgoal_graph::{
     HeuristicScorer, LearnedSampler, Posterior, RiskRule, Scorer, Signature, Skills, State, SubgoalId, Task,
-    TaskEvaluator,
+    TaskEvaluator, Untested,
 };
 use subgoal_learn::store::{self, Files, Format};
 use subgoal_learn::{Device, Weights};
@@ -31,7 +31,10 @@ use crate::network::{Body, Column, Geometry, Layout, Size};
 use sampler::NetworkSampler;
 
 /// A model is saved in the earliest version that holds it.
-const FORMAT: Format = Format::new("value model", 4);
+const FORMAT: Format = Format::new("value model", 5);
+
+/// The file in which a person can read a model's learned skills.
+const SKILLS_FILE: &str = "learned-skills.pddl";
 
 /// Bounds on the sizes that a manifest may claim.
 const MOST_SIZE: usize = 4096;
@@ -61,6 +64,12 @@ pub(crate) struct Manifest {
     /// Whether the network's values missed those of held-out states, so that a search must take them for scores.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_ranks: bool,
+    /// The text of its skills, if they were learned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skills: Option<String>,
+    /// Their conditions that no log has tested yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untested: Vec<Untested>,
 }
 
 /// It tells a later training how much a model knows that its own log does not show.
@@ -115,6 +124,7 @@ impl Manifest {
 #[derive(Debug)]
 struct Parts {
     manifest: Manifest,
+    skills: Option<Skills>,
     layout: Layout,
     bodies: Vec<Body>,
     weights: Weights,
@@ -142,6 +152,7 @@ impl Model {
         }
         Ok(Self(Arc::new(Parts {
             checksum: weights.checksum(&manifest)?,
+            skills: manifest.skills.as_ref().map(|text| Skills::from_pddl(text, SKILLS_FILE)).transpose()?,
             manifest,
             layout,
             bodies,
@@ -196,13 +207,16 @@ impl Model {
 
     /// Writes the model into `folder`.
     pub fn save(&self, folder: &Path) -> Result<(), Error> {
-        let Manifest { geometry, hazards, .. } = &self.0.manifest;
-        let format = if hazards.is_some() {
-            FORMAT
-        } else {
-            Format::new(FORMAT.name(), 1 + u32::from(geometry.is_some()))
-        };
-        Ok(store::save(folder, format, &self.0.manifest, &self.0.weights)?)
+        let Manifest { geometry, hazards, skills, .. } = &self.0.manifest;
+        let needs = [(skills.is_some(), FORMAT.version()), (hazards.is_some(), 4), (geometry.is_some(), 2)];
+        let version = needs.into_iter().find(|it| it.0).map_or(1, |it| it.1);
+        store::save(folder, Format::new(FORMAT.name(), version), &self.0.manifest, &self.0.weights)?;
+        Ok(skills.iter().try_for_each(|text| store::write(&folder.join(SKILLS_FILE), text.as_bytes()))?)
+    }
+
+    /// The skills that it was trained on, if those were [learned](Skills::is_learned). It then needs no other domain.
+    pub fn skills(&self) -> Option<&Skills> {
+        self.0.skills.as_ref()
     }
 
     /// Whether it learned risk that the skills do not state. Its tasks must then keep all their facts.
@@ -248,6 +262,10 @@ impl Model {
                 "a model with learned risk needs a task loaded with `keep_all_facts`".into(),
             ));
         }
+        if self.learned_risk() && task.skills().without_unexplained_failures().is_some() {
+            let cause = "a model with learned risk needs skills `without_unexplained_failures`, or that risk would count twice";
+            return Err(Error::WrongModel(cause.into()));
+        }
         Ok(Network::new(self.clone(), task))
     }
 }
@@ -282,6 +300,14 @@ impl Scorer for Model {
 
     fn posterior(&self, task: &Task, steps: &[(&State, SubgoalId)]) -> Posterior {
         self.posterior_of(task, steps)
+    }
+
+    fn learns_failures(&self) -> bool {
+        self.learned_risk()
+    }
+
+    fn untested(&self) -> &[Untested] {
+        &self.manifest().untested
     }
 
     fn doubts(&self, task: &Task) -> Vec<String> {

@@ -15,6 +15,7 @@ mod practice;
 mod replay;
 mod report;
 mod scales;
+mod screen;
 mod targets;
 
 use std::path::PathBuf;
@@ -35,6 +36,7 @@ use course::Course;
 use fit::Fit;
 use logged::Logged;
 use replay::Replay;
+use screen::Screened;
 
 const SIZE: Size = Size { members: 4, rounds: 4, width: 48 };
 
@@ -150,7 +152,7 @@ impl Training {
 }
 
 /// Learns the value of best play from `episodes` of `skills`. The same seed gives the same model on any
-/// number of threads.
+/// number of threads. It refuses skills that the episodes [plainly contradict](subgoal_graph::check_log).
 pub fn train(
     skills: &Skills,
     episodes: &[Episode],
@@ -171,12 +173,16 @@ pub fn train(
         .iter()
         .try_for_each(|folder| subgoal_learn::store::check_writable(folder, "value model"))?;
     let mut rng = Pcg64Mcg::seed_from_u64(training.seed);
-    let mut replay = Replay::new(skills, episodes, true)?;
+    let screened = Screened::new(skills, episodes, training.risk)?;
+    let (skills, episodes) = (&screened.skills, &screened.episodes[..]);
+    let mut replay = Replay::new(&screened, true)?;
     if replay.episodes.is_empty() {
         return Err(Error::NoData("the episodes have no step to learn from"));
     }
     let learned_risk = match training.risk {
-        Risk::Auto => replay.has_unstated_risk() || from.is_some_and(Model::learned_risk),
+        Risk::Auto => {
+            screened.leaves_risk || replay.has_unstated_risk() || from.is_some_and(Model::learned_risk)
+        }
         risk => risk == Risk::Learned,
     };
     // Learned risk is the hazards' to hold, so the network's work goes by the episodes, however long they are.
@@ -185,7 +191,7 @@ pub fn train(
     if !learned_risk {
         let practice_budget = if skills.has_controls() { 0 } else { budget };
         let practised = practice::play(skills, &replay, practice_budget, &mut rng, progress)?;
-        replay = Replay::new(skills, episodes, false)?;
+        replay = Replay::new(&screened, false)?;
         replay.add_practice(skills, &practised)?;
     }
 
@@ -205,6 +211,8 @@ pub fn train(
         ),
         None => (fresh_manifest(skills, &replay, learned_risk)?, Weights::fresh(training.seed, &device)),
     };
+    manifest.untested = screened.untested(from);
+    manifest.skills = skills.is_learned().then(|| skills.pddl().to_owned());
     let job = (skills.fingerprint(), episodes, training.seed, budget, learned_risk, training.expectile);
     let checkpoints =
         training.checkpoints.as_ref().map(|folder| Checkpoints::new(folder, &job)).transpose()?;
@@ -252,6 +260,7 @@ pub fn train(
     let Course { mut fit, replay, logged, learned, .. } = course;
     let (predictions, held_out) = (logged.predict(&fit.model()?)?, &logged.held_out);
     let mut report = Report::new(episodes, &replay, learned_risk).scored(&replay, held_out, &predictions);
+    report.findings = screened.findings();
     if let Some((learned, hazards)) = learned.zip(fit.manifest.hazards.as_mut()) {
         report.network_share = hazards.network_share;
         (report.failure, hazards.is_calibrated) =
@@ -297,5 +306,7 @@ fn fresh_manifest(skills: &Skills, replay: &Replay, learned_risk: bool) -> Resul
         rules: None,
         evidence: None,
         only_ranks: false,
+        skills: None,
+        untested: Vec::new(),
     })
 }

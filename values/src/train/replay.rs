@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use subgoal_engine::{Domain, Status};
 use subgoal_graph::{Fact, Filter, Loading, Numbers, Scene, Sight, Skills, State, SubgoalId, Task, Tried};
 
+use super::screen::Screened;
 use crate::{End, Episode, Error, Step};
 
 /// Beside the logged ones, a state gets this many subgoals with control values to be told apart from.
@@ -92,15 +93,17 @@ pub(super) struct Replay {
     pub episodes: Vec<Vec<Move>>,
     /// Whether a control has no bounds and no sampler, and so only the values in the log.
     pub cannot_draw: bool,
+    is_exact: bool,
     task_numbers: FxHashMap<u64, usize>,
     node_numbers: FxHashMap<(usize, State), usize>,
 }
 
 impl Replay {
-    pub fn new(skills: &Skills, episodes: &[Episode], keep_all_facts: bool) -> Result<Self, Error> {
-        let (mut replay, loading) = (Self::default(), Loading::default().keep_all_facts(keep_all_facts));
-        for (number, episode) in episodes.iter().enumerate() {
-            replay.add_episode(skills, episode, number, &loading)?;
+    pub fn new(log: &Screened, keep_all_facts: bool) -> Result<Self, Error> {
+        let mut replay = Self { is_exact: log.is_exact(), ..Self::default() };
+        let loading = Loading::default().keep_all_facts(keep_all_facts);
+        for (number, episode) in log.episodes.iter().enumerate() {
+            replay.add_episode(&log.skills, episode, number, &loading)?;
         }
         Ok(Self { logged_nodes: replay.nodes.len(), ..replay })
     }
@@ -203,19 +206,20 @@ impl Replay {
         let (mut imagining, mut filter) = (true, Filter::of(skills, &episode.scene)?);
         for (step, number) in episode.steps.iter().zip(1..) {
             let before = Arc::clone(&self.tasks[task]);
-            let not_applicable = || {
-                // The warnings name any number that the scene lacks.
-                let warnings: String = before.warnings().iter().map(|it| format!("\n  {it}")).collect();
-                invalid(format!("step {number}: {} is not applicable{warnings}", step.subgoal))
-            };
-            // Such a lack can make the start look like a dead end.
+            // A number that the scene lacks can make the start look like a dead end. The warnings name it.
             let starts_dead = number == 1 && before.has_numbers() && before.status(&state) == Status::DeadEnd;
-            if starts_dead && before.applicable_named(&state, &step.subgoal).is_none() {
-                return Err(not_applicable());
+            if starts_dead && self.is_exact && before.applicable_named(&state, &step.subgoal).is_none() {
+                let warnings: String = before.warnings().iter().map(|it| format!("\n  {it}")).collect();
+                return Err(invalid(format!("step {number}: {} is not applicable{warnings}", step.subgoal)));
             }
             // What a logger records after the goal, a failure or a dead end teaches nothing.
             let Next::At(node) = self.add_state(task, &state) else { break };
-            let candidate = self.candidate(node, &step.subgoal).ok_or_else(not_applicable)?;
+            let candidate = self.candidate(node, &step.subgoal);
+            if candidate.is_none() && before.has_beliefs() {
+                before.check_call(&step.subgoal)?;
+                self.episodes.extend((!moves.is_empty()).then_some(moves));
+                return Ok(());
+            }
             let ending = (number == episode.steps.len()).then_some(episode.end);
             let facts: Vec<Fact> = match (&step.scene, &step.facts) {
                 (Some(scene), _) => {
@@ -244,6 +248,20 @@ impl Replay {
                 None if before.has_numbers() => Some(state.clone()),
                 None => before.state(&facts, &episode.place)?,
             };
+            let Some(candidate) = candidate else {
+                // No search takes such a try, so it has no risk to learn. If it changed anything, the episode starts anew.
+                let from = (task, state);
+                (task, state) = self.arrive(&before, (scene, seen, facts), from.0, loading, first)?;
+                if (task, &state) != (from.0, &from.1) {
+                    self.episodes.extend(
+                        [&mut moves, &mut imagined]
+                            .map(std::mem::take)
+                            .into_iter()
+                            .filter(|it| !it.is_empty()),
+                    );
+                }
+                continue;
+            };
             // No measured number is ever exact, so what was seen is taken for the nearest state with the same facts.
             let distance = |state: &State| seen.as_ref().and_then(|seen| distance(&before, state, seen));
             let outcomes = before.expected_successors(&state, self.nodes[node].subgoals[candidate])?;
@@ -253,14 +271,7 @@ impl Replay {
             let unchanged = to_unchanged.is_some();
             let left =
                 (task != first && !skills.has_controls() && !before.has_beliefs()).then(|| state.clone());
-            (task, state) = match (scene, seen) {
-                (None, Some(seen)) => (task, seen),
-                (scene, _) => {
-                    let mut scene = scene.unwrap_or_else(|| before.start_scene().with_facts(skills, facts));
-                    scene.inherit_goal(before.start_scene());
-                    self.locate(skills, &scene, loading, Some(self.families[first]))?
-                }
-            };
+            (task, state) = self.arrive(&before, (scene, seen, facts), task, loading, first)?;
             let status = self.tasks[task].status(&state);
             let lost = |after: &State| matches!(before.status(after), Status::Failed | Status::DeadEnd);
             let told_only = step.scene.is_none() && step.facts.is_none();
@@ -281,7 +292,7 @@ impl Replay {
             };
             let next = match ending {
                 Some(End::Failure | End::DeadEnd) => Next::Lost,
-                Some(End::Goal) if state.is_unsure() => Next::Won,
+                Some(End::Goal) if state.is_unsure() || !self.is_exact => Next::Won,
                 _ => self.add_state(task, &state),
             };
             // The search imagines later states with the first scene's attributes, so learn those too.
@@ -295,13 +306,31 @@ impl Replay {
             imagined.extend(twin.map(|(node, candidate)| Move { node, candidate, ..real }));
             moves.push(real);
         }
-        if episode.end == End::Goal && self.tasks[task].goal_chance(&state)? == 0.0 {
+        if episode.end == End::Goal && self.is_exact && self.tasks[task].goal_chance(&state)? == 0.0 {
             return Err(invalid(
                 "the episode ends with `goal`, but its facts fail first or do not meet the goal".into(),
             ));
         }
         self.episodes.extend([moves, imagined].into_iter().filter(|moves| !moves.is_empty()));
         Ok(())
+    }
+
+    /// The task and the state after a step of the task `before`, which is numbered `task`. The step showed any whole scene, any
+    /// state of that task, and its facts. `first` is the episode's first task.
+    fn arrive(
+        &mut self,
+        before: &Task,
+        (scene, seen, facts): (Option<Scene>, Option<State>, Vec<Fact>),
+        task: usize,
+        loading: &Loading,
+        first: usize,
+    ) -> Result<(usize, State), Error> {
+        if let (None, Some(seen)) = (&scene, seen) {
+            return Ok((task, seen));
+        }
+        let mut scene = scene.unwrap_or_else(|| before.start_scene().with_facts(before.skills(), facts));
+        scene.inherit_goal(before.start_scene());
+        self.locate(before.skills(), &scene, loading, Some(self.families[first]))
     }
 
     /// The node and candidate for `state` of `real` and `subgoal` in an earlier task, if it can express them.

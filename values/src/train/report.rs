@@ -82,6 +82,8 @@ pub struct Report {
     pub skills: Vec<SkillRisk>,
     /// The share that the network has in that risk, beside the rules.
     pub network_share: f32,
+    /// What the log shows of the skills that is no contradiction, and that is not learned as risk.
+    pub findings: Vec<String>,
 }
 
 impl Report {
@@ -101,6 +103,7 @@ impl Report {
             calibrated: None,
             skills: Vec::new(),
             network_share: 0.0,
+            findings: Vec::new(),
         }
     }
 

@@ -1,20 +1,13 @@
-//! Episodes, and their log: JSON Lines, as docs/formats.md describes.
+//! Episodes: what a robot tried, and what it saw.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::Path;
+use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use subgoal_graph::{Error as InputError, Fact, MOST_JSON_VALUES, Numbers, Place, Scene, check_json};
-use subgoal_learn::store::{Draft, Format};
 
-use crate::Error;
+use crate::{Error, Fact, MOST_JSON_VALUES, Numbers, Place, Scene, check_json};
 
-const FORMAT: Format = Format::new("episode log", 3);
-
-/// The longest line that is read, and the most JSON values in one.
-const MOST_LINE_BYTES: usize = 64 << 20;
+/// The most JSON values in a line of a log.
 const MOST_LINE_VALUES: usize = 3 * MOST_JSON_VALUES;
 
 /// How an episode ended.
@@ -88,8 +81,9 @@ pub struct Episode {
     pub steps: Vec<Step>,
     /// How it ended.
     pub end: End,
+    /// Where it was read from.
     #[serde(skip)]
-    pub(crate) place: Place,
+    pub place: Place,
 }
 
 impl Episode {
@@ -131,15 +125,9 @@ impl Episode {
     }
 
     /// Reads an episode in the form of a log's line, which needs no `version` here. `place` names it in errors.
-    pub fn from_json(text: &str, place: impl Into<Place>) -> Result<Self, Error> {
-        Ok(decode(text.as_bytes(), place.into())?)
+    pub fn from_json(text: impl AsRef<[u8]>, place: impl Into<Place>) -> Result<Self, Error> {
+        decode(text.as_ref(), place.into())
     }
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "an episode: an object with `version`, `scene`, `steps` and `end`")]
-struct Versioned {
-    version: u32,
 }
 
 #[derive(Deserialize)]
@@ -164,67 +152,9 @@ struct LineStep<'a> {
     saw: Option<bool>,
 }
 
-/// The contents of a log.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Log {
-    /// Its episodes.
-    pub episodes: Vec<Episode>,
-    /// Its last line, if that was cut off in mid-episode and so left out.
-    pub cut_off: Option<Place>,
-}
-
-/// Reads a log. Blank lines are skipped.
-pub fn read_episodes(path: &Path) -> Result<Log, Error> {
-    let unreadable = |cause| InputError::Io { path: path.to_owned(), cause };
-    let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
-    let (mut log, mut bytes) = (Log { episodes: Vec::new(), cut_off: None }, Vec::new());
-    for number in 1.. {
-        bytes.clear();
-        if reader
-            .by_ref()
-            .take(MOST_LINE_BYTES as u64 + 1)
-            .read_until(b'\n', &mut bytes)
-            .map_err(unreadable)?
-            == 0
-        {
-            break;
-        }
-        let place = Place::new(&path.display().to_string(), number);
-        if bytes.len() > MOST_LINE_BYTES {
-            return Err(InputError::TooLarge {
-                place,
-                what: "bytes in a line of a log",
-                limit: MOST_LINE_BYTES,
-            }
-            .into());
-        }
-        let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
-        if line.is_empty() {
-            continue;
-        }
-        if let Some(place) = log.cut_off.take() {
-            return Err(InputError::Invalid {
-                place,
-                cause: "the line ends in mid-episode; write each episode on one line".into(),
-            }
-            .into());
-        }
-        match serde_json::from_slice::<Versioned>(line) {
-            Err(error) if error.is_eof() => log.cut_off = Some(place),
-            Err(error) => return Err(InputError::from_json(&error, &place).into()),
-            Ok(Versioned { version }) => {
-                FORMAT.check(version).map_err(|cause| InputError::Invalid { place: place.clone(), cause })?;
-                log.episodes.push(decode(line, place)?);
-            }
-        }
-    }
-    Ok(log)
-}
-
-fn decode(line: &[u8], place: Place) -> Result<Episode, InputError> {
+fn decode(line: &[u8], place: Place) -> Result<Episode, Error> {
     check_json(line, &place, MOST_LINE_VALUES)?;
-    let line: Line = serde_json::from_slice(line).map_err(|error| InputError::from_json(&error, &place))?;
+    let line: Line = serde_json::from_slice(line).map_err(|error| Error::from_json(&error, &place))?;
     let scene = |raw: &RawValue| Scene::from_json(raw.get(), place.clone());
     let step = |step: LineStep| {
         Ok(Step {
@@ -235,13 +165,6 @@ fn decode(line: &[u8], place: Place) -> Result<Episode, InputError> {
             saw: step.saw,
         })
     };
-    let steps = line.steps.into_iter().map(step).collect::<Result<_, InputError>>()?;
+    let steps = line.steps.into_iter().map(step).collect::<Result<_, Error>>()?;
     Ok(Episode { domain: line.domain, scene: scene(line.scene)?, steps, end: line.end, place })
-}
-
-/// Writes a log. An older file at `path` stays whole until the new one is.
-pub fn write_episodes(path: &Path, episodes: &[Episode]) -> Result<(), Error> {
-    let mut draft = Draft::new(path)?;
-    episodes.iter().try_for_each(|episode| draft.write(|file| episode.write_line(file, None)))?;
-    Ok(draft.commit()?)
 }

@@ -1,0 +1,264 @@
+//! Holds one skill against its tries.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::changes::Accounted;
+use super::evaluate::{Outcome, Site};
+use super::evidence::upper_tail;
+use super::features::{Feature, Scope};
+use super::learner::Record;
+use super::preconditions::{MARGIN, typing};
+use super::tries::{Rows, count, less};
+use super::updates::is_near;
+use crate::ground::Tuple;
+use crate::pddl::{Effect, Formula, TALLIES};
+use crate::skills::Skill;
+
+/// A stated probability is rejected if chance gives a count so far from it less often than this.
+const REJECTION: f64 = 1e-4;
+
+/// What a try costs the score for each fact that it has wrong: as much as an outcome of one in a thousand.
+const MISMATCH: f64 = 7.0;
+
+pub(super) struct Examination {
+    /// The types of the parameters and then the parts of the precondition, each with the tries before which it was false.
+    pub conditions: Vec<(Formula, Rows)>,
+    pub applicable: Rows,
+    /// The applicable tries that changed nothing, and those that failed, where the skill has no such outcome.
+    pub idle: Rows,
+    pub failed: Rows,
+    /// The applicable tries that are in neither, and did not fail. Each is taken for its nearest outcome.
+    pub matched: Rows,
+    /// What those outcomes set, and the branches that each took.
+    pub accounted: Accounted,
+    pub branches: Vec<Vec<(Site, usize)>>,
+    /// For each fact or number that the skill sets, the tries that show that missing and those that show it done.
+    pub stated: BTreeMap<Site, [Rows; 2]>,
+    /// For each `probabilistic`, how often the tries that tell took each branch, and one try for each.
+    pub odds: BTreeMap<Site, BTreeMap<usize, (f64, usize)>>,
+    /// For each try, the probability that the skill gives to any change.
+    activity: Vec<f64>,
+    /// The log-likelihood of the applicable tries.
+    pub score: f64,
+}
+
+/// How an outcome stands to what was seen.
+#[derive(Default)]
+struct Fit {
+    /// Each part that would have changed something, with whether that came about.
+    parts: Vec<(Site, bool)>,
+    unexplained: usize,
+}
+
+impl Fit {
+    fn distance(&self) -> usize {
+        2 * self.unexplained + self.parts.iter().filter(|it| !it.1).count()
+    }
+}
+
+/// The part of `effect` at `site`.
+pub(super) fn part_at(effect: &Effect, site: Site) -> &Effect {
+    let mut parts = Vec::new();
+    effect.visit(&mut |part| parts.push(part));
+    parts[site]
+}
+
+impl Record<'_> {
+    pub fn examine(&self, skill: &Skill, rows: &Rows) -> Examination {
+        let tries = &self.tries;
+        let conditions =
+            typing(&skill.parameters).into_iter().chain(skill.precondition.conjuncts().into_iter().cloned());
+        let conditions: Vec<_> = conditions
+            .map(|it| (less(rows, &tries.satisfying(&it, rows)), it))
+            .map(|it| (it.1, it.0))
+            .collect();
+        let mut found = Examination {
+            applicable: conditions.iter().fold(rows.clone(), |rows, it| less(&rows, &it.1)),
+            conditions,
+            idle: tries.none(),
+            failed: tries.none(),
+            matched: tries.none(),
+            accounted: Accounted::nothing(tries),
+            branches: vec![Vec::new(); tries.all.len()],
+            stated: BTreeMap::new(),
+            odds: BTreeMap::new(),
+            activity: vec![0.0; tries.all.len()],
+            score: 0.0,
+        };
+        for row in found.applicable.clone().ones() {
+            let one = &tries.all[row];
+            if let Some(outcomes) = tries.view(one).outcomes(&skill.effect, &one.binding) {
+                self.judge(row, &outcomes, &mut found);
+            }
+        }
+        found
+    }
+
+    fn judge(&self, row: usize, outcomes: &[Outcome], found: &mut Examination) {
+        let (one, log, fits) = (&self.tries.all[row], self.tries.log, self.fits(row, outcomes));
+        found.activity[row] =
+            outcomes.iter().zip(&fits).filter(|it| !it.1.parts.is_empty()).map(|it| it.0.chance).sum();
+        if self.failed[row] {
+            let fails = |outcome: &&Outcome| {
+                let mut after = outcome.applied_to(one.before());
+                log.derive(one.trace, &mut after);
+                !log.view(one.trace, &after, &[]).holds(&one.trace.always, &[])
+            };
+            let fatal: Vec<_> = outcomes.iter().filter(fails).collect();
+            found.failed.set(row, fatal.is_empty());
+            return found.count(row, &fatal, outcomes);
+        }
+        let least = fits.iter().map(Fit::distance).min().unwrap_or(0);
+        let nearest: Vec<_> = outcomes.iter().zip(&fits).filter(|it| it.1.distance() == least).collect();
+        let Some(&(best, fit)) = nearest.iter().max_by(|a, b| a.0.chance.total_cmp(&b.0.chance)) else {
+            return;
+        };
+        if !self.worked[row] && !fit.parts.is_empty() && fit.parts.iter().all(|it| !it.1) {
+            found.idle.insert(row);
+            return found.count(row, &[], outcomes);
+        }
+        found.matched.insert(row);
+        found.score -= MISMATCH * (fit.unexplained + fit.parts.iter().filter(|it| !it.1).count()) as f64;
+        found.count(row, &Vec::from_iter(nearest.iter().map(|it| it.0)), outcomes);
+        for &(site, came) in &fit.parts {
+            found.stated.entry(site).or_insert_with(|| [(); 2].map(|()| self.tries.none()))
+                [usize::from(came)]
+            .insert(row);
+        }
+        let is_right = |fact: &&Tuple| one.after().map(|it| it.has(fact)) == best.leaves(fact);
+        found.accounted.facts[row] = best.sets.iter().map(|it| &it.0).filter(is_right).cloned().collect();
+        found.accounted.numbers[row] = best.updates.iter().map(|it| it.0.clone()).collect();
+        found.branches[row].clone_from(&best.branches);
+    }
+
+    fn fits(&self, row: usize, outcomes: &[Outcome]) -> Vec<Fit> {
+        let (one, log) = (&self.tries.all[row], self.tries.log);
+        let (before, after) = (one.before(), one.after().unwrap_or(one.before()));
+        let changes: Vec<_> = one.changes(log).collect();
+        // A logger seldom keeps the tallies up to date.
+        let is_logged = |term: &Tuple| {
+            !TALLIES.contains(&log.parts.vocabulary.functions.name(term[0]))
+                && !(before.number(term) + after.number(term)).is_nan()
+        };
+        let comes = |outcome: &Outcome, term: &Tuple| {
+            is_near(outcome.number(term, before), before.number(term), after.number(term))
+        };
+        let moves = |outcome: &Outcome, term: &Tuple| {
+            is_logged(term) && outcome.number(term, before) != before.number(term)
+        };
+        let updates =
+            outcomes.iter().flat_map(|outcome| outcome.updates.iter().map(move |it| (outcome, &it.0)));
+        let moved: BTreeSet<&Tuple> =
+            updates.filter(|it| moves(it.0, it.1) && comes(it.0, it.1)).map(|it| it.1).collect();
+        let fit = |outcome: &Outcome| {
+            let Outcome { sets, updates, .. } = outcome;
+            let sets = sets.iter().filter(|it| outcome.leaves(&it.0) == Some(it.1));
+            let sets = sets
+                .filter(|it| before.has(&it.0) != it.1 || after.has(&it.0) != it.1)
+                .map(|it| (it.2, after.has(&it.0) == it.1));
+            let numbers =
+                updates.iter().filter(|it| moves(outcome, &it.0)).map(|it| (it.3, comes(outcome, &it.0)));
+            let facts = changes.iter().filter(|it| outcome.leaves(it.0).is_none()).count();
+            Fit {
+                parts: sets.chain(numbers).collect(),
+                unexplained: facts + moved.iter().filter(|it| !moves(outcome, it)).count(),
+            }
+        };
+        outcomes.iter().map(fit).collect()
+    }
+
+    /// The conditions that the skill lacks, each with the tries that it would have ruled out. None of those worked.
+    pub fn missing_conditions(&self, found: &Examination, scope: &Scope) -> Vec<(Formula, Rows)> {
+        let (tries, mut missing) = (&self.tries, Vec::new());
+        let yes = &found.applicable & &(&self.worked | &less(&self.failed, &found.failed));
+        let mut no = tries.none();
+        no.extend(less(&found.applicable, &yes).ones().filter(|&row| found.activity[row] > 0.0));
+        if no.is_clear() || yes.is_clear() {
+            return missing;
+        }
+        let (all, features) = (&yes | &no, tries.features(&(&yes | &no), scope));
+        let price = features.last().map_or(0.0, |it| it.price);
+        let signed =
+            features.into_iter().flat_map(|it| [Feature { formula: it.formula.negated(), ..it }, it]);
+        let signed =
+            signed.chain(tries.ranges(&yes, scope).into_iter().map(|formula| Feature { formula, price }));
+        let columns = tries.columns(signed.filter(|it| tries.always_has(&it.formula, &yes)).collect(), &all);
+        loop {
+            let worthy = columns.iter().rev().filter_map(|column| {
+                let out = less(&no, &column.rows);
+                let gain = tries.noise().gain([count(&yes), count(&no) - count(&out)], [0, count(&out)])
+                    - column.feature.price;
+                // The skill itself may say that little happens there.
+                let surprise: f64 = out.ones().map(|row| -(-found.activity[row].min(1.0)).ln_1p()).sum();
+                (gain > MARGIN / 2.0 && surprise > MARGIN).then_some((gain, column, out))
+            });
+            let Some((_, column, out)) = worthy.max_by(|a, b| a.0.total_cmp(&b.0)) else { return missing };
+            no = less(&no, &out);
+            missing.push((column.feature.formula.clone(), out));
+        }
+    }
+}
+
+/// A branch of a `probabilistic` that the log rejects.
+pub(super) struct Rejected {
+    pub site: Site,
+    pub branch: usize,
+    pub count: usize,
+    pub of: usize,
+    /// A try that took the branch which came most in excess.
+    pub example: usize,
+    /// Whether that branch does nothing, or ends in failures.
+    pub is_excess_risk: bool,
+}
+
+impl Examination {
+    /// Shares a try among the outcomes that are `consistent` with it.
+    fn count(&mut self, row: usize, consistent: &[&Outcome], all: &[Outcome]) {
+        let total: f64 = consistent.iter().map(|it| it.chance).sum();
+        self.score += total.ln().max(-MISMATCH);
+        let mut shares: BTreeMap<(Site, usize), [f64; 2]> = BTreeMap::new();
+        let weighted = consistent
+            .iter()
+            .map(|&it| (it, 0, it.chance / total))
+            .chain(all.iter().map(|it| (it, 1, it.chance)));
+        for (outcome, side, share) in weighted {
+            outcome.branches.iter().for_each(|&branch| shares.entry(branch).or_default()[side] += share);
+        }
+        let seen = |site: Site| shares.range((site, 0)..(site + 1, 0)).map(|it| it.1);
+        for (&(site, branch), [share, _]) in &shares {
+            let totals = [0, 1].map(|side| seen(site).map(|it| it[side]).sum::<f64>());
+            if *share > 0.0 && seen(site).any(|it| (it[0] / totals[0] - it[1] / totals[1]).abs() > 1e-9) {
+                self.odds.entry(site).or_default().entry(branch).or_insert((0.0, row)).0 += share;
+            }
+        }
+    }
+
+    /// For each `probabilistic` of `effect`, the branch that the log rejects most, if it rejects any. `failed` are the tries that did.
+    pub fn rejected(&self, effect: &Effect, failed: &Rows) -> Vec<Rejected> {
+        let of_site = |(&site, taken): (&Site, &BTreeMap<usize, (f64, usize)>)| {
+            let Effect::Chance(branches) = part_at(effect, site) else { return None };
+            let of = taken.values().map(|it| it.0).sum::<f64>().round() as usize;
+            let count = |branch: usize| taken.get(&branch).map_or(0, |it| it.0.round() as usize).min(of);
+            let tail = |it: usize| {
+                upper_tail(count(it), of, branches[it].0).min(upper_tail(
+                    of - count(it),
+                    of,
+                    1.0 - branches[it].0,
+                ))
+            };
+            let written = (0..branches.len()).filter(|&it| !branches[it].1.is_empty());
+            let branch = written
+                .min_by(|&a, &b| tail(a).total_cmp(&tail(b)))
+                .filter(|&it| tail(it) < REJECTION.ln())?;
+            let excess = |it: usize| count(it) as f64 - branches[it].0 * of as f64;
+            let (&most, &(_, example)) = taken.iter().max_by(|a, b| excess(*a.0).total_cmp(&excess(*b.0)))?;
+            let is_excess_risk = failed[example] || branches[most].1.is_empty() && !self.changed_in(example);
+            Some(Rejected { site, branch, count: count(branch), of, example, is_excess_risk })
+        };
+        self.odds.iter().filter_map(of_site).collect()
+    }
+
+    fn changed_in(&self, row: usize) -> bool {
+        self.stated.values().any(|it| it[1][row])
+    }
+}

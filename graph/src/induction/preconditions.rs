@@ -1,0 +1,184 @@
+//! What must hold before a skill works.
+//!
+//! A plain condition is kept if it held before every try that worked, as in safe action model learning (Juba, Le and Stern,
+//! 2021). A negative one is left out only if no scene that the skills can reach breaks it beside the positive ones. Any
+//! other kind of condition needs evidence.
+
+use std::collections::BTreeSet;
+
+use super::changes::Change;
+use super::evaluate::guards;
+use super::features::{Scope, compare, is_a, literal};
+use super::log::{Snapshot, Trace};
+use super::tries::{Rows, Tries, Try, count, facts_about, sample};
+use crate::expression::{Expression, Operation, Relation};
+use crate::ground::Tuple;
+use crate::pddl::{Effect, Formula, TALLIES, Term, Variable};
+
+/// The most bindings of a skill that are looked at in one scene.
+const MOST_BINDINGS: usize = 256;
+
+/// The scenes and the bindings in each that show where a skill was possible.
+const OPENINGS: [usize; 2] = [500, 8];
+
+/// A robot has habits, so its tries count as no more than this many in an episode, and this many in all. A condition that it
+/// never went without must therefore rule out about a fifth of its choices.
+const MOST_TRIES: [usize; 2] = [3, 60];
+
+/// Beyond its price, the evidence that a condition needs. Chance gives as much once in a thousand times.
+pub(super) const MARGIN: f64 = 7.0;
+
+/// A bound on a control is real if some try came within this share of the control's range.
+const TIGHT: f64 = 0.1;
+
+/// A scene that was logged or imagined.
+pub(super) type Situation<'a> = (&'a Trace, &'a Snapshot);
+
+/// The conditions that the arguments are of these `types`.
+pub(super) fn typing(types: &[Variable]) -> Vec<Formula> {
+    types.iter().enumerate().map(|(slot, own)| is_a(slot, types.len(), own.clone())).collect()
+}
+
+fn has_control(formula: &Formula) -> bool {
+    matches!(formula, Formula::Comparison { comparison, .. } if comparison.has_control())
+}
+
+impl Tries<'_> {
+    pub fn precondition(
+        &self,
+        worked: &Rows,
+        changes: &[Change],
+        scope: &Scope,
+        logged: &[Situation],
+    ) -> Vec<Formula> {
+        let is_sure = |held: usize| self.noise().explains(count(worked) - held, count(worked));
+        let atoms = self.plain_atoms(worked).into_iter().filter(|it| is_sure(it.1));
+        let mut tests: Vec<_> = atoms.map(|it| literal(it.0, true)).collect();
+        tests.extend(self.equalities().filter(|it| self.always_has(it, worked)));
+        let own = self.all.iter().map(|it| (it.trace, it.before()));
+        tests.extend(self.negatives(worked, &tests, &[logged, &sample(own, logged.len().max(1))].concat()));
+        tests.extend(changes.iter().filter_map(|it| self.stock(&it.effect, worked)));
+        tests.extend(self.avoided(worked, &tests, scope));
+        tests.extend(self.control_bounds(worked, scope));
+        tests
+    }
+
+    fn equalities(&self) -> impl Iterator<Item = Formula> {
+        let pairs =
+            (0..self.variables).flat_map(|one| (0..one).map(move |other| [other, one].map(Term::Variable)));
+        pairs.map(|terms| Formula::Equal { terms, positive: true })
+    }
+
+    /// The bindings in a scene under which `tests` hold.
+    pub fn bindings(&self, types: &[Variable], tests: &Formula, (trace, scene): Situation) -> Vec<Tuple> {
+        let (view, mut found, mut tried) = (self.log.view(trace, scene, &[]), Vec::new(), 0);
+        let parts: Vec<_> = tests.conjuncts().into_iter().filter(|it| !has_control(it)).collect();
+        view.any(types, &guards(tests, true), &[], &mut |binding| {
+            found.extend(parts.iter().all(|it| view.holds(it, binding)).then(|| Tuple::from_slice(binding)));
+            tried += 1;
+            found.len() >= MOST_BINDINGS || tried >= 16 * MOST_BINDINGS
+        });
+        found
+    }
+
+    /// The further plain facts that never held where the skill `worked`, though they do beside `tests` in some of `situations`.
+    pub fn negatives(&self, worked: &Rows, tests: &[Formula], situations: &[Situation]) -> Vec<Formula> {
+        let (mut known, mut allowing) = (BTreeSet::new(), Vec::new());
+        for test in tests {
+            match test {
+                Formula::Atom { atom, positive: false } => _ = known.insert(atom.clone()),
+                other => allowing.push(other.clone()),
+            }
+        }
+        let atoms = self.plain_atoms(worked).into_iter();
+        known.extend(atoms.filter(|it| !self.phantoms().explains(it.1, count(worked))).map(|it| it.0));
+        let apart = self.equalities().map(|it| it.negated()).filter(|it| self.always_has(it, worked));
+        let mut apart: Vec<_> = apart.map(|it| (it, false)).collect();
+        let (types, allowing, mut unmet) = (self.types(worked), Formula::all(allowing), BTreeSet::new());
+        for &(trace, scene) in situations {
+            let view = self.log.view(trace, scene, &[]);
+            for binding in self.bindings(&types, &allowing, (trace, scene)) {
+                match apart.iter_mut().find(|it| !view.holds(&it.0, &binding)) {
+                    Some((_, is_needed)) => *is_needed = true,
+                    None => unmet.extend(
+                        facts_about(self.log, scene, &binding).into_iter().filter(|it| !known.contains(it)),
+                    ),
+                }
+            }
+        }
+        apart
+            .into_iter()
+            .filter(|it| it.1)
+            .map(|it| it.0)
+            .chain(unmet.into_iter().map(|it| literal(it, false)))
+            .collect()
+    }
+
+    /// If `effect` uses a number up, that there is enough of it, or as much as there has always been.
+    fn stock(&self, effect: &Effect, worked: &Rows) -> Option<Formula> {
+        let Effect::Update(update, _) = effect else { return None };
+        let name = self.log.parts.vocabulary.functions.name(update.target.symbol);
+        if update.operation != Some(Operation::Subtract) || TALLIES.contains(&name) {
+            return None;
+        }
+        let stock = Expression::Number(update.target.clone());
+        let least = Expression::constant(self.values(&stock, worked).into_iter().find(|it| !it.is_nan())?);
+        let amounts =
+            update.amount.as_constant().is_none().then(|| update.amount.clone()).into_iter().chain([least]);
+        amounts.map(|it| compare(stock.clone(), Relation::AtLeast, it)).find(|it| self.always_has(it, worked))
+    }
+
+    /// The conditions that held wherever the skill `worked`, though so often not where `tests` would have allowed it that
+    /// chance is no explanation.
+    fn avoided(&self, worked: &Rows, tests: &[Formula], scope: &Scope) -> Vec<Formula> {
+        let (types, tests) = (self.types(worked), Formula::all(tests.to_vec()));
+        let steps =
+            self.log.traces.iter().flat_map(|trace| (0..trace.calls.len()).map(move |step| (trace, step)));
+        let openings = sample(steps, 4 * OPENINGS[0]).into_iter().flat_map(|(trace, step)| {
+            let bindings = sample(self.bindings(&types, &tests, (trace, &trace.scenes[step])), OPENINGS[1]);
+            bindings.into_iter().map(move |binding| Try { trace, step, binding })
+        });
+        let all = sample(openings, OPENINGS[0] * OPENINGS[1]);
+        let table = Tries { log: self.log, all, variables: self.variables };
+        let mut open = table.rows(|_| true);
+        let features = [self.further_features(worked, scope), table.further_features(&open, scope)].concat();
+        let signed = features.into_iter().flat_map(|it| [it.negated(), it]).chain(self.ranges(worked, scope));
+        let signed: Vec<_> = signed.filter(|it| !has_control(it)).collect();
+        let price = (signed.len() as f64 + 1.0).ln() + MARGIN;
+        let held = signed.into_iter().filter(|it| self.always_has(it, worked));
+        let held: Vec<_> = held.map(|it| (table.satisfying(&it, &open), it)).collect();
+
+        let episodes = BTreeSet::from_iter(self.among(worked).map(|it| it.trace.episode)).len();
+        let (tries, mut found) =
+            (count(worked).min(MOST_TRIES[0] * episodes).min(MOST_TRIES[1]) as f64, Vec::new());
+        while let Some((rows, formula)) =
+            held.iter().min_by_key(|it| (it.0.intersection_count(&open), it.1.atoms().len()))
+        {
+            let share = (rows.intersection_count(&open) as f64 + 1.0) / (count(&open) as f64 + 1.0);
+            if tries * share.ln() > -price {
+                break;
+            }
+            found.push(formula.clone());
+            open &= rows;
+        }
+        found
+    }
+
+    /// The range of each control, and each other number that bounds it closely.
+    fn control_bounds(&self, worked: &Rows, scope: &Scope) -> Vec<Formula> {
+        let mut bounds: Vec<_> = self.ranges(worked, scope).into_iter().filter(has_control).collect();
+        let numbers = self.numbers(worked, scope);
+        for control in numbers.iter().filter(|it| it.has_control()) {
+            let range = self.values(control, worked);
+            let slack = TIGHT * (range[range.len() - 1] - range[0]);
+            for number in numbers.iter().filter(|it| !it.has_control()) {
+                let gap = Expression::apply(Operation::Subtract, vec![number.clone(), control.clone()]);
+                let gaps = self.values(&gap, worked);
+                let ends = [(Relation::AtMost, gaps[0]), (Relation::AtLeast, -gaps[gaps.len() - 1])];
+                let tight = ends.into_iter().filter(|it| (0.0..=slack).contains(&it.1));
+                bounds.extend(tight.map(|it| compare(control.clone(), it.0, number.clone())));
+            }
+        }
+        bounds
+    }
+}

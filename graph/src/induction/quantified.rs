@@ -1,0 +1,237 @@
+//! Changes to objects that are no argument, as `(forall (?other) (when CONDITION FACT))`.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::changes::{Accounted, Change};
+use super::evaluate::guards;
+use super::features::{Column, Feature, Scope};
+use super::tries::{Rows, Tries, Try, count, less, sample};
+use crate::ground::Tuple;
+use crate::pddl::{Atom, Effect, Formula, Term, Variable};
+
+/// The most objects of a changed fact that are no argument.
+const MOST_OTHERS: usize = 2;
+
+/// The most bindings in which a fact changed, and in which it did not, that its condition is learned from.
+const MOST_BINDINGS: [usize; 2] = [1000, 4000];
+
+/// The most bindings that are taken from one try.
+const MOST_OF_A_TRY: usize = 1000;
+
+/// A fact about a skill's arguments and so many other objects, and whether it is added.
+type Pattern = (Reverse<usize>, Atom, bool);
+
+impl Tries<'_> {
+    /// It adds each fact that they explain to what is `accounted` for.
+    pub(super) fn quantified_changes(
+        &self,
+        rows: &Rows,
+        accounted: &mut Accounted,
+        scope: &Scope,
+    ) -> Vec<Change> {
+        let mut patterns: BTreeMap<Pattern, Vec<(usize, Tuple)>> = BTreeMap::new();
+        for row in rows.ones() {
+            for (fact, holds) in self.all[row].changes(self.log) {
+                let mut binding = self.all[row].binding.clone();
+                let term = |object: &u32| {
+                    binding.extend((!binding.contains(object)).then_some(*object));
+                    Term::Variable(binding.iter().position(|it| it == object).unwrap_or_default())
+                };
+                let atom = Atom { symbol: fact[0], terms: fact[1..].iter().map(term).collect() };
+                if let others @ 1..=MOST_OTHERS = binding.len() - self.variables {
+                    patterns.entry((Reverse(others), atom, holds)).or_default().push((row, binding));
+                }
+            }
+        }
+        let mut changes = Vec::new();
+        // A pattern with more variables may explain those with fewer.
+        for ((_, atom, positive), mut changed) in patterns {
+            changed.retain(|(row, binding)| !accounted.facts[*row].contains(&atom.bound(binding)));
+            let held =
+                || self.among(rows).map(|it| it.before().starting_with(&[atom.symbol]).len()).sum::<usize>();
+            if !self.phantoms().explains(changed.len(), held().max(count(rows))) {
+                changes.push(self.quantified(rows, (&atom, positive), &changed, accounted, scope));
+            }
+        }
+        changes
+    }
+
+    /// The bindings of a try under which `atom` could be set, where all of `tests` hold.
+    fn targets(
+        &self,
+        row: usize,
+        others: &[Variable],
+        (atom, positive): (&Atom, bool),
+        tests: &Formula,
+    ) -> Vec<Tuple> {
+        let (one, mut found) = (&self.all[row], Vec::new());
+        let view = self.view(one);
+        let guards = [guards(tests, true), Vec::from_iter((!positive).then_some(atom))].concat();
+        view.any(others, &guards, &one.binding, &mut |binding| {
+            if one.before().has(&atom.bound(binding)) != positive && view.holds(tests, binding) {
+                found.push(Tuple::from_slice(binding));
+            }
+            found.len() >= MOST_OF_A_TRY
+        });
+        found
+    }
+
+    fn quantified(
+        &self,
+        rows: &Rows,
+        set @ (atom, positive): (&Atom, bool),
+        changed: &[(usize, Tuple)],
+        accounted: &mut Accounted,
+        scope: &Scope,
+    ) -> Change {
+        let variables = changed[0].1.len();
+        let kinds = |slot: usize| {
+            changed.iter().map(move |(row, binding)| self.all[*row].trace.kinds[&binding[slot]])
+        };
+        let others: Vec<Variable> =
+            (self.variables..variables).map(|slot| self.log.variable(kinds(slot))).collect();
+        let is_set = |row: usize, binding: &Tuple| {
+            self.all[row].after().is_some_and(|it| it.has(&atom.bound(binding)) == positive)
+        };
+        let mut active = self.none();
+        active.extend(changed.iter().map(|it| it.0));
+
+        // The tries in which nothing of the kind changed may have been idle, so they get no more room than the others.
+        let unchanged = |rows: &Rows| {
+            let bindings = sample(rows.ones(), MOST_BINDINGS[0]).into_iter().flat_map(|row| {
+                self.targets(row, &others, set, &Formula::all(Vec::new()))
+                    .into_iter()
+                    .map(move |it| (row, it))
+            });
+            let is_open = |(row, binding): &(usize, Tuple)| {
+                !is_set(*row, binding) && !accounted.facts[*row].contains(&atom.bound(binding))
+            };
+            sample(bindings.filter(is_open), MOST_BINDINGS[1] / 2)
+        };
+        let parts = [
+            sample(changed.iter().cloned(), MOST_BINDINGS[0]),
+            unchanged(&active),
+            unchanged(&less(rows, &active)),
+        ];
+        let bound =
+            |(row, binding): &(usize, Tuple)| Try { binding: binding.clone(), ..self.all[*row].clone() };
+        let table = Tries { log: self.log, all: parts.iter().flatten().map(bound).collect(), variables };
+        let [mut yes, mut beside, mut elsewhere] = [(); 3].map(|()| table.none());
+        yes.insert_range(..parts[0].len());
+        beside.insert_range(parts[0].len()..parts[0].len() + parts[1].len());
+        elsewhere.insert_range(parts[0].len() + parts[1].len()..);
+        let tests = table.picking_out(&yes, [beside, elsewhere], self.variables, scope);
+
+        let (mut change, condition) =
+            (Change { effect: Effect::NOTHING, yes: self.none(), no: self.none() }, Formula::all(tests));
+        let (mut in_active, mut in_all) = ([0, 0], [0, 0]);
+        for row in rows.ones() {
+            let mut targets = self.targets(row, &others, set, &condition);
+            targets.retain(|it| !accounted.facts[row].contains(&atom.bound(it)));
+            let set: Vec<_> = targets.iter().filter(|it| is_set(row, it)).map(|it| atom.bound(it)).collect();
+            accounted.facts[row].extend(set);
+            // A fact about arguments alone may have been changed as such, and so shows neither rule.
+            targets
+                .retain(|it| it[self.variables..].iter().any(|other| !self.all[row].binding.contains(other)));
+            let done = targets.iter().filter(|it| is_set(row, it)).count();
+            change.yes.set(row, done > 0);
+            change.no.set(row, done == 0 && !targets.is_empty());
+            for counts in [&mut in_all].into_iter().chain((done > 0).then_some(&mut in_active)) {
+                *counts = [counts[0] + done, counts[1] + targets.len() - done];
+            }
+        }
+        let mut effect = Effect::Set { atom: atom.clone(), positive };
+        // Where some change in a try and others do not, each has a chance of its own.
+        if self.noise().rate(in_active[0], in_active[1]) < 1.0 {
+            effect = Effect::maybe(super::evidence::Noise(0.0).rate(in_all[0], in_all[1]), effect);
+            change.no.clear();
+        }
+        Change { effect: for_all(self.variables, others, condition, effect), ..change }
+    }
+
+    /// Tests on the variables from `first` on that hold in all of `yes`. They rule out the rows `beside` those in the same tries,
+    /// and then the ones `elsewhere`, as far as the evidence goes.
+    fn picking_out(
+        &self,
+        yes: &Rows,
+        [beside, elsewhere]: [Rows; 2],
+        first: usize,
+        scope: &Scope,
+    ) -> Vec<Formula> {
+        let (all, mut tests) = (&(yes | &beside) | &elsewhere, Vec::new());
+        let features =
+            self.features(&all, scope).into_iter().filter(|it| mentions(&it.formula, first..self.variables));
+        let signed =
+            features.flat_map(|it| [Feature { formula: it.formula.negated(), ..it }, it].into_iter().rev());
+        let columns = self.columns(signed.filter(|it| self.always_has(&it.formula, yes)).collect(), &all);
+        let mut open = all.clone();
+        for (rows, is_beside) in [(beside, true), (elsewhere, false)] {
+            loop {
+                let no = &rows & &open;
+                let worth = |column: &Column| {
+                    let left = no.intersection_count(&column.rows);
+                    let gain =
+                        self.noise().gain([count(yes), left], [0, count(&no) - left]) - column.feature.price;
+                    // With few tries, a test is worth having if it leaves no exception.
+                    (left < count(&no) && (gain > 0.0 || is_beside && left == 0)).then_some(gain)
+                };
+                let worthy = columns.iter().rev().filter_map(|it| Some((worth(it)?, it)));
+                let Some((_, best)) = worthy.max_by(|a, b| a.0.total_cmp(&b.0)) else { break };
+                tests.push(best.feature.formula.clone());
+                open &= &best.rows;
+            }
+        }
+        // Names are simpler than any description but a plain one.
+        let name = |slot: usize| {
+            let objects =
+                self.among(yes).take(3).map(|it| it.binding[slot]).filter(|it| scope.constants.contains(it));
+            let mut names = objects
+                .map(|it| Formula::Equal { terms: [Term::Variable(slot), Term::Object(it)], positive: true });
+            names.find(|it| self.always_has(it, yes))
+        };
+        let is_plain = |test: &Formula| matches!(test, Formula::Atom { atom, .. } if atom.terms.iter().all(|it| matches!(it, Term::Variable(_))));
+        let names: Option<Vec<_>> = (first..self.variables).map(name).collect();
+        names.filter(|_| !tests.iter().all(is_plain)).unwrap_or(tests)
+    }
+}
+
+fn mentions(formula: &Formula, slots: std::ops::Range<usize>) -> bool {
+    formula.terms().iter().any(|it| matches!(it, Term::Variable(slot) if slots.contains(slot)))
+}
+
+/// `effect` on all `others` that meet `condition`. If that only names each of them, the effect does so itself.
+fn for_all(first: usize, others: Vec<Variable>, condition: Formula, mut effect: Effect) -> Effect {
+    let tests = condition.conjuncts();
+    let name = |slot: usize| {
+        tests.iter().find_map(|test| match test {
+            Formula::Equal { terms: [own, name @ Term::Object(_)], positive: true }
+                if *own == Term::Variable(slot) =>
+            {
+                Some(*name)
+            }
+            _ => None,
+        })
+    };
+    let names: Option<Vec<Term>> = (first..first + others.len()).map(name).collect();
+    let Some(names) = names.filter(|it| it.len() == tests.len()) else {
+        return Effect::Forall(others, Box::new(Effect::when(tests.into_iter().cloned().collect(), effect)));
+    };
+    effect.edit(&mut |part| {
+        let Effect::Set { atom, positive } = part else { return None };
+        let term = |&term: &Term| {
+            if let Term::Variable(slot) = term
+                && slot >= first
+            {
+                names[slot - first]
+            } else {
+                term
+            }
+        };
+        Some(Effect::Set {
+            atom: Atom { symbol: atom.symbol, terms: atom.terms.iter().map(term).collect() },
+            positive: *positive,
+        })
+    });
+    effect
+}

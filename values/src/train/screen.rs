@@ -1,0 +1,68 @@
+//! Holds the skills against the log before anything is trained on them.
+
+use std::borrow::Cow;
+
+use subgoal_graph::{Audit, Fault, Scorer, Skills, Untested, check_log};
+
+use super::Risk;
+use crate::{Episode, Error, Model};
+
+pub(super) struct Screened<'a> {
+    /// Where the risk is to be learned, they have lost their own estimates of it.
+    pub skills: Skills,
+    pub leaves_risk: bool,
+    /// They have the facts that the detector missed.
+    pub episodes: Cow<'a, [Episode]>,
+    /// Skills with a simulator have none, as their effects are only a guide.
+    audit: Option<Audit>,
+}
+
+/// Whether training cannot learn a fault as risk.
+fn is_misstatement(fault: Fault) -> bool {
+    matches!(fault, Fault::FalseCondition | Fault::UnexplainedChange | Fault::MissingChange)
+}
+
+impl<'a> Screened<'a> {
+    pub fn new(skills: &Skills, episodes: &'a [Episode], risk: Risk) -> Result<Self, Error> {
+        let audit = (!skills.is_simulated()).then(|| check_log(skills, episodes)).transpose()?;
+        if let Some(lines) =
+            audit.as_ref().map(|it| it.lines(|it| it.contradicts)).filter(|it| !it.is_empty())
+        {
+            return Err(Error::Contradicted(lines));
+        }
+        let bare = skills.without_unexplained_failures().filter(|_| risk != Risk::Stated);
+        Ok(Self {
+            leaves_risk: bare.is_some(),
+            skills: bare.unwrap_or_else(|| skills.clone()),
+            episodes: audit
+                .as_ref()
+                .and_then(|it| it.repaired(skills, episodes))
+                .map_or(episodes.into(), Cow::Owned),
+            audit,
+        })
+    }
+
+    /// Whether the skills and the scenes are to be trusted over an episode's word that it reached the goal.
+    pub fn is_exact(&self) -> bool {
+        self.audit
+            .as_ref()
+            .is_none_or(|it| it.miss_rate == 0.0 && it.lines(|it| is_misstatement(it.fault)).is_empty())
+            && !self.skills.is_learned()
+    }
+
+    /// What the log shows that is not learned as risk.
+    pub fn findings(&self) -> Vec<String> {
+        let is_told = |fault| {
+            is_misstatement(fault) || matches!(fault, Fault::UnmetCondition | Fault::MissingCondition)
+        };
+        self.audit.iter().flat_map(|it| it.lines(|it| is_told(it.fault))).collect()
+    }
+
+    /// The conditions of learned skills that this log has not tested, nor the one behind the model that training starts `from`.
+    pub fn untested(&self, from: Option<&Model>) -> Vec<Untested> {
+        let all = self.audit.iter().filter(|_| self.skills.is_learned()).flat_map(|it| &it.untested);
+        all.filter(|it| from.is_none_or(|model| model.skills().is_none() || model.untested().contains(it)))
+            .cloned()
+            .collect()
+    }
+}
