@@ -73,10 +73,12 @@ impl Learner<'_> {
                 .collect(),
             skills: all,
             untested: self.untested(skills, &examined),
-            missed: log
-                .missed
+            corrections: log
+                .corrections
                 .iter()
-                .map(|(trace, scene, fact)| (log.traces[*trace].episode, *scene, log.fact(fact)))
+                .map(|(trace, scene, fact, holds)| {
+                    (log.traces[*trace].episode, *scene, log.fact(fact), *holds)
+                })
                 .collect(),
         }
     }
@@ -161,7 +163,7 @@ impl Auditor<'_> {
     }
 
     fn of_conditions(&self) -> Vec<Finding> {
-        let (Record { tries, worked, failed }, mut all) = (self.record, Vec::new());
+        let (Record { tries, worked, failed, .. }, mut all) = (self.record, Vec::new());
         let any_unmet = self.found.conditions.iter().fold(tries.none(), |rows, it| &rows | &it.1);
         let working = worked.intersection_count(&(&self.found.applicable | &any_unmet));
         for (place, (condition, unmet)) in
@@ -212,7 +214,22 @@ impl Auditor<'_> {
                     .any(|it| is_plain(it.counts()))
         };
         let mut all = Vec::new();
-        for change in tries.changes(&found.matched, found.accounted.clone(), scope) {
+        let changes = tries.changes(&found.matched, found.accounted.clone(), scope);
+        let stray = &changes.stray | &found.stray;
+        if let Some(one) = tries.among(&stray).next() {
+            let mut others =
+                one.changes(tries.log).filter(|it| it.0[1..].iter().any(|it| !one.binding.contains(it)));
+            let change = others.next().map(|(fact, holds)| {
+                format!("{} was {}", tries.log.fact(fact), if holds { "added" } else { "removed" })
+            });
+            let (count, of) = (count(&stray), count(&found.applicable));
+            let message = format!(
+                "{count} of {of} tries changed other objects by no rule, as when {}",
+                change.unwrap_or_default()
+            );
+            all.push(self.finding(Fault::StrayChange, None, &stray, of, message));
+        }
+        for change in changes.all {
             let (text, of) = (self.writer.effect(&change.effect), count(&(&change.yes | &change.no)));
             let message =
                 format!("It does not state {text}, which {} of {of} tries brought about", count(&change.yes));

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::features::Scope;
-use super::tries::{Rows, Tries, count, liftings, slots};
+use super::features::{Scope, literal};
+use super::tries::{Rows, Tries, Try, count, liftings, slots};
 use crate::ground::Tuple;
 use crate::pddl::{Atom, Effect};
 
@@ -13,6 +13,15 @@ pub(super) struct Change {
     pub effect: Effect,
     pub yes: Rows,
     pub no: Rows,
+    /// If each object that it is quantified over has a chance of its own, that chance. The effect states it.
+    pub chance_of_each: Option<f64>,
+}
+
+#[derive(Default)]
+pub(super) struct Changes {
+    pub all: Vec<Change>,
+    /// The tries that also changed other objects by no rule, as when a robot knocks something over.
+    pub stray: Rows,
 }
 
 /// For each try, the facts and the numbers that something else accounts for.
@@ -30,12 +39,17 @@ impl Accounted {
 
 impl Tries<'_> {
     /// The changes in `rows` that are no noise, and are not `accounted` for. Each row has its last scene.
-    pub fn changes(&self, rows: &Rows, mut accounted: Accounted, scope: &Scope) -> Vec<Change> {
-        let quantified = self.quantified_changes(rows, &mut accounted, scope);
-        let mut updates = self.updates(rows, &accounted);
+    pub fn changes(&self, rows: &Rows, mut accounted: Accounted, scope: &Scope) -> Changes {
+        let Changes { all: quantified, stray } = self.quantified_changes(rows, &mut accounted, scope);
+        let has_controls = self.all.first().is_some_and(|it| !it.controls().is_empty());
+        let mut updates =
+            self.updates(rows, &accounted, &|it| has_controls || scope.is_foreseen[it as usize]);
         updates.retain(|it| it.is_by_control || scope.is_foreseen[it.function as usize]);
         let updates = updates.into_iter().map(|it| it.change);
-        self.plain_changes(rows, &accounted).into_iter().chain(quantified).chain(updates).collect()
+        Changes {
+            all: self.plain_changes(rows, &accounted).into_iter().chain(quantified).chain(updates).collect(),
+            stray,
+        }
     }
 
     /// The rows in which any of `changes` came.
@@ -74,15 +88,23 @@ impl Tries<'_> {
             }
         }
         kept.sort_by(|a, b| a.0.cmp(&b.0));
-        // A fact that is both added and removed stays, and so shows nothing of its removal.
-        let is_added = |row: usize, fact: Tuple| {
-            kept.iter().any(|((removes, atom), _)| !removes && atom.bound(&self.all[row].binding) == fact)
+        // A fact that is both added and removed stays. So it shows nothing of its removal under another name, and a skill that
+        // toggles it may add it only where it is false.
+        let is_added = |row: usize, own: &Atom| {
+            let binding = &self.all[row].binding;
+            kept.iter().any(|((removes, atom), _)| {
+                !removes && atom != own && atom.bound(binding) == own.bound(binding)
+            })
         };
-        let change = |(name, yes): &((bool, Atom), Rows)| {
+        let change = |(name @ (removes, atom), yes): &((bool, Atom), Rows)| {
             let mut no = self.none();
-            let is_hidden = |row: usize| name.0 && is_added(row, name.1.bound(&self.all[row].binding));
-            no.extend(rows.ones().filter(|&row| is_missing(name, row) && !is_hidden(row)));
-            Change { effect: Effect::Set { atom: name.1.clone(), positive: !name.0 }, yes: yes.clone(), no }
+            no.extend(rows.ones().filter(|&row| is_missing(name, row) && !(*removes && is_added(row, atom))));
+            let is_removed = |one: &&Try| one.removes(&atom.bound(&one.binding));
+            let toggles = !removes
+                && !self.phantoms().explains(self.among(rows).filter(is_removed).count(), count(rows));
+            let set = Effect::Set { atom: atom.clone(), positive: !removes };
+            let effect = Effect::when(Vec::from_iter(toggles.then(|| literal(atom.clone(), false))), set);
+            Change { effect, yes: yes.clone(), no, chance_of_each: None }
         };
         kept.iter().map(change).collect()
     }

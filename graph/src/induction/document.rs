@@ -186,7 +186,7 @@ impl Learner<'_> {
     }
 
     fn evidence(&self, shape: usize, (skill, cases): &Draft) -> String {
-        let (record @ Record { tries, worked, failed }, writer) =
+        let (record @ Record { tries, worked, failed, .. }, writer) =
             (&self.records[shape], self.log.writer(Some(skill)));
         let found = record.examine(skill, &tries.rows(|_| true));
         let [worked, failed] = [worked, failed].map(|it| it.intersection_count(&found.applicable));

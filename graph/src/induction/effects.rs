@@ -9,23 +9,23 @@ use super::evidence::{Noise, rounded};
 use super::features::Column;
 use super::tree::{Leaf, grow};
 use super::tries::{Rows, count, less};
-use crate::pddl::Effect;
+use crate::pddl::{Effect, Formula};
 
 pub(super) fn arrange(changes: &[Change], rows: &Rows, columns: &[Column], noise: Noise) -> Effect {
     let (mut effects, mut events) = (Vec::new(), Vec::<Change>::new());
     for change in changes {
-        let change = Change { effect: change.effect.clone(), yes: &change.yes & rows, no: &change.no & rows };
+        let change = Change { yes: &change.yes & rows, no: &change.no & rows, ..change.clone() };
         let [yes, no] = [&change.yes, &change.no].map(count);
         // Noise falls anywhere, so even a few exceptions are real if some condition holds of them all.
         let is_uniform = || grow(columns, &change.yes, &change.no, noise).len() == 1;
         if yes <= no && noise.explains(yes, count(rows)) && is_uniform() {
             continue;
-        } else if noise.explains(no, yes + no) && is_uniform() {
+        } else if change.chance_of_each.is_some() || noise.explains(no, yes + no) && is_uniform() {
             effects.push(change.effect);
         } else if let Some(event) = events.iter_mut().find(|it| come_together(it, &change, noise)) {
             let (yes, no) = (&event.yes | &change.yes, &event.no | &change.no);
             let effect = Effect::All(vec![event.effect.clone(), change.effect]);
-            *event = Change { effect, yes: less(&yes, &no), no: less(&no, &yes) };
+            *event = Change { effect, yes: less(&yes, &no), no: less(&no, &yes), chance_of_each: None };
         } else {
             events.push(change);
         }
@@ -40,10 +40,33 @@ pub(super) fn arrange(changes: &[Change], rows: &Rows, columns: &[Column], noise
         for leaf in leaves {
             let [yes, no] = leaf.counts();
             let effect = either(noise.rate(yes, no), then.clone(), otherwise.clone());
-            effects.extend((!effect.is_empty()).then(|| Effect::when(leaf.tests, effect)));
+            effects.extend(
+                (!effect.is_empty()).then(|| Effect::when(leaf.tests.clone(), given(effect, &leaf.tests))),
+            );
         }
     }
     Effect::All(effects)
+}
+
+/// `effect` where `known` holds, without the tests that those settle.
+fn given(mut effect: Effect, known: &[Formula]) -> Effect {
+    let is_known = |test: &Formula| known.iter().any(|it| format!("{it:?}") == format!("{test:?}"));
+    let mut is_quantified = false;
+    effect.visit(&mut |part| is_quantified |= matches!(part, Effect::Forall(..)));
+    effect.edit(&mut |part| {
+        let Effect::When { condition, effect, .. } = part else { return None };
+        // Within a `forall`, the variable of a quantified test is another.
+        let is_settled =
+            |test: &Formula| is_known(test) && !(is_quantified && matches!(test, Formula::Quantified { .. }));
+        let tests = condition.conjuncts();
+        let open = tests.iter().filter(|it| !is_settled(it)).map(|&it| it.clone()).collect();
+        Some(if tests.iter().any(|it| is_settled(&it.negated())) {
+            Effect::NOTHING
+        } else {
+            Effect::when(open, given((**effect).clone(), known))
+        })
+    });
+    effect
 }
 
 fn come_together(one: &Change, other: &Change, noise: Noise) -> bool {

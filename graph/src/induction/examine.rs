@@ -27,7 +27,9 @@ pub(super) struct Examination {
     /// The applicable tries that changed nothing, and those that failed, where the skill has no such outcome.
     pub idle: Rows,
     pub failed: Rows,
-    /// The applicable tries that are in neither, and did not fail. Each is taken for its nearest outcome.
+    /// Those that changed other objects by no rule.
+    pub stray: Rows,
+    /// The applicable tries that are none of these, and did not fail. Each is taken for its nearest outcome.
     pub matched: Rows,
     /// What those outcomes set, and the branches that each took.
     pub accounted: Accounted,
@@ -77,6 +79,7 @@ impl Record<'_> {
             conditions,
             idle: tries.none(),
             failed: tries.none(),
+            stray: tries.none(),
             matched: tries.none(),
             accounted: Accounted::nothing(tries),
             branches: vec![Vec::new(); tries.all.len()],
@@ -113,7 +116,9 @@ impl Record<'_> {
         let Some(&(best, fit)) = nearest.iter().max_by(|a, b| a.0.chance.total_cmp(&b.0.chance)) else {
             return;
         };
-        if !self.worked[row] && !fit.parts.is_empty() && fit.parts.iter().all(|it| !it.1) {
+        if self.stray[row] && least > 0 {
+            return found.stray.insert(row);
+        } else if !self.worked[row] && !fit.parts.is_empty() && fit.parts.iter().all(|it| !it.1) {
             found.idle.insert(row);
             return found.count(row, &[], outcomes);
         }
@@ -180,8 +185,11 @@ impl Record<'_> {
         let price = features.last().map_or(0.0, |it| it.price);
         let signed =
             features.into_iter().flat_map(|it| [Feature { formula: it.formula.negated(), ..it }, it]);
-        let signed =
-            signed.chain(tries.ranges(&yes, scope).into_iter().map(|formula| Feature { formula, price }));
+        let signed = signed.chain(tries.ranges(&yes, scope).into_iter().map(|formula| Feature {
+            formula,
+            price,
+            is_plain: false,
+        }));
         let columns = tries.columns(signed.filter(|it| tries.always_has(&it.formula, &yes)).collect(), &all);
         loop {
             let worthy = columns.iter().rev().filter_map(|column| {

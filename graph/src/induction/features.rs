@@ -65,10 +65,17 @@ pub(super) fn is_a(slot: usize, variables: usize, types: Variable) -> Formula {
     Formula::Quantified { all: false, variables: vec![types], body: Box::new(same) }
 }
 
+/// A name such as `cup1` may recur in a log and mean nothing, so a rule that has one is the last resort.
+pub(super) fn has_constant(formula: &Formula) -> bool {
+    formula.terms().iter().any(|it| matches!(it, Term::Object(_)))
+}
+
 pub(super) struct Feature {
     pub formula: Formula,
     /// The evidence that it takes to use it: the log of how many features are as simple.
     pub price: f64,
+    /// Whether it is a fact about the variables alone, or that two are one.
+    pub is_plain: bool,
 }
 
 /// A feature, with the rows before which it holds.
@@ -90,15 +97,26 @@ impl<'a> Tries<'a> {
     /// The plain facts, and then the other features that `rows` suggest.
     pub fn features(&self, rows: &Rows, scope: &Scope) -> Vec<Feature> {
         let plain: Vec<_> = self.plain_atoms(rows).into_keys().map(|it| literal(it, true)).collect();
-        let pairs =
-            (0..self.variables).flat_map(|one| (0..one).map(move |other| [other, one].map(Term::Variable)));
-        let plain = [plain, pairs.map(|terms| Formula::Equal { terms, positive: true }).collect()].concat();
+        let plain = [plain, self.equalities().collect()].concat();
         let others = [self.further_features(rows, scope), self.thresholds(rows, scope)].concat();
         let prices = [plain.len(), 4 * (plain.len() + others.len())].map(|it| (it as f64 + 1.0).ln());
-        let priced = |(all, price): (Vec<Formula>, f64)| {
-            all.into_iter().map(move |formula| Feature { formula, price })
+        let feature = |formula: Formula, is_plain: bool| {
+            let price =
+                if is_plain { prices[0] } else { prices[1] * if has_constant(&formula) { 2.0 } else { 1.0 } };
+            Feature { formula, price, is_plain }
         };
-        [plain, others].into_iter().zip(prices).flat_map(priced).collect()
+        plain
+            .into_iter()
+            .map(|it| feature(it, true))
+            .chain(others.into_iter().map(|it| feature(it, false)))
+            .collect()
+    }
+
+    /// That two variables are one object.
+    pub fn equalities(&self) -> impl Iterator<Item = Formula> + use<> {
+        let pairs =
+            (0..self.variables).flat_map(|one| (0..one).map(move |other| [other, one].map(Term::Variable)));
+        pairs.map(|terms| Formula::Equal { terms, positive: true })
     }
 
     /// Those of `features` that tell some of `rows` from others, each in a way of its own.
@@ -172,8 +190,14 @@ impl<'a> Tries<'a> {
             variables: vec![self.log.variable(atoms[first].0.iter().copied())],
             body: Box::new(body),
         };
-        let singles =
-            atoms.keys().flat_map(|atom| [true, false].map(|it| exists(atom, literal(atom.clone(), it))));
+        let singles = atoms.iter().flat_map(|(atom, (kinds, ..))| {
+            let lacks = |&kind: &u32| Formula::Quantified {
+                all: false,
+                variables: vec![vec![kind]],
+                body: Box::new(literal(atom.clone(), false)),
+            };
+            [exists(atom, literal(atom.clone(), true))].into_iter().chain(kinds.iter().map(lacks))
+        });
         let both = commonest(pairs).into_iter().flat_map(|(first, second)| {
             [true, false].map(|it| {
                 exists(first, Formula::all(vec![literal(first.clone(), true), literal(second.clone(), it)]))

@@ -19,6 +19,8 @@ pub enum Fault {
     MissingCondition,
     /// Tries made a change that the skill does not state.
     UnexplainedChange,
+    /// Tries changed objects that are no argument, by no rule that could be stated.
+    StrayChange,
     /// Tries that worked lacked a change that the skill states.
     MissingChange,
     /// The log rejects a stated probability.
@@ -89,9 +91,9 @@ pub struct Audit {
     pub skills: Vec<SkillAudit>,
     /// The conditions to explore.
     pub untested: Vec<Untested>,
-    /// Each fact that was missed, with its episode, and its scene from 0 for the start.
+    /// Each fact that the detector had wrong, after its episode and its scene from 0 for the start, and whether it holds.
     #[serde(skip)]
-    pub(super) missed: Vec<(usize, usize, Fact)>,
+    pub(super) corrections: Vec<(usize, usize, Fact, bool)>,
 }
 
 impl Audit {
@@ -120,21 +122,26 @@ impl Audit {
         all.filter(|it| test(it.1)).map(|(skill, it)| format!("`{skill}`: {it}")).collect()
     }
 
-    /// The audited `episodes` with the facts that the detector missed, if it missed any.
+    /// The audited `episodes` without the detector's errors, if it made any.
     pub fn repaired(&self, skills: &Skills, episodes: &[Episode]) -> Option<Vec<Episode>> {
-        let mut episodes = (!self.missed.is_empty()).then(|| episodes.to_vec())?;
-        for (episode, scene, fact) in &self.missed {
+        let mut episodes = (!self.corrections.is_empty()).then(|| episodes.to_vec())?;
+        for (episode, scene, fact, holds) in &self.corrections {
             let Episode { scene: start, steps, .. } = episodes.get_mut(*episode)?;
-            match scene
+            let scene = match scene
                 .checked_sub(1)
                 .and_then(|it| steps.get_mut(it))
                 .map(|it| (&mut it.scene, &mut it.facts))
             {
-                None => start.add_fact(fact.clone()),
-                Some((Some(scene), _)) => scene.add_fact(fact.clone()),
-                Some((None, Some(facts))) if skills.changes(&fact.predicate) => facts.push(fact.clone()),
-                Some(_) => {}
-            }
+                None => start,
+                Some((Some(scene), _)) => scene,
+                Some((None, facts)) => {
+                    let facts = facts.get_or_insert_default();
+                    facts.retain(|it| it != fact);
+                    facts.extend((*holds && skills.changes(&fact.predicate)).then(|| fact.clone()));
+                    continue;
+                }
+            };
+            if *holds { scene.add_fact(fact.clone()) } else { scene.remove_fact(fact) }
         }
         Some(episodes)
     }

@@ -12,11 +12,11 @@ use super::features::{Scope, nowhere};
 use super::log::{Log, Snapshot, Trace};
 use super::preconditions::{Situation, typing};
 use super::tree::Leaf;
-use super::tries::{Rows, Tries, less, sample};
-use crate::Error;
+use super::tries::{Rows, Tries, Try, count, less, sample};
 use crate::limits::{CONTROLS, LOGGED_ARGUMENTS};
 use crate::pddl::{Effect, Formula, Variable};
 use crate::skills::{OBJECT, Skill};
+use crate::{End, Error};
 
 /// The logged scenes in which conditions are looked for.
 const SITUATIONS: usize = 2000;
@@ -24,12 +24,17 @@ const SITUATIONS: usize = 2000;
 /// The random walks that look for scenes which the log lacks, and the steps of each.
 const WALKS: [usize; 2] = [128, 24];
 
+/// The tries with stray changes are set aside if they are no more than one in so many.
+const MOST_STRAY: usize = 5;
+
 /// The tries of one skill, by how they went.
 pub(super) struct Record<'a> {
     pub tries: Tries<'a>,
     pub failed: Rows,
     /// Those that did not fail, and changed something.
     pub worked: Rows,
+    /// Those that changed other objects by no rule. They teach nothing else either, unless they are too many to do without.
+    pub stray: Rows,
 }
 
 /// A log, sorted by skill.
@@ -53,7 +58,13 @@ impl<'a> Learner<'a> {
             let failed = failure.rows(&tries);
             let changes =
                 tries.changes(&less(&tries.rows(|_| true), &failed), Accounted::nothing(&tries), &scope);
-            Record { worked: tries.worked(&changes), failed, tries }
+            let worked = tries.worked(&changes.all);
+            let stray = if count(&changes.stray) <= count(&worked) / MOST_STRAY {
+                changes.stray
+            } else {
+                tries.none()
+            };
+            Record { worked, stray, failed, tries }
         };
         let records = all.into_par_iter().map(record).collect();
         Self { log, failure, scope, records }
@@ -93,10 +104,11 @@ impl<'a> Learner<'a> {
     }
 
     fn skill(&self, shape: usize, logged: &[Situation]) -> Draft {
-        let (Record { tries, worked, .. }, allowed) = (&self.records[shape], self.allowed(shape));
-        let changes = tries.changes(worked, Accounted::nothing(tries), &self.scope);
+        let (Record { tries, worked, failed, .. }, allowed) = (&self.records[shape], self.allowed(shape));
+        let idle = less(&tries.rows(|_| true), &(&allowed | failed));
+        let changes = tries.changes(worked, Accounted::nothing(tries), &self.scope).all;
         let (parameters, tests) =
-            (tries.types(&allowed), tries.precondition(&allowed, &changes, &self.scope, logged));
+            (tries.types(&allowed), tries.precondition([&allowed, &idle], &changes, &self.scope, logged));
         let applicable = tries
             .satisfying(&Formula::all([typing(&parameters), tests.clone()].concat()), &tries.rows(|_| true));
         let (effect, cases) = self.effect(shape, &applicable, true);
@@ -118,10 +130,16 @@ impl<'a> Learner<'a> {
     /// What a skill does in `rows`, with the cases of its risk. A failure ends the episode whatever else comes with it, so the
     /// other changes are learned from the tries that did not fail.
     pub fn effect(&self, shape: usize, rows: &Rows, cautious: bool) -> (Effect, Vec<Leaf>) {
-        let Record { tries, failed, .. } = &self.records[shape];
-        let (columns, shown) = (tries.columns(tries.features(rows, &self.scope), rows), less(rows, failed));
-        let changes = tries.changes(&shown, Accounted::nothing(tries), &self.scope);
-        let (risk, cases) = self.failure.risk([&(failed & rows), &shown], &columns, cautious);
+        let Record { tries, failed, stray, .. } = &self.records[shape];
+        // A change that the skill will not state is a failure if it lost the episode.
+        let is_lost = |one: &Try| {
+            one.step + 1 == one.trace.calls.len() && matches!(one.trace.end, End::Failure | End::DeadEnd)
+        };
+        let failed = &(failed | &(stray & &tries.rows(is_lost))) & rows;
+        let (columns, shown) =
+            (tries.columns(tries.features(rows, &self.scope), rows), less(rows, &(&failed | stray)));
+        let changes = tries.changes(&shown, Accounted::nothing(tries), &self.scope).all;
+        let (risk, cases) = self.failure.risk([&failed, &less(rows, &failed)], &columns, cautious);
         (Effect::All(vec![arrange(&changes, &shown, &columns, tries.noise()), risk]), cases)
     }
 

@@ -104,8 +104,10 @@ pub(super) struct Log {
     pub traces: Vec<Trace>,
     /// The share of facts that the detector misses.
     pub miss_rate: f64,
-    /// Each fact that it missed, with its trace and its scene.
-    pub missed: Vec<(usize, usize, Tuple)>,
+    /// That and its share of false alarms.
+    pub noise: f64,
+    /// Each fact that it had wrong, after its trace and its scene, and whether it holds.
+    pub corrections: Vec<(usize, usize, Tuple, bool)>,
     /// The first formula that took too long to evaluate, and so was given up.
     pub overrun: OnceLock<Error>,
 }
@@ -120,7 +122,8 @@ impl Log {
             shapes: Vec::new(),
             traces: Vec::new(),
             miss_rate: 0.0,
-            missed: Vec::new(),
+            noise: 0.0,
+            corrections: Vec::new(),
             overrun: OnceLock::new(),
         };
         let listed = episodes.iter().flat_map(newly_listed).collect();
@@ -129,7 +132,7 @@ impl Log {
             let trace = reader.trace(number)?;
             log.traces.extend(trace);
         }
-        super::misses::fill_in(&mut log);
+        super::detector::correct(&mut log);
         if !log.parts.rules.is_empty() {
             for place in 0..log.traces.len() {
                 let mut scenes = std::mem::take(&mut log.traces[place].scenes);

@@ -156,7 +156,7 @@ impl<'a> Mender<'a> {
     fn add_changes(&mut self, columns: &[Column]) -> bool {
         let tries = &self.record.tries;
         let mut changes =
-            tries.changes(&self.found.matched, self.found.accounted.clone(), &self.learner.scope);
+            tries.changes(&self.found.matched, self.found.accounted.clone(), &self.learner.scope).all;
         let Some((branch, rows)) = changes.first().map(|it| self.home(it)) else { return false };
         changes.retain(|it| self.home(it).0 == branch);
         let added = arrange(&changes, &rows, columns, tries.noise());

@@ -1,11 +1,12 @@
 //! Action model learning: skills from a log of episodes, and what a log says against written ones.
 //!
-//! A `Log` has the episodes with their names resolved and the detector's misses filled in. A `Learner` sorts it into the `Tries` of
+//! A `Log` has the episodes with their names resolved and the `detector`'s errors corrected. A `Learner` sorts it into the `Tries` of
 //! each skill. From those come its `changes`, its `preconditions`, its `effects` and its `failure`s. To check a skill, `examine`
 //! matches each try with an outcome, and `audit` words the differences. `mend` removes them.
 
 mod audit;
 mod changes;
+mod detector;
 mod document;
 mod effects;
 mod evaluate;
@@ -18,7 +19,6 @@ mod findings;
 mod learner;
 mod log;
 mod mend;
-mod misses;
 mod names;
 mod preconditions;
 mod quantified;

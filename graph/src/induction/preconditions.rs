@@ -8,18 +8,21 @@ use std::collections::BTreeSet;
 
 use super::changes::Change;
 use super::evaluate::guards;
-use super::features::{Scope, compare, is_a, literal};
+use super::features::{Scope, compare, has_constant, is_a, literal};
 use super::log::{Snapshot, Trace};
-use super::tries::{Rows, Tries, Try, count, facts_about, sample};
+use super::tries::{Rows, Tries, Try, count, facts_about, less, sample};
 use crate::expression::{Expression, Operation, Relation};
 use crate::ground::Tuple;
-use crate::pddl::{Effect, Formula, TALLIES, Term, Variable};
+use crate::pddl::{Effect, Formula, TALLIES, Variable};
 
 /// The most bindings of a skill that are looked at in one scene.
 const MOST_BINDINGS: usize = 256;
 
 /// The scenes and the bindings in each that show where a skill was possible.
 const OPENINGS: [usize; 2] = [500, 8];
+
+/// The most facts that disjunctions are made of.
+const MOST_LITERALS: usize = 64;
 
 /// A robot has habits, so its tries count as no more than this many in an episode, and this many in all. A condition that it
 /// never went without must therefore rule out about a fifth of its choices.
@@ -46,7 +49,7 @@ fn has_control(formula: &Formula) -> bool {
 impl Tries<'_> {
     pub fn precondition(
         &self,
-        worked: &Rows,
+        [worked, idle]: [&Rows; 2],
         changes: &[Change],
         scope: &Scope,
         logged: &[Situation],
@@ -58,15 +61,9 @@ impl Tries<'_> {
         let own = self.all.iter().map(|it| (it.trace, it.before()));
         tests.extend(self.negatives(worked, &tests, &[logged, &sample(own, logged.len().max(1))].concat()));
         tests.extend(changes.iter().filter_map(|it| self.stock(&it.effect, worked)));
-        tests.extend(self.avoided(worked, &tests, scope));
+        tests.extend(self.avoided([worked, idle], &tests, scope));
         tests.extend(self.control_bounds(worked, scope));
         tests
-    }
-
-    fn equalities(&self) -> impl Iterator<Item = Formula> {
-        let pairs =
-            (0..self.variables).flat_map(|one| (0..one).map(move |other| [other, one].map(Term::Variable)));
-        pairs.map(|terms| Formula::Equal { terms, positive: true })
     }
 
     /// The bindings in a scene under which `tests` hold.
@@ -128,9 +125,9 @@ impl Tries<'_> {
         amounts.map(|it| compare(stock.clone(), Relation::AtLeast, it)).find(|it| self.always_has(it, worked))
     }
 
-    /// The conditions that held wherever the skill `worked`, though so often not where `tests` would have allowed it that
-    /// chance is no explanation.
-    fn avoided(&self, worked: &Rows, tests: &[Formula], scope: &Scope) -> Vec<Formula> {
+    /// The conditions that held wherever the skill `worked`, though so often not where `tests` would have allowed it, or
+    /// where it was `idle`, that chance is no explanation.
+    fn avoided(&self, [worked, idle]: [&Rows; 2], tests: &[Formula], scope: &Scope) -> Vec<Formula> {
         let (types, tests) = (self.types(worked), Formula::all(tests.to_vec()));
         let steps =
             self.log.traces.iter().flat_map(|trace| (0..trace.calls.len()).map(move |step| (trace, step)));
@@ -144,24 +141,62 @@ impl Tries<'_> {
         let features = [self.further_features(worked, scope), table.further_features(&open, scope)].concat();
         let signed = features.into_iter().flat_map(|it| [it.negated(), it]).chain(self.ranges(worked, scope));
         let signed: Vec<_> = signed.filter(|it| !has_control(it)).collect();
-        let price = (signed.len() as f64 + 1.0).ln() + MARGIN;
-        let held = signed.into_iter().filter(|it| self.always_has(it, worked));
-        let held: Vec<_> = held.map(|it| (table.satisfying(&it, &open), it)).collect();
+        let clauses = self.clauses(worked, &table, scope);
+        let price = ((signed.len() + clauses.0) as f64 + 1.0).ln() + MARGIN;
+        let held = signed.into_iter().filter(|it| self.always_has(it, worked)).chain(clauses.1);
+        let mut idle = self.satisfying(&Formula::all([typing(&types), vec![tests]].concat()), idle);
+        let held: Vec<_> =
+            held.map(|it| (table.satisfying(&it, &open), self.satisfying(&it, &idle), it)).collect();
 
         let episodes = BTreeSet::from_iter(self.among(worked).map(|it| it.trace.episode)).len();
         let (tries, mut found) =
             (count(worked).min(MOST_TRIES[0] * episodes).min(MOST_TRIES[1]) as f64, Vec::new());
-        while let Some((rows, formula)) =
-            held.iter().min_by_key(|it| (it.0.intersection_count(&open), it.1.atoms().len()))
-        {
-            let share = (rows.intersection_count(&open) as f64 + 1.0) / (count(&open) as f64 + 1.0);
-            if tries * share.ln() > -price {
-                break;
-            }
+        loop {
+            let evidence = |(openings, idling, formula): &(Rows, Rows, Formula)| {
+                let share = (openings.intersection_count(&open) as f64 + 1.0) / (count(&open) as f64 + 1.0);
+                let left = idling.intersection_count(&idle);
+                let tested = if left < count(&idle) {
+                    self.noise().gain([count(worked), left], [0, count(&idle) - left])
+                } else {
+                    0.0
+                };
+                let intricacy = formula.atoms().len() + 2 * usize::from(has_constant(formula));
+                tested.max(0.0) - tries * share.ln() - intricacy as f64 / 2.0
+            };
+            let best = held.iter().rev().map(|it| (evidence(it), it)).max_by(|a, b| a.0.total_cmp(&b.0));
+            let Some((_, (openings, idling, formula))) = best.filter(|it| it.0 > price) else { return found };
             found.push(formula.clone());
-            open &= rows;
+            open &= openings;
+            idle &= idling;
         }
-        found
+    }
+
+    /// How many pairs of literals vary among the `openings`, and the disjunction of each pair of which one always held where the skill
+    /// `worked`.
+    fn clauses(&self, worked: &Rows, openings: &Tries, scope: &Scope) -> (usize, Vec<Formula>) {
+        let open = openings.rows(|_| true);
+        let features = openings
+            .features(&open, scope)
+            .into_iter()
+            .filter(|it| it.is_plain || matches!(it.formula, Formula::Equal { .. }));
+        let columns = openings.columns(features.collect(), &open).into_iter().take(MOST_LITERALS);
+        let literals = columns.flat_map(|it| [it.feature.formula.negated(), it.feature.formula]);
+        let literals: Vec<_> = literals
+            .map(|it| (less(worked, &self.satisfying(&it, worked)), it))
+            .filter(|it| !it.0.is_clear())
+            .collect();
+        let pairs = literals
+            .iter()
+            .enumerate()
+            .flat_map(|(place, one)| literals[..place].iter().map(move |other| [other, one]));
+        let held = pairs.filter(|[one, other]| {
+            self.phantoms().explains(one.0.intersection_count(&other.0), count(worked))
+        });
+        (
+            literals.len().pow(2) / 2,
+            held.map(|pair| Formula::Join { all: false, parts: pair.map(|it| it.1.clone()).into() })
+                .collect(),
+        )
     }
 
     /// The range of each control, and each other number that bounds it closely.

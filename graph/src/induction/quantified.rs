@@ -1,11 +1,14 @@
 //! Changes to objects that are no argument, as `(forall (?other) (when CONDITION FACT))`.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::changes::{Accounted, Change};
+use super::changes::{Accounted, Change, Changes};
 use super::evaluate::guards;
-use super::features::{Column, Feature, Scope};
+use super::evidence::Noise;
+use super::features::{Column, Feature, Scope, literal};
+use super::tree::grow;
 use super::tries::{Rows, Tries, Try, count, less, sample};
 use crate::ground::Tuple;
 use crate::pddl::{Atom, Effect, Formula, Term, Variable};
@@ -19,6 +22,14 @@ const MOST_BINDINGS: [usize; 2] = [1000, 4000];
 /// The most bindings that are taken from one try.
 const MOST_OF_A_TRY: usize = 1000;
 
+/// A change is a rule if there is a case in which so many tries show it, and this share of those that could.
+const FEWEST: usize = 4;
+const REGULAR: f64 = 0.25;
+
+/// A rarer change is a rule if the failure set reads it. So is one with a simple condition, if it came this often, and at least once
+/// in so many tries.
+const RARE: (usize, usize) = (10, 100);
+
 /// A fact about a skill's arguments and so many other objects, and whether it is added.
 type Pattern = (Reverse<usize>, Atom, bool);
 
@@ -29,7 +40,8 @@ impl Tries<'_> {
         rows: &Rows,
         accounted: &mut Accounted,
         scope: &Scope,
-    ) -> Vec<Change> {
+    ) -> Changes {
+        let mut changes = Changes { all: Vec::new(), stray: self.none() };
         let mut patterns: BTreeMap<Pattern, Vec<(usize, Tuple)>> = BTreeMap::new();
         for row in rows.ones() {
             for (fact, holds) in self.all[row].changes(self.log) {
@@ -39,19 +51,55 @@ impl Tries<'_> {
                     Term::Variable(binding.iter().position(|it| it == object).unwrap_or_default())
                 };
                 let atom = Atom { symbol: fact[0], terms: fact[1..].iter().map(term).collect() };
-                if let others @ 1..=MOST_OTHERS = binding.len() - self.variables {
+                if let others @ 1.. = binding.len() - self.variables {
                     patterns.entry((Reverse(others), atom, holds)).or_default().push((row, binding));
                 }
             }
         }
-        let mut changes = Vec::new();
+        let columns = LazyCell::new(|| self.columns(self.features(rows, scope), rows));
         // A pattern with more variables may explain those with fewer.
-        for ((_, atom, positive), mut changed) in patterns {
+        for ((Reverse(others), atom, positive), mut changed) in patterns {
             changed.retain(|(row, binding)| !accounted.facts[*row].contains(&atom.bound(binding)));
-            let held =
-                || self.among(rows).map(|it| it.before().starting_with(&[atom.symbol]).len()).sum::<usize>();
-            if !self.phantoms().explains(changed.len(), held().max(count(rows))) {
-                changes.push(self.quantified(rows, (&atom, positive), &changed, accounted, scope));
+            let held = self.among(rows).map(|it| it.before().starting_with(&[atom.symbol]).len());
+            if self.phantoms().explains(changed.len(), held.sum::<usize>().max(count(rows))) {
+                continue;
+            }
+            let is_forbidden = self
+                .log
+                .traces
+                .iter()
+                .any(|it| it.always.atoms().iter().any(|it| (it.0.symbol, it.1) == (atom.symbol, false)));
+            let is_regular = |change: &Change| {
+                let is_regular = |[yes, no]: [usize; 2]| {
+                    yes >= FEWEST.min(count(rows).div_ceil(2)) && yes as f64 >= REGULAR * (yes + no) as f64
+                };
+                match change.chance_of_each {
+                    Some(chance) => chance >= REGULAR && is_regular([count(&change.yes), 0]),
+                    None => {
+                        is_regular([&change.yes, &change.no].map(count))
+                            || count(&change.yes) > FEWEST
+                                && grow(&columns, &change.yes, &change.no, self.noise())
+                                    .iter()
+                                    .any(|it| is_regular(it.counts()))
+                    }
+                }
+            };
+            let is_simple = |change: &Change| {
+                let tests =
+                    change.effect.conditions().into_iter().flat_map(Formula::conjuncts).collect::<Vec<_>>();
+                others == 1
+                    && tests.len() < 2
+                    && tests.into_iter().all(is_plain)
+                    && count(&change.yes) >= RARE.0.max(count(rows) / RARE.1)
+            };
+            let rule = (others <= MOST_OTHERS)
+                .then(|| self.quantified(rows, (&atom, positive), &changed, accounted, scope));
+            match rule.filter(|(it, _)| is_forbidden || is_simple(it) || is_regular(it)) {
+                Some((change, facts)) => {
+                    changes.all.push(change);
+                    facts.into_iter().for_each(|(row, fact)| accounted.facts[row].push(fact));
+                }
+                None => changes.stray.extend(changed.iter().map(|it| it.0)),
             }
         }
         changes
@@ -77,14 +125,15 @@ impl Tries<'_> {
         found
     }
 
+    /// The rule for the bindings that `changed`, and each fact that it explains, with its row.
     fn quantified(
         &self,
         rows: &Rows,
         set @ (atom, positive): (&Atom, bool),
         changed: &[(usize, Tuple)],
-        accounted: &mut Accounted,
+        accounted: &Accounted,
         scope: &Scope,
-    ) -> Change {
+    ) -> (Change, Vec<(usize, Tuple)>) {
         let variables = changed[0].1.len();
         let kinds = |slot: usize| {
             changed.iter().map(move |(row, binding)| self.all[*row].trace.kinds[&binding[slot]])
@@ -123,17 +172,22 @@ impl Tries<'_> {
         elsewhere.insert_range(parts[0].len() + parts[1].len()..);
         let tests = table.picking_out(&yes, [beside, elsewhere], self.variables, scope);
 
-        let (mut change, condition) =
-            (Change { effect: Effect::NOTHING, yes: self.none(), no: self.none() }, Formula::all(tests));
-        let (mut in_active, mut in_all) = ([0, 0], [0, 0]);
+        let (mut change, condition) = (
+            Change { effect: Effect::NOTHING, yes: self.none(), no: self.none(), chance_of_each: None },
+            Formula::all(tests),
+        );
+        let (mut in_active, mut in_all, mut explained, mut undone) = ([0, 0], [0, 0], Vec::new(), 0);
         for row in rows.ones() {
             let mut targets = self.targets(row, &others, set, &condition);
             targets.retain(|it| !accounted.facts[row].contains(&atom.bound(it)));
-            let set: Vec<_> = targets.iter().filter(|it| is_set(row, it)).map(|it| atom.bound(it)).collect();
-            accounted.facts[row].extend(set);
+            explained.extend(targets.iter().filter(|it| is_set(row, it)).map(|it| (row, atom.bound(it))));
+            let held =
+                if positive { self.targets(row, &others, (atom, false), &condition) } else { Vec::new() };
+            let is_other =
+                |it: &Tuple| it[self.variables..].iter().any(|other| !self.all[row].binding.contains(other));
+            undone += held.iter().filter(|it| is_other(it) && self.all[row].removes(&atom.bound(it))).count();
             // A fact about arguments alone may have been changed as such, and so shows neither rule.
-            targets
-                .retain(|it| it[self.variables..].iter().any(|other| !self.all[row].binding.contains(other)));
+            targets.retain(is_other);
             let done = targets.iter().filter(|it| is_set(row, it)).count();
             change.yes.set(row, done > 0);
             change.no.set(row, done == 0 && !targets.is_empty());
@@ -144,10 +198,13 @@ impl Tries<'_> {
         let mut effect = Effect::Set { atom: atom.clone(), positive };
         // Where some change in a try and others do not, each has a chance of its own.
         if self.noise().rate(in_active[0], in_active[1]) < 1.0 {
-            effect = Effect::maybe(super::evidence::Noise(0.0).rate(in_all[0], in_all[1]), effect);
-            change.no.clear();
+            let chance = Noise(0.0).rate(in_all[0], in_all[1]);
+            (effect, change.chance_of_each) = (Effect::maybe(chance, effect), Some(chance));
         }
-        Change { effect: for_all(self.variables, others, condition, effect), ..change }
+        // A fact that is both added and removed stays, so a skill that toggles it may add it only where it is false.
+        let toggles = (!self.phantoms().explains(undone, count(rows))).then(|| literal(atom.clone(), false));
+        let condition = Formula::all([condition].into_iter().chain(toggles).collect());
+        (Change { effect: for_all(self.variables, others, condition, effect), ..change }, explained)
     }
 
     /// Tests on the variables from `first` on that hold in all of `yes`. They rule out the rows `beside` those in the same tries,
@@ -190,10 +247,14 @@ impl Tries<'_> {
                 .map(|it| Formula::Equal { terms: [Term::Variable(slot), Term::Object(it)], positive: true });
             names.find(|it| self.always_has(it, yes))
         };
-        let is_plain = |test: &Formula| matches!(test, Formula::Atom { atom, .. } if atom.terms.iter().all(|it| matches!(it, Term::Variable(_))));
         let names: Option<Vec<_>> = (first..self.variables).map(name).collect();
         names.filter(|_| !tests.iter().all(is_plain)).unwrap_or(tests)
     }
+}
+
+/// Whether `test` is a fact about variables alone, or its lack.
+fn is_plain(test: &Formula) -> bool {
+    matches!(test, Formula::Atom { atom, .. } if atom.terms.iter().all(|it| matches!(it, Term::Variable(_))))
 }
 
 fn mentions(formula: &Formula, slots: std::ops::Range<usize>) -> bool {

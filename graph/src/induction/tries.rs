@@ -90,6 +90,10 @@ impl<'a> Try<'a> {
         self.trace.end == End::Failure && self.step + 1 == self.trace.calls.len()
     }
 
+    pub fn removes(&self, fact: &[u32]) -> bool {
+        self.before().has(fact) && self.after().is_some_and(|it| !it.has(fact))
+    }
+
     /// The basic facts that it added and removed, each with whether it holds afterwards.
     pub fn changes(&self, log: &'a Log) -> impl Iterator<Item = (&'a Tuple, bool)> + use<'a> {
         let (before, after) = (self.before(), self.after().unwrap_or(self.before()));
@@ -122,14 +126,14 @@ impl<'a> Tries<'a> {
         }
     }
 
-    /// Most misses have been filled in, and this allows for the rest.
+    /// Most errors have been corrected, and this allows for the rest.
     pub fn noise(&self) -> Noise {
-        Noise(self.log.miss_rate / 2.0)
+        Noise(self.log.noise / 2.0)
     }
 
     /// Far more rarely does a fact seem to hold where it does not, or seem to change where the skill never touches it.
     pub fn phantoms(&self) -> Noise {
-        Noise(self.log.miss_rate / 10.0)
+        Noise(self.log.noise / 10.0)
     }
 
     pub fn none(&self) -> Rows {

@@ -37,12 +37,19 @@ impl Tries<'_> {
         [one.before(), one.after().unwrap_or(one.before())].map(|it| it.number(&term))
     }
 
-    pub(super) fn updates(&self, rows: &Rows, accounted: &Accounted) -> Vec<Numeric> {
+    /// The rules for the functions that are `wanted`.
+    pub(super) fn updates(
+        &self,
+        rows: &Rows,
+        accounted: &Accounted,
+        wanted: &(dyn Fn(u32) -> bool + Sync),
+    ) -> Vec<Numeric> {
         let mut targets: BTreeMap<Atom, Rows> = BTreeMap::new();
         for row in rows.ones() {
             let one = &self.all[row];
             for (term, after) in one.after().iter().flat_map(|it| &it.numbers) {
-                if Relation::Unequal.holds(one.before().number(term), *after)
+                if wanted(term[0])
+                    && Relation::Unequal.holds(one.before().number(term), *after)
                     && !accounted.numbers[row].contains(term)
                 {
                     let first = liftings(term, |object| slots(&one.binding, object)).into_iter().take(1);
@@ -51,6 +58,13 @@ impl Tries<'_> {
             }
         }
         targets.into_iter().flat_map(|(target, moved)| self.rules(&target, rows, &moved)).collect()
+    }
+
+    /// Enough of `rows` to choose a rule by.
+    fn some(&self, rows: &Rows) -> Rows {
+        let mut some = self.none();
+        some.extend(sample(rows.ones(), 100));
+        some
     }
 
     /// Exact rules if a few explain the moves of `target`, and otherwise any one that nearly does.
@@ -66,12 +80,14 @@ impl Tries<'_> {
         let exactly = |predicted, _, after| Relation::Equal.holds(predicted, after);
         let (mut left, mut rules) = (moved.clone(), Vec::new());
         while !left.is_clear() && rules.len() < MOST_RULES {
-            let all =
-                self.candidates(target, &left).into_iter().map(|it| (fitting(&it, &left, &exactly), it));
+            let some = self.some(&left);
+            let all = self.candidates(target, &left).into_iter().rev();
+            let Some(update) = all.max_by_key(|it| count(&fitting(it, &some, &exactly))) else { break };
             // One move fits any constant, so it makes a rule only if there is no other.
-            let best =
-                all.rev().max_by_key(|it| count(&it.0)).filter(|it| count(&it.0) >= count(moved).min(2));
-            let Some((yes, update)) = best else { break };
+            let yes = fitting(&update, &left, &exactly);
+            if count(&yes) < count(moved).min(2) {
+                break;
+            }
             left = less(&left, &yes);
             rules.push((yes, update));
         }
@@ -82,13 +98,14 @@ impl Tries<'_> {
             let (usual, mut far) =
                 (sizes.iter().map(|it| it * it).sum::<f64>() / sizes.iter().sum::<f64>(), self.none());
             far.extend(moved.ones().zip(sizes).filter(|it| it.1 > SLACK * usual).map(|it| it.0));
+            let some = self.some(&far);
             let error = |update: &Update<Atom>| {
                 let result = update.result(Expression::Number(target.clone()));
                 let gap = |row: usize| {
                     self.view(&self.all[row]).value(&result, &self.all[row].binding)
                         - self.ends(target, row)[1]
                 };
-                far.ones().map(|row| gap(row).abs().min(usual)).sum::<f64>()
+                some.ones().map(|row| gap(row).abs().min(usual)).sum::<f64>()
             };
             let best = self
                 .candidates(target, &far)
@@ -108,7 +125,8 @@ impl Tries<'_> {
             };
             let (no, is_by_control) =
                 (less(&fitting(&update, rows, &shows), &yes), update.amount.has_control());
-            let change = Change { effect: Effect::Update(Box::new(update), nowhere()), yes, no };
+            let change =
+                Change { effect: Effect::Update(Box::new(update), nowhere()), yes, no, chance_of_each: None };
             Numeric { change, function: target.symbol, is_by_control, target: target.clone() }
         };
         rules.into_iter().map(numeric).collect()
@@ -161,7 +179,7 @@ pub(super) fn foreseen(log: &Log, skills: &[(&Tries, Rows)]) -> Vec<bool> {
     let (mut explained, mut stray) =
         (vec![Vec::new(); vocabulary.functions.len()], vec![Vec::new(); vocabulary.functions.len()]);
     for (tries, rows) in skills {
-        let rules = tries.updates(rows, &Accounted::nothing(tries));
+        let rules = tries.updates(rows, &Accounted::nothing(tries), &|_| true);
         for row in rows.ones() {
             let one = &tries.all[row];
             for (term, after) in one.after().iter().flat_map(|it| &it.numbers) {

@@ -11,7 +11,7 @@ pub(super) struct Screened<'a> {
     /// Where the risk is to be learned, they have lost their own estimates of it.
     pub skills: Skills,
     pub leaves_risk: bool,
-    /// They have the facts that the detector missed.
+    /// The detector's errors have been corrected in them.
     pub episodes: Cow<'a, [Episode]>,
     /// Skills with a simulator have none, as their effects are only a guide.
     audit: Option<Audit>,
@@ -19,7 +19,10 @@ pub(super) struct Screened<'a> {
 
 /// Whether training cannot learn a fault as risk.
 fn is_misstatement(fault: Fault) -> bool {
-    matches!(fault, Fault::FalseCondition | Fault::UnexplainedChange | Fault::MissingChange)
+    matches!(
+        fault,
+        Fault::FalseCondition | Fault::UnexplainedChange | Fault::StrayChange | Fault::MissingChange
+    )
 }
 
 impl<'a> Screened<'a> {
@@ -44,10 +47,9 @@ impl<'a> Screened<'a> {
 
     /// Whether the skills and the scenes are to be trusted over an episode's word that it reached the goal.
     pub fn is_exact(&self) -> bool {
-        self.audit
-            .as_ref()
-            .is_none_or(|it| it.miss_rate == 0.0 && it.lines(|it| is_misstatement(it.fault)).is_empty())
+        self.audit.as_ref().is_none_or(|it| it.lines(|it| is_misstatement(it.fault)).is_empty())
             && !self.skills.is_learned()
+            && matches!(self.episodes, Cow::Borrowed(_))
     }
 
     /// What the log shows that is not learned as risk.

@@ -1,0 +1,209 @@
+//! Puts back the facts that a detector missed, and takes out those that it made up.
+//!
+//! Each fact of an episode is a hidden Markov chain. A step adds or removes it at a rate that depends on the skill and on
+//! how the fact stands to its arguments, and a scene shows it wrongly at the detector's rates. The likeliest chain is taken,
+//! and the steps' rates are fitted to that again (Viterbi training).
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::evidence::Noise;
+use super::log::{Log, Trace};
+use crate::ground::Tuple;
+
+/// A skill is taken to leave a fact alone if it seems to change it in no more than one try of this many.
+const QUIET: usize = 5;
+
+/// So many errors show a predicate's own rate of them.
+const OWN_ERRORS: f64 = 5.0;
+
+/// Only facts that were seen at some time are followed, so false alarms seem commoner than they are. They count for no more
+/// noise than this.
+const MOST_FALSE_ALARMS: f64 = 0.02;
+
+const ROUNDS: usize = 3;
+
+/// The story of one fact in one episode.
+struct Chain {
+    trace: usize,
+    fact: Tuple,
+    seen: Vec<bool>,
+    holds: Vec<bool>,
+    /// For each step, its pattern: its skill, with the fact's predicate and its relation to the arguments.
+    patterns: Vec<usize>,
+}
+
+/// The steps of one pattern, by whether the fact held before and whether it did after.
+type Counts = [[usize; 2]; 2];
+
+#[derive(Default)]
+struct Chains {
+    all: Vec<Chain>,
+    /// For each pattern, its predicate, and its steps over facts that every scene has. Those need no chain.
+    steady: Vec<(usize, usize)>,
+}
+
+pub(super) fn correct(log: &mut Log) {
+    let mut chains = Chains::of(&log.traces);
+    let predicates = log.parts.vocabulary.predicates.len();
+    let ((common, misses), false_alarms) =
+        (chains.misses(predicates), chains.false_alarms(predicates, &log.traces));
+    log.miss_rate = common;
+    log.noise = common + false_alarms.iter().copied().fold(0.0, f64::max).min(MOST_FALSE_ALARMS);
+    if log.noise == 0.0 {
+        return;
+    }
+    for round in 0..ROUNDS {
+        let rates = |(own, &(predicate, _)): (Counts, &(usize, usize))| {
+            // A change that no skill is known to make is less likely than one error, and likelier than two.
+            let (miss, false_alarm) = (misses[predicate], false_alarms[predicate]);
+            let floor = miss.max(false_alarm).max(f64::EPSILON).powf(1.5);
+            let [miss, false_alarm] =
+                [miss, false_alarm].map(|it| Noise(if round == 0 { it } else { floor }));
+            let rate = |changed: usize, kept: usize, is_false_alarm: bool| match is_false_alarm
+                || miss.explains(changed, changed + own[1][1])
+            {
+                true => floor,
+                false => (changed as f64 / (changed + kept) as f64).clamp(floor, 1.0 - floor),
+            };
+            // Each false alarm ends in the next scene, whatever the skill.
+            let ended = |changed: usize| {
+                false_alarms[predicate] > 0.0 && false_alarm.explains(changed, changed + own[0][0])
+            };
+            [rate(own[0][1], own[0][0], ended(own[0][1])), rate(own[1][0], own[1][1], ended(own[1][0]))]
+        };
+        let changes: Vec<[f64; 2]> = chains.counts().into_iter().zip(&chains.steady).map(rates).collect();
+        for chain in &mut chains.all {
+            let predicate = chain.fact[0] as usize;
+            chain.holds = chain.likeliest(&changes, misses[predicate], false_alarms[predicate]);
+        }
+    }
+    for Chain { trace, fact, seen, holds, .. } in chains.all {
+        for scene in (0..seen.len()).filter(|&it| holds[it] != seen[it]) {
+            log.traces[trace].scenes[scene].set(&fact, holds[scene]);
+            log.corrections.push((trace, scene, fact.clone(), holds[scene]));
+        }
+    }
+}
+
+impl Chains {
+    fn of(traces: &[Trace]) -> Self {
+        let (mut chains, mut numbers) = (Self::default(), FxHashMap::default());
+        for (place, trace) in traces.iter().enumerate() {
+            let mut sightings: FxHashMap<&Tuple, Vec<bool>> = FxHashMap::default();
+            for (at, scene) in trace.scenes.iter().enumerate() {
+                scene.facts.iter().for_each(|it| {
+                    sightings.entry(it).or_insert_with(|| vec![false; trace.scenes.len()])[at] = true
+                });
+            }
+            for (fact, seen) in sightings {
+                let pattern = |step: usize| {
+                    let call = &trace.calls[step];
+                    let slot = |object| {
+                        call.objects.iter().position(|it| it == object).map_or(u32::MAX, |it| it as u32)
+                    };
+                    let key: Tuple =
+                        [fact[0], call.shape as u32].into_iter().chain(fact[1..].iter().map(slot)).collect();
+                    *numbers.entry(key).or_insert_with(|| {
+                        chains.steady.push((fact[0] as usize, 0));
+                        chains.steady.len() - 1
+                    })
+                };
+                let patterns: Vec<usize> = (0..seen.len() - 1).map(pattern).collect();
+                if seen.contains(&false) {
+                    chains.all.push(Chain {
+                        trace: place,
+                        fact: fact.clone(),
+                        holds: seen.clone(),
+                        seen,
+                        patterns,
+                    });
+                } else {
+                    patterns.into_iter().for_each(|it| chains.steady[it].1 += 1);
+                }
+            }
+        }
+        chains
+    }
+
+    fn counts(&self) -> Vec<Counts> {
+        let mut counts: Vec<Counts> = self.steady.iter().map(|it| [[0, 0], [0, it.1]]).collect();
+        for chain in &self.all {
+            for (pair, &pattern) in chain.holds.windows(2).zip(&chain.patterns) {
+                counts[pattern][usize::from(pair[0])][usize::from(pair[1])] += 1;
+            }
+        }
+        counts
+    }
+
+    /// The rate of misses, in all and for each predicate. A miss shows as a fact that is gone for one scene, between two steps that
+    /// leave it alone.
+    fn misses(&self, predicates: usize) -> (f64, Vec<f64>) {
+        let (counts, mut tallies) = (self.counts(), vec![[0.0; 2]; predicates]);
+        let is_quiet = |changed: usize, own: &Counts| QUIET * changed <= changed + own[1][1];
+        self.steady.iter().for_each(|&(predicate, steps)| tallies[predicate][1] += steps as f64);
+        for chain in &self.all {
+            for (seen, steps) in chain.seen.windows(3).zip(chain.patterns.windows(2)) {
+                let [first, second] = [&counts[steps[0]], &counts[steps[1]]];
+                if seen[0] && seen[2] && is_quiet(first[1][0], first) && is_quiet(second[0][1], second) {
+                    tallies[chain.fact[0] as usize][usize::from(seen[1])] += 1.0;
+                }
+            }
+        }
+        let [missed, found] = [0, 1].map(|side| tallies.iter().map(|it| it[side]).sum::<f64>());
+        let common = missed / (missed + found).max(1.0);
+        (
+            common,
+            tallies.iter().map(|it| (it[0] + OWN_ERRORS) / (it[0] + it[1] + OWN_ERRORS / common)).collect(),
+        )
+    }
+
+    /// For each predicate, the rate of false alarms. One shows as a fact that a step seldom adds, and that is gone again in the next
+    /// scene. A real one lasts, or is always ended by one skill.
+    fn false_alarms(&self, predicates: usize, traces: &[Trace]) -> Vec<f64> {
+        // The quiet steps over an absent fact, the facts that came in them and lasted, those that did not, and the skills after those.
+        let (counts, mut tallies) = (self.counts(), vec![(0.0, 0.0, 0.0, BTreeSet::new()); predicates]);
+        for chain in &self.all {
+            let (steps, lasting, brief, enders) = &mut tallies[chain.fact[0] as usize];
+            for (step, seen) in chain.seen.windows(3).enumerate().filter(|it| !it.1[0]) {
+                let [kept, added] = counts[chain.patterns[step]][0];
+                if QUIET * added <= added + kept {
+                    *steps += 1.0;
+                    // After a miss, a fact comes back to last.
+                    *lasting +=
+                        f64::from(seen[1] && seen[2] && !chain.seen[step.saturating_sub(1)] && step > 0);
+                    *brief += f64::from(seen[1] && !seen[2]);
+                    enders.extend((seen[1] && !seen[2]).then(|| traces[chain.trace].calls[step + 1].shape));
+                }
+            }
+        }
+        let rate = |(steps, lasting, brief, enders): (f64, f64, f64, BTreeSet<usize>)| {
+            if brief >= OWN_ERRORS.max(lasting) && enders.len() > 1 { brief / steps } else { 0.0 }
+        };
+        tallies.into_iter().map(rate).collect()
+    }
+}
+
+impl Chain {
+    /// `changes` has, for each pattern, the probability that a step adds a fact that is false and removes one that is true.
+    fn likeliest(&self, changes: &[[f64; 2]], miss: f64, false_alarm: f64) -> Vec<bool> {
+        let shown = |seen: bool| if seen { [false_alarm, 1.0 - miss] } else { [1.0 - false_alarm, miss] };
+        let (mut best, mut came_from) = (shown(self.seen[0]), Vec::new());
+        for (&pattern, &seen) in self.patterns.iter().zip(&self.seen[1..]) {
+            let [add, remove] = changes[pattern];
+            let ways = [[best[0] * (1.0 - add), best[1] * remove], [best[0] * add, best[1] * (1.0 - remove)]];
+            came_from.push(ways.map(|it| it[1] > it[0]));
+            best = [0, 1].map(|to| ways[to][0].max(ways[to][1]) * shown(seen)[to]);
+            best = best.map(|it| it / (best[0] + best[1]));
+        }
+        let mut holds = vec![best[1] > best[0]];
+        came_from
+            .iter()
+            .rev()
+            .enumerate()
+            .for_each(|(done, from)| holds.push(from[usize::from(holds[done])]));
+        holds.reverse();
+        holds
+    }
+}
