@@ -13,6 +13,7 @@ cat $tasks/stacking.pddl $tasks/stacking-7.pddl >corpus/pddl/stacking
 cp seeds/*.pddl corpus/pddl
 cp seeds/*.json $tasks/{stacking-3,boxes}.json corpus/scene
 cp $samples/episodes.jsonl corpus/log
+cp ../cli/tests/version-5/episodes.jsonl corpus/log/scenes
 cp ../benches/studies/{verify,delay,width}.toml $samples/spec.toml corpus/spec
 cp $samples/demonstrations corpus/stored
 for kind in value policy verifier; do cp $samples/$kind/manifest.json corpus/stored/$kind; done

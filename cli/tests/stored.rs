@@ -102,6 +102,15 @@ fn a_value_model_of_version_4_opens_with_its_doubt_and_so_does_an_agents_experie
 }
 
 #[test]
+fn a_value_model_of_version_5_opens_with_its_skills() {
+    let samples = Path::new(SAMPLES).join("../version-5");
+    let answer = parsed(run_in("plan TMP/scene.json --model TMP/value --json", &samples));
+    assert!((answer["value"].as_f64().unwrap() - 0.9752).abs() < 1e-4, "{answer}");
+    let model = Model::load(&samples.join("value"), Device::Cpu).unwrap();
+    assert!(model.skills().unwrap().is_learned() && subgoal::Scorer::untested(&model).len() == 1);
+}
+
+#[test]
 fn an_improvement_is_taken_up_with_nothing_played_again() {
     let (scratch, sample) = (tempfile::tempdir().unwrap(), Path::new(SAMPLES).join("improvement"));
     fs::create_dir(scratch.path().join("round-0")).unwrap();

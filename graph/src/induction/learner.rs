@@ -10,6 +10,7 @@ use super::effects::arrange;
 use super::failure::Failure;
 use super::features::{Scope, nowhere};
 use super::log::{Log, Snapshot, Trace};
+use super::names::writable;
 use super::preconditions::{Situation, typing};
 use super::tree::Leaf;
 use super::tries::{Rows, Tries, Try, count, less, sample};
@@ -76,6 +77,7 @@ impl<'a> Learner<'a> {
             let (own, place) = (&self.log.shapes[shape], &self.records[shape].tries.all[0].trace.place);
             LOGGED_ARGUMENTS.check(own.parameters, place)?;
             CONTROLS.check(own.controls, place)?;
+            writable(&own.name, place)?;
         }
         let steps = self
             .log

@@ -17,6 +17,9 @@ use crate::skills::Skill;
 /// The most times that one kind of mend is repeated.
 const ROUNDS: usize = 8;
 
+/// The most steps that fit one `probabilistic`.
+const FITTING_STEPS: usize = 40;
+
 /// A learned effect replaces a mended one if its log-likelihood is higher by this much for each of its parts.
 const PRICE_OF_A_PART: f64 = 2.0;
 
@@ -65,11 +68,6 @@ impl<'a> Mender<'a> {
 
     fn text_at(&self, site: Site, effect: &Effect) -> String {
         self.learner.log.writer(Some(&self.skill)).at(&self.skill.effect, site).effect(effect)
-    }
-
-    fn replace(&mut self, site: Site, effect: Effect) {
-        let (mut sites, mut effect) = (0.., Some(effect));
-        self.skill.effect.edit(&mut |_| if sites.next() == Some(site) { effect.take() } else { None });
     }
 
     fn drop_false_conditions(&mut self) {
@@ -122,7 +120,7 @@ impl<'a> Mender<'a> {
         };
         while let Some((site, times)) = missing(&self.found) {
             let text = self.text_at(site, part_at(&self.skill.effect, site));
-            self.replace(site, Effect::NOTHING);
+            replace(&mut self.skill, site, Effect::NOTHING);
             self.note(format!("dropped the effect {text}, which {times} tries that worked lacked"));
         }
     }
@@ -174,7 +172,8 @@ impl<'a> Mender<'a> {
             self.text_at(site, &added),
             count(&tries.worked(&changes))
         );
-        self.replace(site, Effect::All(vec![part_at(&self.skill.effect, site).clone(), added]));
+        let both = Effect::All(vec![part_at(&self.skill.effect, site).clone(), added]);
+        replace(&mut self.skill, site, both);
         self.note(mend);
         true
     }
@@ -220,36 +219,52 @@ impl<'a> Mender<'a> {
         }
     }
 
+    /// Fits the one rejected `probabilistic` that gains most by it. Where two can cause the same change, that is often enough.
     fn refit_odds(&mut self) -> bool {
-        let Some(site) =
-            self.found.rejected(&self.skill.effect, &self.record.failed).first().map(|it| it.site)
-        else {
+        let rejected = self.found.rejected(&self.skill.effect, &self.record.failed);
+        let refits = rejected.iter().map(|it| (it, self.refitted(it.site)));
+        let Some((rejected, (_, new))) = refits.max_by(|a, b| a.1.0.total_cmp(&b.1.0)) else { return false };
+        let (site, Effect::Chance(old)) = (rejected.site, part_at(&self.skill.effect, rejected.site)) else {
             return false;
         };
-        let (Effect::Chance(old), taken) = (part_at(&self.skill.effect, site), &self.found.odds[&site])
-        else {
-            return false;
-        };
-        let total: f64 = taken.values().map(|it| it.0).sum();
-        let share = |place: usize| {
-            (taken.get(&place).map_or(0.0, |it| it.0) + 1.0 / old.len() as f64) / (total + 1.0)
-        };
-        let mut chances: Vec<f64> = (0..old.len()).map(|place| rounded(share(place))).collect();
-        let likeliest = (0..old.len()).max_by(|&a, &b| chances[a].total_cmp(&chances[b])).unwrap_or(0);
-        chances[likeliest] += 1.0 - chances.iter().sum::<f64>();
-        let changed = old.iter().zip(&chances).filter(|it| !it.0.1.is_empty());
+        let changed = old.iter().zip(&new).filter(|it| !it.0.1.is_empty());
         let changed = changed.map(|((from, effect), to)| {
-            format!("{} from {} to {}", self.text_at(site, effect), *from as f32, *to as f32)
+            format!("{} from {} to {}", self.text_at(site, effect), *from as f32, to.0 as f32)
         });
         let mend = format!(
-            "changed the probability of {}, by {total:.0} tries",
-            Vec::from_iter(changed).join(", and of ")
+            "changed the probability of {}, by {} tries",
+            Vec::from_iter(changed).join(", and of "),
+            rejected.of
         );
-        self.replace(
-            site,
-            Effect::Chance(chances.into_iter().zip(old.iter().map(|it| it.1.clone())).collect()),
-        );
+        replace(&mut self.skill, site, Effect::Chance(new));
         self.note(mend);
         true
     }
+
+    /// The branches at `site` with their likeliest probabilities, by expectation-maximisation, after the score that those give.
+    fn refitted(&self, site: Site) -> (f64, Vec<(f64, Effect)>) {
+        let (mut skill, mut score) = (self.skill.clone(), f64::MIN);
+        let Effect::Chance(mut branches) = part_at(&skill.effect, site).clone() else {
+            return (score, Vec::new());
+        };
+        for _ in 0..FITTING_STEPS {
+            let found = self.record.examine(&skill, &self.found.applicable);
+            let Some(taken) = found.odds.get(&site).filter(|_| found.score > score + 0.01) else { break };
+            let (total, prior) = (taken.values().map(|it| it.0).sum::<f64>(), 1.0 / branches.len() as f64);
+            for (place, branch) in branches.iter_mut().enumerate() {
+                branch.0 = (taken.get(&place).map_or(0.0, |it| it.0) + prior) / (total + 1.0);
+            }
+            replace(&mut skill, site, Effect::Chance(branches.clone()));
+            score = found.score;
+        }
+        branches.iter_mut().for_each(|it| it.0 = rounded(it.0));
+        let excess = branches.iter().map(|it| it.0).sum::<f64>() - 1.0;
+        branches.iter_mut().max_by(|a, b| a.0.total_cmp(&b.0)).into_iter().for_each(|it| it.0 -= excess);
+        (score, branches)
+    }
+}
+
+fn replace(skill: &mut Skill, site: Site, effect: Effect) {
+    let (mut sites, mut effect) = (0.., Some(effect));
+    skill.effect.edit(&mut |_| if sites.next() == Some(site) { effect.take() } else { None });
 }

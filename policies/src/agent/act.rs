@@ -111,6 +111,15 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         Ok(tried)
     }
 
+    /// A try that tests one of the planner's assumptions, if it has one to test.
+    pub(super) fn experiment(&mut self, episode: &mut Episode<S>) -> Result<Option<Steps<S>>, Error> {
+        let (scene, bans) = (episode.journal.last_scene(), episode.patience.bans());
+        let experiment =
+            self.planner.experiment(scene, bans, episode.rng.random()).map_err(Error::Planner)?;
+        episode.has_explored |= experiment.is_some();
+        Ok(experiment.map(steps))
+    }
+
     /// The episode's plan, which it gives away, and those as good that start otherwise. Or a random subgoal.
     pub(super) fn plans_on_offer(&mut self, episode: &mut Episode<S>) -> Result<Vec<Steps<S>>, Error> {
         let own = std::mem::take(&mut episode.plan);

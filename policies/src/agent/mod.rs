@@ -84,11 +84,19 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
         episode.trace.listener = self.listener.clone();
 
         let predicted = self.plan(&mut episode, None)?;
+        let mut may_experiment = self.acting().explore > 0.0;
         let mut stop = loop {
-            if let Some(stop) = self.reason_to_stop(&episode)? {
-                break stop;
-            }
-            let plans = self.waited_for(&mut episode, Self::plans_on_offer)?;
+            let plans = match self.reason_to_stop(&episode)? {
+                None => self.waited_for(&mut episode, Self::plans_on_offer)?,
+                // What stands in the way may be a condition that was only never tested.
+                Some(Stop::NoPlan) if std::mem::take(&mut may_experiment) => {
+                    match self.experiment(&mut episode)? {
+                        Some(experiment) => vec![experiment],
+                        None => break Stop::NoPlan,
+                    }
+                }
+                Some(stop) => break stop,
+            };
             if let Some(stop) = episode.wait_for_search(&mut world)? {
                 break stop;
             }
@@ -99,7 +107,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
                 Finding::Trouble(trigger) => self.recover(&mut episode, &tried, trigger)?,
                 Finding::Over(stop) => Some(stop),
             };
-            if let Some(stop) = stop {
+            if let Some(stop) = stop.filter(|&it| it != Stop::NoPlan) {
                 break stop;
             }
         };

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use super::Agent;
 use super::episode::{Episode, Steps, steps};
 use super::patience::{Occasion, prediction};
-use super::shortlist::{PlanOf, shortlist};
+use super::shortlist::shortlist;
+use crate::planner::PlanOf;
 use crate::{Bans, Error, Event, Happening, Planner, Policy, Source, Trace};
 
 /// To get round a subgoal that the verifier only doubts, a plan may lose this much of the value.

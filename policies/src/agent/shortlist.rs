@@ -2,6 +2,7 @@
 
 use subgoal_engine::BoxError;
 
+use crate::planner::PlanOf;
 use crate::{Bans, Error, Plan, Planner, Trace};
 
 /// Chooses among plans. A closure is one.
@@ -18,8 +19,6 @@ where
         self(scene, plans)
     }
 }
-
-pub(super) type PlanOf<S> = Plan<<S as Planner>::Subgoal, <S as Planner>::Scene>;
 
 /// The best plan, which may be empty, then the best that starts otherwise, and so on up to `count`. The list ends
 /// early at a plan that fails `qualifies(best, plan)`.

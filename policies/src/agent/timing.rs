@@ -8,7 +8,7 @@ use subgoal_engine::Status;
 
 use super::Agent;
 use super::episode::{Episode, Steps};
-use super::shortlist::PlanOf;
+use crate::planner::PlanOf;
 use crate::{Bans, Error, Planner, Policy, Stop, Trace, World};
 
 /// A plan from the scene that the running subgoal should bring about.

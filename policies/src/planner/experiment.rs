@@ -1,18 +1,15 @@
 //! A try that goes without a condition of learned skills, to see whether that is needed.
 
+use rand::SeedableRng;
 use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use subgoal_engine::{Bans, BoxError};
-use subgoal_graph::{Loading, Scene, Scorer, Skills, Task};
+use subgoal_graph::{Loading, Scene, Skills, Task, Untested};
 
 use super::Subgoal;
 
-/// The share of exploring tries that are such experiments, where one can be made. The others learn the risk.
-const SHARE: f64 = 0.5;
-
 /// The conditions that are looked at for one try. Each takes a grounding.
-const CONDITIONS: usize = 4;
+const CONDITIONS: usize = 8;
 
 /// The subgoals with control values to choose among.
 const DRAWS: usize = 4;
@@ -20,18 +17,15 @@ const DRAWS: usize = 4;
 /// No subgoal is tried to which the skills give a higher probability of losing the episode.
 const MOST_RISK: f64 = 0.1;
 
-/// A subgoal for which one of the scorer's untested conditions alone is false, with the scene that it would bring about.
+/// A subgoal for which one of the `untested` conditions alone is false, with the scene that it would bring about.
 pub(super) fn draw(
     skills: &Skills,
-    scorer: &dyn Scorer,
+    untested: &[Untested],
     scene: &Scene,
     bans: &Bans<Subgoal>,
     seed: u64,
 ) -> Result<Option<(Subgoal, Option<Scene>)>, BoxError> {
-    let (mut untested, mut rng) = (scorer.untested().to_vec(), Pcg64Mcg::seed_from_u64(!seed));
-    if !rng.random_bool(SHARE) {
-        return Ok(None);
-    }
+    let (mut untested, mut rng) = (untested.to_vec(), Pcg64Mcg::seed_from_u64(!seed));
     untested.shuffle(&mut rng);
     for (own, daring) in untested.iter().filter_map(|it| Some((it, skills.daring(it)?))).take(CONDITIONS) {
         // Without a condition, a skill may have too many subgoals to ground.

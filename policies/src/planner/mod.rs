@@ -43,6 +43,8 @@ impl<Subgoal, Scene> Plan<Subgoal, Scene> {
     }
 }
 
+pub(crate) type PlanOf<P> = Plan<<P as Planner>::Subgoal, <P as Planner>::Scene>;
+
 /// A quick opinion of a scene, with no search.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -162,6 +164,17 @@ pub trait Planner {
         Err("it cannot draw a random subgoal, which `explore` needs".into())
     }
 
+    /// A plan of one subgoal that it takes for impossible, though nothing has shown that. An exploring agent tries one where it
+    /// has no plan.
+    fn experiment(
+        &mut self,
+        _scene: &Self::Scene,
+        _bans: &Bans<Self::Subgoal>,
+        _seed: u64,
+    ) -> Result<Option<PlanOf<Self>>, BoxError> {
+        Ok(None)
+    }
+
     /// Tells it that the next scene does not follow from the last, and how the agent acts.
     fn begin_episode(&mut self, _acting: &Acting) {}
 
@@ -231,6 +244,15 @@ impl<P: Planner + ?Sized> Planner for &mut P {
         seed: u64,
     ) -> Result<Plan<P::Subgoal, P::Scene>, BoxError> {
         P::explore(self, scene, bans, seed)
+    }
+
+    fn experiment(
+        &mut self,
+        scene: &P::Scene,
+        bans: &Bans<P::Subgoal>,
+        seed: u64,
+    ) -> Result<Option<PlanOf<P>>, BoxError> {
+        P::experiment(self, scene, bans, seed)
     }
 
     fn is_between(&self, scene: &P::Scene, start: &P::Scene, end: Option<&P::Scene>) -> bool {

@@ -224,8 +224,11 @@ impl Planner for ScenePlanner {
         bans: &Bans<Subgoal>,
         seed: u64,
     ) -> Result<Plan<Subgoal, Scene>, BoxError> {
-        if let Some(experiment) = super::experiment::draw(&self.skills, &*self.scorer, scene, bans, seed)? {
-            return Ok(Plan::new(0.0, vec![experiment]));
+        // Half of the tries test the skills, where there is anything to test. The others learn the risk.
+        if seed.is_multiple_of(2)
+            && let Some(experiment) = self.experiment(scene, bans, seed)?
+        {
+            return Ok(experiment);
         }
         let scorer = Arc::clone(&self.scorer);
         let search = self.search_at(scene)?;
@@ -247,6 +250,16 @@ impl Planner for ScenePlanner {
         };
         let step = chosen.map(|it| task.meant_successor(state, it).map(|after| (it, after))).transpose()?;
         Ok(Plan::new(0.0, step.into_iter().collect()).named_from(task, state)?)
+    }
+
+    fn experiment(
+        &mut self,
+        scene: &Scene,
+        bans: &Bans<Subgoal>,
+        seed: u64,
+    ) -> Result<Option<Plan<Subgoal, Scene>>, BoxError> {
+        let step = super::experiment::draw(&self.skills, self.scorer.untested(), scene, bans, seed)?;
+        Ok(step.map(|it| Plan::new(0.0, vec![it])))
     }
 
     fn believe(&mut self, seen: Scene, tried: Option<(&Subgoal, Option<bool>)>) -> Result<Scene, BoxError> {
