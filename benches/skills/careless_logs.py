@@ -154,7 +154,7 @@ def main() -> None:
     for name in ("binary", "shared", "work"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())
     parser.add_argument("--missed", type=float, default=0.01, help="the share of facts that the second log misses")
-    parser.add_argument("--episodes", type=int, default=200, help="for each larger problem")
+    parser.add_argument("--episodes", type=int, default=100, help="for each larger problem")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--domains", nargs="+", default=[*CHORES, *CORPUS])
     options = parser.parse_args()

@@ -13,7 +13,7 @@ const SHOWN: usize = 12;
 /// Say what a task was understood to be, and warn of likely slips
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  subgoal check domain.pddl problem.pddl\n  subgoal check domain.pddl --log episodes.jsonl"
+    after_help = "Example:\n  subgoal check domain.pddl problem.pddl\n  subgoal check domain.pddl --log episodes.jsonl"
 )]
 pub struct Arguments {
     #[command(flatten)]

@@ -14,7 +14,7 @@ const MENDED: &str = "; Mended by subgoal.\n";
 /// Learn a PPDDL domain from logged episodes, or mend a written one
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  subgoal train skills episodes.jsonl --out domain.pddl\n  subgoal train skills episodes.jsonl --from written.pddl --out mended.pddl"
+    after_help = "Example:\n  subgoal train skills episodes.jsonl --out domain.pddl\n  subgoal train skills episodes.jsonl --from written.pddl --out mended.pddl"
 )]
 pub struct Arguments {
     /// Logs with a whole scene in each step

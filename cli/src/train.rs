@@ -33,7 +33,7 @@ enum RiskSource {
 /// Learn the probability of the goal before a failure from logged episodes
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  subgoal train value episodes.jsonl --out model\n  subgoal train value episodes.jsonl --domain domain.pddl --out model"
+    after_help = "Example:\n  subgoal train value episodes.jsonl --out model\n  subgoal train value episodes.jsonl --domain domain.pddl --out model"
 )]
 pub struct ValueArguments {
     /// Logs from `collect`, or your own in the same format

@@ -93,7 +93,7 @@ fn a_try_whose_precondition_was_false_is_data() {
         said(&format!("train value TMP/log.jsonl --domain stacking.pddl --out TMP/model {QUICKLY}"), scratch);
     let named =
         "`place`: (holding ?c) was false in 200 tries, which bear it out: 199 changed nothing, and 1 failed";
-    assert!(code == 0 && text.contains(named) && text.contains("Risk: stated"), "{text}");
+    assert!(code == 0 && text.contains(named) && text.contains("Risk: as the skills state it"), "{text}");
 }
 
 #[test]

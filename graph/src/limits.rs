@@ -40,7 +40,7 @@ pub(crate) const LOGGED_BINDINGS: Limit =
     Limit { most: 10_000_000, what: "bindings tried for one condition or effect in a logged scene" };
 pub(crate) const LOGGED_ARGUMENTS: Limit = Limit { most: 16, what: "arguments of a skill that is learned" };
 pub(crate) const LOGGED_NAMES: Limit =
-    Limit { most: 1000, what: "skills, types or predicates to learn about" };
+    Limit { most: 1000, what: "skills, types, predicates or functions to learn about" };
 
 /// A scene with more ground subgoals is searched in a focus, if one is found within the next two limits.
 pub(crate) const SMALL_SCENE: Limit = Limit { most: 8192, ..SUBGOALS };

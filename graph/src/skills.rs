@@ -169,6 +169,8 @@ pub(crate) struct Skill {
     pub parameters: Vec<Variable>,
     /// The names of a skill's parameters, such as `?cup`.
     pub variables: Vec<String>,
+    /// The variables of its quantifiers, with their types.
+    pub quantified: Vec<(String, Variable)>,
     /// The names of its controls, such as `?x`.
     pub controls: Vec<String>,
     pub precondition: Formula,

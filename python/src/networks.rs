@@ -181,7 +181,7 @@ pub fn episodes(lines: &[String]) -> Result<Vec<Episode>, values::Error> {
     let read = |(place, text): (usize, &String)| {
         Episode::from_json(text, Place::new(&format!("episodes[{place}]"), 0))
     };
-    lines.iter().enumerate().map(read).collect()
+    Ok(lines.iter().enumerate().map(read).collect::<Result<_, _>>()?)
 }
 
 /// Each episode of a log as its version and the rest of its line, and then what is said of a last line that is cut off.

@@ -217,7 +217,7 @@ fn a_users_own_log_is_read_or_refused_at_its_line() {
     let cases = [
         (line.replace("\"version\": 1", "\"version\": 4"), "version 4"),
         (line.replace("\"version\": 1", "\"version\": 1, \"domain\": \"other\""), "from domain `other`"),
-        (line.replace("RUSH a", "rush b"), "step 1: (rush b) is not applicable"),
+        (line.replace("RUSH a", "rush b"), "step 1: in (rush b), `b` is no object"),
         (line.replace("[\"(fitted a)\"]", "[\"(fited a)\"]"), "unknown predicate `fited`"),
         (line.replace("[\"(fitted a)\"]", "[]"), "do not meet the goal"),
         (line.replace("\"goal\"}", "\"won\"}"), "unknown variant `won`"),

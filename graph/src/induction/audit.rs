@@ -9,7 +9,7 @@ use super::examine::{Examination, part_at};
 use super::findings::{Audit, Fault, Finding, SkillAudit};
 use super::learner::{Learner, Record};
 use super::preconditions::MARGIN;
-use super::tree::grow;
+use super::tree::{Leaf, grow};
 use super::tries::{Rows, Try, count, less};
 use crate::pddl::{Effect, Formula, Writer};
 use crate::skills::{Skill, Vocabulary};
@@ -178,15 +178,22 @@ impl Auditor<'_> {
                 None => self.writer.formula(condition),
             };
             let (despite, of) = (unmet & worked, count(unmet));
-            all.push(if tries.noise().explains(count(&despite), working) {
-                let fatal = unmet.intersection_count(failed);
-                let message = format!("{text} was false in {of} tries, which bear it out: {} changed nothing, and {fatal} failed", of - fatal);
+            let fatal = unmet.intersection_count(failed);
+            let is_borne_out = tries.noise().explains(count(&despite), working);
+            all.push(if is_borne_out || self.record.is_prudent(unmet, &self.found.applicable) {
+                let rest = if is_borne_out { "changed nothing" } else { "went well or changed nothing" };
+                let message = format!(
+                    "{text} was false in {of} tries, which bear it out: {} {rest}, and {fatal} failed",
+                    of - fatal
+                );
                 self.finding(Fault::UnmetCondition, Some(&text), unmet, of, message)
             } else {
-                let message = format!("{text} was false in {} of the {working} tries that worked", count(&despite));
+                let despite_it = count(&despite);
+                let message = format!("{text} was false in {despite_it} of the {working} tries that worked");
                 // A condition may be there to keep a skill from where it seldom works.
-                let is_needless = count(&despite) >= PLAIN_COUNT && count(&despite) as f64 >= PLAIN_SHARE * working as f64;
-                Finding { contradicts: is_needless && 2 * count(&despite) > of, ..self.finding(Fault::FalseCondition, Some(&text), &despite, working, message) }
+                let is_plain = despite_it >= PLAIN_COUNT && despite_it as f64 >= PLAIN_SHARE * working as f64;
+                let finding = self.finding(Fault::FalseCondition, Some(&text), &despite, working, message);
+                Finding { contradicts: is_plain && 2 * despite_it > of, ..finding }
             });
         }
         for (condition, rows) in self.record.missing_conditions(self.found, &self.learner.scope) {
@@ -292,6 +299,37 @@ impl Auditor<'_> {
                 of,
                 example: tries.example(rejected.example),
                 contradicts: is_fair && !rejected.is_excess_risk && (share - stated).abs() >= PLAIN_SHARE,
+            });
+        }
+        for (site, cases) in found.dependent(&self.skill.effect, tries) {
+            let Effect::Chance(branches) = part_at(&self.skill.effect, site) else { continue };
+            let ((stated, effect), share) =
+                (&branches[0], |it: &Leaf| count(&it.yes) as f64 / count(&(&it.yes | &it.no)) as f64);
+            let Some(case) = cases.iter().max_by(|a, b| share(a).total_cmp(&share(b))) else { continue };
+            let (text, of) =
+                (self.writer.at(&self.skill.effect, site).effect(effect), count(&(&case.yes | &case.no)));
+            let ([yes, no], condition) = (
+                cases.iter().fold([0, 0], |sum, it| [0, 1].map(|side| sum[side] + it.counts()[side])),
+                Formula::all(case.tests.clone()),
+            );
+            let message = format!(
+                "It gives {text} one probability, {}, but that came in {} of {of} tries where {}, and in {} of {} others",
+                *stated as f32,
+                count(&case.yes),
+                self.writer.formula(&condition),
+                yes - count(&case.yes),
+                yes + no - of
+            );
+            let is_declared =
+                condition.atoms().iter().all(|it| (it.0.symbol as usize) < self.declared.predicates.len());
+            // Training can add to a stated risk, but cannot take any away.
+            let is_risk = case.yes.is_subset(&self.record.failed);
+            let gap = |it: &Leaf| if is_risk { stated - share(it) } else { (stated - share(it)).abs() };
+            let is_far =
+                cases.iter().any(|it| count(&(&it.yes | &it.no)) >= PLAIN_COUNT && gap(it) >= PLAIN_SHARE);
+            all.push(Finding {
+                contradicts: is_fair && is_declared && is_far,
+                ..self.finding(Fault::Probability, Some(&text), &case.yes, of, message)
             });
         }
         for (fault, rows, what) in

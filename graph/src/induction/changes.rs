@@ -100,10 +100,10 @@ impl Tries<'_> {
             let mut no = self.none();
             no.extend(rows.ones().filter(|&row| is_missing(name, row) && !(*removes && is_added(row, atom))));
             let is_removed = |one: &&Try| one.removes(&atom.bound(&one.binding));
-            let toggles = !removes
+            let toggles = kept.iter().any(|it| it.0 == (false, atom.clone()))
                 && !self.phantoms().explains(self.among(rows).filter(is_removed).count(), count(rows));
             let set = Effect::Set { atom: atom.clone(), positive: !removes };
-            let effect = Effect::when(Vec::from_iter(toggles.then(|| literal(atom.clone(), false))), set);
+            let effect = Effect::when(Vec::from_iter(toggles.then(|| literal(atom.clone(), *removes))), set);
             Change { effect, yes: yes.clone(), no, chance_of_each: None }
         };
         kept.iter().map(change).collect()

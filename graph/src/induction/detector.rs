@@ -5,8 +5,10 @@
 //! and the steps' rates are fitted to that again (Viterbi training).
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 
 use super::evidence::Noise;
 use super::log::{Log, Trace};
@@ -97,11 +99,19 @@ impl Chains {
                     sightings.entry(it).or_insert_with(|| vec![false; trace.scenes.len()])[at] = true
                 });
             }
+            let links = links(&sightings);
             for (fact, seen) in sightings {
                 let pattern = |step: usize| {
                     let call = &trace.calls[step];
-                    let slot = |object| {
-                        call.objects.iter().position(|it| it == object).map_or(u32::MAX, |it| it as u32)
+                    let link = |object: u32| {
+                        let each = call.objects.iter().map(|&argument| links.get(&[argument, object]));
+                        FxBuildHasher.hash_one(SmallVec::<[_; 8]>::from_iter(each)) as u32 | 1 << 31
+                    };
+                    let slot = |&object: &u32| {
+                        call.objects
+                            .iter()
+                            .position(|&it| it == object)
+                            .map_or_else(|| link(object), |it| it as u32)
                     };
                     let key: Tuple =
                         [fact[0], call.shape as u32].into_iter().chain(fact[1..].iter().map(slot)).collect();
@@ -183,6 +193,22 @@ impl Chains {
         };
         tallies.into_iter().map(rate).collect()
     }
+}
+
+/// For two objects, a digest of the relations between them that most scenes have. A skill may change an argument's neighbours,
+/// and leave all others alone.
+fn links(sightings: &FxHashMap<&Tuple, Vec<bool>>) -> FxHashMap<[u32; 2], u64> {
+    let mut links = FxHashMap::default();
+    for (fact, seen) in sightings {
+        if let [predicate, from, to] = fact[..]
+            && QUIET * seen.iter().filter(|it| !**it).count() <= seen.len()
+        {
+            for (pair, way) in [([from, to], 0), ([to, from], 1)] {
+                *links.entry(pair).or_default() ^= FxBuildHasher.hash_one((predicate, way, 1));
+            }
+        }
+    }
+    links
 }
 
 impl Chain {

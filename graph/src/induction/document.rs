@@ -156,6 +156,8 @@ impl Learner<'_> {
                 .flat_map(Formula::atoms)
                 .filter(|it| it.1),
         );
+        used.functions
+            .extend(vocabulary.function_stems.values().filter_map(|it| vocabulary.functions.get(&it.0)));
         let tries: usize = log.traces.iter().map(|it| it.calls.len()).sum();
         let mut text = format!("{} {} episodes, with {tries} tries.\n", super::HEADING, log.traces.len());
         if used.predicates.iter().any(|&it| vocabulary.predicates.name(it) == UNEXPLAINED) {

@@ -85,7 +85,7 @@ fn depends(change: &Change, leaves: &[Leaf], noise: Noise) -> bool {
 }
 
 /// `then` with this probability, and else `otherwise`. If that is a matter of chance alone, the two make one list.
-fn either(chance: f64, then: Effect, otherwise: Effect) -> Effect {
+pub(super) fn either(chance: f64, then: Effect, otherwise: Effect) -> Effect {
     if chance.fract() == 0.0 {
         return if chance == 1.0 { then } else { otherwise };
     }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::changes::Accounted;
 use super::evaluate::{Outcome, Site};
-use super::evidence::upper_tail;
 use super::features::{Feature, Scope};
 use super::learner::Record;
 use super::preconditions::{MARGIN, typing};
@@ -14,11 +13,8 @@ use crate::ground::Tuple;
 use crate::pddl::{Effect, Formula, TALLIES};
 use crate::skills::Skill;
 
-/// A stated probability is rejected if chance gives a count so far from it less often than this.
-const REJECTION: f64 = 1e-4;
-
 /// What a try costs the score for each fact that it has wrong: as much as an outcome of one in a thousand.
-const MISMATCH: f64 = 7.0;
+pub(super) const MISMATCH: f64 = 7.0;
 
 pub(super) struct Examination {
     /// The types of the parameters and then the parts of the precondition, each with the tries before which it was false.
@@ -36,8 +32,8 @@ pub(super) struct Examination {
     pub branches: Vec<Vec<(Site, usize)>>,
     /// For each fact or number that the skill sets, the tries that show that missing and those that show it done.
     pub stated: BTreeMap<Site, [Rows; 2]>,
-    /// For each `probabilistic`, how often the tries that tell took each branch, and one try for each.
-    pub odds: BTreeMap<Site, BTreeMap<usize, (f64, usize)>>,
+    /// For each `probabilistic`, how often the tries that tell took each branch, and those that may have.
+    pub odds: BTreeMap<Site, BTreeMap<usize, (f64, Rows)>>,
     /// For each try, the probability that the skill gives to any change.
     activity: Vec<f64>,
     /// The log-likelihood of the applicable tries.
@@ -182,14 +178,12 @@ impl Record<'_> {
             return missing;
         }
         let (all, features) = (&yes | &no, tries.features(&(&yes | &no), scope));
-        let price = features.last().map_or(0.0, |it| it.price);
-        let signed =
-            features.into_iter().flat_map(|it| [Feature { formula: it.formula.negated(), ..it }, it]);
-        let signed = signed.chain(tries.ranges(&yes, scope).into_iter().map(|formula| Feature {
-            formula,
-            price,
-            is_plain: false,
-        }));
+        let price = (4.0 * features.len() as f64 + 1.0).ln();
+        // Of two bounds that the tries do not tell apart, the one that they have borne out comes first.
+        let ranges =
+            tries.ranges(&yes, scope).into_iter().map(|formula| Feature { formula, price, is_plain: false });
+        let signed = ranges
+            .chain(features.into_iter().flat_map(|it| [Feature { formula: it.formula.negated(), ..it }, it]));
         let columns = tries.columns(signed.filter(|it| tries.always_has(&it.formula, &yes)).collect(), &all);
         loop {
             let worthy = columns.iter().rev().filter_map(|column| {
@@ -204,69 +198,5 @@ impl Record<'_> {
             no = less(&no, &out);
             missing.push((column.feature.formula.clone(), out));
         }
-    }
-}
-
-/// A branch of a `probabilistic` that the log rejects.
-pub(super) struct Rejected {
-    pub site: Site,
-    pub branch: usize,
-    pub count: usize,
-    pub of: usize,
-    /// A try that took the branch which came most in excess.
-    pub example: usize,
-    /// Whether that branch does nothing, or ends in failures.
-    pub is_excess_risk: bool,
-}
-
-impl Examination {
-    /// Shares a try among the outcomes that are `consistent` with it.
-    fn count(&mut self, row: usize, consistent: &[&Outcome], all: &[Outcome]) {
-        let total: f64 = consistent.iter().map(|it| it.chance).sum();
-        self.score += total.ln().max(-MISMATCH);
-        let mut shares: BTreeMap<(Site, usize), [f64; 2]> = BTreeMap::new();
-        let weighted = consistent
-            .iter()
-            .map(|&it| (it, 0, it.chance / total))
-            .chain(all.iter().map(|it| (it, 1, it.chance)));
-        for (outcome, side, share) in weighted {
-            outcome.branches.iter().for_each(|&branch| shares.entry(branch).or_default()[side] += share);
-        }
-        let seen = |site: Site| shares.range((site, 0)..(site + 1, 0)).map(|it| it.1);
-        for (&(site, branch), [share, _]) in &shares {
-            let totals = [0, 1].map(|side| seen(site).map(|it| it[side]).sum::<f64>());
-            if *share > 0.0 && seen(site).any(|it| (it[0] / totals[0] - it[1] / totals[1]).abs() > 1e-9) {
-                self.odds.entry(site).or_default().entry(branch).or_insert((0.0, row)).0 += share;
-            }
-        }
-    }
-
-    /// For each `probabilistic` of `effect`, the branch that the log rejects most, if it rejects any. `failed` are the tries that did.
-    pub fn rejected(&self, effect: &Effect, failed: &Rows) -> Vec<Rejected> {
-        let of_site = |(&site, taken): (&Site, &BTreeMap<usize, (f64, usize)>)| {
-            let Effect::Chance(branches) = part_at(effect, site) else { return None };
-            let of = taken.values().map(|it| it.0).sum::<f64>().round() as usize;
-            let count = |branch: usize| taken.get(&branch).map_or(0, |it| it.0.round() as usize).min(of);
-            let tail = |it: usize| {
-                upper_tail(count(it), of, branches[it].0).min(upper_tail(
-                    of - count(it),
-                    of,
-                    1.0 - branches[it].0,
-                ))
-            };
-            let written = (0..branches.len()).filter(|&it| !branches[it].1.is_empty());
-            let branch = written
-                .min_by(|&a, &b| tail(a).total_cmp(&tail(b)))
-                .filter(|&it| tail(it) < REJECTION.ln())?;
-            let excess = |it: usize| count(it) as f64 - branches[it].0 * of as f64;
-            let (&most, &(_, example)) = taken.iter().max_by(|a, b| excess(*a.0).total_cmp(&excess(*b.0)))?;
-            let is_excess_risk = failed[example] || branches[most].1.is_empty() && !self.changed_in(example);
-            Some(Rejected { site, branch, count: count(branch), of, example, is_excess_risk })
-        };
-        self.odds.iter().filter_map(of_site).collect()
-    }
-
-    fn changed_in(&self, row: usize) -> bool {
-        self.stated.values().any(|it| it[1][row])
     }
 }

@@ -24,8 +24,6 @@ const MOST_NUMBERS: usize = 16;
 
 /// What the whole log shows of the names in it.
 pub(super) struct Scope {
-    /// The objects that every episode has.
-    pub constants: BTreeSet<u32>,
     /// For each function, whether learned effects explain all its changes. Only then can a search foresee it.
     pub is_foreseen: Vec<bool>,
     /// For each predicate, whether any step changes it.
@@ -34,16 +32,13 @@ pub(super) struct Scope {
 
 impl Scope {
     pub fn of(log: &Log, is_foreseen: Vec<bool>) -> Self {
-        let everywhere = |object: &u32| log.traces.iter().all(|it| it.kinds.contains_key(object));
-        let is_writable = |it: &u32| super::names::writable(log.objects.name(*it), &nowhere()).is_ok();
-        let constants = log.traces.iter().take(1).flat_map(|it| it.kinds.keys().copied());
         let mut is_fluent = vec![false; log.parts.vocabulary.predicates.len()];
         for pair in log.traces.iter().flat_map(|it| it.scenes.windows(2)) {
             for (symbol, flag) in (0..).zip(&mut is_fluent) {
                 *flag = *flag || pair[0].starting_with(&[symbol]) != pair[1].starting_with(&[symbol]);
             }
         }
-        Self { constants: constants.filter(everywhere).filter(is_writable).collect(), is_foreseen, is_fluent }
+        Self { is_foreseen, is_fluent }
     }
 }
 
@@ -128,6 +123,21 @@ impl<'a> Tries<'a> {
         columns
     }
 
+    /// The same for the plain features alone, which mean the same within a quantifier.
+    pub fn plain_columns(&self, rows: &Rows) -> Vec<Column> {
+        let plain = self
+            .plain_atoms(rows)
+            .into_keys()
+            .map(|it| literal(it, true))
+            .chain(self.equalities())
+            .collect::<Vec<_>>();
+        let price = (plain.len() as f64 + 1.0).ln();
+        self.columns(
+            plain.into_iter().map(|formula| Feature { formula, price, is_plain: true }).collect(),
+            rows,
+        )
+    }
+
     /// The features about types, other objects, constants, and two numbers.
     pub fn further_features(&self, rows: &Rows, scope: &Scope) -> Vec<Formula> {
         let (some, mut features) = (sample(self.among(rows), SUGGESTING), Vec::new());
@@ -208,8 +218,8 @@ impl<'a> Tries<'a> {
 
     fn about_constants(&self, some: &[&Try], scope: &Scope) -> Vec<Formula> {
         let (mut atoms, mut named) = (BTreeMap::new(), BTreeMap::new());
-        for one in some.iter().filter(|_| !scope.constants.is_empty()) {
-            let constant = |object| scope.constants.contains(&object).then_some(Term::Object(object));
+        for one in some.iter().filter(|_| !self.log.constants.is_empty()) {
+            let constant = |object| self.log.constants.contains(&object).then_some(Term::Object(object));
             let names = |object| slots(&one.binding, object).into_iter().chain(constant(object)).collect();
             for atom in one.before().facts.iter().flat_map(|fact| liftings(fact, names)) {
                 let constants = atom.terms.iter().filter(|it| matches!(it, Term::Object(_))).count();
@@ -227,11 +237,20 @@ impl<'a> Tries<'a> {
         commonest(atoms).into_iter().map(|it| literal(it, true)).chain(equal).collect()
     }
 
-    /// The numbers about the variables alone that `one` has.
+    /// The ways to write a number in a try: by its variables, or by the name of a constant if that alone has such a number.
+    pub fn number_names(&self, one: &Try, term: &[u32]) -> Vec<Atom> {
+        let is_sole = || one.before().numbers.iter().filter(|it| it.0[0] == term[0]).nth(1).is_none();
+        liftings(term, |object| match slots(&one.binding, object) {
+            none if none.is_empty() && self.log.constants.contains(&object) && is_sole() => {
+                vec![Term::Object(object)]
+            }
+            slots => slots,
+        })
+    }
+
+    /// The numbers that can be written in a try.
     pub fn numbers_about(&self, one: &Try) -> Vec<Atom> {
-        let own =
-            one.before().numbers.iter().filter(|it| it.0[1..].iter().all(|it| one.binding.contains(it)));
-        own.flat_map(|it| liftings(&it.0, |object| slots(&one.binding, object))).collect()
+        one.before().numbers.iter().flat_map(|it| self.number_names(one, &it.0)).collect()
     }
 
     /// The controls, and the numbers that all of `rows` have and a search can foresee.

@@ -29,7 +29,7 @@ pub enum Fault {
     Idle,
     /// Tries failed where the skill has no such outcome.
     Failure,
-    /// A condition was false in some tries, and none of them worked. That is no fault: it bears the condition out.
+    /// A condition was false in some tries, and none of them worked, or far more failed. That is no fault: it bears the condition out.
     UnmetCondition,
 }
 

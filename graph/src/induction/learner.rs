@@ -4,14 +4,17 @@ use rand::SeedableRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::changes::Accounted;
 use super::effects::arrange;
+use super::evaluate::Outcome;
+use super::evidence::Noise;
 use super::failure::Failure;
 use super::features::{Scope, nowhere};
 use super::log::{Log, Snapshot, Trace};
 use super::names::writable;
-use super::preconditions::{Situation, typing};
+use super::preconditions::{MARGIN, Situation, typing};
 use super::tree::Leaf;
 use super::tries::{Rows, Tries, Try, count, less, sample};
 use crate::limits::{CONTROLS, LOGGED_ARGUMENTS};
@@ -36,6 +39,43 @@ pub(super) struct Record<'a> {
     pub worked: Rows,
     /// Those that changed other objects by no rule. They teach nothing else either, unless they are too many to do without.
     pub stray: Rows,
+}
+
+impl Record<'_> {
+    /// An effect that may do nothing promises that trying again helps. If the retries among `rows` show that it does not, the cause
+    /// is one that no condition has found. This then gives the first tries that did nothing, and the retries.
+    fn stuck(&self, effect: &Effect, rows: &Rows) -> Option<[Rows; 2]> {
+        let (tries, mut chancy, mut retries) = (&self.tries, self.tries.none(), self.tries.none());
+        let mut idled = FxHashMap::default();
+        for row in rows.ones() {
+            let one = &tries.all[row];
+            let outcomes = tries.view(one).outcomes(effect, &one.binding).unwrap_or_default();
+            let does_nothing = |it: &Outcome| {
+                it.updates.is_empty() && it.sets.iter().all(|set| one.before().has(&set.0) == set.1)
+            };
+            if outcomes.iter().any(does_nothing)
+                && !outcomes.iter().all(does_nothing)
+                && one.controls().is_empty()
+            {
+                chancy.insert(row);
+                let key = (one.trace.episode, &one.binding, &one.before().facts);
+                retries.set(row, idled.insert(key, !self.worked[row]) == Some(true));
+            }
+        }
+        let first = less(&chancy, &retries);
+        let [again, at_first] = [&retries, &first]
+            .map(|it| [it.intersection_count(&self.worked), count(&less(it, &self.worked))]);
+        let is_stuck = 2 * again[0] * count(&first) < at_first[0] * count(&retries)
+            && tries.noise().gain(again, at_first) > MARGIN;
+        is_stuck.then(|| [less(&first, &self.worked), retries])
+    }
+
+    /// Whether tries fail clearly more where a condition is `unmet` than where all are `met`. It is then a precaution.
+    pub fn is_prudent(&self, unmet: &Rows, met: &Rows) -> bool {
+        let [without, with] =
+            [unmet, met].map(|it| [it.intersection_count(&self.failed), count(&less(it, &self.failed))]);
+        without[0] * count(met) > with[0] * count(unmet) && Noise(0.0).gain(without, with) > MARGIN / 2.0
+    }
 }
 
 /// A log, sorted by skill.
@@ -78,6 +118,18 @@ impl<'a> Learner<'a> {
             LOGGED_ARGUMENTS.check(own.parameters, place)?;
             CONTROLS.check(own.controls, place)?;
             writable(&own.name, place)?;
+            let namesakes =
+                self.log.shapes.iter().zip(&self.records).filter(|it| it.0.name == own.name && it.0 != own);
+            let is_written = self.log.parts.skills.iter().any(|it| it.name == own.name && !own.fits(it));
+            let tries = &self.records[shape].tries;
+            if is_written || namesakes.into_iter().any(|it| it.1.tries.all.len() >= tries.all.len()) {
+                let cause = format!(
+                    "step {}: `{}` has other arguments here than elsewhere; give another skill another name",
+                    tries.all[0].step + 1,
+                    own.name
+                );
+                return Err(place.error(cause));
+            }
         }
         let steps = self
             .log
@@ -109,11 +161,12 @@ impl<'a> Learner<'a> {
         let (Record { tries, worked, failed, .. }, allowed) = (&self.records[shape], self.allowed(shape));
         let idle = less(&tries.rows(|_| true), &(&allowed | failed));
         let changes = tries.changes(worked, Accounted::nothing(tries), &self.scope).all;
-        let (parameters, tests) =
+        let (parameters, mut tests) =
             (tries.types(&allowed), tries.precondition([&allowed, &idle], &changes, &self.scope, logged));
         let applicable = tries
             .satisfying(&Formula::all([typing(&parameters), tests.clone()].concat()), &tries.rows(|_| true));
         let (effect, cases) = self.effect(shape, &applicable, true);
+        tests.extend(tries.untried_gaps(&effect, &applicable));
         let shape = &self.log.shapes[shape];
         let skill = Skill {
             name: shape.name.clone(),
@@ -122,6 +175,7 @@ impl<'a> Learner<'a> {
             controls: numbered(vec!["control".to_owned(); shape.controls]),
             precondition: Formula::all(tests),
             effect,
+            quantified: Vec::new(),
             sensor: None,
             onset: None,
             place: nowhere(),
@@ -137,12 +191,20 @@ impl<'a> Learner<'a> {
         let is_lost = |one: &Try| {
             one.step + 1 == one.trace.calls.len() && matches!(one.trace.end, End::Failure | End::DeadEnd)
         };
-        let failed = &(failed | &(stray & &tries.rows(is_lost))) & rows;
-        let (columns, shown) =
-            (tries.columns(tries.features(rows, &self.scope), rows), less(rows, &(&failed | stray)));
-        let changes = tries.changes(&shown, Accounted::nothing(tries), &self.scope).all;
-        let (risk, cases) = self.failure.risk([&failed, &less(rows, &failed)], &columns, cautious);
-        (Effect::All(vec![arrange(&changes, &shown, &columns, tries.noise()), risk]), cases)
+        let mut failed = &(failed | &(stray & &tries.rows(is_lost))) & rows;
+        let columns = tries.columns(tries.features(rows, &self.scope), rows);
+        let arranged = |rows: &Rows| {
+            let changes = tries.changes(rows, Accounted::nothing(tries), &self.scope).all;
+            arrange(&changes, rows, &columns, tries.noise())
+        };
+        let shown = less(rows, &(&failed | stray));
+        let (mut effect, mut rows) = (arranged(&shown), rows.clone());
+        if let Some([stuck, retries]) = self.records[shape].stuck(&effect, &shown) {
+            (failed, rows) = (&failed | &stuck, less(&rows, &retries));
+            effect = arranged(&less(&shown, &(&stuck | &retries)));
+        }
+        let (risk, cases) = self.failure.risk([&failed, &less(&rows, &failed)], &columns, cautious);
+        (Effect::All(vec![effect, risk]), cases)
     }
 
     /// Each parameter is named for its type.

@@ -100,6 +100,8 @@ pub(super) struct Log {
     pub parts: Parts,
     /// The domain's constants, and then all other objects.
     pub objects: Names,
+    /// The objects that every episode has.
+    pub constants: BTreeSet<u32>,
     pub shapes: Vec<Shape>,
     pub traces: Vec<Trace>,
     /// The share of facts that the detector misses.
@@ -119,6 +121,7 @@ impl Log {
         let mut log = Self {
             parts: (*skills.parts).clone(),
             objects: skills.parts.constants.clone(),
+            constants: BTreeSet::new(),
             shapes: Vec::new(),
             traces: Vec::new(),
             miss_rate: 0.0,
@@ -131,6 +134,14 @@ impl Log {
             let reader = Reader { log: &mut log, skills, episode, written, listed: &listed };
             let trace = reader.trace(number)?;
             log.traces.extend(trace);
+        }
+        if let Some(first) = log.traces.first() {
+            let everywhere =
+                first.kinds.keys().filter(|it| log.traces.iter().all(|trace| trace.kinds.contains_key(it)));
+            log.constants = everywhere
+                .copied()
+                .filter(|&it| writable(log.objects.name(it), &first.place).is_ok())
+                .collect();
         }
         super::detector::correct(&mut log);
         if !log.parts.rules.is_empty() {

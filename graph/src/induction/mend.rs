@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::changes::Change;
-use super::effects::arrange;
+use super::effects::{arrange, either};
 use super::evaluate::Site;
 use super::evidence::rounded;
 use super::examine::{Examination, part_at};
-use super::features::Column;
+use super::features::{Column, compare};
 use super::learner::{Learner, Record};
-use super::tree::grow;
-use super::tries::{Rows, count, less};
+use super::tree::{Leaf, grow};
+use super::tries::{Rows, Tries, count, less};
+use crate::expression::{Expression, Relation};
 use crate::pddl::{Effect, Formula};
 use crate::skills::Skill;
 
@@ -46,6 +47,7 @@ impl<'a> Mender<'a> {
         (0..ROUNDS).take_while(|_| mender.add_changes(&columns)).count();
         mender.add_idling(&columns);
         mender.add_failures(&columns);
+        (0..ROUNDS).take_while(|_| mender.split_odds()).count();
         (0..ROUNDS).take_while(|_| mender.refit_odds()).count();
 
         let learned = Skill { effect: learner.effect(shape, &applicable, false).0, ..mender.skill.clone() };
@@ -71,13 +73,13 @@ impl<'a> Mender<'a> {
     }
 
     fn drop_false_conditions(&mut self) {
-        let Record { tries, worked, .. } = self.record;
-        let despite = |unmet: &Rows| {
-            Some(unmet.intersection_count(worked)).filter(|&it| !tries.noise().explains(it, count(worked)))
+        let record @ Record { tries, worked, .. } = self.record;
+        let is_false = |found: &Examination| {
+            let times = found.conditions.iter().map(|it| it.1.intersection_count(worked)).enumerate();
+            let mut real = times.filter(|it| !tries.noise().explains(it.1, count(worked)));
+            real.find(|it| !record.is_prudent(&found.conditions[it.0].1, &found.applicable))
         };
-        while let Some((place, times)) =
-            self.found.conditions.iter().enumerate().find_map(|it| Some((it.0, despite(&it.1.1)?)))
-        {
+        while let Some((place, times)) = is_false(&self.found) {
             let mend = if let Some(own) = self.skill.parameters.get(place) {
                 let seen = tries.types(&(worked & &self.found.conditions[place].1)).remove(place);
                 self.skill.parameters[place] = tries.log.variable(own.iter().copied().chain(seen));
@@ -87,12 +89,20 @@ impl<'a> Mender<'a> {
                 )
             } else {
                 let mut tests: Vec<_> = self.skill.precondition.conjuncts().into_iter().cloned().collect();
-                let text = tries
-                    .log
-                    .writer(Some(&self.skill))
-                    .formula(&tests.remove(place - self.skill.parameters.len()));
-                self.skill.precondition = Formula::all(tests);
-                format!("dropped the condition {text}, which was false in {times} tries that worked")
+                let (old, writer) =
+                    (tests.remove(place - self.skill.parameters.len()), tries.log.writer(Some(&self.skill)));
+                let (text, new) = (writer.formula(&old), loosened(tries, &old, worked));
+                let mend = match &new {
+                    Some(new) => format!(
+                        "loosened {text} to {}, as it was false in {times} tries that worked",
+                        writer.formula(new)
+                    ),
+                    None => {
+                        format!("dropped the condition {text}, which was false in {times} tries that worked")
+                    }
+                };
+                self.skill.precondition = Formula::all(tests.into_iter().chain(new).collect());
+                mend
             };
             self.note(mend);
         }
@@ -219,6 +229,24 @@ impl<'a> Mender<'a> {
         }
     }
 
+    fn split_odds(&mut self) -> bool {
+        let tries = &self.record.tries;
+        let Some((site, cases)) = self.found.dependent(&self.skill.effect, tries).pop() else { return false };
+        let old @ Effect::Chance(branches) = part_at(&self.skill.effect, site) else { return false };
+        let case = |leaf: Leaf| {
+            let [yes, no] = leaf.counts();
+            Effect::when(
+                leaf.tests,
+                either(tries.noise().rate(yes, no), branches[0].1.clone(), branches[1].1.clone()),
+            )
+        };
+        let new = Effect::All(cases.into_iter().map(case).collect());
+        let mend = format!("changed {} to {}", self.text_at(site, old), self.text_at(site, &new));
+        replace(&mut self.skill, site, new);
+        self.note(mend);
+        true
+    }
+
     /// Fits the one rejected `probabilistic` that gains most by it. Where two can cause the same change, that is often enough.
     fn refit_odds(&mut self) -> bool {
         let rejected = self.found.rejected(&self.skill.effect, &self.record.failed);
@@ -262,6 +290,18 @@ impl<'a> Mender<'a> {
         branches.iter_mut().max_by(|a, b| a.0.total_cmp(&b.0)).into_iter().for_each(|it| it.0 -= excess);
         (score, branches)
     }
+}
+
+/// A bound by a constant, moved as far as the tries that `worked` went.
+fn loosened(tries: &Tries, bound: &Formula, worked: &Rows) -> Option<Formula> {
+    let Formula::Comparison { comparison, .. } = bound else { return None };
+    let (values, helpful) = (tries.values(&comparison.left, worked), comparison.relation.helped_by());
+    let (relation, end) =
+        if helpful.rises { (Relation::AtLeast, values.first()?) } else { (Relation::AtMost, values.last()?) };
+    let is_bound = comparison.right.as_constant().is_some()
+        && helpful.rises != helpful.falls
+        && values.iter().all(|it| it.is_finite());
+    is_bound.then(|| compare(comparison.left.clone(), relation, Expression::constant(*end)))
 }
 
 fn replace(skill: &mut Skill, site: Site, effect: Effect) {

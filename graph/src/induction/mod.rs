@@ -20,6 +20,7 @@ mod learner;
 mod log;
 mod mend;
 mod names;
+mod odds;
 mod preconditions;
 mod quantified;
 mod source;

@@ -102,6 +102,14 @@ pub(super) fn blank_domain(episodes: &[Episode]) -> Result<Skills, Error> {
                     parts.declare_predicate(name, arity, place)?;
                 }
             }
+            for (name, arity) in scene.remarked_functions() {
+                if parts.vocabulary.functions.get(name).is_none() {
+                    let name = writable(name, place)?;
+                    parts.vocabulary.add_function(&name, arity);
+                    parts.vocabulary.spell_function(&name, arity);
+                    LOGGED_NAMES.check(parts.vocabulary.functions.len(), place)?;
+                }
+            }
         }
         for formula in episode.scene.goal.iter().chain(&episode.scene.constraints) {
             parts.declare_mentioned(&formula.expr, place, &mut ranges)?;

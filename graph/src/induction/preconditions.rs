@@ -4,16 +4,16 @@
 //! 2021). A negative one is left out only if no scene that the skills can reach breaks it beside the positive ones. Any
 //! other kind of condition needs evidence.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::changes::Change;
 use super::evaluate::guards;
 use super::features::{Scope, compare, has_constant, is_a, literal};
 use super::log::{Snapshot, Trace};
 use super::tries::{Rows, Tries, Try, count, facts_about, less, sample};
-use crate::expression::{Expression, Operation, Relation};
+use crate::expression::{Expression, Operation, Real, Relation};
 use crate::ground::Tuple;
-use crate::pddl::{Effect, Formula, TALLIES, Variable};
+use crate::pddl::{Atom, Effect, Formula, TALLIES, Term, Variable};
 
 /// The most bindings of a skill that are looked at in one scene.
 const MOST_BINDINGS: usize = 256;
@@ -43,7 +43,11 @@ pub(super) fn typing(types: &[Variable]) -> Vec<Formula> {
 }
 
 fn has_control(formula: &Formula) -> bool {
-    matches!(formula, Formula::Comparison { comparison, .. } if comparison.has_control())
+    let mut has_control = false;
+    formula.visit(&mut |part| {
+        has_control |= matches!(part, Formula::Comparison { comparison, .. } if comparison.has_control())
+    });
+    has_control
 }
 
 impl Tries<'_> {
@@ -60,7 +64,7 @@ impl Tries<'_> {
         tests.extend(self.equalities().filter(|it| self.always_has(it, worked)));
         let own = self.all.iter().map(|it| (it.trace, it.before()));
         tests.extend(self.negatives(worked, &tests, &[logged, &sample(own, logged.len().max(1))].concat()));
-        tests.extend(changes.iter().filter_map(|it| self.stock(&it.effect, worked)));
+        tests.extend(self.stocks(changes, worked));
         tests.extend(self.avoided([worked, idle], &tests, scope));
         tests.extend(self.control_bounds(worked, scope));
         tests
@@ -111,18 +115,76 @@ impl Tries<'_> {
             .collect()
     }
 
-    /// If `effect` uses a number up, that there is enough of it, or as much as there has always been.
-    fn stock(&self, effect: &Effect, worked: &Rows) -> Option<Formula> {
-        let Effect::Update(update, _) = effect else { return None };
-        let name = self.log.parts.vocabulary.functions.name(update.target.symbol);
-        if update.operation != Some(Operation::Subtract) || TALLIES.contains(&name) {
-            return None;
+    /// For each number that `changes` use up, that there is enough of it: the amount if that is another number, and else as much as
+    /// there has always been, or the most that is ever used.
+    fn stocks(&self, changes: &[Change], worked: &Rows) -> Vec<Formula> {
+        let mut uses: BTreeMap<&Atom, Vec<&Expression<Atom>>> = BTreeMap::new();
+        for change in changes {
+            if let Effect::Update(update, _) = &change.effect
+                && update.operation == Some(Operation::Subtract)
+                && !TALLIES.contains(&self.log.parts.vocabulary.functions.name(update.target.symbol))
+            {
+                uses.entry(&update.target).or_default().push(&update.amount);
+            }
         }
-        let stock = Expression::Number(update.target.clone());
-        let least = Expression::constant(self.values(&stock, worked).into_iter().find(|it| !it.is_nan())?);
-        let amounts =
-            update.amount.as_constant().is_none().then(|| update.amount.clone()).into_iter().chain([least]);
-        amounts.map(|it| compare(stock.clone(), Relation::AtLeast, it)).find(|it| self.always_has(it, worked))
+        let mut tests = Vec::new();
+        for (target, amounts) in uses {
+            let stock = Expression::Number(target.clone());
+            let at_least = |amount| compare(stock.clone(), Relation::AtLeast, amount);
+            let enough =
+                amounts.iter().filter(|it| it.as_constant().is_none()).map(|&it| at_least(it.clone()));
+            let enough: Vec<_> = enough.filter(|it| self.always_has(it, worked)).collect();
+            let least = self
+                .values(&stock, worked)
+                .into_iter()
+                .find(|it| !it.is_nan())
+                .filter(|_| enough.len() < amounts.len());
+            let most = amounts.iter().filter_map(|it| it.as_constant()).filter(|_| amounts.len() > 1);
+            tests.extend(
+                enough
+                    .into_iter()
+                    .chain(least.map(|it| at_least(Expression::constant(most.fold(it, f64::max))))),
+            );
+        }
+        tests
+    }
+
+    /// Where `effect` turns on a threshold of a control, that the control is not between the nearest values that `rows` tried. A search
+    /// would go to the very edge.
+    pub fn untried_gaps(&self, effect: &Effect, rows: &Rows) -> Vec<Formula> {
+        let mut gaps: BTreeMap<(usize, Real), [f64; 2]> = BTreeMap::new();
+        let is_outermost = |it: &&Formula| {
+            !matches!(it, Formula::Quantified { .. })
+                && it.terms().iter().all(|it| !matches!(it, Term::Variable(slot) if *slot >= self.variables))
+        };
+        for tests in effect.conditions().into_iter().map(Formula::conjuncts) {
+            let case = tests.iter().copied().filter(|it| is_outermost(it) && !has_control(it));
+            let case = self.satisfying(&Formula::all(case.cloned().collect()), rows);
+            for test in tests {
+                let Formula::Comparison { comparison, .. } = test else { continue };
+                let (Expression::Control(control), Some(cut)) =
+                    (&comparison.left, comparison.right.as_constant())
+                else {
+                    continue;
+                };
+                let values = self.values(&comparison.left, &case);
+                let (below, above) = values.split_at(values.partition_point(|&it| it < cut));
+                let gap = gaps.entry((*control, Real::new(cut))).or_insert([cut; 2]);
+                *gap = [
+                    below.last().map_or(gap[0], |it| it.min(gap[0])),
+                    above.first().map_or(gap[1], |it| it.max(gap[1])),
+                ];
+            }
+        }
+        let outside = |((control, _), [low, high]): ((usize, Real), [f64; 2])| {
+            let side =
+                |(relation, end)| compare(Expression::Control(control), relation, Expression::constant(end));
+            Formula::Join {
+                all: false,
+                parts: [(Relation::AtMost, low), (Relation::AtLeast, high)].map(side).into(),
+            }
+        };
+        gaps.into_iter().map(outside).collect()
     }
 
     /// The conditions that held wherever the skill `worked`, though so often not where `tests` would have allowed it, or
@@ -165,7 +227,19 @@ impl Tries<'_> {
             };
             let best = held.iter().rev().map(|it| (evidence(it), it)).max_by(|a, b| a.0.total_cmp(&b.0));
             let Some((_, (openings, idling, formula))) = best.filter(|it| it.0 > price) else { return found };
-            found.push(formula.clone());
+            // Where a relation always holds both ways, the log does not show which of them counts.
+            let symbols =
+                |formula: &Formula| BTreeSet::from_iter(formula.atoms().into_iter().map(|it| it.0.symbol));
+            let mut forms = BTreeSet::new();
+            let twins = held.iter().filter(|it| {
+                it.0 == *openings
+                    && symbols(&it.2) == symbols(formula)
+                    && has_constant(&it.2) == has_constant(formula)
+            });
+            let twins = twins.filter(|it| {
+                it.2.atoms().len() == formula.atoms().len() && forms.insert(BTreeSet::from_iter(it.2.atoms()))
+            });
+            found.extend(twins.map(|it| it.2.clone()));
             open &= openings;
             idle &= idling;
         }

@@ -30,6 +30,9 @@ const REGULAR: f64 = 0.25;
 /// in so many tries.
 const RARE: (usize, usize) = (10, 100);
 
+/// With an unsure detector, a condition may be false of one changed fact in so many.
+const EXCEPTIONS: usize = 10;
+
 /// A fact about a skill's arguments and so many other objects, and whether it is added.
 type Pattern = (Reverse<usize>, Atom, bool);
 
@@ -197,7 +200,7 @@ impl Tries<'_> {
         }
         let mut effect = Effect::Set { atom: atom.clone(), positive };
         // Where some change in a try and others do not, each has a chance of its own.
-        if self.noise().rate(in_active[0], in_active[1]) < 1.0 {
+        if Noise(2.0 * self.log.noise).rate(in_active[0], in_active[1]) < 1.0 {
             let chance = Noise(0.0).rate(in_all[0], in_all[1]);
             (effect, change.chance_of_each) = (Effect::maybe(chance, effect), Some(chance));
         }
@@ -221,15 +224,25 @@ impl Tries<'_> {
             self.features(&all, scope).into_iter().filter(|it| mentions(&it.formula, first..self.variables));
         let signed =
             features.flat_map(|it| [Feature { formula: it.formula.negated(), ..it }, it].into_iter().rev());
-        let columns = self.columns(signed.filter(|it| self.always_has(&it.formula, yes)).collect(), &all);
+        // A fact that is often changed shows few of the detector's errors for what they are, and it takes two scenes to show a change.
+        let (noise, allowed) =
+            (Noise(2.0 * self.log.noise), if self.log.noise > 0.0 { count(yes) / EXCEPTIONS } else { 0 });
+        let holds = |it: &Feature| {
+            self.among(yes)
+                .filter(|one| !self.view(one).holds(&it.formula, &one.binding))
+                .nth(allowed)
+                .is_none()
+        };
+        let columns = self.columns(signed.filter(holds).collect(), &all);
         let mut open = all.clone();
         for (rows, is_beside) in [(beside, true), (elsewhere, false)] {
             loop {
                 let no = &rows & &open;
                 let worth = |column: &Column| {
                     let left = no.intersection_count(&column.rows);
-                    let gain =
-                        self.noise().gain([count(yes), left], [0, count(&no) - left]) - column.feature.price;
+                    let (kept, price) = (yes.intersection_count(&column.rows), column.feature.price);
+                    let gain = noise.gain([kept, left], [count(yes) - kept, count(&no) - left])
+                        - if column.feature.is_plain { price } else { 2.0 * price };
                     // With few tries, a test is worth having if it leaves no exception.
                     (left < count(&no) && (gain > 0.0 || is_beside && left == 0)).then_some(gain)
                 };
@@ -241,8 +254,11 @@ impl Tries<'_> {
         }
         // Names are simpler than any description but a plain one.
         let name = |slot: usize| {
-            let objects =
-                self.among(yes).take(3).map(|it| it.binding[slot]).filter(|it| scope.constants.contains(it));
+            let objects = self
+                .among(yes)
+                .take(3)
+                .map(|it| it.binding[slot])
+                .filter(|it| self.log.constants.contains(it));
             let mut names = objects
                 .map(|it| Formula::Equal { terms: [Term::Variable(slot), Term::Object(it)], positive: true });
             names.find(|it| self.always_has(it, yes))

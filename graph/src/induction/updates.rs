@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::changes::{Accounted, Change};
 use super::features::{nowhere, shortest_between};
 use super::log::Log;
-use super::tries::{Rows, Tries, count, less, liftings, sample, slots};
+use super::tries::{Rows, Tries, count, less, sample};
 use crate::expression::{Expression, Operation, Relation, Update};
 use crate::pddl::{Atom, Effect};
 
@@ -52,7 +52,7 @@ impl Tries<'_> {
                     && Relation::Unequal.holds(one.before().number(term), *after)
                     && !accounted.numbers[row].contains(term)
                 {
-                    let first = liftings(term, |object| slots(&one.binding, object)).into_iter().take(1);
+                    let first = self.number_names(one, term).into_iter().take(1);
                     first.for_each(|atom| targets.entry(atom).or_insert_with(|| self.none()).insert(row));
                 }
             }
@@ -160,6 +160,14 @@ impl Tries<'_> {
             all.extend(
                 [None, Some(Operation::Add), Some(Operation::Subtract)].map(|it| update(it, source.clone())),
             );
+        }
+        // A way costs as much as its two ends lie apart.
+        for (one, other) in numbers.iter().flat_map(|one| numbers.iter().map(move |other| (one, other))) {
+            if matches!((one, other), (Expression::Number(a), Expression::Number(b)) if a.symbol == b.symbol && a != b)
+            {
+                let gap = Expression::apply(Operation::Subtract, vec![one.clone(), other.clone()]);
+                all.push(update(Some(Operation::Subtract), gap));
+            }
         }
         for control in controls() {
             let sum = |number: &Expression<Atom>| {

@@ -183,6 +183,7 @@ fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place
         undeclared: Some(&mut parts.undeclared),
         file: &place,
         scope: Vec::new(),
+        quantified: Vec::new(),
         controls: Some(Vec::new()),
     };
     let parameters = parameters.map_or(Ok(Vec::new()), |list| compiler.declare(list))?;
@@ -195,11 +196,12 @@ fn read_skill(parts: &mut Parts, items: &[Expr], is_durative: bool, place: Place
     let effect = effect.map_or(Ok(Effect::All(Vec::new())), |expr| compiler.effect(expr))?;
     let sensor = observed.map(|expr| compiler.sensor(expr)).transpose()?;
     let controls = compiler.controls.unwrap_or_default();
-    let variables = compiler.scope;
+    let (variables, quantified) = (compiler.scope, compiler.quantified);
     Ok(Skill {
         name: name.to_owned(),
         parameters,
         variables,
+        quantified,
         controls,
         precondition,
         effect,

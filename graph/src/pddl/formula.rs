@@ -250,6 +250,8 @@ pub(crate) struct Compiler<'a> {
     pub undeclared: Option<&'a mut Vec<(u32, Place)>>,
     pub file: &'a Place,
     pub scope: Vec<String>,
+    /// Each variable that a quantifier has had so far.
+    pub quantified: Vec<(String, Variable)>,
     /// The controls of the skill that is being read. Outside a skill there is no list.
     pub controls: Option<Vec<String>>,
 }
@@ -257,7 +259,15 @@ pub(crate) struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     /// For a scene's formulas, which have no controls and may name only its objects.
     pub fn for_scene(vocabulary: &'a Vocabulary, objects: &'a mut Names, file: &'a Place) -> Self {
-        Self { vocabulary, objects, undeclared: None, file, scope: Vec::new(), controls: None }
+        Self {
+            vocabulary,
+            objects,
+            undeclared: None,
+            file,
+            scope: Vec::new(),
+            quantified: Vec::new(),
+            controls: None,
+        }
     }
 
     pub(super) fn error(&self, at: &Expr, cause: impl Into<String>) -> Error {
@@ -297,6 +307,7 @@ impl<'a> Compiler<'a> {
     ) -> Result<(Vec<Variable>, Box<T>), Error> {
         let outer = self.scope.len();
         let variables = self.declare(list)?;
+        self.quantified.extend(self.scope[outer..].iter().cloned().zip(variables.clone()));
         let body = body(self)?;
         self.scope.truncate(outer);
         Ok((variables, Box::new(body)))

@@ -31,6 +31,7 @@ pub(super) fn read_rules<'a>(
             undeclared: Some(&mut parts.undeclared),
             file: &place,
             scope: Vec::new(),
+            quantified: Vec::new(),
             controls: None,
         };
         let parameters = compiler.declare(&variables)?;
@@ -42,6 +43,7 @@ pub(super) fn read_rules<'a>(
             name,
             parameters,
             variables: Vec::new(),
+            quantified: Vec::new(),
             controls: Vec::new(),
             precondition,
             effect,

@@ -14,6 +14,7 @@ pub(crate) struct Writer<'a> {
     objects: &'a Names,
     scope: Vec<String>,
     controls: &'a [String],
+    quantified: &'a [(String, Variable)],
 }
 
 fn form(head: &str, rest: impl IntoIterator<Item = String>) -> String {
@@ -32,7 +33,13 @@ fn signed(text: String, positive: bool) -> String {
 impl<'a> Writer<'a> {
     pub fn new(vocabulary: &'a Vocabulary, objects: &'a Names, skill: Option<&'a Skill>) -> Self {
         let scope = skill.map_or(Vec::new(), |it| it.variables.clone());
-        Self { vocabulary, objects, scope, controls: skill.map_or(&[], |it| &it.controls) }
+        Self {
+            vocabulary,
+            objects,
+            scope,
+            controls: skill.map_or(&[], |it| &it.controls),
+            quantified: skill.map_or(&[], |it| &it.quantified),
+        }
     }
 
     /// `a - t b c - (either u v)`.
@@ -51,10 +58,14 @@ impl<'a> Writer<'a> {
     /// The writer for what lies within a quantifier, and that one's list of variables.
     fn within(&self, variables: &[Variable]) -> (Self, String) {
         let mut inner = self.clone();
-        let names =
-            (1..).map(|number| if number == 1 { "?other".to_owned() } else { format!("?other{number}") });
-        let is_free = |name: &String| !self.scope.contains(name) && !self.controls.contains(name);
-        inner.scope.extend(names.filter(is_free).take(variables.len()));
+        for types in variables {
+            let own = self.quantified.iter().filter(|it| it.1 == *types).map(|it| it.0.clone());
+            let fresh =
+                (1..).map(|number| if number == 1 { "?other".to_owned() } else { format!("?other{number}") });
+            let name =
+                own.chain(fresh).find(|name| !inner.scope.contains(name) && !self.controls.contains(name));
+            inner.scope.extend(name);
+        }
         let list = format!("({})", self.typed(&inner.scope[self.scope.len()..], variables));
         (inner, list)
     }

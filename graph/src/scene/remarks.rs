@@ -144,31 +144,46 @@ impl Scene {
     pub(crate) fn remarked_predicates(&self) -> Vec<(&str, usize)> {
         let is_object = |text: &str| self.objects.iter().any(|it| it.name == folded(text));
         let mut names = Vec::new();
-        for remark in self.remarks.iter().filter(|it| it.about.len() == 1 && !is_label_key(&it.key)) {
-            let is_state = STATE_KEYS.contains(&&*stem(&remark.key));
+        for remark in self.remarks.iter().filter(|it| it.about.len() < 2 && !is_label_key(&it.key)) {
+            let (is_state, arity) = (STATE_KEYS.contains(&&*stem(&remark.key)), remark.about.len());
             for value in remark.value.as_array().map_or(std::slice::from_ref(&remark.value), Vec::as_slice) {
                 match value {
                     Value::String(text) if is_state => {
                         let words = text.split([',', ';', '|']).map(str::trim);
                         names.extend(
-                            words.filter(|it| !it.is_empty() && !it.starts_with('(')).map(|it| (it, 1)),
+                            words.filter(|it| !it.is_empty() && !it.starts_with('(')).map(|it| (it, arity)),
                         );
                     }
                     Value::Object(entries) if is_state => {
                         match NAME_KEYS.iter().find_map(|&key| entries.get(key)?.as_str()) {
-                            Some(name) => names.push((name, 1 + usize::from(entries.contains_key("target")))),
-                            None => {
-                                names.extend(entries.iter().filter(|it| *it.1 == true).map(|it| (&**it.0, 1)))
+                            Some(name) => {
+                                names.push((name, arity + usize::from(entries.contains_key("target"))))
                             }
+                            None => names
+                                .extend(entries.iter().filter(|it| *it.1 == true).map(|it| (&**it.0, arity))),
                         }
                     }
-                    Value::String(text) if is_object(text) => names.push((&remark.key, 2)),
-                    Value::String(_) if confidence(value) == Some(1.0) => names.push((&remark.key, 1)),
+                    Value::String(text) if is_object(text) => names.push((&remark.key, arity + 1)),
+                    Value::String(_) | Value::Bool(_) if confidence(value) == Some(1.0) => {
+                        names.push((&remark.key, arity))
+                    }
                     _ => {}
                 }
             }
         }
         names
+    }
+
+    /// The same for the numbers under `graph` and on edges. Those that may be a confidence are left out.
+    pub(crate) fn remarked_functions(&self) -> impl Iterator<Item = (&str, usize)> {
+        let is_confidence = |name: &str| {
+            CONFIDENCE_KEYS.contains(&name)
+                || ["certainty", "holds", "belief", "value", "p", "weight"].contains(&name)
+        };
+        let numbers = self.remarks.iter().filter(|it| it.about.len() != 1 && it.value.is_number());
+        numbers
+            .filter(move |it| it.about.is_empty() || !is_confidence(&stem(&it.key)))
+            .map(|it| (&*it.key, it.about.len()))
     }
 }
 

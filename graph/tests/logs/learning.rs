@@ -147,7 +147,15 @@ fn a_skill_may_toggle_its_argument_and_the_neighbours() {
         );
         problem(&format!("(:objects {names}) (:init {next}) (:goal (and {goal}))"))
     };
-    assert_plans_as(domain, &learn(&play(domain, &[row(4), row(6)], 40, 0)), &row(7), 0.0);
+    let (mut log, mut rng) = (play(domain, &[row(4), row(6)], 60, 0), Pcg64Mcg::seed_from_u64(0));
+    assert_plans_as(domain, &learn(&log), &row(7), 0.0);
+
+    each_scene(&mut log, |scene| {
+        let missed: Vec<_> = scene.facts().filter(|_| rng.random_bool(0.01)).cloned().collect();
+        missed.iter().for_each(|it| scene.remove_fact(it));
+    });
+    assert_plans_as(domain, &learn(&log), &row(7), 0.0);
+    assert_eq!(train_skills(&log, Some(&skills(domain))).unwrap().changes, [""; 0]);
 }
 
 #[test]
@@ -276,4 +284,30 @@ fn no_plan_is_false_in_random_domains_however_short_the_log() {
         }
     }
     assert!(planned > 100, "{planned}");
+}
+
+#[test]
+fn a_control_keeps_out_of_the_gap_that_no_try_has_shown_to_be_safe() {
+    let domain = "(define (domain d) (:predicates (whole) (juice) (pulp))
+      (:action squeeze :control (?force - number) :precondition (and (whole) (>= ?force 0) (<= ?force 10))
+        :effect (and (not (whole)) (juice) (when (> ?force 7) (pulp)))))";
+    let scene =
+        problem("(:objects lemon) (:init (whole)) (:goal (juice)) (:constraints (always (not (pulp))))");
+    let mut log = play(domain, std::slice::from_ref(&scene), 100, 0);
+    log.retain(|it| !(6.0..9.0).contains(&it.steps[0].subgoal.arguments[0].parse::<f64>().unwrap()));
+    let task = Task::new(learn(&log), &scene).unwrap();
+    let forces: Vec<f64> =
+        task.draw(task.start(), 64, 0).unwrap().into_iter().map(|it| task.control(it)[0]).collect();
+    assert!(forces.len() > 8 && forces.iter().all(|it| !(6.0..9.0).contains(it)), "{forces:?}");
+}
+
+#[test]
+fn where_trying_again_does_not_help_an_idle_try_is_a_risk() {
+    let domain =
+        "(define (domain d) (:predicates (shut ?x)) (:action pull :parameters (?x) :effect (not (shut ?x))))";
+    let door = || problem("(:objects door) (:init (shut door)) (:goal (not (shut door)))");
+    let mut log = play(domain, &[door()], 150, 0);
+    let pull = Step::to_scene(Fact::new("pull", ["door"]), door());
+    log.extend(vec![Episode::new("d", door(), vec![pull; 3], End::Cutoff); 50]);
+    assert!((plan(&learn(&log), &door()).value - 0.75).abs() < 0.02, "{}", learn(&log).pddl());
 }

@@ -125,6 +125,22 @@ fn a_probability_that_is_too_low_contradicts_and_one_too_hopeful_is_risk() {
 }
 
 #[test]
+fn a_probability_that_depends_on_a_fact_gets_its_condition() {
+    let wrong = with(
+        "(probabilistic 0.05 (shards)) (when (wet ?c) (probabilistic 0.5 (shards)))",
+        "(probabilistic 0.37 (shards))",
+    );
+    assert_mended(&wrong, ("shelve", Fault::Probability, "(shards)"), true, 1);
+}
+
+#[test]
+fn a_precaution_is_no_fault_though_tries_without_it_worked() {
+    let prudent = with("(and (held ?c) (clean ?c))", "(and (held ?c) (clean ?c) (not (wet ?c)))");
+    assert!(faults(&prudent, &kitchen_log(0)).is_empty());
+    assert!(train_skills(&kitchen_log(0), Some(&prudent)).unwrap().changes.is_empty());
+}
+
+#[test]
 fn failures_that_are_not_stated() {
     let wrong = with("(probabilistic 0.05 (shards)) (when (wet ?c) (probabilistic 0.5 (shards)))", "");
     assert_mended(&wrong, ("shelve", Fault::Failure, ""), false, 1);
@@ -167,6 +183,8 @@ fn a_wrong_amount_is_found_beside_rules_that_derive() {
         skills(&domain.replace("(decrease (charge) 2)", "(decrease (charge) 1)")),
     );
     assert!(faults(&skills(domain), &log).is_empty());
+    let strict = skills(&domain.replace("(>= (charge) 2)", "(>= (charge) 8)"));
+    assert!(flat(&train_skills(&log, Some(&strict)).unwrap().skills).contains("(>= (charge) 5)"));
     assert!(faults(&wrong, &log).iter().any(|it| it.1.fault == Fault::MissingChange && it.1.contradicts));
     assert_eq!(flat(&train_skills(&log, Some(&wrong)).unwrap().skills), flat(&skills(domain)));
 }

@@ -33,6 +33,28 @@ fn facts_may_be_states_and_entries_that_name_an_object() {
 }
 
 #[test]
+fn the_graph_and_the_edges_may_have_numbers() {
+    let scene = |at: &str, charge: u32| {
+        let edges = r#"[{"source": "a", "target": "b", "relation": "road", "length": 3, "confidence": 1}]"#;
+        format!(
+            r#"{{"graph": {{"goal": "(at b)", "charge": {charge}, "at": "{at}"}}, "nodes": [{{"id": "a"}}, {{"id": "b"}}], "edges": {edges}}}"#
+        )
+    };
+    let episode = |charge| {
+        let steps = format!(r#"[{{"subgoal": "(go a b)", "scene": {}}}]"#, scene("b", charge - 3));
+        Episode::from_json(
+            format!(r#"{{"scene": {}, "steps": {steps}, "end": "goal"}}"#, scene("a", charge)),
+            "log",
+        )
+        .unwrap()
+    };
+    let learned = train_skills(&[3, 5, 9].map(episode), None).unwrap().skills;
+    let plans = [2, 4]
+        .map(|charge| plan(&learned, &Scene::from_json(&scene("a", charge), "scene").unwrap()).plan.len());
+    assert!(plans == [0, 1] && flat(&learned).contains("(length ?x ?y)"), "{}", learned.pddl());
+}
+
+#[test]
 fn what_cannot_be_learned_is_refused_with_its_line_and_its_cause() {
     let plain = || episode("", r#""held": true"#, "(put cup)", r#""held": false"#);
     let changed = |change: fn(&mut Step)| {
@@ -62,6 +84,13 @@ fn what_cannot_be_learned_is_refused_with_its_line_and_its_cause() {
         let error = train_skills(&[episode], None).unwrap_err().to_string();
         assert!(error.starts_with("log.jsonl:7") && error.contains(cause), "{error}");
     }
+    let short = changed(|step| step.subgoal.arguments.clear());
+    assert!(
+        train_skills(&[plain(), short, plain()], None)
+            .unwrap_err()
+            .to_string()
+            .contains("`put` has other arguments")
+    );
     assert!(train_skills(&[], None).unwrap_err().to_string().contains("no step"));
 }
 

@@ -82,7 +82,7 @@ pub struct Report {
     pub skills: Vec<SkillRisk>,
     /// The share that the network has in that risk, beside the rules.
     pub network_share: f32,
-    /// What the log shows of the skills that is no contradiction, and that is not learned as risk.
+    /// What the log shows of the skills that is no contradiction, nor an idle try or a failure.
     pub findings: Vec<String>,
 }
 

@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use subgoal_graph::{Audit, Fault, Scorer, Skills, Untested, check_log};
 
 use super::Risk;
-use crate::{Episode, Error, Model};
+use crate::{End, Episode, Error, Model};
 
 pub(super) struct Screened<'a> {
     /// Where the risk is to be learned, they have lost their own estimates of it.
     pub skills: Skills,
+    /// Whether they have, or the log rejects their odds.
     pub leaves_risk: bool,
     /// The detector's errors have been corrected in them.
     pub episodes: Cow<'a, [Episode]>,
@@ -34,8 +35,9 @@ impl<'a> Screened<'a> {
             return Err(Error::Contradicted(lines));
         }
         let bare = skills.without_unexplained_failures().filter(|_| risk != Risk::Stated);
+        let has_wrong_odds = audit.iter().any(|it| !it.lines(|it| it.fault == Fault::Probability).is_empty());
         Ok(Self {
-            leaves_risk: bare.is_some(),
+            leaves_risk: bare.is_some() || has_wrong_odds && episodes.iter().any(|it| it.end == End::Failure),
             skills: bare.unwrap_or_else(|| skills.clone()),
             episodes: audit
                 .as_ref()
@@ -52,10 +54,12 @@ impl<'a> Screened<'a> {
             && matches!(self.episodes, Cow::Borrowed(_))
     }
 
-    /// What the log shows that is not learned as risk.
+    /// What the log shows against the skills, but for idle tries and failures, which are learned as risk.
     pub fn findings(&self) -> Vec<String> {
         let is_told = |fault| {
-            is_misstatement(fault) || matches!(fault, Fault::UnmetCondition | Fault::MissingCondition)
+            is_misstatement(fault)
+                || matches!(fault, Fault::MissingCondition | Fault::Probability)
+                || fault == Fault::UnmetCondition && !self.skills.is_learned()
         };
         self.audit.iter().flat_map(|it| it.lines(|it| is_told(it.fault))).collect()
     }
