@@ -1,6 +1,6 @@
 """Learns AMLGym's domains from their ten traces each, beside SAM, and plans their test problems.
 
-pip install unified-planning up-fast-downward pddl-plus-parser==3.14.7 anytree
+pip install unified-planning up-fast-downward pddl-plus-parser==3.14.7 anytree matplotlib pandas scikit-learn sympy
 pip install --no-deps amlgym==1.0.14 n-sam==1.3.1
 python benches/skills/amlgym_traces.py target/release/subgoal WORK
 
@@ -29,6 +29,9 @@ from unified_planning.io import PDDLReader
 
 PEER_SEARCH = "let(hff,ff(),let(hcea,cea(),lazy_greedy([hff,hcea],preferred=[hff,hcea])))"
 PEER_SECONDS = 60
+
+Learn = Callable[[str, Path], None]
+Plan = Callable[[Path, Path], list[str] | None]
 
 
 def folder_of(package: str) -> Path:
@@ -91,7 +94,7 @@ def plan_peer(domain: Path, problem: Path) -> list[str] | None:
         # Fast Downward wants a problem to name its domain exactly.
         name = re.findall(r"\(domain\s+([^\s)]+)", domain.read_text())[0]
         Path(folder, "problem").write_text(re.sub(r"\(:domain\s+[^\s)]+", f"(:domain {name}", problem.read_text()))
-        flags = ["--search-time-limit", str(PEER_SECONDS), domain, "problem", "--search", PEER_SEARCH]
+        flags = ["--search-time-limit", str(PEER_SECONDS), str(domain), "problem", "--search", PEER_SEARCH]
         subprocess.run([sys.executable, driver, *flags], cwd=folder, capture_output=True, check=False)
         plan = Path(folder, "sas_plan")
         return [it for it in plan.read_text().splitlines() if it.startswith("(")] if plan.exists() else None
@@ -109,9 +112,7 @@ def verdict(name: str, problem: Path, plan: list[str] | None) -> str:
     return "solved" if result.status == ValidationResultStatus.VALID else "false plan"
 
 
-def measure(
-    name: str, folder: Path, learn: Callable[[str, Path], None], plan: Callable[[Path, Path], list[str] | None]
-) -> Counter[str]:
+def measure(name: str, folder: Path, learn: Learn, plan: Plan) -> Counter[str]:
     domain, stored = folder / f"{name}.pddl", folder / f"{name}.json"
     if not stored.exists():
         folder.mkdir(parents=True, exist_ok=True)
@@ -129,8 +130,11 @@ def main() -> None:
     parser.add_argument("--only", choices=["subgoal", "SAM"])
     options = parser.parse_args()
     binary = options.binary.resolve()
-    ours = partial(learn_ours, binary), partial(plan_ours, binary, options.time)
-    for method, (learn, plan) in {"SAM": (learn_sam, plan_peer), "subgoal": ours}.items():
+    methods: dict[str, tuple[Learn, Plan]] = {
+        "SAM": (learn_sam, plan_peer),
+        "subgoal": (partial(learn_ours, binary), partial(plan_ours, binary, options.time)),
+    }
+    for method, (learn, plan) in methods.items():
         if options.only not in (None, method):
             continue
         total: Counter[str] = Counter()

@@ -1,10 +1,10 @@
 """Learns PPDDL domains from 200 careless episodes of small problems, and has a referee play larger ones.
 
-python benches/skills/careless_logs.py target/release/subgoal SHARED WORK [--missed 0.01]
+python benches/skills/careless_logs.py target/release/subgoal SHARED WORK
 
-SHARED has `tools/referee.py`, `tools/chores.py` and `corpus/`. In a careless episode half of the tries are the planner's,
-45% are any that is applicable, and 5% are any at all, which change nothing if they are not applicable. Half of the failures
-have no last scene. A subgoal that the referee refuses loses its episode.
+SHARED has `tools/referee.py`, `tools/chores.py` and `corpus/`. In a careless episode half of the tries are the
+planner's, 45% are any that is applicable, and 5% are any at all, which change nothing if they are not applicable. Half
+of the failures have no last scene. A subgoal that the referee refuses loses its episode.
 """
 
 import argparse
@@ -80,7 +80,8 @@ class World:
         return {"graph": graph, "nodes": self.nodes}
 
     def careless_episode(self, planner: Any, rng: random.Random) -> dict[str, Any]:
-        state, steps, end = self.task.start, [], "cutoff"
+        state, end = self.task.start, "cutoff"
+        steps: list[dict[str, Any]] = []
         while len(steps) < LONGEST and end == "cutoff":
             if (planned := self.ask(planner, state).get("subgoal")) is None:
                 end = "dead-end"

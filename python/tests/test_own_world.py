@@ -51,8 +51,9 @@ def test_the_manuals_log_alone_gives_a_planner_that_keeps_to_wide_planks(page):
     widths, decision = page["Rivers"](seed=7).widths, page["decision"]
     taken = [widths[int(step.arguments[1][-2]), int(step.arguments[1][-1])] for step in decision.plan]
     assert len(taken) == 2 and min(taken) >= 0.3 and decision.value > 0.9
-    assert re.search(r"\(< \(width \?x2\) 0\.(3|29)", page["first"].skills.pddl)
-    assert [it.fault for it in subgoal.check_log(page["Crossing"].skills, page["log"]).findings] == ["failure"]
+    assert re.search(r"\(>= \(width \?x2\) 0\.30\d?\d?\)", page["first"].skills.pddl)
+    findings = subgoal.check_log(page["Crossing"].skills, page["log"]).findings
+    assert [it.fault for it in findings] == ["missing-condition", "failure"]
 
 
 def test_the_manuals_commands_plan_over_planks_that_hold(page, folder):

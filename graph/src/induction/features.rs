@@ -54,6 +54,18 @@ pub(super) fn compare(left: Expression<Atom>, relation: Relation, right: Express
     Formula::Comparison { comparison: Box::new(Comparison { relation, left, right }), place: nowhere() }
 }
 
+/// That `number` is at least or at most `end`. So that it can be read, that is rounded outwards, by under a thousandth
+/// of it.
+pub(super) fn bound(number: Expression<Atom>, relation: Relation, end: f64) -> Formula {
+    let slack = 10f64.powi((end.abs().log10().floor() as i32).clamp(-9, 0) - 3);
+    let end = if relation == Relation::AtMost {
+        -shortest_between(-end - slack, -end) + 0.0
+    } else {
+        shortest_between(end - slack, end)
+    };
+    compare(number, relation, Expression::constant(end))
+}
+
 /// The condition that the variable at `slot`, of `variables` in all, is of one of `types`.
 pub(super) fn is_a(slot: usize, variables: usize, types: Variable) -> Formula {
     let same = Formula::Equal { terms: [Term::Variable(variables), Term::Variable(slot)], positive: true };
@@ -278,7 +290,7 @@ impl<'a> Tries<'a> {
         let range = |number: Expression<Atom>| {
             let values = self.values(&number, rows);
             let ends = [(Relation::AtLeast, values[0]), (Relation::AtMost, values[count(rows) - 1])];
-            ends.map(|(relation, end)| compare(number.clone(), relation, Expression::constant(end)))
+            ends.map(|(relation, end)| bound(number.clone(), relation, end))
         };
         self.numbers(rows, scope).into_iter().flat_map(range).collect()
     }

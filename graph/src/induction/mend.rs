@@ -7,11 +7,11 @@ use super::effects::{arrange, either};
 use super::evaluate::Site;
 use super::evidence::rounded;
 use super::examine::{Examination, part_at};
-use super::features::{Column, compare};
+use super::features::{self, Column};
 use super::learner::{Learner, Record};
 use super::tree::{Leaf, grow};
 use super::tries::{Rows, Tries, count, less};
-use crate::expression::{Expression, Relation};
+use crate::expression::Relation;
 use crate::pddl::{Effect, Formula};
 use crate::skills::Skill;
 
@@ -301,7 +301,7 @@ fn loosened(tries: &Tries, bound: &Formula, worked: &Rows) -> Option<Formula> {
     let is_bound = comparison.right.as_constant().is_some()
         && helpful.rises != helpful.falls
         && values.iter().all(|it| it.is_finite());
-    is_bound.then(|| compare(comparison.left.clone(), relation, Expression::constant(*end)))
+    is_bound.then(|| features::bound(comparison.left.clone(), relation, *end))
 }
 
 fn replace(skill: &mut Skill, site: Site, effect: Effect) {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::changes::Change;
 use super::evaluate::guards;
-use super::features::{Scope, compare, has_constant, is_a, literal};
+use super::features::{Scope, bound, compare, has_constant, is_a, literal};
 use super::log::{Snapshot, Trace};
 use super::tries::{Rows, Tries, Try, count, facts_about, less, sample};
 use crate::expression::{Expression, Operation, Real, Relation};
@@ -143,7 +143,7 @@ impl Tries<'_> {
             tests.extend(
                 enough
                     .into_iter()
-                    .chain(least.map(|it| at_least(Expression::constant(most.fold(it, f64::max))))),
+                    .chain(least.map(|it| bound(stock.clone(), Relation::AtLeast, most.fold(it, f64::max)))),
             );
         }
         tests
@@ -177,8 +177,7 @@ impl Tries<'_> {
             }
         }
         let outside = |((control, _), [low, high]): ((usize, Real), [f64; 2])| {
-            let side =
-                |(relation, end)| compare(Expression::Control(control), relation, Expression::constant(end));
+            let side = |(relation, end)| bound(Expression::Control(control), relation, end);
             Formula::Join {
                 all: false,
                 parts: [(Relation::AtMost, low), (Relation::AtLeast, high)].map(side).into(),
