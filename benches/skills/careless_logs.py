@@ -4,11 +4,13 @@ python benches/skills/careless_logs.py target/release/subgoal SHARED WORK
 
 SHARED has `tools/referee.py`, `tools/chores.py` and `corpus/`. In a careless episode half of the tries are the
 planner's, 45% are any that is applicable, and 5% are any at all, which change nothing if they are not applicable. Half
-of the failures have no last scene. A subgoal that the referee refuses loses its episode.
+of the failures have no last scene. A subgoal that the referee refuses loses its episode. WORK keeps the logs, and each
+domain's results.
 """
 
 import argparse
 import contextlib
+import hashlib
 import importlib
 import json
 import random
@@ -150,6 +152,10 @@ def with_misses(log: Path, share: float, seed: int) -> Path:
     return out
 
 
+def digest(domain: Path) -> str:
+    return hashlib.sha256(" ".join(re.sub(";.*", "", domain.read_text()).split()).encode()).hexdigest()[:12]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name in ("binary", "shared", "work"):
@@ -170,7 +176,10 @@ def main() -> None:
             domains[label] = own.with_suffix(".pddl")
             subprocess.run([binary, "train", "skills", own, "--out", domains[label]], check=True, capture_output=True)
         for label, domain in domains.items():
-            wins, stated = zip(*(it.play(binary, domain, options.episodes, seed) for it in large), strict=True)
+            stored = work / f"{name}-{options.episodes}-{digest(domain)}.json"
+            if not stored.exists():
+                stored.write_text(json.dumps([it.play(binary, domain, options.episodes, seed) for it in large]))
+            wins, stated = zip(*json.loads(stored.read_text()), strict=True)
             played = options.episodes * len(large)
             print(f"{name}, {label}: won {sum(wins)} of {played}, stated {statistics.fmean(stated):.3f}", flush=True)
 

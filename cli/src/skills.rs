@@ -3,13 +3,19 @@ use std::path::PathBuf;
 
 use clap::Args;
 use subgoal::graph::Fault;
-use subgoal::{Learned, Skills, read_skills, store, train_skills};
+use subgoal::{Learned, read_skills, store, train_skills};
 
 use crate::output::Overwrite;
 use crate::{console, log_file};
 
-/// It ends a domain that was mended from a written one, which can be mended again as a person's own cannot be written again.
-const MENDED: &str = "; Mended by subgoal.\n";
+/// It begins the last line of a domain, whose checksum then shows that no one has edited it.
+const SEAL: &str = "; Written by subgoal, with the checksum";
+
+fn sealed(text: &str) -> String {
+    let text =
+        text.rsplit_once(SEAL).filter(|it| it.1.lines().count() < 2).map_or(text, |it| it.0).trim_end();
+    format!("{text}\n{SEAL} {:08x}.\n", crc32fast::hash(text.as_bytes()))
+}
 
 /// Learn a PPDDL domain from logged episodes, or mend a written one
 #[derive(Args)]
@@ -39,18 +45,13 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let Arguments { logs, out, from, .. } = arguments;
-    arguments.overwrite.check(out, logs.iter().chain(from), |file| {
-        let text = read_to_string(file)?;
-        Ok(text.ends_with(MENDED) || Skills::from_pddl(&text, "").is_ok_and(|it| it.is_learned()))
-    })?;
+    arguments
+        .overwrite
+        .check(out, logs.iter().chain(from), |file| read_to_string(file).map(|text| text == sealed(&text)))?;
     let written = from.as_ref().map(read_skills).transpose()?;
     written.iter().for_each(|it| console::warn(it.warnings()));
     let learned = train_skills(&log_file::read(logs)?, written.as_ref())?;
-    let text = learned.skills.pddl().trim_end_matches(MENDED).trim_end();
-    store::write(
-        out,
-        format!("{text}\n{}", if learned.skills.is_learned() { "" } else { MENDED }).as_bytes(),
-    )?;
+    store::write(out, sealed(learned.skills.pddl()).as_bytes())?;
     if arguments.json {
         return Ok(console::print_json(
             &serde_json::json!({"changes": learned.changes, "audit": learned.audit}),

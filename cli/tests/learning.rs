@@ -111,4 +111,20 @@ fn learning_replaces_only_a_domain_that_it_wrote() {
         assert_eq!(said(&format!("train skills TMP/log.jsonl --out TMP/{out}"), scratch).0, code, "{out}");
     }
     assert_eq!(fs::read_to_string(scratch.join("own.pddl")).unwrap(), STACKING);
+
+    let train = format!("train value TMP/log.jsonl --out TMP/model {QUICKLY}");
+    assert_eq!(said(&train, scratch).0, 0);
+    for (file, command, code) in [
+        ("new.pddl", "train skills TMP/log.jsonl --out TMP/new.pddl", 2),
+        ("model/learned-skills.pddl", &train, 0),
+    ] {
+        let edited = fs::read_to_string(scratch.join(file))
+            .unwrap()
+            .replace("(:action pick", "; Mine.\n(:action pick");
+        fs::write(scratch.join(file), &edited).unwrap();
+        assert_eq!(
+            (said(command, scratch).0, fs::read_to_string(scratch.join(file)).unwrap()),
+            (code, edited)
+        );
+    }
 }

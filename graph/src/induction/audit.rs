@@ -282,8 +282,9 @@ impl Auditor<'_> {
     fn of_odds(&self) -> Vec<Finding> {
         let (found, tries, mut all) = (self.found, &self.record.tries, Vec::new());
         let applicable = count(&found.applicable);
-        // Those tries took branches too, and so may a lost episode that is not in the log.
-        let is_fair = found.idle.is_clear()
+        // Those tries took branches too, and so may a lost episode that is not in the log. A `oneof` claims no odds.
+        let is_fair = !tries.log.parts.has_oneof
+            && found.idle.is_clear()
             && found.failed.is_clear()
             && tries.log.traces.iter().any(|it| it.end != crate::End::Goal);
         for rejected in found.rejected(&self.skill.effect, &self.record.failed) {

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use super::features::{Scope, literal};
 use super::tries::{Rows, Tries, Try, count, liftings, slots};
 use crate::ground::Tuple;
@@ -27,13 +29,16 @@ pub(super) struct Changes {
 /// For each try, the facts and the numbers that something else accounts for.
 #[derive(Clone)]
 pub(super) struct Accounted {
-    pub facts: Vec<Vec<Tuple>>,
+    pub facts: Vec<FxHashSet<Tuple>>,
     pub numbers: Vec<Vec<Tuple>>,
 }
 
 impl Accounted {
     pub fn nothing(tries: &Tries) -> Self {
-        Self { facts: vec![Vec::new(); tries.all.len()], numbers: vec![Vec::new(); tries.all.len()] }
+        Self {
+            facts: vec![FxHashSet::default(); tries.all.len()],
+            numbers: vec![Vec::new(); tries.all.len()],
+        }
     }
 }
 

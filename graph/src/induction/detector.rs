@@ -4,13 +4,12 @@
 //! how the fact stands to its arguments, and a scene shows it wrongly at the detector's rates. The likeliest chain is taken,
 //! and the steps' rates are fitted to that again (Viterbi training).
 
-use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::evidence::Noise;
+use super::evidence::{Noise, upper_tail};
 use super::log::{Log, Trace};
 use crate::ground::Tuple;
 
@@ -23,6 +22,9 @@ const OWN_ERRORS: f64 = 5.0;
 /// Only facts that were seen at some time are followed, so false alarms seem commoner than they are. They count for no more
 /// noise than this.
 const MOST_FALSE_ALARMS: f64 = 0.02;
+
+/// Errors follow a skill if chance puts so many after it less often than this.
+const UNEVEN: f64 = 1e-4;
 
 const ROUNDS: usize = 3;
 
@@ -49,8 +51,7 @@ struct Chains {
 pub(super) fn correct(log: &mut Log) {
     let mut chains = Chains::of(&log.traces);
     let predicates = log.parts.vocabulary.predicates.len();
-    let ((common, misses), false_alarms) =
-        (chains.misses(predicates), chains.false_alarms(predicates, &log.traces));
+    let ((common, misses), false_alarms) = (chains.misses(predicates), chains.false_alarms(predicates));
     log.miss_rate = common;
     log.noise = common + false_alarms.iter().copied().fold(0.0, f64::max).min(MOST_FALSE_ALARMS);
     if log.noise == 0.0 {
@@ -147,51 +148,59 @@ impl Chains {
         counts
     }
 
-    /// The rate of misses, in all and for each predicate. A miss shows as a fact that is gone for one scene, between two steps that
-    /// leave it alone.
-    fn misses(&self, predicates: usize) -> (f64, Vec<f64>) {
-        let (counts, mut tallies) = (self.counts(), vec![[0.0; 2]; predicates]);
-        let is_quiet = |changed: usize, own: &Counts| QUIET * changed <= changed + own[1][1];
-        self.steady.iter().for_each(|&(predicate, steps)| tallies[predicate][1] += steps as f64);
+    /// For each predicate, the scenes between two that both have one of its facts, or both lack it, and how many of them differ.
+    /// Steps that often change the fact are left out.
+    ///
+    /// A detector errs whatever the robot does. So it is `None` where the differences follow some skill, or are followed by one: a
+    /// jam that is cleared at once is no error.
+    fn blinks(&self, predicates: usize, holds: bool) -> Vec<Option<[f64; 2]>> {
+        let (counts, [own, other]) = (self.counts(), [holds, !holds].map(usize::from));
+        let is_quiet =
+            |changed: usize, pattern: usize| QUIET * changed <= changed + counts[pattern][own][own];
+        // For each pattern, as the step before such a scene and as the step after it: the blinks, and all those scenes.
+        let mut tallies: Vec<[[usize; 2]; 2]> = self.steady.iter().map(|it| [[0, it.1 * own]; 2]).collect();
         for chain in &self.all {
             for (seen, steps) in chain.seen.windows(3).zip(chain.patterns.windows(2)) {
-                let [first, second] = [&counts[steps[0]], &counts[steps[1]]];
-                if seen[0] && seen[2] && is_quiet(first[1][0], first) && is_quiet(second[0][1], second) {
-                    tallies[chain.fact[0] as usize][usize::from(seen[1])] += 1.0;
+                if [seen[0], seen[2]] == [holds; 2]
+                    && is_quiet(counts[steps[0]][own][other], steps[0])
+                    && (!holds || is_quiet(counts[steps[1]][other][own], steps[1]))
+                {
+                    for side in [0, 1] {
+                        tallies[steps[side]][side][0] += usize::from(seen[1] != holds);
+                        tallies[steps[side]][side][1] += 1;
+                    }
                 }
             }
         }
-        let [missed, found] = [0, 1].map(|side| tallies.iter().map(|it| it[side]).sum::<f64>());
-        let common = missed / (missed + found).max(1.0);
-        (
-            common,
-            tallies.iter().map(|it| (it[0] + OWN_ERRORS) / (it[0] + it[1] + OWN_ERRORS / common)).collect(),
-        )
+        let mut totals = vec![[0, 0]; predicates];
+        for (own, &(predicate, _)) in tallies.iter().zip(&self.steady) {
+            totals[predicate] = [0, 1].map(|it| totals[predicate][it] + own[0][it]);
+        }
+        let mut verdicts: Vec<_> = totals.iter().map(|it| Some(it.map(|it| it as f64))).collect();
+        for (own, &(predicate, _)) in tallies.iter().zip(&self.steady) {
+            let [blinks, scenes] = totals[predicate];
+            let stands_out = |&[own, of]: &[usize; 2]| {
+                upper_tail(own, of, (blinks - own + 1) as f64 / (scenes - of + 2) as f64) < UNEVEN.ln()
+            };
+            verdicts[predicate].take_if(|_| own.iter().any(stands_out));
+        }
+        verdicts
     }
 
-    /// For each predicate, the rate of false alarms. One shows as a fact that a step seldom adds, and that is gone again in the next
-    /// scene. A real one lasts, or is always ended by one skill.
-    fn false_alarms(&self, predicates: usize, traces: &[Trace]) -> Vec<f64> {
-        // The quiet steps over an absent fact, the facts that came in them and lasted, those that did not, and the skills after those.
-        let (counts, mut tallies) = (self.counts(), vec![(0.0, 0.0, 0.0, BTreeSet::new()); predicates]);
-        for chain in &self.all {
-            let (steps, lasting, brief, enders) = &mut tallies[chain.fact[0] as usize];
-            for (step, seen) in chain.seen.windows(3).enumerate().filter(|it| !it.1[0]) {
-                let [kept, added] = counts[chain.patterns[step]][0];
-                if QUIET * added <= added + kept {
-                    *steps += 1.0;
-                    // After a miss, a fact comes back to last.
-                    *lasting +=
-                        f64::from(seen[1] && seen[2] && !chain.seen[step.saturating_sub(1)] && step > 0);
-                    *brief += f64::from(seen[1] && !seen[2]);
-                    enders.extend((seen[1] && !seen[2]).then(|| traces[chain.trace].calls[step + 1].shape));
-                }
-            }
-        }
-        let rate = |(steps, lasting, brief, enders): (f64, f64, f64, BTreeSet<usize>)| {
-            if brief >= OWN_ERRORS.max(lasting) && enders.len() > 1 { brief / steps } else { 0.0 }
-        };
-        tallies.into_iter().map(rate).collect()
+    /// The rate of misses, in all and for each predicate.
+    fn misses(&self, predicates: usize) -> (f64, Vec<f64>) {
+        let tallies: Vec<_> =
+            self.blinks(predicates, true).into_iter().map(Option::unwrap_or_default).collect();
+        let [missed, scenes] = [0, 1].map(|side| tallies.iter().map(|it| it[side]).sum::<f64>());
+        let common = missed / scenes.max(1.0);
+        (common, tallies.iter().map(|it| (it[0] + OWN_ERRORS) / (it[1] + OWN_ERRORS / common)).collect())
+    }
+
+    /// For each predicate, the rate of false alarms.
+    fn false_alarms(&self, predicates: usize) -> Vec<f64> {
+        let rate =
+            |tally: Option<[f64; 2]>| tally.filter(|it| it[0] >= OWN_ERRORS).map_or(0.0, |it| it[0] / it[1]);
+        self.blinks(predicates, false).into_iter().map(rate).collect()
     }
 }
 

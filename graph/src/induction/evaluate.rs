@@ -11,8 +11,9 @@ use crate::pddl::{Atom, Effect, Formula, Term, Variable};
 
 const UNBOUND: u32 = u32::MAX;
 
-/// A try with more outcomes is not judged.
-const MOST_OUTCOMES: usize = 1024;
+/// Of more outcomes than this, only a few are kept. They show what a try changed, but not how likely that was.
+const MOST_OUTCOMES: usize = 128;
+const NEAREST_OUTCOMES: usize = 4;
 
 /// A part of a skill's effect, by its place in the order of [`Effect::visit`].
 pub(super) type Site = usize;
@@ -21,6 +22,7 @@ pub(super) type Site = usize;
 #[derive(Clone, Default)]
 pub(super) struct Outcome {
     pub chance: f64,
+    /// In order.
     pub sets: Vec<(Tuple, bool, Site)>,
     pub updates: Vec<(Tuple, Option<Operation>, f64, Site)>,
     /// Each `probabilistic` that it passed, with the place of the branch that it took.
@@ -30,7 +32,10 @@ pub(super) struct Outcome {
 impl Outcome {
     /// Whether it leaves `fact` true, if it sets it. A fact that is both added and removed ends up true.
     pub fn leaves(&self, fact: &Tuple) -> Option<bool> {
-        self.sets.iter().filter(|it| it.0 == *fact).map(|it| it.1).max()
+        self.sets[..self.sets.partition_point(|it| it.0 <= *fact)]
+            .last()
+            .filter(|it| it.0 == *fact)
+            .map(|it| it.1)
     }
 
     pub fn number(&self, term: &Tuple, before: &Snapshot) -> f64 {
@@ -71,32 +76,43 @@ impl Log {
         View { log: self, trace, scene, controls, effort: Cell::new(0) }
     }
 
-    /// Gives `scene` the facts that the domain's rules derive, in place of those that it had.
-    pub fn derive(&self, trace: &Trace, scene: &mut Snapshot) {
+    /// Gives `scene` the facts that the domain's rules derive, in place of those that it had. Where rules read nothing that differs
+    /// from an `earlier` scene, they derive what they did there.
+    pub fn derive(&self, trace: &Trace, scene: &mut Snapshot, earlier: Option<&Snapshot>) {
         let strata = &self.parts.vocabulary.strata;
         scene.facts.retain(|it| !self.parts.vocabulary.is_derived(it[0]));
         for stratum in BTreeSet::from_iter(strata.values()) {
+            let heads = self.parts.rules.iter().filter_map(|rule| Some((rule, rule.effect.atoms().pop()?.0)));
+            let rules: Vec<_> = heads.filter(|it| strata[&it.1.symbol] == *stratum).collect();
+            let is_alike = |earlier: &&Snapshot| {
+                let mut read = rules.iter().flat_map(|it| it.0.precondition.atoms());
+                read.all(|(atom, is_number)| match is_number {
+                    true => scene.numbers_of(atom.symbol) == earlier.numbers_of(atom.symbol),
+                    false => {
+                        strata.get(&atom.symbol) == Some(stratum)
+                            || scene.starting_with(&[atom.symbol]) == earlier.starting_with(&[atom.symbol])
+                    }
+                })
+            };
+            if let Some(earlier) = earlier.filter(is_alike) {
+                scene.add_all(rules.iter().flat_map(|it| earlier.starting_with(&[it.1.symbol])).cloned());
+                continue;
+            }
             loop {
                 let (view, mut new) = (self.view(trace, scene, &[]), Vec::new());
-                for rule in &self.parts.rules {
-                    let Effect::Set { atom, .. } = &rule.effect else { continue };
-                    if strata[&atom.symbol] == *stratum {
-                        view.any(&rule.parameters, &guards(&rule.precondition, true), &[], &mut |binding| {
-                            let fact = atom.bound(binding);
-                            new.extend(
-                                (!scene.has(&fact) && view.holds(&rule.precondition, binding))
-                                    .then_some(fact),
-                            );
-                            false
-                        });
-                    }
+                for (rule, head) in &rules {
+                    view.any(&rule.parameters, &guards(&rule.precondition, true), &[], &mut |binding| {
+                        let fact = head.bound(binding);
+                        new.extend(
+                            (!scene.has(&fact) && view.holds(&rule.precondition, binding)).then_some(fact),
+                        );
+                        false
+                    });
                 }
                 if new.is_empty() {
                     break;
                 }
-                scene.facts.extend(new);
-                scene.facts.sort_unstable();
-                scene.facts.dedup();
+                scene.add_all(new);
             }
         }
     }
@@ -188,13 +204,24 @@ impl View<'_> {
         })
     }
 
-    /// The ways that `effect` can go, unless they are too many.
-    pub fn outcomes(&self, effect: &Effect, binding: &[u32]) -> Option<Vec<Outcome>> {
+    /// The ways that `effect` can go, and whether they are all. Of too many, it keeps those nearest to the scene that was `seen`
+    /// afterwards.
+    pub fn outcomes(&self, effect: &Effect, binding: &[u32], seen: &Snapshot) -> (Vec<Outcome>, bool) {
         let mut outcomes = vec![Outcome { chance: 1.0, ..Outcome::default() }];
-        self.extend(&mut outcomes, effect, 0, binding).then_some(outcomes)
+        self.extend(&mut outcomes, effect, 0, binding, seen);
+        outcomes.iter_mut().for_each(|it| it.sets.sort_unstable());
+        let total: f64 = outcomes.iter().map(|it| it.chance).sum();
+        (outcomes, total > 1.0 - 1e-9)
     }
 
-    fn extend(&self, outcomes: &mut Vec<Outcome>, effect: &Effect, site: Site, binding: &[u32]) -> bool {
+    fn extend(
+        &self,
+        outcomes: &mut Vec<Outcome>,
+        effect: &Effect,
+        site: Site,
+        binding: &[u32],
+        seen: &Snapshot,
+    ) {
         let mut next = site + 1;
         let mut site_of = |part: &Effect| {
             next += part.size();
@@ -202,37 +229,52 @@ impl View<'_> {
         };
         match effect {
             Effect::Set { atom, positive } => {
-                outcomes.iter_mut().for_each(|it| it.sets.push((atom.bound(binding), *positive, site)));
-                true
+                outcomes.iter_mut().for_each(|it| it.sets.push((atom.bound(binding), *positive, site)))
             }
             Effect::Update(update, _) => {
                 let (target, amount) = (update.target.bound(binding), self.value(&update.amount, binding));
                 outcomes
                     .iter_mut()
                     .for_each(|it| it.updates.push((target.clone(), update.operation, amount, site)));
-                true
             }
             Effect::All(parts) => {
-                parts.iter().all(|part| self.extend(outcomes, part, site_of(part), binding))
+                parts.iter().for_each(|part| self.extend(outcomes, part, site_of(part), binding, seen))
             }
-            Effect::When { condition, effect, .. } => {
-                !self.holds(condition, binding) || self.extend(outcomes, effect, site + 1, binding)
+            Effect::When { condition, effect, .. } if self.holds(condition, binding) => {
+                self.extend(outcomes, effect, site + 1, binding, seen)
             }
+            Effect::When { .. } => {}
             Effect::Forall(variables, body) => {
-                !self.any(variables, &[], binding, &mut |inner| !self.extend(outcomes, body, site + 1, inner))
+                let guards = match &**body {
+                    Effect::When { condition, .. } => guards(condition, true),
+                    Effect::Set { atom, positive: false } => vec![atom],
+                    _ => Vec::new(),
+                };
+                self.any(variables, &guards, binding, &mut |inner| {
+                    self.extend(outcomes, body, site + 1, inner, seen);
+                    false
+                });
             }
             Effect::Chance(branches) => {
                 let before = std::mem::take(outcomes);
-                branches.iter().enumerate().all(|(place, (chance, branch))| {
+                for (place, (chance, branch)) in branches.iter().enumerate() {
                     let mut own = before.clone();
                     for outcome in &mut own {
                         outcome.chance *= chance;
                         outcome.branches.push((site, place));
                     }
-                    let fits = self.extend(&mut own, branch, site_of(branch), binding);
+                    self.extend(&mut own, branch, site_of(branch), binding, seen);
                     outcomes.extend(own);
-                    fits && outcomes.len() <= MOST_OUTCOMES
-                })
+                }
+                if outcomes.len() > MOST_OUTCOMES {
+                    let miss = |(fact, holds, _): &(Tuple, bool, Site)| {
+                        i32::from(seen.has(fact) != *holds)
+                            - i32::from(seen.has(fact) == *holds && self.scene.has(fact) != *holds)
+                    };
+                    outcomes.sort_by(|a, b| b.chance.total_cmp(&a.chance));
+                    outcomes.sort_by_cached_key(|it| it.sets.iter().map(miss).sum::<i32>());
+                    outcomes.truncate(NEAREST_OUTCOMES);
+                }
             }
         }
     }

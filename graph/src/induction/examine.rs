@@ -86,26 +86,27 @@ impl Record<'_> {
         };
         for row in found.applicable.clone().ones() {
             let one = &tries.all[row];
-            if let Some(outcomes) = tries.view(one).outcomes(&skill.effect, &one.binding) {
-                self.judge(row, &outcomes, &mut found);
-            }
+            let (outcomes, are_all) =
+                tries.view(one).outcomes(&skill.effect, &one.binding, one.after().unwrap_or(one.before()));
+            self.judge(row, &outcomes, are_all, &mut found);
         }
         found
     }
 
-    fn judge(&self, row: usize, outcomes: &[Outcome], found: &mut Examination) {
+    fn judge(&self, row: usize, outcomes: &[Outcome], are_all: bool, found: &mut Examination) {
         let (one, log, fits) = (&self.tries.all[row], self.tries.log, self.fits(row, outcomes));
+        let all = are_all.then_some(outcomes);
         found.activity[row] =
             outcomes.iter().zip(&fits).filter(|it| !it.1.parts.is_empty()).map(|it| it.0.chance).sum();
         if self.failed[row] {
             let fails = |outcome: &&Outcome| {
                 let mut after = outcome.applied_to(one.before());
-                log.derive(one.trace, &mut after);
+                log.derive(one.trace, &mut after, Some(one.before()));
                 !log.view(one.trace, &after, &[]).holds(&one.trace.always, &[])
             };
             let fatal: Vec<_> = outcomes.iter().filter(fails).collect();
-            found.failed.set(row, fatal.is_empty());
-            return found.count(row, &fatal, outcomes);
+            found.failed.set(row, fatal.is_empty() && are_all);
+            return found.count(row, &fatal, all);
         }
         let least = fits.iter().map(Fit::distance).min().unwrap_or(0);
         let nearest: Vec<_> = outcomes.iter().zip(&fits).filter(|it| it.1.distance() == least).collect();
@@ -116,17 +117,21 @@ impl Record<'_> {
             return found.stray.insert(row);
         } else if !self.worked[row] && !fit.parts.is_empty() && fit.parts.iter().all(|it| !it.1) {
             found.idle.insert(row);
-            return found.count(row, &[], outcomes);
+            return found.count(row, &[], all);
         }
         found.matched.insert(row);
         found.score -= MISMATCH * (fit.unexplained + fit.parts.iter().filter(|it| !it.1).count()) as f64;
-        found.count(row, &Vec::from_iter(nearest.iter().map(|it| it.0)), outcomes);
+        found.count(row, &Vec::from_iter(nearest.iter().map(|it| it.0)), all);
         for &(site, came) in &fit.parts {
             found.stated.entry(site).or_insert_with(|| [(); 2].map(|()| self.tries.none()))
                 [usize::from(came)]
             .insert(row);
         }
-        let is_right = |fact: &&Tuple| one.after().map(|it| it.has(fact)) == best.leaves(fact);
+        let is_right = |fact: &&Tuple| {
+            let is_telling = best.leaves(fact) != Some(one.before().has(fact))
+                || fact[1..].iter().all(|it| one.binding.contains(it));
+            is_telling && one.after().map(|it| it.has(fact)) == best.leaves(fact)
+        };
         found.accounted.facts[row] = best.sets.iter().map(|it| &it.0).filter(is_right).cloned().collect();
         found.accounted.numbers[row] = best.updates.iter().map(|it| it.0.clone()).collect();
         found.branches[row].clone_from(&best.branches);
@@ -171,7 +176,9 @@ impl Record<'_> {
     /// The conditions that the skill lacks, each with the tries that it would have ruled out. None of those worked.
     pub fn missing_conditions(&self, found: &Examination, scope: &Scope) -> Vec<(Formula, Rows)> {
         let (tries, mut missing) = (&self.tries, Vec::new());
-        let yes = &found.applicable & &(&self.worked | &less(&self.failed, &found.failed));
+        let foreseen =
+            found.stated.values().fold(less(&self.failed, &found.failed), |rows, it| &rows | &it[1]);
+        let yes = &found.applicable & &(&self.worked | &foreseen);
         let mut no = tries.none();
         no.extend(less(&found.applicable, &yes).ones().filter(|&row| found.activity[row] > 0.0));
         if no.is_clear() || yes.is_clear() {

@@ -82,7 +82,7 @@ impl Skills {
         let mut parts = (*self.parts).clone();
         let place = parts.skills.iter().position(|it| it.name == untested.skill)?;
         let skill = &self.parts.skills[place];
-        let writer = Writer::new(&self.parts.vocabulary, &self.parts.constants, Some(skill));
+        let writer = Writer::new(&self.parts, &self.parts.constants, Some(skill));
         let mut tests: Vec<_> = skill.precondition.conjuncts().into_iter().cloned().collect();
         let test = tests.iter_mut().find(|it| writer.formula(it) == untested.condition)?;
         *test = test.negated();

@@ -107,6 +107,11 @@ impl Audit {
         if self.miss_rate >= 5e-4 {
             text += &format!(" The detector misses about {:.1}% of the facts.", 100.0 * self.miss_rate);
         }
+        if let made_up @ 1.. = self.corrections.iter().filter(|it| !it.3).count() {
+            text += &format!(
+                " {made_up} facts came and went whatever was tried, and are taken for false alarms."
+            );
+        }
         if !self.unexplained_numbers.is_empty() {
             text += &format!(
                 "\nNo rule explains how these numbers change: {}.",

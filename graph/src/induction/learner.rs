@@ -49,7 +49,7 @@ impl Record<'_> {
         let mut idled = FxHashMap::default();
         for row in rows.ones() {
             let one = &tries.all[row];
-            let outcomes = tries.view(one).outcomes(effect, &one.binding).unwrap_or_default();
+            let outcomes = tries.view(one).outcomes(effect, &one.binding, one.before()).0;
             let does_nothing = |it: &Outcome| {
                 it.updates.is_empty() && it.sets.iter().all(|set| one.before().has(&set.0) == set.1)
             };
@@ -231,10 +231,10 @@ impl<'a> Learner<'a> {
                     let tries = &self.records[shape].tries;
                     let bindings = tries.bindings(&skill.parameters, &skill.precondition, (trace, scene));
                     let view = self.log.view(trace, scene, tries.all.choose(&mut rng)?.controls());
-                    let outcomes = view.outcomes(&skill.effect, bindings.choose(&mut rng)?)?;
+                    let outcomes = view.outcomes(&skill.effect, bindings.choose(&mut rng)?, scene).0;
                     let mut after =
                         outcomes.choose_weighted(&mut rng, |it| it.chance).ok()?.applied_to(scene);
-                    self.log.derive(trace, &mut after);
+                    self.log.derive(trace, &mut after, Some(scene));
                     self.log.view(trace, &after, &[]).holds(&trace.always, &[]).then_some(after)
                 })
             };

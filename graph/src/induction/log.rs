@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::writable;
@@ -30,6 +31,17 @@ impl Snapshot {
             (Ok(place), false) => drop(self.facts.remove(place)),
             _ => {}
         }
+    }
+
+    pub fn add_all(&mut self, facts: impl IntoIterator<Item = Tuple>) {
+        self.facts.extend(facts);
+        self.facts.sort();
+        self.facts.dedup();
+    }
+
+    pub fn numbers_of(&self, function: u32) -> &[(Tuple, f64)] {
+        let rest = &self.numbers[self.numbers.partition_point(|it| it.0[0] < function)..];
+        &rest[..rest.partition_point(|it| it.0[0] == function)]
     }
 
     /// The facts that begin with a predicate and any of its first arguments.
@@ -145,17 +157,20 @@ impl Log {
         }
         super::detector::correct(&mut log);
         if !log.parts.rules.is_empty() {
-            for place in 0..log.traces.len() {
-                let mut scenes = std::mem::take(&mut log.traces[place].scenes);
-                scenes.iter_mut().for_each(|scene| log.derive(&log.traces[place], scene));
-                log.traces[place].scenes = scenes;
-            }
+            let mut traces = std::mem::take(&mut log.traces);
+            traces.par_iter_mut().for_each(|trace| {
+                for mut scene in std::mem::take(&mut trace.scenes) {
+                    log.derive(trace, &mut scene, trace.scenes.last());
+                    trace.scenes.push(scene);
+                }
+            });
+            log.traces = traces;
         }
         Ok(log)
     }
 
     pub fn writer<'a>(&'a self, skill: Option<&'a Skill>) -> Writer<'a> {
-        Writer::new(&self.parts.vocabulary, &self.objects, skill)
+        Writer::new(&self.parts, &self.objects, skill)
     }
 
     pub fn fact(&self, fact: &[u32]) -> Fact {
@@ -265,12 +280,17 @@ impl Reader<'_> {
 
         let vocabulary = &self.log.parts.vocabulary;
         let mut members = vec![Vec::new(); vocabulary.types.len()];
-        for (&object, &kind) in &kinds {
+        for (object, kind) in
+            kinds.iter().map(|it| (*it.0, *it.1)).chain(self.log.parts.constant_types.iter().copied())
+        {
             let mut lineage = Vec::new();
             vocabulary.add_lineage(kind, &mut lineage);
             lineage.into_iter().for_each(|kind| members[kind as usize].push(object));
         }
-        members.iter_mut().for_each(|it| it.sort_unstable());
+        for own in &mut members {
+            own.sort_unstable();
+            own.dedup();
+        }
         let mut compiler = Compiler::for_scene(vocabulary, &mut self.log.objects, place);
         let goal =
             episode.scene.goal.iter().map(|it| compiler.formula(&it.expr, true)).collect::<Result<_, _>>()?;

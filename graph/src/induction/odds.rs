@@ -30,10 +30,11 @@ pub(super) struct Rejected {
 }
 
 impl Examination {
-    /// Shares a try among the outcomes that are `consistent` with it.
-    pub fn count(&mut self, row: usize, consistent: &[&Outcome], all: &[Outcome]) {
+    /// Shares a try among the outcomes that are `consistent` with it, if `all` are known.
+    pub fn count(&mut self, row: usize, consistent: &[&Outcome], all: Option<&[Outcome]>) {
         let total: f64 = consistent.iter().map(|it| it.chance).sum();
         self.score += total.ln().max(-MISMATCH);
+        let Some(all) = all else { return };
         let mut shares: BTreeMap<(Site, usize), [f64; 2]> = BTreeMap::new();
         let weighted = consistent
             .iter()

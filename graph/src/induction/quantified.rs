@@ -88,8 +88,9 @@ impl Tries<'_> {
                 }
             };
             let is_simple = |change: &Change| {
+                let tests = change.effect.conditions().into_iter().flat_map(Formula::conjuncts);
                 let tests =
-                    change.effect.conditions().into_iter().flat_map(Formula::conjuncts).collect::<Vec<_>>();
+                    Vec::from_iter(tests.filter(|it| !matches!(it, Formula::Equal { positive: false, .. })));
                 others == 1
                     && tests.len() < 2
                     && tests.into_iter().all(is_plain)
@@ -100,7 +101,7 @@ impl Tries<'_> {
             match rule.filter(|(it, _)| is_forbidden || is_simple(it) || is_regular(it)) {
                 Some((change, facts)) => {
                     changes.all.push(change);
-                    facts.into_iter().for_each(|(row, fact)| accounted.facts[row].push(fact));
+                    facts.into_iter().for_each(|(row, fact)| _ = accounted.facts[row].insert(fact));
                 }
                 None => changes.stray.extend(changed.iter().map(|it| it.0)),
             }

@@ -98,7 +98,7 @@ impl<'a> Source<'a> {
         });
     }
 
-    /// Adds those of `entries` that the section `name` lacks, and the section if need be. Sections are added in their order.
+    /// Adds those of `entries` that the section `name` lacks, and the section if it declares anything. Sections are added in their order.
     pub fn declare(&mut self, name: &str, entries: &[String]) {
         const ORDER: [&str; 7] =
             ["domain", ":requirements", ":types", ":constants", ":predicates", ":functions", ":constraints"];
@@ -110,7 +110,7 @@ impl<'a> Source<'a> {
             // After untyped names, a typed one would give them its type.
             let first = self.within(&own)[0].end;
             if name == ":constants" { self.edits.push((first..first, new)) } else { self.append(&own, new) }
-        } else if !entries.is_empty() {
+        } else if !entries.is_empty() && name != ":requirements" {
             let is_earlier = |it: &&Span| {
                 ORDER.iter().take_while(|it| **it != name).any(|earlier| *earlier == self.head(it))
             };
@@ -128,7 +128,7 @@ impl<'a> Source<'a> {
         let (mut text, mut done) = (String::new(), 0);
         for (span, new) in self.edits {
             text += &self.text[done..span.start];
-            text += &new;
+            text += &if self.text.contains("\r\n") { new.replace('\n', "\r\n") } else { new };
             done = span.end;
         }
         text + &self.text[done..]

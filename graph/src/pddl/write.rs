@@ -2,7 +2,7 @@
 
 use super::{Atom, Effect, Expr, Formula, Located, Term, Variable};
 use crate::expression::{Expression, Operation, Relation};
-use crate::skills::{Names, OBJECT, Skill, Vocabulary};
+use crate::skills::{Names, OBJECT, Parts, Skill, Vocabulary};
 
 /// The columns of a line.
 const WIDTH: usize = 110;
@@ -11,6 +11,8 @@ const WIDTH: usize = 110;
 #[derive(Clone)]
 pub(crate) struct Writer<'a> {
     vocabulary: &'a Vocabulary,
+    /// Whether equal odds may be ones that no one has stated.
+    has_oneof: bool,
     objects: &'a Names,
     scope: Vec<String>,
     controls: &'a [String],
@@ -31,10 +33,11 @@ fn signed(text: String, positive: bool) -> String {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(vocabulary: &'a Vocabulary, objects: &'a Names, skill: Option<&'a Skill>) -> Self {
+    pub fn new(parts: &'a Parts, objects: &'a Names, skill: Option<&'a Skill>) -> Self {
         let scope = skill.map_or(Vec::new(), |it| it.variables.clone());
         Self {
-            vocabulary,
+            vocabulary: &parts.vocabulary,
+            has_oneof: parts.has_oneof,
             objects,
             scope,
             controls: skill.map_or(&[], |it| &it.controls),
@@ -164,6 +167,9 @@ impl<'a> Writer<'a> {
             Effect::Forall(variables, body) => {
                 let (inner, list) = self.within(variables);
                 form("forall", [list, inner.effect(body)])
+            }
+            Effect::Chance(branches) if self.has_oneof && branches.iter().all(|it| it.0 == branches[0].0) => {
+                form("oneof", branches.iter().map(|it| self.effect(&it.1)))
             }
             Effect::Chance(branches) => {
                 let branch = |(chance, effect): &(f64, Effect)| [decimal(*chance), self.effect(effect)];

@@ -222,3 +222,50 @@ fn exploring_goes_without_untested_conditions_unless_that_may_be_fatal() {
     log.push(Episode::new("kitchen", kitchen(2), vec![fatal], End::Failure));
     assert_eq!(names(&log), [""; 0]);
 }
+
+#[test]
+fn odd_but_right_domains_are_left_as_they_are() {
+    let parts = |count: usize| Vec::from_iter((0..count).map(|it| format!("p{it}"))).join(" ");
+    let jams = "(:action press :parameters (?p) :precondition (not (jammed)) :effect (probabilistic 0.1 (jammed) 0.3 (done ?p)))
+                (:action tap :precondition (jammed) :effect (not (jammed))) (:action shake :precondition (jammed) :effect (not (jammed)))";
+    let gusts = "(:action work :parameters (?p) :effect (and (done ?p) (forall (?q) (probabilistic 0.1 (not (done ?q))))))";
+    let both = "(:types cup bowl) (:constants mug - (either cup bowl)) (:action rinse :parameters (?c - cup) :effect (done ?c))
+                (:action fill :parameters (?b - bowl) :effect (jammed)) (:action work :parameters (?p) :effect (done ?p))";
+    for (body, count) in [(jams, 4), (gusts, 3), (gusts, 12), (both, 2)] {
+        let domain = format!("(define (domain d) (:predicates (jammed) (done ?p)) {body})");
+        let scene = problem(&format!("(:objects {}) (:init) (:goal (forall (?p) (done ?p)))", parts(count)));
+        let log = play(&domain, &[scene], if count > 10 { 10 } else { 200 }, 0);
+        let mended = train_skills(&log, Some(&skills(&domain))).unwrap();
+        assert!(
+            mended.changes.is_empty() && mended.audit.repaired(&mended.skills, &log).is_none(),
+            "{:?}\n{}",
+            mended.changes,
+            mended.audit
+        );
+        let idle = skills(&domain.replace("(and (done ?p) (forall", "(and (forall"));
+        assert!(body != gusts || faults(&idle, &log).iter().any(|it| it.1.contradicts));
+    }
+}
+
+#[test]
+fn a_oneof_claims_no_odds_and_stays_one() {
+    let domain = |effect: &str| {
+        format!(
+            "(define (domain d) (:predicates (a) (b) (used))\r\n(:action toss :precondition (not (used)) :effect {effect}))"
+        )
+    };
+    let log = |odds: &str| {
+        let truth = domain(&format!("(and (used) (probabilistic {odds}))"));
+        play(&truth, &[problem("(:objects coin) (:init) (:goal (a))")], 200, 0)
+    };
+    let all = faults(&skills(&domain("(and (used) (oneof (a) (b)))")), &log("0.9 (a) 0.1 (b)"));
+    assert!(all.len() == 1 && !all[0].1.contradicts, "{all:?}");
+    let mended =
+        train_skills(&log("0.5 (a) 0.5 (b)"), Some(&skills(&domain("(oneof (a) (b))")))).unwrap().skills;
+    assert!(
+        mended.pddl().contains("(and (oneof (a) (b)) (used))")
+            && !mended.pddl().replace("\r\n", "").contains('\n'),
+        "{}",
+        mended.pddl()
+    );
+}

@@ -210,8 +210,14 @@ impl Model {
         let Manifest { geometry, hazards, skills, .. } = &self.0.manifest;
         let needs = [(skills.is_some(), FORMAT.version()), (hazards.is_some(), 4), (geometry.is_some(), 2)];
         let version = needs.into_iter().find(|it| it.0).map_or(1, |it| it.1);
+        // A copy that someone has edited is theirs.
+        let copy = folder.join(SKILLS_FILE);
+        let was_saved = |text: &str| {
+            Self::load(folder, Device::Cpu).is_ok_and(|old| old.manifest().skills.as_deref() == Some(text))
+        };
+        let is_own = !copy.exists() || std::fs::read_to_string(&copy).is_ok_and(|text| was_saved(&text));
         store::save(folder, Format::new(FORMAT.name(), version), &self.0.manifest, &self.0.weights)?;
-        Ok(skills.iter().try_for_each(|text| store::write(&folder.join(SKILLS_FILE), text.as_bytes()))?)
+        Ok(skills.iter().filter(|_| is_own).try_for_each(|text| store::write(&copy, text.as_bytes()))?)
     }
 
     /// The skills that it was trained on, if those were [learned](Skills::is_learned). It then needs no other domain.
