@@ -45,7 +45,14 @@ type Counts = [[usize; 2]; 2];
 struct Chains {
     all: Vec<Chain>,
     /// For each pattern, its predicate, and its steps over facts that every scene has. Those need no chain.
-    steady: Vec<(usize, usize)>,
+    steady: Vec<(usize, Steady)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Steady {
+    steps: usize,
+    /// Those that another step follows, and those that follow another.
+    inner: [usize; 2],
 }
 
 pub(super) fn correct(log: &mut Log) {
@@ -58,7 +65,7 @@ pub(super) fn correct(log: &mut Log) {
         return;
     }
     for round in 0..ROUNDS {
-        let rates = |(own, &(predicate, _)): (Counts, &(usize, usize))| {
+        let rates = |(own, &(predicate, _)): (Counts, &(usize, Steady))| {
             // A change that no skill is known to make is less likely than one error, and likelier than two.
             let (miss, false_alarm) = (misses[predicate], false_alarms[predicate]);
             let floor = miss.max(false_alarm).max(f64::EPSILON).powf(1.5);
@@ -105,7 +112,12 @@ impl Chains {
                 let pattern = |step: usize| {
                     let call = &trace.calls[step];
                     let link = |object: u32| {
-                        let each = call.objects.iter().map(|&argument| links.get(&[argument, object]));
+                        // With its own predicate among them, a fact's pattern would tell whether it was missed.
+                        let each = call.objects.iter().map(|&argument| {
+                            let all = links.get(&[argument, object]).into_iter().flatten();
+                            all.filter(|it| it.0 != fact[0])
+                                .fold(0, |sum, it| sum ^ FxBuildHasher.hash_one((it, 1)))
+                        });
                         FxBuildHasher.hash_one(SmallVec::<[_; 8]>::from_iter(each)) as u32 | 1 << 31
                     };
                     let slot = |&object: &u32| {
@@ -117,7 +129,7 @@ impl Chains {
                     let key: Tuple =
                         [fact[0], call.shape as u32].into_iter().chain(fact[1..].iter().map(slot)).collect();
                     *numbers.entry(key).or_insert_with(|| {
-                        chains.steady.push((fact[0] as usize, 0));
+                        chains.steady.push((fact[0] as usize, Steady::default()));
                         chains.steady.len() - 1
                     })
                 };
@@ -131,7 +143,10 @@ impl Chains {
                         patterns,
                     });
                 } else {
-                    patterns.into_iter().for_each(|it| chains.steady[it].1 += 1);
+                    patterns.iter().for_each(|&it| chains.steady[it].1.steps += 1);
+                    for steps in patterns.windows(2) {
+                        (0..2).for_each(|side| chains.steady[steps[side]].1.inner[side] += 1);
+                    }
                 }
             }
         }
@@ -139,7 +154,7 @@ impl Chains {
     }
 
     fn counts(&self) -> Vec<Counts> {
-        let mut counts: Vec<Counts> = self.steady.iter().map(|it| [[0, 0], [0, it.1]]).collect();
+        let mut counts: Vec<Counts> = self.steady.iter().map(|it| [[0, 0], [0, it.1.steps]]).collect();
         for chain in &self.all {
             for (pair, &pattern) in chain.holds.windows(2).zip(&chain.patterns) {
                 counts[pattern][usize::from(pair[0])][usize::from(pair[1])] += 1;
@@ -158,7 +173,8 @@ impl Chains {
         let is_quiet =
             |changed: usize, pattern: usize| QUIET * changed <= changed + counts[pattern][own][own];
         // For each pattern, as the step before such a scene and as the step after it: the blinks, and all those scenes.
-        let mut tallies: Vec<[[usize; 2]; 2]> = self.steady.iter().map(|it| [[0, it.1 * own]; 2]).collect();
+        let mut tallies: Vec<[[usize; 2]; 2]> =
+            self.steady.iter().map(|it| it.1.inner.map(|steps| [0, steps * own])).collect();
         for chain in &self.all {
             for (seen, steps) in chain.seen.windows(3).zip(chain.patterns.windows(2)) {
                 if [seen[0], seen[2]] == [holds; 2]
@@ -204,16 +220,16 @@ impl Chains {
     }
 }
 
-/// For two objects, a digest of the relations between them that most scenes have. A skill may change an argument's neighbours,
+/// For two objects, the relations between them that most scenes have, each with its direction. A skill may change an argument's neighbours,
 /// and leave all others alone.
-fn links(sightings: &FxHashMap<&Tuple, Vec<bool>>) -> FxHashMap<[u32; 2], u64> {
-    let mut links = FxHashMap::default();
+fn links(sightings: &FxHashMap<&Tuple, Vec<bool>>) -> FxHashMap<[u32; 2], Vec<(u32, u8)>> {
+    let mut links = FxHashMap::<_, Vec<_>>::default();
     for (fact, seen) in sightings {
         if let [predicate, from, to] = fact[..]
             && QUIET * seen.iter().filter(|it| !**it).count() <= seen.len()
         {
             for (pair, way) in [([from, to], 0), ([to, from], 1)] {
-                *links.entry(pair).or_default() ^= FxBuildHasher.hash_one((predicate, way, 1));
+                links.entry(pair).or_default().push((predicate, way));
             }
         }
     }

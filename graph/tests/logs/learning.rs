@@ -79,6 +79,31 @@ fn a_detector_may_miss_facts_and_make_some_up() {
 }
 
 #[test]
+fn misses_in_short_episodes_with_many_fixed_facts_make_no_rule() {
+    let domain = "(define (domain d) (:predicates (at ?p) (road ?p ?q))
+        (:action go :parameters (?p ?q) :precondition (and (at ?p) (road ?p ?q)) :effect (and (not (at ?p)) (at ?q))))";
+    let road = |from: usize, to: usize| format!("(road p{from} p{to}) (road p{to} p{from})");
+    let roads: String = (0..16).flat_map(|it| [1, 3, 7].map(|on| road(it, (it + on) % 16))).collect();
+    let places: String = (0..16).map(|it| format!("p{it} ")).collect();
+    let trip = |it: usize| {
+        problem(&format!("(:objects {places}) (:init (at p{it}) {roads}) (:goal (at p{}))", (it + 2) % 16))
+    };
+    let (mut log, mut rng) =
+        (play(domain, &Vec::from_iter((0..16).map(trip)), 400, 0), Pcg64Mcg::seed_from_u64(0));
+    for episode in log.iter_mut().filter(|it| it.steps.len() > 2) {
+        episode.steps.truncate(2);
+        episode.end = End::Cutoff;
+    }
+    each_scene(&mut log, |scene| {
+        let missed: Vec<_> = scene.facts().filter(|_| rng.random_bool(0.01)).cloned().collect();
+        missed.iter().for_each(|it| scene.remove_fact(it));
+    });
+    let learned = train_skills(&log, None).unwrap();
+    assert!((learned.audit.miss_rate - 0.01).abs() < 0.0015, "{}", learned.audit);
+    assert!(!learned.skills.changes("road"), "{}", learned.skills.pddl());
+}
+
+#[test]
 fn a_few_tries_never_give_certainty() {
     let domain = "(define (domain d) (:predicates (lit)) (:action light :effect (lit)))";
     let scene = [problem("(:objects lamp) (:init) (:goal (lit))")];
