@@ -131,6 +131,12 @@ impl<D: Domain> Expander<'_, D> {
         Ok(Growth::Choices { choices, opened, rest, spread: evaluation.spread })
     }
 
+    /// Expands a leaf by `choice` alone, and leaves its other subgoals to be asked for.
+    pub fn expand_by(&self, node: NodeId, choice: Choice<D::Subgoal>) -> Result<Growth<D>, Error> {
+        let opened = [self.open(node, &choice)?].into();
+        Ok(Growth::Choices { choices: vec![choice], opened, rest: Rest::Proposable, spread: 0.0 })
+    }
+
     /// Opens the first `count` choices of the node's reserve.
     pub fn widen(&self, node: NodeId, count: usize) -> Result<Growth<D>, Error> {
         let next = self.graph[node].open_choices().end;
@@ -252,6 +258,9 @@ impl<D: Domain> Graph<D> {
                 self.basis.learned |= choices.first().is_some_and(|choice| choice.survival().is_some());
                 // A node's choices are one run, so further proposals move the earlier ones to the end.
                 let earlier = self[node].stored_choices();
+                if let Some(best) = choices.first().filter(|_| self[node].asks == 0) {
+                    self.choices[earlier.clone()].iter_mut().for_each(|planned| planned.prior = best.prior);
+                }
                 self[node].first = self.choices.len() as u32;
                 self[node].stored += choices.len() as u32;
                 self[node].kind = Kind::Expanded;

@@ -133,6 +133,12 @@ impl Node {
         (self.open < self.stored).then_some((self.first + self.open) as usize)
     }
 
+    /// Whether it is open, and the domain has yet to be asked for its subgoals. It may have a plan's.
+    #[inline]
+    pub fn is_unlisted(&self) -> bool {
+        self.asks == 0 && matches!(self.kind, Kind::Leaf | Kind::Expanded)
+    }
+
     #[inline]
     pub fn left_after_step(&self) -> u32 {
         if self.left == ENDLESS { ENDLESS } else { self.left - 1 }

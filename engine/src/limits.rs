@@ -154,6 +154,13 @@ impl Limits {
         Self { budget: self.budget.min(expansions), ..self }
     }
 
+    /// Half of the budget, and half of the time that is left.
+    pub fn halved(&self) -> Self {
+        let left =
+            self.deadline().map_or(Duration::MAX, |it| it.saturating_duration_since(Instant::now()) / 2);
+        self.clone().budget(self.budget / 2).at_most(left)
+    }
+
     /// Whether they leave no room for an expansion.
     pub fn are_spent(&self) -> bool {
         self.budget == 0

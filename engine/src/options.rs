@@ -153,6 +153,7 @@ pub struct Options {
     pub(crate) proposal_bytes: usize,
     pub(crate) keep_unreachable: bool,
     pub(crate) serial: bool,
+    pub(crate) lazy_plans: bool,
 }
 
 impl Default for Options {
@@ -169,6 +170,7 @@ impl Default for Options {
             proposal_bytes: 0,
             keep_unreachable: false,
             serial: false,
+            lazy_plans: false,
         }
     }
 }
@@ -176,6 +178,9 @@ impl Default for Options {
 impl Options {
     /// The default [`batch`](Self::batch).
     pub const BATCH: usize = 16;
+
+    /// The fewest steps of a plan that is [taken in lazily](Self::lazy_plans).
+    pub const LONG_PLAN: usize = 64;
 
     /// The width K. Default: [`Width::Auto`].
     pub fn width(self, width: Width) -> Self {
@@ -233,6 +238,13 @@ impl Options {
     /// Calls the domain from the searching thread alone, as one that holds an interpreter's lock needs. Default: off.
     pub fn serial(self, serial: bool) -> Self {
         Self { serial, ..self }
+    }
+
+    /// Takes a long [carried](crate::Search::carry) or suggested plan on trust. Each of its states gets the plan's subgoal
+    /// alone, and is expanded only once the search needs more there. It holds under [`Width::Auto`] with no simulator, and is
+    /// only for an evaluator that gives scores and no survival. Default: off.
+    pub fn lazy_plans(self, lazy_plans: bool) -> Self {
+        Self { lazy_plans, ..self }
     }
 
     /// The most subgoals that a node keeps under the width.

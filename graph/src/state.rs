@@ -10,6 +10,9 @@ use crate::expression::Real;
 
 const ALLOCATOR_HEADER: usize = 16;
 
+/// A state with more bytes of facts than this is shared, and not copied.
+const MOST_COPIED: usize = 256;
+
 /// A set of a task's facts. Small ones need no allocation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Bits(SmallVec<[u64; 2]>);
@@ -58,7 +61,7 @@ impl Bits {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct State(Form);
 
-/// A task with no numbers, doubts or simulator has only the first form, which is no larger for the second.
+/// A task with few facts and no numbers, doubts or simulator has only the first form, which is no larger for the second.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Form {
     Facts { bits: Bits, status: Status },
@@ -96,7 +99,7 @@ impl Eq for KeptScene {}
 
 impl State {
     pub(crate) fn new(bits: Bits, numbers: Vec<Real>, status: Status) -> Self {
-        if numbers.is_empty() {
+        if numbers.is_empty() && size_of_val(&*bits.0) <= MOST_COPIED {
             return Self(Form::Facts { bits, status });
         }
         Self(Form::Full(Arc::new(Full { bits, status, numbers: numbers.into(), more: None })))

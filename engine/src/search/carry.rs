@@ -6,9 +6,11 @@
 use std::collections::VecDeque;
 
 use super::{RiskBudget, Run, Search};
+use crate::backup::Lane;
+use crate::choice::Choice;
 use crate::graph::{Graph, Kind, Node, NodeId, Rest, Standing};
 use crate::select::Job;
-use crate::{Domain, Error};
+use crate::{Domain, Error, Options, Simulated, Width};
 
 /// What is left of a plan, for [`Search::carry`].
 #[derive(Clone, Debug)]
@@ -73,25 +75,47 @@ impl<State, Subgoal> WarmStart<State, Subgoal> {
 }
 
 impl<D: Domain> Search<D> {
-    /// Selects the next leaves along the carried plan. Returns false if it has none left.
-    pub(super) fn select_carried(&mut self, run: &mut Run<D>, batch: usize) -> Result<bool, Error> {
-        let mut step = 0;
+    /// Whether [`Options::lazy_plans`] holds for it.
+    pub fn takes_plans_lazily(&self) -> bool {
+        self.options.lazy_plans
+            && self.options.width == Width::Auto
+            && self.domain.simulated() == Simulated::No
+    }
+
+    /// Selects the next leaves along the carried plan.
+    pub(super) fn select_carried(&mut self, run: &mut Run<D>, batch: usize) -> Result<(), Error> {
+        let (mut step, length) = (0, run.carried.placed.len() + run.carried.ahead.len());
+        let is_lazy = length >= Options::LONG_PLAN && self.takes_plans_lazily();
         while self.selector.jobs.len() < batch {
             let Some(node) = self.carried_node(run, step) else { break };
             self.selector.enter(&mut self.graph, node);
-            if self.graph[node].kind == Kind::Leaf || self.lacks_carried(run, step) {
+            if is_lazy && step > 0 && self.graph[node].kind == Kind::Leaf {
+                if run.clock.interruption().is_some() || self.graph.bytes() > run.limits.memory {
+                    break;
+                }
+                self.take_on_trust(run, step, length - step)?;
+            } else if self.graph[node].kind == Kind::Leaf || self.lacks_carried(run, step) {
                 self.selector.jobs.push(Job::Expand(node));
             }
             step += 1;
         }
-        if !self.selector.jobs.is_empty() {
-            return Ok(true);
+        if self.selector.jobs.is_empty() {
+            // The graph has expanded all the states already, though it may not have opened these subgoals.
+            self.open_carried(run)?;
+            run.carried.drop_steps();
         }
-        // The graph has expanded all the states already, though it may not have opened these subgoals.
-        self.open_carried(run)?;
-        self.back_up();
-        run.carried.drop_steps();
-        Ok(false)
+        Ok(())
+    }
+
+    /// Gives a carried step's leaf that subgoal alone. Its other outcomes are guessed to be as good as the root.
+    fn take_on_trust(&mut self, run: &Run<D>, step: usize, steps_left: usize) -> Result<(), Error> {
+        let ((node, subgoal), guess) =
+            (&run.carried.placed[step], self.graph[run.root].values[Lane::Estimate]);
+        let choice = Choice::new(subgoal.clone(), [1.0, guess as f32, steps_left as f32], None);
+        let growth = run.expander(&self.domain, &self.graph, &self.options).expand_by(*node, choice)?;
+        self.graph.grow(&self.domain, &self.options, *node, growth, &mut self.round.targets);
+        self.graph[*node].asks = 0;
+        Ok(())
     }
 
     /// Whether a carried step's node was expanded with other proposals, and has not been asked again for this one.

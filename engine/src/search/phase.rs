@@ -3,7 +3,6 @@
 use super::refine::Frontier;
 use super::{Run, Search, WarmStart};
 use crate::backup::Lane;
-use crate::graph::Kind;
 use crate::{Domain, Error, Need, Request, Simulated, Stop, Suggestion, Width};
 
 /// A run that has a plan and no proof has it shortened once one part in this many of its budget or time is left.
@@ -65,7 +64,7 @@ impl<D: Domain> Search<D> {
                 run.phase = Phase::Search;
                 self.change_phase(run, suggest)?;
             }
-            Phase::Search if self.graph[run.root].kind == Kind::Expanded => {
+            Phase::Search if self.graph[run.root].asks > 0 => {
                 self.seek_whole_plan(run, suggest)?;
                 self.seek_cheaper_policy(run, suggest)?;
             }

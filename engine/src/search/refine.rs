@@ -71,7 +71,7 @@ impl<D: Domain> Search<D> {
         {
             if f64::from_bits(path.cost) >= frontier.bound {
                 frontier.queue.clear();
-            } else if self.graph[path.node].kind == Kind::Expanded {
+            } else if !self.graph[path.node].is_unlisted() {
                 if frontier.closed.insert(path.node) {
                     self.extend_path(run, &mut frontier, path)?;
                 }

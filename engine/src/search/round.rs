@@ -9,7 +9,7 @@ use super::open::Order;
 use super::{Phase, Run, Search, WORK_PER_EXPANSION};
 use crate::error::require_length;
 use crate::expand::{LeafOf, Listing};
-use crate::graph::{NodeId, digest};
+use crate::graph::{Kind, NodeId, digest};
 use crate::pace::{Rate, Stopwatch, map_jobs};
 use crate::select::Job;
 use crate::{Domain, Error, Evaluation, Simulated, Strategy};
@@ -93,11 +93,14 @@ impl<D: Domain> Search<D> {
     pub(super) fn select(&mut self, run: &mut Run<D>, batch: usize) -> Result<bool, Error> {
         self.round.start(self.graph.bytes());
         self.selector.start_round();
-        if matches!(run.phase, Phase::WarmStart) && !self.select_carried(run, batch)? {
-            return Ok(false);
-        }
+        let is_unlisted = self.graph[run.root].is_unlisted() && self.graph[run.root].kind == Kind::Expanded;
         let has_widened = match (&run.phase, self.graph.basis.strategy(&self.options)) {
-            (Phase::WarmStart, _) => false,
+            _ if is_unlisted => {
+                self.selector.enter(&mut self.graph, run.root);
+                self.selector.jobs.push(Job::Expand(run.root));
+                false
+            }
+            (Phase::WarmStart, _) => self.select_carried(run, batch).map(|()| false)?,
             (Phase::Search, Strategy::Layers) => {
                 self.select_layer(run, batch)? || self.descend(run, batch)?
             }

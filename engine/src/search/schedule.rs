@@ -65,7 +65,7 @@ impl<D: Domain> Search<D> {
     pub(super) fn verdict(&self, run: &Run<D>) -> Option<Stop> {
         let (node, basis) = (&self.graph[run.root], self.graph.basis);
         let stated = node.kind != Kind::Expanded || !basis.sampled && !basis.learned;
-        if node.kind == Kind::Leaf || node.values[Lane::Lower] == 0.0 && node.values.gap() > NOISE {
+        if node.is_unlisted() || node.values[Lane::Lower] == 0.0 && node.values.gap() > NOISE {
             // However little the best policy may be worth, it has yet to be found.
             None
         } else if stated && node.values[Lane::Upper] - node.values[Lane::Lower] <= PROOF {
@@ -93,7 +93,7 @@ impl<D: Domain> Search<D> {
         if budget == 0 {
             return Err(Stop::Budget);
         }
-        if self.graph[run.root].kind == Kind::Leaf {
+        if self.graph[run.root].is_unlisted() {
             return Ok(1);
         }
         if self.has_spent_simulations(run) {

@@ -51,6 +51,8 @@ pub(super) struct Structure<'a> {
     /// The subgoals that may change each variable, and those with a risk that reads it.
     writers: BTreeMap<Variable, Vec<u32>>,
     watchers: BTreeMap<Variable, Vec<u32>>,
+    /// Those writers that have risks and change no thing. Another's risks are a thing's only if it writes or watches that.
+    impersonal: BTreeMap<Variable, Vec<u32>>,
     /// For each hidden fact, the subgoals whose sensor or conditional effects read it.
     tellers: BTreeMap<u32, Vec<u32>>,
     doubts: Option<&'a Doubts>,
@@ -156,10 +158,12 @@ impl<'a> Structure<'a> {
             risks,
             writers,
             watchers,
+            impersonal: BTreeMap::new(),
             tellers,
             doubts,
         };
         structure.find_things();
+        structure.find_impersonal();
         Some(structure)
     }
 
@@ -211,6 +215,16 @@ impl<'a> Structure<'a> {
         self.is_thing = things.keys().copied().collect();
         self.things = things.into_iter().map(|(object, variables)| Thing { object, variables }).collect();
         self.things.sort_by_key(|thing| thing.variables.len());
+    }
+
+    fn find_impersonal(&mut self) {
+        for &subgoal in self.risks.keys() {
+            let mut written = Variables::new();
+            add_written(&self.ground.subgoals[subgoal as usize].effect, |_| true, &mut written);
+            if written.iter().flat_map(|&it| &self.tuple(it)[1..]).all(|it| !self.is_thing.contains(it)) {
+                written.into_iter().for_each(|it| self.impersonal.entry(it).or_default().push(subgoal));
+            }
+        }
     }
 
     fn writers(&self, variables: &Variables) -> BTreeSet<u32> {
@@ -312,7 +326,8 @@ impl<'a> Structure<'a> {
         let shared = |variables: Variables| -> Variables {
             variables.into_iter().filter(|it| !self.are_foreign(thing, [it])).collect()
         };
-        let mut related = &own | &self.writers(&shared(needs.clone()));
+        let mut related = own.clone();
+        related.extend(shared(needs.clone()).iter().filter_map(|it| self.impersonal.get(it)).flatten());
         related.extend(thing.variables.iter().filter_map(|it| self.watchers.get(it)).flatten());
         let (mut switches, mut supplies, mut is_risky) =
             (Variables::new(), Variables::new(), !hidden.is_empty());
@@ -333,7 +348,8 @@ impl<'a> Structure<'a> {
         let kind = |&variable: &Variable| (matches!(variable, Variable::Fact(_)), self.tuple(variable)[0]);
         let kinds: BTreeSet<_> =
             supplies.intersection(&needs).filter(|it| !thing.variables.contains(it)).map(kind).collect();
-        let supplies = self.all_variables().filter(|variable| kinds.contains(&kind(variable))).collect();
+        let all = self.all_variables().take_while(|_| !kinds.is_empty());
+        let supplies = all.filter(|variable| kinds.contains(&kind(variable))).collect();
         let with_switches = &thing.variables | &shared(switches);
         let facts = thing.variables.iter().filter(|it| matches!(it, Variable::Fact(_))).copied().collect();
         [&(&with_switches | &shared(supplies)), &with_switches, &thing.variables, &facts]

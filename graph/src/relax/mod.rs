@@ -8,14 +8,17 @@ mod build;
 mod costs;
 mod distance;
 mod doubts;
+mod order;
 mod packed;
 mod plan;
 mod reach;
+mod repair;
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+pub(crate) use order::Intent;
 pub use plan::RelaxedPlan;
 
 use crate::condition::{Literal, Setting};

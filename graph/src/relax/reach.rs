@@ -14,15 +14,19 @@ use crate::state::Bits;
 const END: u32 = u32::MAX;
 const REACHED: u32 = u32::MAX - 1;
 
+/// With no more operators than this, exploring afresh is as quick as a [repair](Relaxation::repair).
+const FEW_OPERATORS: usize = 128;
+
 /// The relaxation's operators, with those that always apply together joined into one.
 pub(super) struct Reachability {
-    needs: Packed,
+    pub needs: Packed,
     /// Only what something reads.
-    gives: Packed,
+    pub gives: Packed,
     /// What the operators that need nothing give.
     free: Vec<u32>,
-    /// For each proposition, the operators that need it, and those that wait for it first.
-    readers: Packed,
+    /// For each proposition, the operators that need it, those that give it, and those that wait for it first.
+    pub readers: Packed,
+    pub givers: Packed,
     watchers: Packed,
 }
 
@@ -37,7 +41,7 @@ impl Reachability {
         // The need that the fewest others share is the likeliest to stay unmet.
         let rarest = |it: &Joined| it.needs.iter().copied().min_by_key(|&need| readers[need as usize].len());
         let watchers = joined.iter().map(rarest).collect::<Packed>().transposed(propositions);
-        Self { free: free.collect(), needs, gives, readers, watchers }
+        Self { free: free.collect(), givers: gives.transposed(propositions), needs, gives, readers, watchers }
     }
 }
 
@@ -174,7 +178,12 @@ impl Relaxation {
     /// `parent` is a state that passed this test and leads to `bits` in one step. Once all that held there
     /// is reached again, the two reach the same, so a step that can be undone costs little.
     pub fn reduce(&self, bits: &mut Bits, parent: Option<&Bits>) -> bool {
-        self.explore(bits, parent, &self.droppable)
+        let is_large = self.reachability.needs.len() > FEW_OPERATORS;
+        let Some(unread) = parent.filter(|_| is_large).and_then(|parent| self.repair(bits, parent)) else {
+            return self.explore(bits, parent, &self.droppable);
+        };
+        unread.into_iter().for_each(|fact| bits.set(fact, false));
+        true
     }
 
     /// Drops the facts that nothing can read, even in a task that keeps all facts.

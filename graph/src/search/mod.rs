@@ -8,6 +8,7 @@ mod decision;
 mod filter;
 mod grounding;
 mod guide;
+mod lookahead;
 mod novelty;
 mod plan_file;
 mod proposing;
@@ -19,7 +20,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use subgoal_engine::{Answer, Bans, Cache, Limits, Odds, Options, Search, Without};
+use subgoal_engine::{Answer, Bans, Cache, Limits, Odds, Options, Search, WarmStart, Without};
 
 pub use background::{Background, Latest};
 pub use decision::Decision;
@@ -37,6 +38,7 @@ use crate::{
 use course::Course;
 use grounding::Grounding;
 use guide::Guide;
+use lookahead::lookahead;
 use novelty::Novelty;
 use proposing::Proposing;
 use widen::Progress;
@@ -147,15 +149,13 @@ impl SceneSearch {
         if scorer.needs_all_facts() && !task.keeps_all_facts() {
             return Err(SearchError::Scorer("the scorer needs a task loaded with `keep_all_facts`".into()));
         }
-        let options =
-            if task.skills().has_controls() { options.proposal_bytes(Draws::BYTES) } else { options };
         Ok(Self {
             filter: task.has_beliefs().then(|| Box::new(Filter::new(task.start_scene()))),
             cut: None,
             last_plan: Default::default(),
             loosened: Way::new(),
             evaluator: evaluator(&task, &*scorer)?,
-            search: Search::new(unrestricted(&task, &*scorer), options.clone())?,
+            search: Search::new(unrestricted(&task, &*scorer), suited(&options, &task, &*scorer))?,
             state: task.start().clone(),
             may_focus: task.is_focused(),
             progress: Progress::default(),
@@ -342,7 +342,8 @@ impl SceneSearch {
     /// Moves to the start of `task`, with a new evaluator and an empty graph.
     fn start_afresh(&mut self, task: Arc<Task>) -> Result<(), SearchError> {
         self.evaluator = evaluator(&task, &*self.scorer)?;
-        let search = Search::new(unrestricted(&task, &*self.scorer), self.options.clone())?;
+        let search =
+            Search::new(unrestricted(&task, &*self.scorer), suited(&self.options, &task, &*self.scorer))?;
         self.search = match self.cache.clone().zip(self.cache_key(&task)) {
             Some((cache, key)) => search.with_cache(cache, key),
             None => search,
@@ -387,8 +388,18 @@ impl SceneSearch {
         let (skills, has_plan) = (self.task.skills(), self.course.is_whole() && bans.is_empty());
         let may_dive = !has_plan && !skills.has_controls() && !skills.is_simulated();
         let plan = may_dive.then(|| self.task.careful.plan(&self.state)).flatten();
-        let begun = if may_dive && self.course.is_binding() { steps.clone() } else { Vec::new() };
-        let carried = self.course.carried(steps);
+        let may_look_ahead = !has_plan && bans.is_empty() && self.search.takes_plans_lazily();
+        let (ahead, replans) = if may_look_ahead {
+            lookahead(&self.task, &self.state, &own_limits.halved())?
+        } else {
+            (None, 0)
+        };
+        let begun =
+            if may_dive && ahead.is_none() && self.course.is_binding() { steps.clone() } else { Vec::new() };
+        let carried = match ahead {
+            Some(ahead) => WarmStart::new(ahead).after_guesses(u32::MAX),
+            None => self.course.carried(steps),
+        };
         // In a belief, the explored policy may only be the gamble that was quickest to explore.
         let carried = if self.state.is_unsure() { carried.after_guesses(u32::MAX) } else { carried };
         self.novelty.start(&self.state);
@@ -412,11 +423,12 @@ impl SceneSearch {
             None => {
                 let domain =
                     Without::new(proposing(&self.task, &*self.scorer), bans.clone(), self.state.clone());
-                self.restricted.insert(Search::new(domain, self.options.clone())?)
+                self.restricted.insert(Search::new(domain, self.search.options().clone())?)
             }
         };
         search.carry(carried);
-        let mut answer = search.run(&self.state, &mut guide, &own_limits)?;
+        let mut answer = search.run(&self.state, &mut guide, &own_limits.after(replans, started))?;
+        answer.stats.expansions += replans;
         self.restate(&mut answer, limits, survival);
         let search = self.restricted.as_ref().unwrap_or(&self.search);
         if answer.interval.is_some() {
@@ -467,6 +479,11 @@ fn evaluator(task: &Arc<Task>, scorer: &dyn Scorer) -> Result<TaskEvaluator, Sea
     }
     let task = Arc::clone(task);
     Ok(Box::new(move |leaves: &[_]| with_stops(&task, leaves, |leaves| own.evaluate(leaves))))
+}
+
+fn suited(options: &Options, task: &Task, scorer: &dyn Scorer) -> Options {
+    let options = options.clone().lazy_plans(scorer.is_heuristic() && !task.has_beliefs());
+    if task.skills().has_controls() { options.proposal_bytes(Draws::BYTES) } else { options }
 }
 
 fn proposing(task: &Arc<Task>, scorer: &dyn Scorer) -> Proposing {

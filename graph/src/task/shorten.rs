@@ -29,6 +29,9 @@ const STEP: u64 = 16;
 const SMALL_TASK_FLOOR: u64 = 8_000_000;
 const FLOOR: u64 = 300_000;
 
+/// A plan is left alone unless that work would do to play it this often.
+const FEWEST_REPLAYS: u64 = 8;
+
 /// A task with no more ground subgoals is small.
 const SMALL_TASK: usize = 512;
 
@@ -107,13 +110,17 @@ impl Task {
             (plan.iter().copied().collect(), others)
         });
         let floor = if self.is_small() { SMALL_TASK_FLOOR } else { FLOOR };
+        let work_left = floor.max(expansions.saturating_mul(self.relaxation.size() as u64) / 16);
+        if work_left < FEWEST_REPLAYS * STEP * plan.len() as u64 {
+            return Ok(None);
+        }
         let mut shortener = Shortener {
             task: self,
             limits,
             start: (state.bits().clone(), state.numbers().to_vec()),
             plan: Vec::new(),
             doubts,
-            work_left: floor.max(expansions.saturating_mul(self.relaxation.size() as u64) / 16),
+            work_left,
         };
         let Some(steps) = shortener.replay(0, plan.iter().copied())? else { return Ok(None) };
         shortener.plan = steps;
