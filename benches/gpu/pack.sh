@@ -3,8 +3,8 @@
 #
 # Usage: benches/gpu/pack.sh FOLDER [cuda|metal]
 #
-# For cuda it uses the nvcc on the PATH, and installs one if there is none. Set CUDA_COMPUTE_CAP to the card's,
-# such as 90 for an H100. The language model is left out, to keep the folder small.
+# For cuda it uses the nvcc on the PATH, and installs one if there is none. The kernels run on an A100 and any later
+# card; for an older one, set CUDA_COMPUTE_CAP. The language model is left out, to keep the folder small.
 set -euo pipefail
 [ $# -ge 1 ] || { sed -n '4s/# //p' "$0" >&2; exit 2; }
 mkdir -p "$1"

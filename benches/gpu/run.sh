@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks that the GPU agrees with the processor, and then times both over batches and widths. It runs in the folder
+# Checks that the GPU agrees with the processor, and then times both over batches, widths and many searches. It runs in the folder
 # that pack.sh builds, and needs only the driver and the libraries of CUDA 13.
 #
 # Usage: FOLDER/run.sh [DOMAIN PROBLEM --model MODEL_DIR]
@@ -23,6 +23,10 @@ sweep() {
     "$programs/subgoal" profile "$@" "${rows[@]}" --device cpu
     echo "== $1 on the $device device"
     "$programs/subgoal" profile "$@" "${rows[@]}" --device "$device"
+    for own in cpu "$device"; do
+        echo "== many searches of $1 on the $own device"
+        "$programs/subgoal" profile "$@" --widths 5 --batches 16,64 --searches 1,16,64,256 --budget 512 --repeats 3 --device "$own"
+    done
 }
 
 [ "$device" != cuda ] || nvidia-smi --query-gpu=name,driver_version --format=csv,noheader

@@ -1,6 +1,6 @@
-"""Times mctx's Gumbel search on one hash tree, compile time left out. Prints [median seconds, depth].
+"""Times mctx's Gumbel search on some hash trees at once, compile time left out. Prints [median seconds, depth].
 
-Usage: mctx_tree.py SIMULATIONS hash|network
+Usage: mctx_tree.py SIMULATIONS hash|network TREES
 """
 
 import json
@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import mctx
 
 ACTIONS = 8
-ROUNDS = 30
+ROUNDS = 10
 
 # From a batch of states to their logits and values.
 Evaluator = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
@@ -48,7 +48,8 @@ def searcher(evaluate: Evaluator, simulations: int) -> Callable[[jax.Array], Any
     def step(_params: None, _key: jax.Array, action: jax.Array, state: jax.Array) -> tuple[Any, jax.Array]:
         state = child(state, action)
         logits, value = evaluate(state)
-        output = mctx.RecurrentFnOutput(reward=jnp.zeros(1), discount=jnp.ones(1), prior_logits=logits, value=value)
+        reward, discount = jnp.zeros_like(value), jnp.ones_like(value)
+        output = mctx.RecurrentFnOutput(reward=reward, discount=discount, prior_logits=logits, value=value)
         return output, state
 
     def search(state: jax.Array) -> Any:
@@ -63,9 +64,9 @@ def searcher(evaluate: Evaluator, simulations: int) -> Callable[[jax.Array], Any
 
 def main() -> None:
     search = searcher(network() if sys.argv[2] == "network" else hashed, int(sys.argv[1]))
-    times = []
+    times, trees = [], int(sys.argv[3])
     for root in range(ROUNDS + 1):
-        state = jnp.array([root], dtype=jnp.uint32)
+        state = jnp.arange(root * trees, (root + 1) * trees, dtype=jnp.uint32)
         started = time.perf_counter()
         output = jax.block_until_ready(search(state))
         times.append(time.perf_counter() - started)

@@ -11,6 +11,7 @@ mod log_file;
 mod output;
 mod plan;
 mod plan_file;
+mod plan_many;
 mod profile;
 mod record;
 mod run;
@@ -47,6 +48,7 @@ struct Arguments {
 enum Command {
     Run(Box<run::Arguments>),
     Plan(plan::Arguments),
+    PlanMany(plan_many::Arguments),
     Check(check::Arguments),
     Serve(serve::Arguments),
     Judge(judge::Arguments),
@@ -89,6 +91,7 @@ fn run(arguments: Arguments, started: Instant) -> anyhow::Result<()> {
         Command::Run(arguments) => run::run(&arguments),
         Command::Record(command) => record::run(&command),
         Command::Plan(arguments) => plan::run(&arguments, started),
+        Command::PlanMany(arguments) => plan_many::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Judge(arguments) => judge::run(&arguments),

@@ -5,13 +5,13 @@ use std::time::Instant;
 use clap::Args;
 use subgoal::engine::Stop;
 use subgoal::language::Understood;
-use subgoal::{Decision, Status, TreeStep, decision_page};
+use subgoal::{Decision, Status, TreeStep, decision_page, or_unknown};
 
 use crate::console;
 use crate::language::Instructed;
 use crate::output::{self, Exports, Overwrite};
 use crate::plan_file::PlanFile;
-use crate::search::{Aim, Flags, TaskFiles, limits_since, or_unknown};
+use crate::search::{Aim, Flags, TaskFiles, limits_since};
 
 /// The candidates that the readable output lists.
 const SHOWN: usize = 5;

@@ -6,7 +6,7 @@ use subgoal::{Loading, Profiling, Split, Width, store};
 use crate::search::{Flags, TaskFiles};
 use crate::{console, output};
 
-/// Measure the latency of a search against the width and the batch
+/// Measure the latency of a search against the width and the batch, and the throughput of many
 #[derive(Args)]
 #[command(
     after_help = format!("In place of files, name a world, as for `run`. With no --budget or --time, a search gets {} expansions.\n\n\
@@ -24,7 +24,11 @@ pub struct Arguments {
     #[arg(long, value_name = "B,...", value_delimiter = ',', value_parser = value_parser!(u32).range(1..))]
     batches: Vec<u32>,
 
-    /// Searches for each row, after a warm-up [default: 100, or as few as 5 where they are slow]
+    /// The numbers of searches to run at once
+    #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "1")]
+    searches: Vec<usize>,
+
+    /// Repeats of each row, after a warm-up [default: 100, or as few as 5 where they are slow]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     repeats: Option<u32>,
 
@@ -53,7 +57,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         config.model = world.defaults(config.clone())?.model;
     }
     let model = config.model.clone();
-    let mut profiling = Profiling::new(config);
+    let mut profiling = Profiling::new(config).searches(arguments.searches.clone());
     if !arguments.widths.is_empty() {
         profiling = profiling.widths(arguments.widths.clone());
     }

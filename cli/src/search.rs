@@ -4,11 +4,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::{Args, value_parser};
-use subgoal::engine::Stop;
 use subgoal::language::Understood;
 use subgoal::{
-    Cancel, Config, Decision, Device, Error, Limits, Loading, Model, Planner, Propose, Scene, Skills,
-    Strategy, Width, defaults,
+    Cancel, Config, Device, Error, Limits, Loading, Model, Planner, Propose, Scene, Skills, Strategy, Width,
+    defaults,
 };
 
 use crate::console;
@@ -188,21 +187,4 @@ pub fn limits_since(config: &Config, started: Instant, cancel: &Cancel) -> (Limi
     let limits = config.limits().since(started).cancel(cancel.clone());
     let loading = Loading::default().deadline(limits.deadline()).cancel(cancel.clone());
     (limits, loading)
-}
-
-/// Turns an interrupted loading into the decision that knows nothing.
-pub fn or_unknown(
-    decision: Result<Decision, Error>,
-    started: Instant,
-    cancel: &Cancel,
-) -> Result<Decision, Error> {
-    match decision {
-        Err(Error::Input(subgoal::graph::Error::Interrupted)) => {
-            let mut decision =
-                Decision::unknown(if cancel.is_cancelled() { Stop::Cancelled } else { Stop::Deadline });
-            decision.answer.stats.seconds = started.elapsed().as_secs_f64();
-            Ok(decision)
-        }
-        other => other,
-    }
 }

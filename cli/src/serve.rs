@@ -7,19 +7,19 @@ use std::time::Instant;
 use clap::Args;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use subgoal::defaults::CACHE_BYTES;
 use subgoal::engine::Cache;
 use subgoal::graph::{Error as InputError, MOST_JSON_VALUES, check_json};
 use subgoal::{
     Cancel, Config, Decision, Error, Fact, Loading, Numbers, Place, Planner, Scene, Sight, Skills, Tried,
-    Warning,
+    Warning, or_unknown,
 };
 
 use crate::console;
 use crate::language::Instructed;
-use crate::search::{Aim, Flags, TaskFiles, limits_since, or_unknown};
+use crate::search::{Aim, Flags, TaskFiles, limits_since};
 
 const MOST_LINE_BYTES: usize = 16 << 20;
-const CACHE_BYTES: usize = 32 << 20;
 
 /// Answer one state after another: a JSON object a line in, and a line as `plan --json` prints out
 #[derive(Args)]

@@ -46,6 +46,7 @@
 mod answer;
 mod backup;
 mod bans;
+mod batcher;
 mod cache;
 mod choice;
 mod compact;
@@ -67,6 +68,7 @@ mod solve;
 
 pub use answer::{Answer, Candidate, Odds, Phases, Stats, Stop};
 pub use bans::{Bans, Without};
+pub use batcher::Batcher;
 pub use cache::Cache;
 pub use domain::{Ask, Attempt, Domain, Outcomes, Simulated, Status, Subgoals, UpperBound};
 pub use error::{BoxError, Error};

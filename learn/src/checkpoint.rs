@@ -68,7 +68,7 @@ impl Checkpoint {
     }
 
     /// The step and the tensors, shaped like `like`, if the file is there and is this job's.
-    pub fn read(&self, like: &[&Tensor], device: &Device) -> Result<Option<(usize, Vec<Tensor>)>, Error> {
+    pub fn read(&self, like: &[Tensor], device: &Device) -> Result<Option<(usize, Vec<Tensor>)>, Error> {
         if !self.path.exists() {
             return Ok(None);
         }
@@ -85,7 +85,7 @@ impl Checkpoint {
             }
             let mut named =
                 candle_core::safetensors::load_buffer(&bytes, device).map_err(|error| error.to_string())?;
-            let take = |(place, like): (usize, &&Tensor)| {
+            let take = |(place, like): (usize, &Tensor)| {
                 named.remove(&place.to_string()).filter(|it| it.dims() == like.dims())
             };
             let tensors: Option<_> = like.iter().enumerate().map(take).collect();

@@ -25,15 +25,16 @@ impl Dense {
 
     /// The layer with no activation.
     pub fn linear(&self, input: &Tensor) -> Result<Tensor> {
-        self.forward(input, false)
+        self.of(input).linear()
     }
 
     /// The layer followed by a ReLU.
     pub fn relu(&self, input: &Tensor) -> Result<Tensor> {
-        self.forward(input, true)
+        self.of(input).relu()
     }
 
-    fn forward(&self, input: &Tensor, relu: bool) -> Result<Tensor> {
+    /// The form that has a gradient.
+    pub(crate) fn tracked(&self, input: &Tensor, relu: bool) -> Result<Tensor> {
         match input.device().is_cpu() {
             true => input.contiguous()?.apply_op3(
                 &self.weight,
@@ -82,11 +83,7 @@ impl CustomOp3 for Fused {
         bias: &CpuStorage,
         bias_layout: &Layout,
     ) -> Result<(CpuStorage, Shape)> {
-        let ((rows, inner), (inputs, columns)) =
-            (input_layout.shape().dims2()?, weight_layout.shape().dims2()?);
-        if inner != inputs {
-            candle_core::bail!("a dense layer expected {inputs} inputs, got {inner}");
-        }
+        let ((rows, inner), (_, columns)) = (input_layout.shape().dims2()?, weight_layout.shape().dims2()?);
         let mut out = floats(bias, bias_layout)?.repeat(rows);
         let left = Left { data: floats(input, input_layout)?, rows, inner, transposed: false };
         multiply_add(left, floats(weight, weight_layout)?, &mut out, columns);
@@ -181,7 +178,7 @@ mod tests {
             let input = weights.dense("input", rows, inputs, 1.0).unwrap().weight;
             for relu in [false, true] {
                 let [fused, plain] =
-                    [layer.forward(&input, relu)?, layer.plain(&input, relu)?].map(|output| {
+                    [layer.tracked(&input, relu)?, layer.plain(&input, relu)?].map(|output| {
                         let slopes = output.sin().unwrap().sum_all().unwrap().backward().unwrap();
                         [&input, &layer.weight, &layer.bias]
                             .map(|x| slopes.get(x).unwrap().clone())

@@ -36,10 +36,27 @@ impl Progress {
     }
 }
 
+/// Variables that are updated as one flat vector, with its moments.
 struct Slot {
-    variable: Var,
+    variables: Vec<Var>,
     mean: Tensor,
     square: Tensor,
+}
+
+impl Slot {
+    /// Each variable's part of `flat`, in its own shape.
+    fn split(&self, flat: &Tensor) -> candle_core::Result<Vec<Tensor>> {
+        let mut end = 0;
+        let part = |variable: &Var| {
+            end += variable.elem_count();
+            flat.narrow(0, end - variable.elem_count(), variable.elem_count())?.reshape(variable.shape())
+        };
+        self.variables.iter().map(part).collect()
+    }
+}
+
+fn joined(parts: impl IntoIterator<Item = Tensor>) -> candle_core::Result<Tensor> {
+    Tensor::cat(&parts.into_iter().map(|it| it.detach().flatten_all()).collect::<Result<Vec<_>, _>>()?, 0)
 }
 
 /// AdamW with a warm-up, a cosine decay and clipped gradients.
@@ -56,15 +73,22 @@ pub struct Trainer {
 impl Trainer {
     /// A trainer for all the layers taken from `weights` so far, scheduled for `steps` steps.
     pub fn new(weights: &Weights, steps: usize, peak_rate: f64) -> Result<Self, Error> {
-        let slot = |variable: &Var| {
-            Ok(Slot {
-                variable: variable.clone(),
-                mean: variable.zeros_like()?,
-                square: variable.zeros_like()?,
-            })
+        // On a GPU the launches set the time. The processor's threads take a variable each.
+        let together = if weights.device().is_cpu() { 1 } else { weights.variables().len().max(1) };
+        Self::in_slots(weights.variables().chunks(together), steps, peak_rate)
+    }
+
+    fn in_slots<'a>(
+        slots: impl Iterator<Item = &'a [Var]>,
+        steps: usize,
+        peak_rate: f64,
+    ) -> Result<Self, Error> {
+        let slot = |variables: &[Var]| {
+            let zeros = joined(variables.iter().map(Var::as_detached_tensor))?.zeros_like()?;
+            Ok(Slot { variables: variables.to_vec(), mean: zeros.clone(), square: zeros })
         };
         Ok(Self {
-            slots: weights.variables().iter().map(slot).collect::<Result<_, Error>>()?,
+            slots: slots.map(slot).collect::<Result<_, Error>>()?,
             step: 0,
             steps,
             peak_rate,
@@ -73,8 +97,19 @@ impl Trainer {
         })
     }
 
-    fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        self.slots.iter().flat_map(|slot| [slot.variable.as_tensor(), &slot.mean, &slot.square])
+    /// Each variable, followed by its moments.
+    fn tensors(&self) -> Result<Vec<Tensor>, Error> {
+        let mut tensors = Vec::new();
+        for slot in &self.slots {
+            let moments = slot.split(&slot.mean)?.into_iter().zip(slot.split(&slot.square)?);
+            tensors.extend(
+                slot.variables
+                    .iter()
+                    .zip(moments)
+                    .flat_map(|(own, (mean, square))| [own.as_detached_tensor(), mean, square]),
+            );
+        }
+        Ok(tensors)
     }
 
     /// Keeps the checkpoints of `stage` in `checkpoints`, and takes up one that is there. The steps that it holds
@@ -88,12 +123,16 @@ impl Trainer {
     ) -> Result<(), Error> {
         let Some(checkpoints) = checkpoints else { return Ok(()) };
         let checkpoint = checkpoints.file(stage, weights.checksum(&self.steps)?);
-        if let Some((step, tensors)) =
-            checkpoint.read(&self.tensors().collect::<Vec<_>>(), weights.device())?
-        {
-            for (slot, stored) in self.slots.iter_mut().zip(tensors.chunks(3)) {
-                slot.variable.set(&stored[0])?;
-                (slot.mean, slot.square) = (stored[1].clone(), stored[2].clone());
+        if let Some((step, tensors)) = checkpoint.read(&self.tensors()?, weights.device())? {
+            let mut rest = tensors.chunks(3);
+            for slot in &mut self.slots {
+                let stored = Vec::from_iter(rest.by_ref().take(slot.variables.len()));
+                slot.variables
+                    .iter()
+                    .zip(&stored)
+                    .try_for_each(|(variable, stored)| variable.set(&stored[0]))?;
+                let moment = |place: usize| joined(stored.iter().map(|it| it[place].clone()));
+                (slot.mean, slot.square) = (moment(1)?, moment(2)?);
             }
             self.restored = step;
             progress(Progress::new(Progress::RESUMED, step, self.steps));
@@ -112,7 +151,7 @@ impl Trainer {
         self.checkpoint
             .iter()
             .filter(|_| self.step > self.restored)
-            .try_for_each(|it| it.write(self.step, self.tensors()))
+            .try_for_each(|it| it.write(self.step, self.tensors()?.iter()))
     }
 
     /// One step down the mean of `loss(0)` to `loss(parts - 1)`, which it returns. The parts run in
@@ -132,10 +171,13 @@ impl Trainer {
         };
         let results: Vec<_> = (0..parts).into_par_iter().map(backward).collect::<Result<_, Error>>()?;
         let sum = |slot: &Slot| {
-            let mut gradients = results.iter().filter_map(|(_, gradients)| gradients.get(&slot.variable));
-            let first =
-                gradients.next().map_or_else(|| slot.variable.zeros_like(), |first| Ok(first.detach()))?;
-            let gradient = gradients.try_fold(first, |sum, next| sum + next.detach())?;
+            let of = |variable: &Var| {
+                let mut gradients = results.iter().filter_map(|(_, gradients)| gradients.get(variable));
+                let first =
+                    gradients.next().map_or_else(|| variable.zeros_like(), |first| Ok(first.detach()))?;
+                gradients.try_fold(first, |sum, next| sum + next.detach())
+            };
+            let gradient = joined(slot.variables.iter().map(of).collect::<Result<Vec<_>, _>>()?)?;
             Ok((gradient.sqr()?.sum_all()?, gradient))
         };
         let gradients: Vec<_> = self.slots.par_iter().map(sum).collect::<Result<_, Error>>()?;
@@ -162,9 +204,40 @@ impl Trainer {
             // The tiny terms keep the moments of a dead unit from decaying into slow subnormal numbers.
             (slot.mean, slot.square) = ((&slot.mean + 1e-20)?, (&slot.square + 1e-20)?);
             let change = (&slot.mean / slot.square.sqrt()?.affine(square_debias.sqrt().recip(), 1e-8)?)?;
-            let decayed = (slot.variable.detach() * (1.0 - rate * WEIGHT_DECAY))?;
-            slot.variable.set(&(decayed - (change * (rate / mean_debias))?)?)
+            let decayed =
+                (joined(slot.variables.iter().map(Var::as_detached_tensor))? * (1.0 - rate * WEIGHT_DECAY))?;
+            let updated = slot.split(&(decayed - (change * (rate / mean_debias))?)?)?;
+            slot.variables.iter().zip(&updated).try_for_each(|(variable, updated)| variable.set(updated))
         })?;
         Ok(losses.iter().sum())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::Device;
+
+    use super::*;
+
+    #[test]
+    fn one_flat_vector_trains_as_a_slot_for_each_variable_does() {
+        let [apart, together] = [1, 4].map(|length| {
+            let mut weights = Weights::fresh(0, &Device::Cpu);
+            let layers = [("a", 2, 3), ("b", 3, 1)].map(|it| weights.dense(it.0, it.1, it.2, 1.0).unwrap());
+            let input = Tensor::new(&[[1.0_f32, -2.0], [0.5, 3.0]], &Device::Cpu).unwrap();
+            let mut trainer = Trainer::in_slots(weights.variables().chunks(length), 20, 0.1).unwrap();
+            for _ in 0..20 {
+                trainer
+                    .step(2, |part| {
+                        (layers[1].linear(&layers[0].relu(&input)?)? - part as f64)?.sqr()?.mean_all()
+                    })
+                    .unwrap();
+            }
+            download(&trainer.tensors().unwrap()).unwrap()
+        });
+        assert!(
+            apart.len() == 3 * 13
+                && apart.iter().zip(together).all(|(one, other)| (one - other).abs() < 1e-4)
+        );
     }
 }

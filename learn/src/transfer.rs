@@ -1,9 +1,6 @@
 //! Moves a batch to a device and its results back, in one transfer each way.
 
-use candle_core::{DType, Device, Result, Tensor};
-
-/// Single precision holds every whole number below this.
-const EXACT: u32 = 1 << 24;
+use candle_core::{Device, Result, Tensor};
 
 /// One tensor of a batch, before it is on the device.
 #[derive(Clone, Debug)]
@@ -11,8 +8,17 @@ const EXACT: u32 = 1 << 24;
 pub enum Part {
     /// A row-major matrix with this many rows.
     Rows(usize, Vec<f32>),
-    /// A list of indices.
+    /// The indices of a [`Pattern`](crate::Pattern). They travel as the bits of floats, which only a [`Sum`](crate::Sum) can read.
     Indices(Vec<u32>),
+}
+
+impl Part {
+    fn into_rows(self) -> (usize, Vec<f32>) {
+        match self {
+            Self::Rows(rows, numbers) => (rows, numbers),
+            Self::Indices(indices) => (indices.len(), indices.into_iter().map(f32::from_bits).collect()),
+        }
+    }
 }
 
 /// The tensors of `parts`, in order. None may be empty.
@@ -23,38 +29,24 @@ pub fn upload<const N: usize>(parts: [Part; N], device: &Device) -> Result<[Tens
 
 /// On the processor, each tensor just takes over its numbers.
 fn separately(parts: impl IntoIterator<Item = Part>, device: &Device) -> Result<Vec<Tensor>> {
-    let tensor = |part| match part {
-        Part::Rows(rows, numbers) => Tensor::from_vec(numbers, (rows, ()), device),
-        Part::Indices(indices) => Tensor::from_vec(indices, ((),), device),
-    };
-    parts.into_iter().map(tensor).collect()
+    parts
+        .into_iter()
+        .map(Part::into_rows)
+        .map(|(rows, numbers)| Tensor::from_vec(numbers, (rows, ()), device))
+        .collect()
 }
 
 fn together(parts: impl IntoIterator<Item = Part>, device: &Device) -> Result<Vec<Tensor>> {
     let (mut numbers, mut spans) = (Vec::new(), Vec::new());
-    for part in parts {
-        let start = numbers.len();
-        let rows = match part {
-            Part::Rows(rows, own) => {
-                numbers.extend(own);
-                Some(rows)
-            }
-            Part::Indices(indices) if indices.iter().all(|&index| index < EXACT) => {
-                numbers.extend(indices.into_iter().map(|index| index as f32));
-                None
-            }
-            Part::Indices(_) => {
-                candle_core::bail!("a batch has more than {EXACT} objects; use a smaller one")
-            }
-        };
-        spans.push((start, numbers.len() - start, rows));
+    for (rows, own) in parts.into_iter().map(Part::into_rows) {
+        spans.push((numbers.len(), own.len(), rows));
+        numbers.extend(own);
     }
     let whole = Tensor::from_vec(numbers, ((),), device)?;
-    let tensor = |(start, length, rows)| match rows {
-        Some(rows) => whole.narrow(0, start, length)?.reshape((rows, ())),
-        None => whole.narrow(0, start, length)?.to_dtype(DType::U32),
-    };
-    spans.into_iter().map(tensor).collect()
+    spans
+        .into_iter()
+        .map(|(start, length, rows)| whole.narrow(0, start, length)?.reshape((rows, ())))
+        .collect()
 }
 
 /// The numbers of all `tensors`, one after another.
@@ -68,17 +60,17 @@ mod tests {
 
     #[test]
     fn one_transfer_gives_the_same_tensors_as_many() -> Result<()> {
+        let indices = [1, (1 << 24) + 1];
         let parts = [
             Part::Rows(2, vec![0.5, 1.0, -2.0, 3.0]),
-            Part::Indices(vec![1, EXACT - 1]),
+            Part::Indices(indices.into()),
             Part::Rows(1, vec![7.0]),
         ];
         for tensors in [separately(parts.clone(), &Device::Cpu)?, together(parts, &Device::Cpu)?] {
             assert_eq!(tensors[0].to_vec2::<f32>()?, [[0.5, 1.0], [-2.0, 3.0]]);
-            assert_eq!(tensors[1].to_vec1::<u32>()?, [1, EXACT - 1]);
+            assert!(download(&tensors[1..2])?.into_iter().map(f32::to_bits).eq(indices));
             assert_eq!(download(&[tensors[2].clone(), tensors[0].clone()])?, [7.0, 0.5, 1.0, -2.0, 3.0]);
         }
-        assert!(together([Part::Indices(vec![EXACT])], &Device::Cpu).is_err());
         Ok(())
     }
 }

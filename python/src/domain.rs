@@ -172,6 +172,18 @@ impl Domain for Rules {
     }
 }
 
+/// An answer, in which each subgoal is a place in the list that comes with it.
+type Encoded = (String, Vec<Py<PyAny>>);
+
+fn encoded(py: Python, answer: engine::Answer<Item>) -> PyResult<Encoded> {
+    let mut subgoals = Vec::new();
+    let answer = answer.map(|subgoal| {
+        subgoals.push(subgoal.object.clone_ref(py));
+        subgoals.len() - 1
+    });
+    Ok((to_json(&answer)?, subgoals))
+}
+
 #[pyclass]
 pub struct Search(engine::Search<Arc<Rules>>);
 
@@ -184,18 +196,31 @@ impl Search {
             .raise()
     }
 
-    /// The answer, in which each subgoal is a place in the list that comes with it.
-    ///
     /// It keeps the GIL, which the callbacks hand round as any Python code does. Letting it go between them would
     /// cost a whole switch interval to get it back each time, whenever another thread is busy.
-    fn plan(&mut self, state: Bound<PyAny>, settings: &str) -> PyResult<(String, Vec<Py<PyAny>>)> {
-        let (py, rules, mut subgoals) = (state.py(), Arc::clone(self.0.domain()), Vec::new());
+    fn plan(&mut self, state: Bound<PyAny>, settings: &str) -> PyResult<Encoded> {
+        let (py, rules) = (state.py(), Arc::clone(self.0.domain()));
         let (state, limits) = (rules.state(state)?, config(settings)?.limits());
-        let answer = self.0.run(&state, &mut rules.evaluator(), &limits).raise()?.map(|subgoal| {
-            subgoals.push(subgoal.object.clone_ref(py));
-            subgoals.len() - 1
-        });
-        Ok((to_json(&answer)?, subgoals))
+        encoded(py, self.0.run(&state, &mut rules.evaluator(), &limits).raise()?)
+    }
+
+    /// The same for each of `states`, in graphs of their own. A call of the evaluator has up to `together` leaves.
+    fn plan_many(
+        &self,
+        py: Python,
+        states: Vec<Bound<PyAny>>,
+        together: usize,
+        settings: &str,
+    ) -> PyResult<Vec<Encoded>> {
+        let (rules, limits) = (self.0.domain(), config(settings)?.limits());
+        let states: Vec<State> = states.into_iter().map(|it| rules.state(it)).collect::<PyResult<_>>()?;
+        let searches =
+            states.iter().map(|_| engine::Search::new(Arc::clone(rules), self.0.options().clone()));
+        let mut searches: Vec<_> = searches.collect::<Result<_, _>>().raise()?;
+        let evaluator = &mut Arc::clone(rules).evaluator();
+        let answers =
+            engine::Search::run_many(searches.iter_mut().zip(&states), evaluator, together, &limits);
+        answers.raise()?.into_iter().map(|answer| encoded(py, answer)).collect()
     }
 
     fn forget(&mut self) {

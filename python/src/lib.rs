@@ -44,7 +44,7 @@ mod _native {
             read_episodes, train_corrector, train_policy, train_value, train_verifier, write_demonstrations,
             write_episodes,
         },
-        planner::{Background, Planner, Switch, is_on_search_thread, unknown_decision},
+        planner::{Background, Planner, Switch, is_on_search_thread, plan_many, unknown_decision},
         scenario::{case_seeds, profile, record_demonstrations},
         settings::all_defaults,
         study::{Study, paired_interval, rate_interval},

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use subgoal::engine::Stop;
 use subgoal::graph::{self};
@@ -78,10 +79,7 @@ impl Planner {
         let (mut config, has_hook) = (config(settings)?, hook.is_some() || tasks::calls_python(&skills.0));
         // Its searches run as jobs, which have their own threads.
         let threads = config.threads.take().unwrap_or(0);
-        let config = match hook {
-            Some(_) => guided(config, model, hook),
-            None => Config { model: model.map(|it| it.0.clone()), ..config },
-        };
+        let config = hooked_if_any(config, model, hook);
         let planner = jobs::run(py, threads, |cancel| {
             let deadline = config.limits().deadline().filter(|_| is_timed);
             let loading = Loading::default().cancel(cancel.clone()).deadline(deadline);
@@ -206,6 +204,36 @@ impl Background {
 
     fn cancel(&self, py: Python) -> PyResult<()> {
         self.with(py, graph::Background::cancel)
+    }
+}
+
+/// Each scene's decision as JSON, or its exception, with its warnings.
+#[pyfunction]
+pub fn plan_many(
+    py: Python,
+    skills: &Skills,
+    scenes: Vec<Bound<Scene>>,
+    model: Option<&Model>,
+    hook: Option<Hook>,
+    settings: &str,
+) -> PyResult<Vec<(Py<PyAny>, Vec<String>)>> {
+    let (mut config, scenes) =
+        (config(settings)?, Vec::from_iter(scenes.iter().map(|it| it.borrow().0.clone())));
+    let (threads, serial) =
+        (config.threads.take().unwrap_or(0), hook.is_some() || tasks::calls_python(&skills.0));
+    let config = Config { serial, ..hooked_if_any(config, model, hook) };
+    let decisions = jobs::run(py, threads, |cancel| subgoal::plan_many(&skills.0, &scenes, &config, cancel))?;
+    let described = |decision: Result<Decision, subgoal::Error>| match decision.raise() {
+        Ok(it) => Ok((to_json(&it)?.into_py_any(py)?, it.warnings.iter().map(ToString::to_string).collect())),
+        Err(error) => Ok((error.into_value(py).into_any(), Vec::new())),
+    };
+    decisions.into_iter().map(described).collect()
+}
+
+fn hooked_if_any(config: Config, model: Option<&Model>, hook: Option<Hook>) -> Config {
+    match hook {
+        Some(_) => guided(config, model, hook),
+        None => Config { model: model.map(|it| it.0.clone()), ..config },
     }
 }
 

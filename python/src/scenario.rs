@@ -114,6 +114,7 @@ pub fn record_demonstrations(
 struct Rows {
     widths: Option<Vec<Width>>,
     batches: Option<Vec<std::num::NonZeroUsize>>,
+    searches: Vec<usize>,
     repeats: Option<usize>,
     split: Split,
 }
@@ -128,10 +129,11 @@ pub fn profile(
     rows: &str,
 ) -> PyResult<(String, String, String)> {
     let (scenario, mut config) = (Scenario::new(&hooks)?, config(settings)?);
-    let Rows { widths, batches, repeats, split } = serde_json::from_str(rows).raise()?;
+    let Rows { widths, batches, searches, repeats, split } = serde_json::from_str(rows).raise()?;
     let (threads, batches) =
         (config.threads.take(), batches.map(|it| it.into_iter().map(usize::from).collect()));
-    let profiling = Profiling::new(Config { model: model.map(|model| model.0.clone()), ..config });
+    let profiling =
+        Profiling::new(Config { model: model.map(|model| model.0.clone()), ..config }).searches(searches);
     let profiling = widths.into_iter().fold(profiling, Profiling::widths);
     let profiling = batches.into_iter().fold(profiling, Profiling::batches);
     let profiling = repeats.into_iter().fold(profiling, Profiling::repeats);

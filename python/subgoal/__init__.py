@@ -27,7 +27,7 @@ from ._parts import (
     World,
     WorldStatus,
 )
-from ._planning import Planner, Search, plan
+from ._planning import Planner, Search, plan, plan_many
 from ._rates import Difference, Rate
 from ._results import Calibration, Outcome, Results
 from ._scenario import Case, Scenario, cases
@@ -100,6 +100,7 @@ __all__ = [
     "collect",
     "improve",
     "plan",
+    "plan_many",
     "profile",
     "read_demonstrations",
     "read_episodes",

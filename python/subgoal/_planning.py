@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import json
 import math
 import sys
@@ -290,6 +291,42 @@ def plan(
     )
 
 
+def plan_many(
+    skills: Skills,
+    scenes: Iterable[SceneLike],
+    *,
+    model: Model | FilePath | None = None,
+    evaluator: Evaluator | None = None,
+    risk: RiskFunction | None = None,
+    proposer: Proposer | None = None,
+    sampler: Sampler | None = None,
+    simulator: Simulator | None = None,
+    noisy: bool = True,
+    width: Width = "auto",
+    batch: int | None = None,
+    seed: int = 0,
+    **others: Any,
+) -> list[Decision[Call]]:
+    """What `subgoal plan-many` does: gives each scene what a `Planner` of its own would, several at a time.
+
+    It takes the options of `Planner` and the limits of `Planner.plan`, which hold for each scene. A callback gets one
+    scene's states at a time, on any thread. The first scene that fails raises its exception.
+    """
+    known = {"strategy", "temperature", "cut", "threads", *inspect.signature(Planner.plan).parameters} - {"self"}
+    if unknown := sorted(others.keys() - known):
+        raise TypeError(f"plan_many() got an unexpected keyword argument {unknown[0]!r}")
+    network, hook, options = scene_search(model, evaluator, risk, proposer, width, batch, seed)
+    native, decisions = native_skills(skills, sampler, simulator, noisy), []
+    given = settings(**options, **others)
+    for result, slips in _native.plan_many(native, [Scene.of(it)._native for it in scenes], network, hook, given):
+        if isinstance(result, BaseException):
+            raise result
+        for slip in slips:
+            warnings.warn(slip, stacklevel=2)
+        decisions.append(decode(result, partial(read_call, native.controls())))
+    return decisions
+
+
 class Search(Generic[S, G]):
     """A search over a domain of your own, which keeps its graph from one state to the next.
 
@@ -334,6 +371,15 @@ class Search(Generic[S, G]):
         limits = {"time": time, "budget": budget, "memory": memory, "horizon": horizon}
         text, subgoals = self._native.plan(state, settings(**limits, at_least=at_least, first_proof=bool(first_proof)))
         return decode(text, subgoals.__getitem__)
+
+    def plan_many(self, states: Iterable[S], *, together: int = 256, **limits: Any) -> list[Decision[G]]:
+        """Searches from each of `states` in a new graph, with the limits of `plan` for each.
+
+        The searches share each call of the evaluator, which gets up to `together` states, or one search's batch.
+        """
+        inspect.signature(self.plan).bind(None, **limits)
+        answers = self._native.plan_many(list(states), max(together, 1), settings(**limits))
+        return [decode(text, subgoals.__getitem__) for text, subgoals in answers]
 
     def forget(self) -> None:
         """Drops the search graph, as is needed after the evaluator has changed."""

@@ -103,6 +103,7 @@ def profile(
     model: Model | FilePath | None = None,
     widths: Iterable[Width] | None = None,
     batches: Iterable[int] | None = None,
+    searches: Iterable[int] = (1,),
     budget: int | None = None,
     time: float | None = None,
     repeats: int | None = None,
@@ -110,12 +111,13 @@ def profile(
     seed: int = 0,
     threads: int | None = None,
 ) -> Profile:
-    """What `subgoal profile` does: times searches of the scenario's first scenes, at each width and batch."""
+    """What `subgoal profile` does: times searches of the scenario's first scenes, by width, batch and number."""
     network, *_ = scene_search(model, None, None, None, "auto", None, seed)
     given = settings(budget=budget, time=time, seed=seed, threads=threads)
     rows = {
         "widths": None if widths is None else list(widths),
         "batches": None if batches is None else list(batches),
+        "searches": list(searches),
         "repeats": repeats,
         "split": split,
     }

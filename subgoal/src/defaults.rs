@@ -11,6 +11,10 @@ pub const HEURISTIC_BATCH: usize = 4;
 pub const NETWORK_BATCH: usize = 32;
 /// The batch with a network on a GPU.
 pub const GPU_BATCH: usize = 256;
+/// The searches that [`plan_many`](crate::plan_many) runs for each thread with a network on a GPU. Some wait for it while others work.
+pub const SEARCHES_PER_THREAD_ON_A_GPU: usize = 4;
+/// The size of a cache of evaluations that searches share.
+pub const CACHE_BYTES: usize = 32 << 20;
 
 /// The rate of false alarms that thresholds are calibrated to.
 pub const FALSE_ALARMS: f64 = 0.05;

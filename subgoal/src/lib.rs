@@ -24,7 +24,7 @@
 //! # Ok::<(), subgoal::Error>(())
 //! ```
 //!
-//! [`train_skills`] learns skills from a log, and [`check_log`] holds written ones against it. [`train_policy`] and
+//! [`plan_many`] plans in many scenes at once. [`train_skills`] learns skills from a log, and [`check_log`] holds written ones against it. [`train_policy`] and
 //! [`train_value`] make the networks. A [`Study`] measures success against the width, [`Profiling`]
 //! times searches, and [`episode_page`] replays an episode. The algorithms beneath are in [`engine`], [`graph`],
 //! [`values`] and [`policies`].
@@ -43,6 +43,7 @@ mod experience;
 mod forecast;
 mod improve;
 mod machine;
+mod many;
 mod pages;
 mod planner;
 mod plot;
@@ -62,6 +63,7 @@ pub use experience::Experience;
 pub use forecast::Forecaster;
 pub use improve::{Assignment, Improving, Player, Round};
 pub use machine::Machine;
+pub use many::{or_unknown, plan_many};
 pub use pages::{Filmed, Recording, decision_page, dot, episode_page};
 pub use planner::Planner;
 pub use plot::{Plot, Point, Scale, figure};

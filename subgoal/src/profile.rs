@@ -1,4 +1,4 @@
-//! Latency against the width and the batch.
+//! Latency against the width and the batch, and throughput against the number of searches.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use serde::Serialize;
 use subgoal_engine::{Bans, Stats};
 
 use crate::defaults::{PROFILE_BUDGET, PROFILE_WIDTHS};
+use crate::many::side_by_side;
 use crate::{
     Case, Config, Error, Loading, Machine, Plot, Point, Progress, Purpose, Scale, Scenario, Scene,
     SceneSearch, Skills, Split, Task, Width, figure, quantile,
@@ -21,6 +22,8 @@ const FEWEST_REPEATS: usize = 5;
 /// The worlds of a scenario that the repeats go through.
 const SCENES: usize = 100;
 
+const MOST_SEARCHES: usize = 4096;
+
 const PHASES: [&str; 5] = ["select", "expand", "features", "evaluate", "backup"];
 
 /// What to profile.
@@ -29,6 +32,7 @@ pub struct Profiling {
     config: Config,
     widths: Vec<Width>,
     batches: Vec<usize>,
+    searches: Vec<usize>,
     repeats: Option<usize>,
 }
 
@@ -39,6 +43,7 @@ impl Profiling {
         Self {
             widths,
             batches: vec![config.batch()],
+            searches: vec![1],
             repeats: None,
             config: config.or_budget(PROFILE_BUDGET),
         }
@@ -54,7 +59,12 @@ impl Profiling {
         Self { batches, ..self }
     }
 
-    /// The searches for each row, and at least 1. Default: 100, or as few as 5 where they are slow.
+    /// The numbers of searches to run at once, as [`plan_many`](crate::plan_many) does. Default: 1.
+    pub fn searches(self, searches: Vec<usize>) -> Self {
+        Self { searches, ..self }
+    }
+
+    /// The repeats of each row, and at least 1. Default: 100, or as few as 5 where they are slow.
     pub fn repeats(self, repeats: usize) -> Self {
         Self { repeats: Some(repeats.max(1)), ..self }
     }
@@ -90,24 +100,34 @@ impl Profiling {
                 "a profile needs at least one task, and one of `widths` and of `batches`".into(),
             ));
         }
+        if self.searches.is_empty() || self.searches.iter().any(|it| !(1..=MOST_SEARCHES).contains(it)) {
+            return Err(Error::Setting(format!("`searches` must have numbers from 1 to {MOST_SEARCHES}")));
+        }
         self.config.install(|| self.time(tasks, progress))?
     }
 
     fn time(&self, tasks: &[Arc<Task>], progress: &dyn Fn(Progress)) -> Result<Profile, Error> {
-        let settings: Vec<(Width, usize)> = self
-            .batches
-            .iter()
-            .flat_map(|&batch| self.widths.iter().map(move |&width| (width, batch)))
-            .collect();
+        let mut settings = Vec::new();
+        for (&searches, &batch) in
+            self.searches.iter().flat_map(|own| self.batches.iter().map(move |it| (own, it)))
+        {
+            settings.extend(self.widths.iter().map(|&width| (width, batch, searches)));
+        }
         let mut samples = vec![Vec::new(); settings.len()];
         let (started, repeats) = (Instant::now(), self.repeats.unwrap_or(REPEATS));
         // Round 0 is the warm-up. The rows take turns, so that a drift in the machine's speed meets them all.
-        for (round, task) in (0..=repeats).zip(tasks.iter().cycle()) {
-            for (&(width, batch), samples) in settings.iter().zip(&mut samples) {
-                let options = self.config.options().width(width).batch(batch);
-                let mut search = SceneSearch::of_task(Arc::clone(task), self.config.scorer(), options)?;
-                let answer = search.search(&self.config.limits(), &Bans::default())?;
-                samples.extend((round > 0).then_some(answer.stats));
+        for round in 0..=repeats {
+            for (&(width, batch, searches), samples) in settings.iter().zip(&mut samples) {
+                let search = |number: usize| {
+                    let options = self.config.options().width(width).batch(batch);
+                    let task = Arc::clone(&tasks[(round + number) % tasks.len()]);
+                    let mut search = SceneSearch::of_task(task, self.config.scorer(), options)?;
+                    Ok::<_, Error>(search.search(&self.config.limits(), &Bans::default())?.stats)
+                };
+                let begun = Instant::now();
+                let stats = side_by_side(searches, self.config.searches_at_once(), search)?;
+                let sample = (begun.elapsed().as_secs_f64(), stats.into_iter().collect::<Result<_, _>>()?);
+                samples.extend((round > 0).then_some(sample));
             }
             progress(Progress::new("profiling", round, repeats));
             let is_slow = started.elapsed() > TIME_FOR_A_ROW * settings.len() as u32;
@@ -120,7 +140,7 @@ impl Profiling {
     }
 }
 
-/// One width at one batch. Each number is a median over the repeats unless it says otherwise.
+/// One width at one batch and one number of searches. Each number is a median over the searches unless it says otherwise.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Row {
@@ -128,7 +148,9 @@ pub struct Row {
     pub width: Width,
     /// The batch.
     pub batch: usize,
-    /// The searches that were timed.
+    /// The searches that ran at once.
+    pub searches: usize,
+    /// How often that was timed.
     pub repeats: usize,
     /// The mean number of subgoals that an expansion kept.
     pub kept: f64,
@@ -142,6 +164,8 @@ pub struct Row {
     pub p99: f64,
     /// The time over the expansions.
     pub seconds_per_expansion: f64,
+    /// The expansions of all searches together, over the time that they took with their setting up. It is a median over the repeats.
+    pub expansions_per_second: f64,
     /// The time by phase.
     pub phases: subgoal_engine::Phases,
     /// The share of the batch that a round filled.
@@ -151,7 +175,11 @@ pub struct Row {
 }
 
 impl Row {
-    fn new((width, batch): (Width, usize), samples: &[Stats]) -> Self {
+    fn new((width, batch, searches): (Width, usize, usize), repeats: &[(f64, Vec<Stats>)]) -> Self {
+        let samples = Vec::from_iter(repeats.iter().flat_map(|it| it.1.iter().cloned()));
+        let rate = |(seconds, all): &(f64, Vec<Stats>)| {
+            all.iter().map(|it| it.expansions as f64).sum::<f64>() / seconds
+        };
         let at = |share, part: fn(&Stats) -> f64| quantile(samples.iter().map(part), share);
         let mut phases = subgoal_engine::Phases::default();
         phases.select = at(0.5, |it| it.phases.select);
@@ -162,7 +190,9 @@ impl Row {
         Self {
             width,
             batch,
-            repeats: samples.len(),
+            searches,
+            repeats: repeats.len(),
+            expansions_per_second: quantile(repeats.iter().map(rate), 0.5),
             kept: at(0.5, |it| it.kept),
             expansions: at(0.5, |it| it.expansions as f64) as u64,
             seconds: at(0.5, |it| it.seconds),
@@ -185,7 +215,7 @@ impl Row {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Profile {
-    /// The widths in order, for each batch in turn.
+    /// The widths in order, for each batch in turn, and all that for each number of searches.
     pub rows: Vec<Row>,
     /// Where they were measured.
     pub machine: Machine,
@@ -194,8 +224,9 @@ pub struct Profile {
 impl Profile {
     /// An SVG image of the latency against each setting that varies, and of its phases.
     pub fn plot(&self) -> Result<String, Error> {
-        let batches: Vec<Vec<&Row>> =
-            self.rows.chunk_by(|a, b| a.batch == b.batch).map(|rows| rows.iter().collect()).collect();
+        let crowds = Vec::from_iter(self.rows.chunk_by(|a, b| a.searches == b.searches));
+        let batches = crowds.first().into_iter().flat_map(|rows| rows.chunk_by(|a, b| a.batch == b.batch));
+        let batches: Vec<Vec<&Row>> = batches.map(|rows| rows.iter().collect()).collect();
         let mut plots = Vec::new();
         if let Some(first) = batches.first().filter(|first| first.len() > 1 || batches.len() == 1) {
             let title = format!("at batch {}", first[0].batch);
@@ -205,6 +236,24 @@ impl Profile {
             let widest: Vec<&Row> = batches.iter().filter_map(|rows| rows.last().copied()).collect();
             let title = format!("at width {}", widest[0].width);
             plots.extend(panels(&title, "batch B", &widest, |row| row.batch.to_string()));
+        }
+        if crowds.len() > 1 {
+            let x = Scale::Named(crowds.iter().map(|rows| rows[0].searches.to_string()).collect());
+            let mut plot = Plot::new(
+                "All searches together",
+                ("searches at once", x),
+                ("expansions a ms", Scale::FromZero),
+            );
+            for (place, Row { width, batch, .. }) in crowds[0].iter().enumerate() {
+                let point = |(rows, x): (&&[Row], u32)| {
+                    Point::new(x.into(), 1e-3 * rows[place].expansions_per_second)
+                };
+                plot.line(
+                    &format!("K = {width}, batch {batch}"),
+                    crowds.iter().zip(0..).map(point).collect::<Vec<_>>(),
+                );
+            }
+            plots.push(plot);
         }
         figure(&plots, 2)
     }
@@ -231,7 +280,7 @@ impl fmt::Display for Profile {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "width batch   kept expansions  median ms    p95 ms    p99 ms  µs each")?;
         PHASES.iter().try_for_each(|phase| write!(out, " {phase:>8}"))?;
-        writeln!(out, "  fill  peak MiB")?;
+        writeln!(out, "  fill  peak MiB  searches  all a second")?;
         for row in &self.rows {
             write!(out, "{:>5} {:5} {:6.1} {:10} ", row.width, row.batch, row.kept, row.expansions)?;
             [row.seconds, row.p95, row.p99].iter().try_for_each(|time| write!(out, "{:10.3}", 1e3 * time))?;
@@ -240,12 +289,14 @@ impl fmt::Display for Profile {
             row.phase_seconds().iter().try_for_each(|time| write!(out, " {:7.0}%", 100.0 * time / total))?;
             writeln!(
                 out,
-                " {:4.0}% {:9.2}",
+                " {:4.0}% {:9.2} {:9} {:13.0}",
                 100.0 * row.batch_fill,
-                row.peak_bytes as f64 / f64::from(1 << 20)
+                row.peak_bytes as f64 / f64::from(1 << 20),
+                row.searches,
+                row.expansions_per_second
             )?;
         }
         let repeats = self.rows.first().map_or(0, |row| row.repeats);
-        write!(out, "\n{repeats} searches a row after a warm-up, each with an empty graph; {}.", self.machine)
+        write!(out, "\n{repeats} repeats a row after a warm-up, each with an empty graph; {}.", self.machine)
     }
 }

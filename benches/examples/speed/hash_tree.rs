@@ -7,10 +7,15 @@ use candle_core::Tensor;
 use subgoal::Device;
 use subgoal::engine::*;
 use subgoal::learn::{Dense, Weights};
+use treant::transposition_table::ApproxTable;
 
+use crate::treant_peer::{Bare, WithTable};
 use crate::{race, task, treant_peer};
 
 pub const ACTIONS: u32 = 8;
+
+/// The searches that run at once.
+const TREES: usize = 256;
 
 /// The lowbias32 hash of the state and the action.
 pub fn child(state: u32, action: u32) -> u32 {
@@ -93,10 +98,42 @@ fn searches(
     }
 }
 
-/// mctx's median seconds for one tree, and the depth that it reached.
-fn mctx(python: &Path, simulations: u64, evaluator: &str) -> Result<(f64, usize), BoxError> {
+/// The same for many at once, in calls of up to `together` leaves. It gives the first one's depth.
+fn many(
+    network: &Network,
+    [batch, together]: [usize; 2],
+    budget: u64,
+) -> impl FnMut() -> Result<usize, BoxError> {
+    let mut first = 0;
+    move || {
+        first += TREES as u32;
+        let (roots, options) =
+            (Vec::from_iter((first..).take(TREES)), Options::default().width(Width::Fixed(8)).batch(batch));
+        let mut all: Vec<_> =
+            roots.iter().map(|_| Search::new(HashTree, options.clone())).collect::<Result<_, _>>()?;
+        let answers = Search::run_many(
+            all.iter_mut().zip(&roots),
+            &mut { network },
+            together,
+            &Limits::unlimited().budget(budget),
+        )?;
+        assert!(answers.iter().all(|it| it.stats.expansions == budget));
+        Ok(answers[0].stats.depth)
+    }
+}
+
+/// The evaluator with no search, on so many leaves in all.
+fn alone(mut network: &Network, batch: usize, leaves: usize) -> impl FnMut() -> Result<usize, BoxError> {
+    let batch = Vec::from_iter((0..batch as u32).map(|it| Leaf::new(child(it, 0), (0..ACTIONS).collect())));
+    move || (0..leaves / batch.len()).try_for_each(|_| network.evaluate(&batch).map(drop)).map(|()| 0)
+}
+
+/// mctx's median seconds for some trees, and the depth that the first reached.
+fn mctx(python: &Path, simulations: u64, evaluator: &str, trees: usize) -> Result<(f64, usize), BoxError> {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/mctx_tree.py");
-    let output = Command::new(python).args([script, &simulations.to_string(), evaluator]).output()?;
+    let output = Command::new(python)
+        .args([script, &simulations.to_string(), evaluator, &trees.to_string()])
+        .output()?;
     match output.status.success() {
         true => Ok(serde_json::from_slice(&output.stdout)?),
         false => Err(String::from_utf8_lossy(&output.stderr).into()),
@@ -109,25 +146,62 @@ fn table(title: &str, simulations: u64, rows: impl IntoIterator<Item = (&'static
     let mut first = None;
     for (name, (seconds, depth)) in rows {
         let (rate, ratio) = (simulations as f64 / seconds, seconds / *first.get_or_insert(seconds));
-        println!("  {name:18} {rate:9.0} a second, depth {depth:3}; the first is {ratio:.2} times as fast");
+        println!("  {name:32} {rate:9.0} a second, depth {depth:3}; the first is {ratio:.2} times as fast");
     }
 }
 
 pub fn measure(python: Option<&Path>) -> Result<(), BoxError> {
-    let peer = |simulations, evaluator| python.map(|python| mctx(python, simulations, evaluator)).transpose();
+    let peer = |simulations, evaluator, trees| {
+        python.map(|python| mctx(python, simulations, evaluator, trees)).transpose()
+    };
     let depth = |mut search: Box<dyn FnMut() -> Result<Stats, BoxError>>| move || Ok(search()?.depth);
     let [mut large, mut batched, mut single] =
         [64, 16, 1].map(|batch| depth(Box::new(searches(hashed, batch, 1024))));
-    let mut treant = treant_peer::searches(1024);
-    let times = race(1000, &mut [&mut large, &mut batched, &mut single, &mut treant])?;
-    let names = ["subgoal, batch 64", "subgoal, batch 16", "subgoal, batch 1", "treant", "mctx"];
-    table("Hash tree", 1024, names.into_iter().zip(times.into_iter().chain(peer(1024, "hash")?)));
+    let (mut treant, mut with_table) = (
+        treant_peer::searches::<Bare>(1024, || ()),
+        treant_peer::searches::<WithTable>(1024, || ApproxTable::new(4096)),
+    );
+    let times = race(1000, &mut [&mut large, &mut batched, &mut single, &mut treant, &mut with_table])?;
+    let names = [
+        "subgoal, batch 64",
+        "subgoal, batch 16",
+        "subgoal, batch 1",
+        "treant",
+        "treant with its table",
+        "mctx",
+    ];
+    table("Hash tree", 1024, names.into_iter().zip(times.into_iter().chain(peer(1024, "hash", 1)?)));
 
     let network: &'static Network = Box::leak(Box::new(Network::new()?));
-    let [mut batched, mut single] = [16, 1].map(|batch| depth(Box::new(searches(network, batch, 256))));
-    let times = race(200, &mut [&mut batched, &mut single])?;
-    let names = ["subgoal, batch 16", "subgoal, batch 1", "mctx"];
-    table("With the network", 256, names.into_iter().zip(times.into_iter().chain(peer(256, "network")?)));
+    let [mut large, mut batched, mut single] =
+        [64, 16, 1].map(|batch| depth(Box::new(searches(network, batch, 256))));
+    let [mut few, mut more, mut most] = [16, 64, 256].map(|batch| alone(network, batch, 256));
+    let times = race(200, &mut [&mut large, &mut batched, &mut single, &mut few, &mut more, &mut most])?;
+    let names = [
+        "subgoal, batch 64",
+        "subgoal, batch 16",
+        "subgoal, batch 1",
+        "no search, 16",
+        "no search, 64",
+        "no search, 256",
+        "mctx",
+    ];
+    table("With the network", 256, names.into_iter().zip(times.into_iter().chain(peer(256, "network", 1)?)));
+
+    let [mut large, mut batched, mut single] =
+        [[64, 256], [16, 256], [1, 64]].map(|batches| many(network, batches, 256));
+    let [mut more, mut most] = [64, 256].map(|batch| alone(network, batch, 256 * TREES));
+    let times = race(10, &mut [&mut large, &mut batched, &mut single, &mut more, &mut most])?;
+    let names = [
+        "subgoal, batch 64",
+        "subgoal, batch 16",
+        "subgoal, batch 1",
+        "no search, 64",
+        "no search, 256",
+        "mctx",
+    ];
+    let rows = names.into_iter().zip(times.into_iter().chain(peer(256, "network", TREES)?));
+    table(&format!("{TREES} trees with the network"), 256 * TREES as u64, rows);
 
     for (budget, rounds) in [(1000, 200), (10_000, 20), (100_000, 3)] {
         task::tenfold(budget, rounds, |budget| searches(hashed, 16, budget))?;

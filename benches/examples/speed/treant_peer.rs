@@ -1,11 +1,12 @@
-//! The hash tree in treant: PUCT, one thread, and no transposition table.
+//! The hash tree in treant: PUCT on one thread, with its transposition table or without.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use subgoal::BoxError;
+use treant::transposition_table::{ApproxTable, TranspositionHash};
 use treant::tree_policy::AlphaGoPolicy;
-use treant::{Evaluator, GameState, MCTS, MCTSManager, SearchHandle};
+use treant::{CycleBehaviour, Evaluator, GameState, MCTS, MCTSManager, SearchHandle};
 
 use crate::hash_tree::{ACTIONS, child, value};
 
@@ -13,7 +14,7 @@ use crate::hash_tree::{ACTIONS, child, value};
 const SCALE: f32 = 1000.0;
 
 #[derive(Clone)]
-struct State {
+pub struct State {
     bits: u32,
     depth: usize,
 }
@@ -34,11 +35,11 @@ impl GameState for State {
     }
 }
 
-struct Hashed {
+pub struct Hashed {
     deepest: Arc<AtomicUsize>,
 }
 
-impl Evaluator<Spec> for Hashed {
+impl<Spec: MCTS<State = State, Eval = Hashed, TreePolicy = AlphaGoPolicy>> Evaluator<Spec> for Hashed {
     type StateEvaluation = i64;
 
     fn evaluate_new_state(
@@ -62,29 +63,55 @@ impl Evaluator<Spec> for Hashed {
     }
 }
 
-struct Spec;
+/// Ties a table, or the lack of one, to the other parts.
+macro_rules! spec {
+    ($name:ident, $table:ty, $cycles:ident) => {
+        #[derive(Default)]
+        pub struct $name;
 
-impl MCTS for Spec {
-    type State = State;
-    type Eval = Hashed;
-    type TreePolicy = AlphaGoPolicy;
-    type NodeData = ();
-    type TranspositionTable = ();
-    type ExtraThreadData = ();
+        impl MCTS for $name {
+            type State = State;
+            type Eval = Hashed;
+            type TreePolicy = AlphaGoPolicy;
+            type NodeData = ();
+            type TranspositionTable = $table;
+            type ExtraThreadData = ();
+
+            fn cycle_behaviour(&self) -> CycleBehaviour<Self> {
+                CycleBehaviour::$cycles
+            }
+        }
+    };
+}
+
+spec!(Bare, (), Ignore);
+spec!(WithTable, ApproxTable<Self>, UseCurrentEvalWhenCycleDetected);
+
+impl TranspositionHash for State {
+    fn hash(&self) -> u64 {
+        u64::from(self.bits).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1
+    }
 }
 
 /// A search from each of the roots in turn, which gives its depth.
-pub fn searches(simulations: u64) -> impl FnMut() -> Result<usize, BoxError> {
+pub fn searches<Spec>(
+    simulations: u64,
+    table: fn() -> Spec::TranspositionTable,
+) -> impl FnMut() -> Result<usize, BoxError>
+where
+    Spec: MCTS<State = State, Eval = Hashed, TreePolicy = AlphaGoPolicy, ExtraThreadData = ()> + Default,
+{
     let mut root = 0;
     move || {
         root += 1;
         let deepest = Arc::new(AtomicUsize::new(0));
         let (evaluator, policy) =
             (Hashed { deepest: Arc::clone(&deepest) }, AlphaGoPolicy::new(1.25 * f64::from(SCALE)));
-        let mut manager = MCTSManager::new(State { bits: root, depth: 0 }, Spec, evaluator, policy, ());
+        let mut manager =
+            MCTSManager::new(State { bits: root, depth: 0 }, Spec::default(), evaluator, policy, table());
         // Making the manager has evaluated the root.
         manager.playout_n(simulations - 1);
-        assert_eq!(manager.tree().num_nodes() as u64, simulations);
+        assert!(manager.tree().num_nodes() as u64 > simulations / 2);
         Ok(deepest.load(Ordering::Relaxed))
     }
 }

@@ -3,6 +3,7 @@
 mod carry;
 mod finish;
 mod layers;
+mod many;
 mod open;
 mod phase;
 mod refine;
@@ -285,10 +286,14 @@ impl<D: Domain> Search<D> {
 
     /// Hands back one evaluation for each leaf of the last batch, in order.
     pub fn submit(&mut self, evaluations: Vec<Evaluation>) -> Result<(), Error> {
+        self.take_in(&evaluations)
+    }
+
+    fn take_in(&mut self, evaluations: &[Evaluation]) -> Result<(), Error> {
         let waiting = !self.round.misses().is_empty();
         let mut run =
             self.run.take_if(|_| waiting).ok_or(Error::OutOfTurn("`submit` needs a batch first"))?;
-        let result = self.complete(&mut run, &evaluations);
+        let result = self.complete(&mut run, evaluations);
         self.round.abandon();
         self.run = Some(run);
         result

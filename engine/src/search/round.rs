@@ -36,7 +36,7 @@ enum Work<D: Domain> {
 pub(super) struct Round<D: Domain> {
     work: Vec<(NodeId, Work<D>)>,
     /// The leaves that the cache could not answer.
-    misses: Vec<LeafOf<D>>,
+    pub misses: Vec<LeafOf<D>>,
     /// Whether the evaluations are the evaluator's own, and so may go into the cache.
     pub share: bool,
     stopwatch: Stopwatch,

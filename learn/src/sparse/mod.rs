@@ -3,8 +3,6 @@
 //! This takes the place of candle's `index_add`, and of `index_select`, whose gradient is an `index_add`. On CUDA,
 //! that operation has one thread for each column walk all the rows. Here each number of the result has a thread.
 
-#[cfg(feature = "cuda")]
-mod cuda;
 mod pattern;
 
 use std::sync::{Arc, OnceLock};
@@ -13,7 +11,7 @@ use candle_core::{CpuStorage, CustomOp1, DType, Layout, Result, Shape, Tensor};
 
 pub use pattern::Pattern;
 
-use crate::{floats, upload, vectorised};
+use crate::upload;
 
 /// A [`Pattern`] on a device. Clones share one copy.
 #[derive(Clone, Debug)]
@@ -33,7 +31,7 @@ impl Sparse {
         if pattern.columns().iter().any(|&column| column as usize >= pattern.column_count()) {
             candle_core::bail!("a sparse matrix has an entry past its {} columns", pattern.column_count());
         }
-        if uploaded.dims1()? != pattern.row_count() + 1 + pattern.columns().len() {
+        if uploaded.elem_count() != pattern.row_count() + 1 + pattern.columns().len() {
             candle_core::bail!("a sparse matrix was given another pattern's indices");
         }
         Ok(Self(Arc::new(Parts { pattern, uploaded, transposed: OnceLock::new() })))
@@ -47,14 +45,17 @@ impl Sparse {
     /// The product with `dense` `[columns, width]`, which is `[rows, width]`. Each row of it is the sum of the rows
     /// of `dense` that the pattern lists, added in that order.
     pub fn multiply(&self, dense: &Tensor) -> Result<Tensor> {
-        let (expected, (got, _)) = (self.pattern().column_count(), dense.dims2()?);
-        if got != expected {
-            candle_core::bail!("a sparse product expected {expected} rows, got {got}");
-        }
+        let dense = dense.contiguous()?;
         if dense.device().is_metal() {
-            return self.plain(dense);
+            self.plain(&dense)
+        } else {
+            dense.apply_op1(Product(self.clone(), dense.detach()))
         }
-        dense.contiguous()?.apply_op1(self.clone())
+    }
+
+    #[cfg(any(feature = "cuda", test))]
+    pub(crate) fn uploaded(&self) -> &Tensor {
+        &self.0.uploaded
     }
 
     fn plain(&self, dense: &Tensor) -> Result<Tensor> {
@@ -76,27 +77,16 @@ impl Sparse {
     }
 }
 
-impl CustomOp1 for Sparse {
+/// A product that has a gradient. It holds its own operand.
+struct Product(Sparse, Tensor);
+
+impl CustomOp1 for Product {
     fn name(&self) -> &'static str {
         "sparse product"
     }
 
     fn cpu_fwd(&self, dense: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
-        let (dense, (_, width)) = (floats(dense, layout)?, layout.shape().dims2()?);
-        let rows = self.pattern().row_count();
-        let mut out = vec![0.0; rows * width];
-        vectorised(
-            #[inline(always)]
-            || {
-                for (sums, columns) in out.chunks_exact_mut(width.max(1)).zip(self.pattern().rows()) {
-                    for &column in columns {
-                        let terms = &dense[column as usize * width..][..width];
-                        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
-                    }
-                }
-            },
-        );
-        Ok((CpuStorage::F32(out), (rows, width).into()))
+        self.0.of(&self.1).cpu_fwd(dense, layout)
     }
 
     #[cfg(feature = "cuda")]
@@ -105,11 +95,11 @@ impl CustomOp1 for Sparse {
         dense: &candle_core::CudaStorage,
         layout: &Layout,
     ) -> Result<(candle_core::CudaStorage, Shape)> {
-        cuda::multiply(&self.0.uploaded, self.pattern().row_count(), dense, layout)
+        self.0.of(&self.1).cuda_fwd(dense, layout)
     }
 
     fn bwd(&self, _: &Tensor, _: &Tensor, gradient: &Tensor) -> Result<Option<Tensor>> {
-        self.transposed()?.multiply(&gradient.detach()).map(Some)
+        self.0.transposed()?.multiply(&gradient.detach()).map(Some)
     }
 }
 

@@ -1,4 +1,4 @@
-use crate::Part;
+use crate::{Part, vectorised};
 
 /// Where a matrix of zeros and ones has its ones, in compressed sparse rows.
 #[derive(Clone, Debug)]
@@ -50,15 +50,30 @@ impl Pattern {
         self.starts.windows(2).map(|span| &self.columns[span[0] as usize..span[1] as usize])
     }
 
-    pub(super) fn row_count(&self) -> usize {
+    /// Adds its product with `table` to `out`. Both are row-major with `width` columns.
+    pub(crate) fn add_product(&self, table: &[f32], out: &mut [f32], width: usize) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (sums, columns) in out.chunks_exact_mut(width.max(1)).zip(self.rows()) {
+                    for &column in columns {
+                        let terms = &table[column as usize * width..][..width];
+                        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+                    }
+                }
+            },
+        );
+    }
+
+    pub(crate) fn row_count(&self) -> usize {
         self.starts.len() - 1
     }
 
-    pub(super) fn column_count(&self) -> usize {
+    pub(crate) fn column_count(&self) -> usize {
         self.column_count
     }
 
-    pub(super) fn columns(&self) -> &[u32] {
+    pub(crate) fn columns(&self) -> &[u32] {
         &self.columns
     }
 }

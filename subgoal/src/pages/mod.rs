@@ -6,6 +6,7 @@
 mod dot;
 mod film;
 mod markup;
+mod packed;
 
 use std::collections::BTreeSet;
 
@@ -16,11 +17,13 @@ use crate::{Happening, SearchView};
 pub use dot::dot;
 pub use film::{Filmed, Recording};
 pub(crate) use markup::framed;
+use packed::packed;
 
 /// The scripts of a search. They share one scope, and each may use those before it.
-const SEARCH_SCRIPTS: [&str; 8] = [
+const SEARCH_SCRIPTS: [&str; 9] = [
     include_str!("scripts/elements.js"),
     include_str!("scripts/navigation.js"),
+    include_str!("scripts/packed.js"),
     include_str!("scripts/words.js"),
     include_str!("scripts/boxes.js"),
     include_str!("scripts/objects.js"),
@@ -42,7 +45,7 @@ pub fn decision_page(title: &str, search: &SearchView, calibrated: bool) -> Stri
     let body = html! {
         p.faint { (meaning) }
         (search_section())
-        (scripts(&json!({"searches": [search]}), &SEARCH_SCRIPTS))
+        (scripts(&json!({"searches": [packed(search)]}), &SEARCH_SCRIPTS))
     };
     framed(title, &body)
 }
@@ -58,8 +61,10 @@ pub fn episode_page(title: &str, recording: &Recording) -> String {
     // The other searches were for plans that a verifier or a judge passed over.
     let followed: BTreeSet<_> =
         run.trace.events.iter().filter_map(|event| Some(event.source?.search)).collect();
-    let searches =
-        searches.iter().enumerate().map(|(number, search)| followed.contains(&number).then_some(search));
+    let searches = searches
+        .iter()
+        .enumerate()
+        .map(|(number, search)| followed.contains(&number).then(|| packed(search)));
     let data = json!({
         "searches": searches.collect::<Vec<_>>(),
         "events": events.collect::<Vec<_>>(),

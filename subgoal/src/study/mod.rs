@@ -16,9 +16,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use crate::config::Threads;
+use crate::many::side_by_side;
 use crate::{Error, Machine, Place, Progress, Scenario, figure, store};
 use cell::{Cell, Stored};
 use spec::Spec;
@@ -60,7 +61,13 @@ impl Study {
                     cause,
                 })
             });
-            subjects.push(Subject::load_all(task, world.transpose()?, &spec.variants, &languages)?);
+            subjects.push(Subject::load_all(
+                task,
+                world.transpose()?,
+                &spec.variants,
+                &languages,
+                spec.device,
+            )?);
         }
         Ok(Self { cells: Cell::cross(&spec), subjects, spec, place, folder: folder.to_owned() })
     }
@@ -195,20 +202,13 @@ impl Study {
             return Err(subgoal_learn::Error::Taken { path, cause: "no study wrote it".into() }.into());
         }
         Stored::check_writable(&self.folder)?;
-        let next = AtomicUsize::new(0);
-        let work = || {
-            while let Some(&number) = numbers.get(next.fetch_add(1, Ordering::Relaxed)) {
-                play(number, &self.cells[number])
-                    .inspect_err(|_| next.store(numbers.len(), Ordering::Relaxed))?;
-            }
-            Ok(())
+        let has_failed = AtomicBool::new(false);
+        let work = |place: usize| match has_failed.load(Ordering::Relaxed) {
+            true => Ok(()),
+            false => play(numbers[place], &self.cells[numbers[place]])
+                .inspect_err(|_| has_failed.store(true, Ordering::Relaxed)),
         };
-        std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..workers.max(1).min(numbers.len())).map(|_| scope.spawn(work)).collect();
-            workers
-                .into_iter()
-                .try_for_each(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
+        side_by_side(numbers.len(), workers, work)?.into_iter().collect()
     }
 
     /// Writes the tables and the report from the stored cells, and returns the findings in words.

@@ -14,8 +14,8 @@ use subgoal_graph::{Error, Place};
 use toml::Spanned;
 
 use super::variant::{Method, Variant};
-use crate::Split;
 use crate::defaults::STUDY_BUDGET;
+use crate::{Device, Split};
 
 const MOST_BYTES: usize = 1 << 20;
 const MOST_CELLS: usize = 100_000;
@@ -35,6 +35,9 @@ pub(super) struct Spec {
     budgets: Vec<u64>,
     #[serde(default)]
     deadlines: Vec<f64>,
+    /// Where the networks run.
+    #[serde(default)]
+    pub device: Device,
     pub tasks: Vec<TaskSpec>,
     #[serde(default = "one_variant")]
     pub variants: Vec<Variant>,

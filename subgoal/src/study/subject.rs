@@ -71,7 +71,12 @@ pub(super) fn find<'a>(
 }
 
 /// What a task and a variant set. The width, the limit and the seed are each cell's own.
-fn config(task: &TaskSpec, variant: &Variant, languages: &Languages) -> Result<Config, Error> {
+fn config(
+    task: &TaskSpec,
+    variant: &Variant,
+    languages: &Languages,
+    device: Device,
+) -> Result<Config, Error> {
     let (model, policy) =
         (variant.model.as_ref().or(task.model.as_ref()), variant.policy.as_ref().or(task.policy.as_ref()));
     Ok(Config {
@@ -86,22 +91,19 @@ fn config(task: &TaskSpec, variant: &Variant, languages: &Languages) -> Result<C
         temperature: variant.temperature.unwrap_or_default(),
         acting: Acting::from_map(&variant.options)?,
         false_alarms: task.false_alarms,
-        model: model.map(|folder| Model::load(folder, Device::Cpu)).transpose()?,
+        model: model.map(|folder| Model::load(folder, device)).transpose()?,
         values: variant.values.clone(),
-        policy: policy.map(|folder| FlowPolicy::load(folder, Device::Cpu)).transpose()?.map(Into::into),
-        verifier: variant
-            .verifier
-            .as_ref()
-            .map(|folder| Contrastive::load(folder, Device::Cpu))
-            .transpose()?,
+        policy: policy.map(|folder| FlowPolicy::load(folder, device)).transpose()?.map(Into::into),
+        verifier: variant.verifier.as_ref().map(|folder| Contrastive::load(folder, device)).transpose()?,
         corrector: variant
             .corrector
             .as_ref()
-            .map(|folder| CorrectionHead::load(folder, Device::Cpu))
+            .map(|folder| CorrectionHead::load(folder, device))
             .transpose()?,
         lm: variant.lm.as_ref().map(|location| Arc::clone(&languages[&(location, &variant.lm_name)])),
         instruction: variant.instruction.clone(),
         judge: variant.judge,
+        device,
         ..Config::default()
     })
 }
@@ -112,14 +114,20 @@ impl Subject {
         scenario: Option<&Arc<dyn Scenario>>,
         variants: &[Variant],
         languages: &Languages,
+        device: Device,
     ) -> Result<Vec<Self>, Error> {
         // The task as grounded without and with all its facts, which variants share.
         let mut grounded = [None, None];
-        let load = |variant: &Variant| match (scenario, config(task, variant, languages)?) {
+        let load = |variant: &Variant| match (scenario, config(task, variant, languages, device)?) {
             (Some(scenario), config) => Self::world(task, scenario, config),
             (None, config) => Self::files(task, config, &mut grounded),
         };
-        variants.iter().map(load).collect()
+        device.open()?;
+        let mut subjects: Vec<Self> = variants.iter().map(load).collect::<Result<_, _>>()?;
+        for subject in subjects.iter_mut().filter(|_| device != Device::Cpu) {
+            subject.contents.insert("device", device.to_string());
+        }
+        Ok(subjects)
     }
 
     fn world(task: &TaskSpec, scenario: &Arc<dyn Scenario>, config: Config) -> Result<Self, Error> {

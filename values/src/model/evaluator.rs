@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 use subgoal_engine::{BoxError, Evaluation, Evaluator, Leaf};
 use subgoal_graph::{State, SubgoalId, Task, with_stops};
-use subgoal_learn::download;
 
 use super::Model;
+use super::pass::Pass;
 use super::shortlist::Shortlist;
 use crate::Error;
-use crate::network::{Candidates, Frame, Reading, StateBatch, States, Terms};
+use crate::network::{Candidates, Frame, States, Terms};
 
 /// On the processor a batch is cut into pieces of about this many objects. A piece fits the cache, and is
 /// one thread's job.
@@ -64,10 +64,10 @@ impl Model {
         task: &Task,
         leaves: &[TaskLeaf],
         frames: &[(State, Frame)],
-        reading: &Reading,
+        pass: &Pass,
     ) -> Result<Vec<Option<Shortlist>>, Error> {
         let is_long = |leaf: &TaskLeaf| leaf.subgoals.len() > self.shortlist_length(leaf);
-        let terms = if leaves.iter().any(is_long) { download(&[reading.terms()?])? } else { Vec::new() };
+        let terms = if leaves.iter().any(is_long) { pass.terms()? } else { Vec::new() };
         let each = task.object_count().max(1) * self.layout().slots() * Terms::of(self.layout()).width();
         Ok(self.for_each_leaf(leaves.len(), |at| {
             is_long(&leaves[at])
@@ -91,9 +91,8 @@ impl Model {
         let states = States::joined(frames.iter().map(|(_, frame)| &frame.rows));
         let mut encoding = started.elapsed();
 
-        let batch = StateBatch::new(states, layout, self.device())?;
-        let readings = self.read(&batch)?;
-        let shortlists = self.shortlists(task, leaves, &frames, &readings[0])?;
+        let pass = Pass::new(self, states)?;
+        let shortlists = self.shortlists(task, leaves, &frames, &pass)?;
 
         let started = Instant::now();
         let candidates = Candidates::joined(&self.for_each_leaf(leaves.len(), |at| {
@@ -104,7 +103,7 @@ impl Model {
         encoding += started.elapsed();
 
         let mut evaluations = Vec::with_capacity(leaves.len());
-        for (at, mut prediction) in self.predict_from(&readings, candidates)?.into_iter().enumerate() {
+        for (at, mut prediction) in self.predict_from(pass, candidates)?.into_iter().enumerate() {
             if let Some(factor) = self.manifest().calibration_scale {
                 prediction.scale_hazards(factor);
             }

@@ -4,6 +4,7 @@ mod calibration;
 mod doubts;
 mod estimate;
 mod evaluator;
+mod pass;
 mod prediction;
 mod sampler;
 mod shortlist;
@@ -131,6 +132,8 @@ struct Parts {
     checksum: u32,
     /// Where it is on a GPU and has a learned sampler, its copy on the processor.
     twin: Option<Model>,
+    /// On a GPU, where the batches of all its searches meet. On the processor one search's batch fills a call.
+    calls: Option<pass::Calls>,
 }
 
 /// A trained value network. It serves any scene of the domain that it was trained on. Clones share one copy.
@@ -151,6 +154,7 @@ impl Model {
             twin = Some(Self::new(manifest.clone(), weights.frozen_on(&candle_core::Device::Cpu)?)?);
         }
         Ok(Self(Arc::new(Parts {
+            calls: (!weights.device().is_cpu()).then(Default::default),
             checksum: weights.checksum(&manifest)?,
             skills: manifest.skills.as_ref().map(|text| Skills::from_pddl(text, SKILLS_FILE)).transpose()?,
             manifest,
@@ -202,7 +206,11 @@ impl Model {
         let (mut manifest, weights): (Manifest, _) = files.open(FORMAT, &device.open()?)?;
         manifest.hazards = manifest.rules.take().map(|trees| Hazards::of_trees(&trees)).or(manifest.hazards);
         manifest.check().map_err(|cause| files.unusable(cause))?;
-        Self::new(manifest, weights)
+        let model = Self::new(manifest, weights)?;
+        if model.is_on_gpu() {
+            model.warm_up()?;
+        }
+        Ok(model)
     }
 
     /// Writes the model into `folder`.

@@ -1,14 +1,11 @@
 //! The heads' raw outputs as probabilities, and those as the search wants them.
 
 use subgoal_engine::{Evaluation, Survival};
-use subgoal_learn::download;
 
 use super::Model;
+use super::pass::Pass;
 use crate::Error;
-use crate::network::{
-    ADVANTAGE, CANDIDATE_OUTPUTS, CandidateBatch, Candidates, DETOUR, PRIOR, Reading, SURVIVAL, StateBatch,
-    States,
-};
+use crate::network::{ADVANTAGE, CANDIDATE_OUTPUTS, Candidates, DETOUR, PRIOR, SURVIVAL, StateBatch, States};
 
 /// Keeps logits finite.
 pub(crate) const TINY: f32 = 1e-4;
@@ -42,14 +39,13 @@ pub(crate) struct CandidatePrediction {
 
 impl Model {
     pub(crate) fn predict(&self, states: States, candidates: Candidates) -> Result<Vec<Prediction>, Error> {
-        let batch = StateBatch::new(states, self.layout(), self.device())?;
-        self.predict_from(&self.read(&batch)?, candidates)
+        self.predict_from(Pass::new(self, states)?, candidates)
     }
 
     /// The outlook of each state, and nothing else.
     pub(crate) fn outlooks(&self, states: States) -> Result<Vec<Outlook>, Error> {
         let batch = StateBatch::new(states, self.layout(), self.device())?;
-        let heads = self.read(&batch)?[0].states()?.to_vec2::<f32>()?;
+        let heads = self.0.bodies[0].read(&batch)?.states()?.to_vec2::<f32>()?;
         let mean = |heads: &Vec<f32>| {
             let (pairs, count) = (|| heads.chunks_exact(2), (heads.len() / 2) as f32);
             Outlook {
@@ -60,30 +56,15 @@ impl Model {
         Ok(heads.iter().map(mean).collect())
     }
 
-    /// Runs each trunk.
-    pub(super) fn read<'a>(&'a self, batch: &'a StateBatch) -> Result<Vec<Reading<'a>>, Error> {
-        Ok(self.0.bodies.iter().map(|body| body.read(batch)).collect::<Result<_, _>>()?)
-    }
-
-    pub(super) fn predict_from(
-        &self,
-        readings: &[Reading],
-        candidates: Candidates,
-    ) -> Result<Vec<Prediction>, Error> {
+    pub(super) fn predict_from(&self, pass: Pass, candidates: Candidates) -> Result<Vec<Prediction>, Error> {
         let mut predictions = vec![Prediction::default(); candidates.states];
-        for &state in &candidates.owners {
-            predictions[state as usize].candidates.push(CandidatePrediction::default());
+        for own in candidates.owners.chunk_by(|a, b| a == b) {
+            predictions[own[0] as usize].candidates = vec![CandidatePrediction::default(); own.len()];
         }
         let all = predictions.iter_mut().flat_map(|prediction| &mut prediction.candidates);
         all.zip(&candidates.survivals).for_each(|(candidate, &by_hazards)| candidate.survival = by_hazards);
-        let candidates = CandidateBatch::new(candidates, self.layout(), self.device())?;
-        let mut outputs = Vec::new();
-        for reading in readings {
-            outputs.extend([reading.states()?, reading.candidates(&candidates)?]);
-        }
-        let (per_state, outputs) = (outputs[0].dim(1)?, download(&outputs)?);
-        for of_body in outputs.chunks_exact(outputs.len() / readings.len()) {
-            let (states, mut rest) = of_body.split_at(per_state * predictions.len());
+        for [states, candidates] in pass.heads(candidates)?.as_chunks().0 {
+            let (per_state, mut rest) = (states.len() / predictions.len(), &candidates[..]);
             for (prediction, heads) in predictions.iter_mut().zip(states.chunks_exact(per_state)) {
                 let own;
                 (own, rest) = rest.split_at(prediction.candidates.len() * CANDIDATE_OUTPUTS);

@@ -2,11 +2,11 @@
 
 use subgoal_engine::BoxError;
 use subgoal_graph::{LearnedSampler, Proposal, State, SubgoalId, Task};
-use subgoal_learn::download;
 
 use super::Model;
+use super::pass::Pass;
 use super::prediction::softmax;
-use crate::network::{Frame, StateBatch, Terms};
+use crate::network::{Frame, Terms};
 
 /// This share of the draws is spread evenly over the skills and arguments, so that a wrong favourite is not the end.
 const EVEN_SHARE: f64 = 0.1;
@@ -21,8 +21,7 @@ impl LearnedSampler for NetworkSampler {
     fn propose(&self, task: &Task, state: &State, subgoals: &[SubgoalId]) -> Result<Vec<Proposal>, BoxError> {
         let (model, layout) = (&self.model, self.model.layout());
         let frame = layout.encode_state(task, &self.frame, &model.shown(task, state));
-        let batch = StateBatch::new(frame.rows, layout, model.device())?;
-        let (all, terms) = (download(&[model.read(&batch)?[0].terms()?])?, Terms::of(layout));
+        let (all, terms) = (Pass::new(model, frame.rows)?.terms()?, Terms::of(layout));
         let sum = |&subgoal: &SubgoalId| {
             let mut sums = vec![0.0; terms.width()];
             for row in layout.terms(task.subgoal_atom(subgoal)) {

@@ -3,7 +3,6 @@
 use candle_core::{Device, Result, Tensor};
 use subgoal_learn::{Part, Pattern, Sparse, upload};
 
-use super::gather::{self, Gather};
 use super::messages::{Links, Wiring};
 use super::{Candidates, Layout, States};
 
@@ -53,20 +52,22 @@ impl StateBatch {
     }
 
     pub(super) fn mean_by_state(&self, objects: &Tensor) -> Result<Tensor> {
-        self.by_state.multiply(objects)?.broadcast_mul(&self.shares)
+        self.by_state.scaled(objects, &self.shares).linear()
     }
 }
 
 pub(crate) struct CandidateBatch {
     pub(super) rows: Tensor,
-    pub(super) gather: Gather,
+    /// Each one's rows of a table that has the objects once for each place among the arguments, and then the states. A scene has
+    /// far fewer objects than candidates, so each object's share of the first layer is worked out once.
+    pub(super) gather: Sparse,
     pub(super) contacts: Option<Contacts>,
 }
 
 pub(super) struct Contacts {
     pub rows: Tensor,
     /// Each one's two rows of a table that has every object as the one that moves, and then as the neighbour.
-    pub gather: Gather,
+    pub gather: Sparse,
     /// `[candidates, contacts]`
     pub by_candidate: Sparse,
 }
@@ -74,11 +75,11 @@ pub(super) struct Contacts {
 impl CandidateBatch {
     pub fn new(candidates: Candidates, layout: &Layout, device: &Device) -> Result<Self> {
         let (count, contacts) = (candidates.owners.len(), candidates.contact_ends.len());
-        let gathered = gather::pattern(&candidates, layout);
+        let gathered = table_rows(&candidates, layout);
         let own = [Part::Rows(count, candidates.rows), gathered.part()];
         if contacts == 0 {
             let [rows, for_gathered] = upload(own, device)?;
-            return Ok(Self { rows, gather: Gather(Sparse::new(gathered, for_gathered)?), contacts: None });
+            return Ok(Self { rows, gather: Sparse::new(gathered, for_gathered)?, contacts: None });
         }
         let halves = candidates.contact_ends.iter().flat_map(|&[moved, other]| [2 * moved, 2 * other + 1]);
         let ends = Pattern::regular(halves.collect(), 2, 2 * candidates.objects);
@@ -89,9 +90,20 @@ impl CandidateBatch {
         let [rows, for_gathered, contact_rows, for_ends, for_by_candidate] = upload(parts, device)?;
         let contacts = Contacts {
             rows: contact_rows,
-            gather: Gather(Sparse::new(ends, for_ends)?),
+            gather: Sparse::new(ends, for_ends)?,
             by_candidate: Sparse::new(by_candidate, for_by_candidate)?,
         };
-        Ok(Self { rows, gather: Gather(Sparse::new(gathered, for_gathered)?), contacts: Some(contacts) })
+        Ok(Self { rows, gather: Sparse::new(gathered, for_gathered)?, contacts: Some(contacts) })
     }
+}
+
+fn table_rows(candidates: &Candidates, layout: &Layout) -> Pattern {
+    let objects = candidates.objects;
+    let mut rows = Vec::with_capacity(candidates.arguments.len() + candidates.owners.len());
+    for (arguments, state) in candidates.arguments.chunks_exact(layout.arguments).zip(&candidates.owners) {
+        for (place, row) in arguments.iter().chain([state]).enumerate() {
+            rows.push(row + (place * objects) as u32);
+        }
+    }
+    Pattern::regular(rows, layout.arguments + 1, layout.arguments * objects + candidates.states)
 }

@@ -5,7 +5,7 @@
 //! subgoal's own numbers. What is learned beside one neighbour then holds among six.
 
 use candle_core::{DType, Result, Tensor};
-use subgoal_learn::{Dense, Error, Weights, softplus};
+use subgoal_learn::{Dense, Error, Weights};
 
 use super::{CandidateBatch, Layout, StateBatch};
 
@@ -13,7 +13,7 @@ use super::{CandidateBatch, Layout, StateBatch};
 const WIDTH: usize = 48;
 
 /// An untrained contact adds a hazard of about `e` to the power of this.
-const HAZARD_BIAS: f64 = -3.0;
+const HAZARD_BIAS: f32 = -3.0;
 
 #[derive(Clone, Debug)]
 pub(super) struct ContactHead {
@@ -56,7 +56,7 @@ impl ContactHead {
         candidates: &CandidateBatch,
         skills: usize,
     ) -> Result<(Tensor, Tensor)> {
-        let hazard_of = |layer: &Dense, hidden: &Tensor| softplus(&(layer.linear(hidden)? + HAZARD_BIAS)?);
+        let hazard_of = |layer: &Dense, hidden: &Tensor| layer.of(hidden).softplus(HAZARD_BIAS);
         let (rows, (count, columns)) = (&candidates.rows, candidates.rows.dims2()?);
         let own = Tensor::cat(
             &[rows.narrow(1, 0, skills)?, rows.narrow(1, self.own_start, columns - self.own_start)?],
@@ -69,10 +69,11 @@ impl ContactHead {
                     .ends
                     .linear(&states.objects.broadcast_mul(&self.local_columns)?)?
                     .reshape(((), WIDTH))?;
-                let each = self.contact[1]
-                    .relu(&contacts.gather.add(&ends, &self.contact[0].linear(&contacts.rows)?)?)?;
-                hazard = (hazard + contacts.by_candidate.multiply(&hazard_of(&self.contact[2], &each)?)?)?;
-                contacts.by_candidate.multiply(&each)?
+                let first = self.contact[0].of(&contacts.rows).plus_rows(&contacts.gather, &ends).relu()?;
+                let each = self.contact[1].relu(&first)?;
+                hazard =
+                    contacts.by_candidate.of(&hazard_of(&self.contact[2], &each)?).plus(&hazard).linear()?;
+                contacts.by_candidate.of(&each).linear()?
             }
             None => Tensor::zeros((count, WIDTH), DType::F32, rows.device())?,
         };

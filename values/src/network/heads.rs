@@ -1,7 +1,7 @@
 //! The heads on a trunk: for the state, for each candidate, and the cheap terms.
 
 use candle_core::{Result, Tensor};
-use subgoal_learn::{Dense, Error, Weights, softplus};
+use subgoal_learn::{Dense, Error, Weights};
 
 use super::contacts::ContactHead;
 use super::{CandidateBatch, Layout, StateBatch};
@@ -17,7 +17,7 @@ pub(crate) const SHIFT: usize = 6;
 pub(crate) const CANDIDATE_OUTPUTS: usize = 8;
 
 /// An untrained object adds a hazard of about `e` to the power of this.
-const HAZARD_BIAS: f64 = -3.0;
+const HAZARD_BIAS: f32 = -3.0;
 
 type Built<T> = std::result::Result<T, Error>;
 
@@ -44,8 +44,8 @@ impl StateHeads {
     pub fn forward(&self, objects: &Tensor, batch: &StateBatch) -> Result<Tensor> {
         let rows = objects.dim(0)?;
         let hidden = self.hidden.relu(objects)?.reshape((rows * self.count, ()))?;
-        let shares = softplus(&(self.out.linear(&hidden)? + HAZARD_BIAS)?)?;
-        batch.by_state.multiply(&shares.reshape((rows, ()))?)
+        let shares = self.out.of(&hidden).softplus(HAZARD_BIAS)?;
+        batch.by_state.of(&shares.reshape((rows, ()))?).linear()
     }
 }
 
@@ -87,13 +87,16 @@ impl CandidateHead {
         let table = for_arguments.iter().map(|layer| layer.linear(objects));
         let table: Vec<_> =
             table.chain([for_scene.linear(&states.mean_by_state(objects)?)]).collect::<Result<_>>()?;
-        let (table, own) = (Tensor::cat(&table, 0)?, for_own.linear(&candidates.rows)?);
-        let outputs =
-            |own: &Tensor| self.out.linear(&self.hidden.relu(&candidates.gather.add(&table, own)?)?);
-        let Some(contacts) = &self.contacts else { return outputs(&own) };
+        let table = Tensor::cat(&table, 0)?;
+        let outputs = |from_contacts: Option<&Tensor>| {
+            let first =
+                for_own.of(&candidates.rows).plus_rows(&candidates.gather, &table).plus(from_contacts);
+            self.out.linear(&self.hidden.relu(&first.relu()?)?)
+        };
+        let Some(contacts) = &self.contacts else { return outputs(None) };
 
         let (from_contacts, log_odds) = contacts.forward(states, candidates, self.skills)?;
-        let outputs = outputs(&(own + from_contacts)?)?;
+        let outputs = outputs(Some(&from_contacts))?;
         let (achieved, shift) = (outputs.narrow(1, SURVIVAL, 1)?, outputs.narrow(1, SHIFT, 1)?);
         let failed = ((achieved + log_odds)? + shift)?;
         let rest = outputs.narrow(1, SHIFT, CANDIDATE_OUTPUTS - SHIFT)?;

@@ -6,6 +6,7 @@ use subgoal_graph::Signature;
 
 use super::columns::Column;
 use super::geometry::{Geometry, Ruler};
+use super::{Candidates, States};
 use crate::hazard::{HazardModel, Hazards};
 
 /// Only this many of a fact's or a subgoal's arguments are related to each other, pair by pair.
@@ -98,6 +99,23 @@ impl Layout {
             predicates,
             skills,
         }
+    }
+
+    /// One state and one candidate, with a row of zeros of each kind.
+    pub fn blank(&self) -> (States, Candidates) {
+        let (objects, pairs, ends) = (vec![0.0; self.object_width], vec![0.0; self.pair_width], vec![[0, 0]]);
+        let candidates = Candidates {
+            rows: vec![0.0; self.candidate_width],
+            arguments: vec![0; self.arguments],
+            owners: vec![0],
+            contacts: vec![0.0; self.contact_width()],
+            contact_ends: ends.clone(),
+            contact_owners: vec![0],
+            survivals: Vec::new(),
+            objects: 1,
+            states: 1,
+        };
+        (States { objects, pairs, ends, owners: vec![0], count: 1 }, candidates)
     }
 
     /// A contact's row has the two objects' measures, then the moved one's own, and then the skill.

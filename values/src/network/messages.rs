@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
-use subgoal_learn::{Part, Pattern, Sparse, floats, vectorised};
+use subgoal_learn::{Part, Pattern, Sparse, Sum, floats, vectorised};
 
 /// Who sends to whom, before it is on the device.
 pub(super) struct Links {
@@ -55,19 +55,18 @@ impl Wiring {
     }
 
     /// From `objects` `[objects, 2 * width]`, the sender's part first, and `pairs` `[pairs, width]`, to
-    /// `[objects, width]`.
-    pub fn pass(&self, objects: &Tensor, pairs: &Tensor) -> Result<Tensor> {
-        if objects.device().is_cpu() {
-            objects.apply_op2(pairs, self.fused.clone())
-        } else {
-            self.plain(objects, pairs)
+    /// `[objects, width]`. Each object also gets its row of the `scene`'s table.
+    pub fn pass(&self, objects: &Tensor, pairs: Sum, scene: (&Sparse, &Tensor)) -> Result<Tensor> {
+        if !objects.device().is_cpu() {
+            return self.by_sums(objects, pairs, scene);
         }
+        scene.0.of(scene.1).plus(&objects.apply_op2(&pairs.linear()?, self.fused.clone())?).linear()
     }
 
-    fn plain(&self, objects: &Tensor, pairs: &Tensor) -> Result<Tensor> {
-        let halves = objects.reshape(((), pairs.dim(1)?))?;
-        let messages = (self.ends.multiply(&halves)? + pairs)?.relu()?;
-        self.received.multiply(&messages)?.broadcast_mul(&self.scales)
+    fn by_sums(&self, objects: &Tensor, pairs: Sum, scene: (&Sparse, &Tensor)) -> Result<Tensor> {
+        let halves = objects.reshape(((), scene.1.dim(1)?))?;
+        let messages = pairs.plus_rows(&self.ends, &halves).relu()?;
+        self.received.scaled(&messages, &self.scales).plus_rows(scene.0, scene.1).linear()
     }
 }
 
@@ -167,17 +166,36 @@ impl CustomOp2 for Fused {
 
 #[cfg(test)]
 mod tests {
-    use candle_core::Device;
+    use candle_core::{Device, Var};
+    use subgoal_learn::upload;
 
     use super::*;
-    use crate::network::testing::{assert_same, wavy};
 
     #[test]
-    fn fused_messages_match_the_plain_ones_and_so_do_their_gradients() -> Result<()> {
-        let (objects, pairs) = (wavy(4, 10)?, wavy(5, 5)?);
+    fn fused_messages_match_those_by_sums_and_so_do_their_gradients() -> Result<()> {
+        let wavy = |rows: usize, width: usize| {
+            let numbers = (0..rows * width).map(|at| (at as f32 * 1.7 + 0.3).sin());
+            Var::from_vec(numbers.collect(), (rows, width), &Device::Cpu)
+        };
+        let each = |rows: Vec<u32>, count: usize| {
+            let pattern = Pattern::regular(rows, 1, count);
+            let [uploaded] = upload([pattern.part()], &Device::Cpu)?;
+            Sparse::new(pattern, uploaded)
+        };
+        let (objects, pairs, scenes) = (wavy(4, 10)?, wavy(5, 5)?, wavy(2, 5)?);
+        let (in_turn, owners) = (each((0..5).collect(), 5)?, each(vec![0, 0, 0, 1], 2)?);
         let links = Links::new(&[[0, 1], [2, 1], [1, 0], [2, 2], [3, 1]], 4);
-        let uploaded = subgoal_learn::upload(links.parts(), &Device::Cpu)?;
+        let uploaded = upload(links.parts(), &Device::Cpu)?;
         let wiring = Wiring::new(links, uploaded)?;
-        assert_same([wiring.pass(&objects, &pairs)?, wiring.plain(&objects, &pairs)?], [&objects, &pairs])
+        let [fused, by_sums] = [Wiring::pass, Wiring::by_sums].map(|pass| {
+            let output = pass(&wiring, &objects, in_turn.of(&pairs), (&owners, &scenes)).unwrap();
+            let slopes = output.sqr().unwrap().sum_all().unwrap().backward().unwrap();
+            [slopes.get(&objects).unwrap().clone(), slopes.get(&pairs).unwrap().clone(), output]
+        });
+        for (fused, by_sums) in fused.iter().zip(&by_sums) {
+            assert!(by_sums.abs()?.max_all()?.to_scalar::<f32>()? > 0.1);
+            assert!((fused - by_sums)?.abs()?.max_all()?.to_scalar::<f32>()? < 1e-5);
+        }
+        Ok(())
     }
 }

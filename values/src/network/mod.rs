@@ -5,13 +5,10 @@ mod candidates;
 mod columns;
 mod contacts;
 mod features;
-mod gather;
 mod geometry;
 mod heads;
 mod layout;
 mod messages;
-#[cfg(test)]
-mod testing;
 mod trunk;
 
 use candle_core::{Result, Tensor};
@@ -78,7 +75,17 @@ impl Body {
 
     /// Runs the trunk.
     pub fn read<'a>(&'a self, batch: &'a StateBatch) -> Result<Reading<'a>> {
-        Ok(Reading { body: self, batch, objects: self.trunk.forward(batch)? })
+        Ok(self.reading(batch, self.describe(batch)?))
+    }
+
+    /// The trunk's output alone: `[objects, width]`.
+    pub fn describe(&self, batch: &StateBatch) -> Result<Tensor> {
+        self.trunk.forward(batch)
+    }
+
+    /// `objects` is what it has [made](Self::describe) of `batch`.
+    pub fn reading<'a>(&'a self, batch: &'a StateBatch, objects: Tensor) -> Reading<'a> {
+        Reading { body: self, batch, objects }
     }
 }
 

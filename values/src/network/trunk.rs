@@ -48,15 +48,16 @@ impl Trunk {
     pub fn forward(&self, batch: &StateBatch) -> Result<Tensor> {
         let mut objects = self.embed.linear(&batch.objects)?;
         for round in &self.rounds {
-            let mut heard =
-                batch.to_objects.multiply(&round.scene.linear(&batch.mean_by_state(&objects)?)?)?;
-            if let Some(pairs) = &batch.pairs {
-                let messages =
-                    batch.wiring.pass(&round.send.linear(&objects)?, &round.pair.linear(pairs)?)?;
-                heard = (heard + messages)?;
-            }
+            let scene = round.scene.linear(&batch.mean_by_state(&objects)?)?;
+            let heard = match &batch.pairs {
+                Some(pairs) => {
+                    let (halves, pairs) = (round.send.linear(&objects)?, round.pair.of(pairs));
+                    batch.wiring.pass(&halves, pairs, (&batch.to_objects, &scene))?
+                }
+                None => batch.to_objects.of(&scene).linear()?,
+            };
             objects =
-                (round.update.linear(&round.mix.relu(&Tensor::cat(&[&objects, &heard], 1)?)?)? + objects)?;
+                round.update.of(&round.mix.of_both(&objects, &heard).relu()?).plus(&objects).linear()?;
         }
         Ok(objects)
     }

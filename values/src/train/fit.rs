@@ -116,8 +116,12 @@ impl Fit {
                 let mut draw =
                     |set: &Set| (0..part_states).map(|_| self.rng.random_range(0..set.len())).collect();
                 let drawn: Vec<Vec<usize>> = sets.iter().cycle().take(parts).map(&mut draw).collect();
-                trainer.step(parts, |part| {
-                    self.loss(&drawn[part].iter().map(|&it| &sets[part % sets.len()][it]).collect::<Vec<_>>())
+                // All parts would queue on a GPU's one stream, so there they make one.
+                let joined = if self.weights.device().is_cpu() { 1 } else { parts };
+                trainer.step(parts / joined, |first| {
+                    let sets = &sets;
+                    let of = |part: usize| drawn[part].iter().map(move |&it| &sets[part % sets.len()][it]);
+                    self.loss(&Vec::from_iter((first..first + joined).flat_map(of)))
                 })?;
                 progress(Progress::new(name, step + 1, steps));
             }

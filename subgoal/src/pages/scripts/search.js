@@ -103,9 +103,11 @@ function showState(search) {
   const table = tag("table", {}, tag("tr", {}, ...["subgoal", "value", "outcomes"].map((title) => tag("th", {}, title))));
   const more = appendSome(table, sorted, (subgoal) => subgoalRow(search, subgoal, colours.get(subgoal)), FIRST_SUBGOALS);
   const why = node.reason && view.state > 0 ? [tag("p", {}, `Step ${view.state + 1} is `, tag("b", {}, readable(sorted[0].subgoal)), `. ${reasonAt(node)}`)] : [];
+  const unshown = node.unshown ? ` ${node.unshown} more subgoals were never opened, and are not on this page.` : "";
+  const cut = node.cut ? " The width cut this state's other subgoals, or the search did not need them." : "";
   const note =
     !node.state ? "This stands for every failure that the skills do not state and the network has learned."
-    : sorted.length ? `Survival is the probability that a try does not fail.${node.cut ? " The width cut this state's other subgoals." : ""}`
+    : sorted.length ? `Survival is the probability that a try does not fail.${unshown}${cut}`
     : node.status === "open" ? "The search has not expanded this state."
     : "The episode ends here.";
   byId("subgoals").replaceChildren(...why, ...(sorted.length ? [table] : []), ...more, tag("p", { class: "faint" }, note));
