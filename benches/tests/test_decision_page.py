@@ -186,3 +186,17 @@ def test_a_plan_with_hidden_facts_shows_what_follows_each_observation(report, pa
     expect(first).to_contain_text("50.0% sensed no +(open top) → branch")
     page.get_by_text("Every object and fact in this state").click()
     expect(page.locator("#objects")).to_contain_text("(stuck middle) 40.0%")
+
+
+def test_a_long_plan_among_many_objects_makes_a_small_page_with_every_state(report, page, task, tmp_path):
+    things = [f"o{it}" for it in range(400)]
+    domain = """(define (domain wiping) (:predicates (dirty ?x) (clean ?x))
+      (:action wipe :parameters (?x) :precondition (dirty ?x) :effect (and (not (dirty ?x)) (clean ?x))))"""
+    init = " ".join(f"(dirty {it})" for it in things)
+    problem = f"(define (problem all) (:objects {' '.join(things)}) (:init {init}) (:goal (forall (?x) (clean ?x))))"
+    report("plan", task(domain + problem), "--width", "400", "--export-json", tmp_path / "search.json")
+    assert (tmp_path / "report.html").stat().st_size < 2e6
+    whole = [sorted(node["state"]) for node in json.loads((tmp_path / "search.json").read_text())["nodes"]]
+    assert page.evaluate("data.searches[0].nodes.map((node) => node.state.toSorted())") == whole
+    page.locator("#plan button").nth(300).click()
+    expect(page.locator("#subgoals")).to_contain_text("more subgoals were never opened")

@@ -320,3 +320,44 @@ fn processes_play_the_same_cells_as_threads() {
     study(&folder, "processes --processes 2");
     assert_eq!(rows(&folder, "processes/episodes.csv"), rows(&folder, "threads/episodes.csv"));
 }
+
+#[test]
+fn many_scenes_get_a_line_each_and_a_bad_one_loses_no_other() {
+    let scratch = tempfile::tempdir().unwrap();
+    fs::write(scratch.path().join("bad.pddl"), "(define (problem p) (:domain stacking) (:goal (flying)))")
+        .unwrap();
+    let command =
+        "plan-many stacking-3.json TMP/bad.pddl stacking-7.pddl --domain stacking.pddl --budget 300 --json";
+    let output = run_in(command, scratch.path());
+    let lines: Vec<Value> =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect();
+    assert!(output.status.code() == Some(2) && lines[1]["error"].as_str().unwrap().contains("flying"));
+    for line in [&lines[0], &lines[2]] {
+        let file = line["file"].as_str().unwrap();
+        let alone = parsed(run_in(&format!("plan stacking.pddl {file} --budget 300 --json"), scratch.path()));
+        assert_eq!([&line["plan"], &line["value"]], [&alone["plan"], &alone["value"]]);
+    }
+    assert_eq!(run_in("plan-many stacking-3.json", scratch.path()).status.code(), Some(2));
+}
+
+#[test]
+fn a_profile_sweeps_the_number_of_searches() {
+    let scratch = tempfile::tempdir().unwrap();
+    let command = "profile stacking.pddl stacking-7.pddl --widths 2 --budget 20 --repeats 2 --json --plot TMP/p.svg --searches";
+    let profile = parsed(run_in(&format!("{command} 1,5"), scratch.path()));
+    let rows = profile["rows"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|it| [&it["searches"], &it["expansions"]])),
+        [[1, 20], [5, 20]]
+    );
+    assert!(fs::read_to_string(scratch.path().join("p.svg")).unwrap().contains("searches at once"));
+    assert_eq!(run_in(&format!("{command} 0"), scratch.path()).status.code(), Some(2));
+}
+
+#[test]
+#[cfg(not(feature = "metal"))]
+fn a_study_never_falls_back_from_its_device() {
+    let folder = folder_with(&format!("device = \"metal\"\n{SPEC}"));
+    let output = run_in("study TMP/spec.toml --out TMP/out", folder.path());
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("`metal` feature"));
+}

@@ -105,6 +105,10 @@ impl<D: Domain> Domain for Without<D> {
         self.domain.family(subgoal)
     }
 
+    fn states_recur(&self) -> bool {
+        self.domain.states_recur()
+    }
+
     fn heap_bytes(&self, state: &D::State) -> usize {
         self.domain.heap_bytes(state)
     }

@@ -26,7 +26,7 @@ impl<D: Domain> Graph<D> {
     }
 
     fn rebuild(&mut self, domain: &D, root: NodeId, stays_expanded: impl Fn(NodeId) -> bool) -> NodeId {
-        let mut old = std::mem::replace(self, Self::new());
+        let mut old = std::mem::replace(self, Self::new(domain));
         (self.basis, self.version) = (old.basis, old.version);
         let mut moved = vec![NONE; old.len()];
         let mut queue = Vec::new();
@@ -39,7 +39,7 @@ impl<D: Domain> Graph<D> {
                     node = Node { steps: node.steps, ..leaf };
                 }
                 let copy = match old.take_state(id) {
-                    Some(state) => new.insert(domain, Self::key(&state, node.left), state, node),
+                    Some(state) => new.insert(domain, new.key(&state, node.left), state, node),
                     None => new.failure(),
                 };
                 moved[id.index()] = copy.index() as u32;

@@ -156,6 +156,12 @@ pub trait Domain: Sync {
         None
     }
 
+    /// Whether two ways can lead to one state. If none can, as when a state is its history, the search is spared a table of
+    /// them. A state that recurs all the same is explored twice, which is slow and may leave no proof, but is never wrong.
+    fn states_recur(&self) -> bool {
+        true
+    }
+
     /// The heap bytes that `state` owns, for the memory cap.
     fn heap_bytes(&self, _state: &Self::State) -> usize {
         0
@@ -209,6 +215,10 @@ macro_rules! forward_domain {
 
             fn family(&self, subgoal: &D::Subgoal) -> Option<u64> {
                 Deref::deref(self).family(subgoal)
+            }
+
+            fn states_recur(&self) -> bool {
+                Deref::deref(self).states_recur()
             }
 
             fn heap_bytes(&self, state: &D::State) -> usize {

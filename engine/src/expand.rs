@@ -17,6 +17,10 @@ pub(crate) const FIRST_DRAWS: usize = 4;
 /// What `auto` asks for at a time in a search by layers, where few nodes are visited often enough to ask again.
 const PROPOSALS_IN_LAYERS: usize = 16;
 
+/// Under `auto`, a node below the root that has over twice as many subgoals stores this many of the best at first. Few nodes
+/// ever open more, and to sort and store all would take longer than to evaluate those few again.
+const FIRST_STORED: usize = 32;
+
 pub(crate) type LeafOf<D> = Leaf<<D as Domain>::State, <D as Domain>::Subgoal>;
 
 /// Which kind of [`Subgoals`] a leaf has.
@@ -51,7 +55,14 @@ type AllOpened<State> = SmallVec<[Opened<State>; 1]>;
 
 /// A change to one node.
 pub(crate) enum Growth<D: Domain> {
-    Choices { choices: Vec<Choice<D::Subgoal>>, opened: AllOpened<D::State>, rest: Rest, spread: f32 },
+    /// With `is_partial`, the domain's list has yet to be taken in.
+    Choices {
+        choices: Vec<Choice<D::Subgoal>>,
+        opened: AllOpened<D::State>,
+        rest: Rest,
+        spread: f32,
+        is_partial: bool,
+    },
     Wider(AllOpened<D::State>),
     Drawn(usize, Opened<D::State>),
 }
@@ -98,7 +109,7 @@ impl<D: Domain> Expander<'_, D> {
             Subgoals::Proposed(subgoals) => (subgoals, Listing::Proposed),
             Subgoals::Partial(subgoals) => (subgoals, Listing::Partial),
         };
-        if listing == Listing::Proposed || !known.is_empty() {
+        if listing == Listing::Proposed || self.graph[node].asks > 0 {
             let mut seen: rustc_hash::FxHashSet<_> = known.into_iter().collect();
             subgoals.retain(|subgoal| seen.insert(subgoal.clone()));
         }
@@ -113,12 +124,25 @@ impl<D: Domain> Expander<'_, D> {
         evaluation: &Evaluation,
     ) -> Result<Growth<D>, Error> {
         let carried = self.carried_at(node).and_then(|carried| subgoals.iter().position(|it| it == carried));
-        let choices = rank(subgoals, evaluation, self.options, carried, || self.seed(node, "rank"));
+        let (own, is_auto) = (&self.graph[node], self.options.width == Width::Auto);
+        let is_partial = is_auto
+            && listing != Listing::Proposed
+            && subgoals.len() > 2 * FIRST_STORED
+            && own.kind == Kind::Leaf
+            && node != self.root;
+        let most = if is_partial { FIRST_STORED } else { self.options.most_kept() };
+        let mut choices = rank(subgoals, evaluation, self.options, most, carried, || self.seed(node, "rank"));
         let rest = match listing {
-            Listing::Proposed if self.options.width == Width::Auto && !choices.is_empty() => Rest::Proposable,
+            _ if is_partial => Rest::Proposable,
+            Listing::Proposed if is_auto && !choices.is_empty() => Rest::Proposable,
             Listing::All if choices.len() == subgoals.len() => Rest::Nothing,
             _ => Rest::Cut,
         };
+        // A whole list is evaluated whole, so that its priors and values are as they were the first time.
+        if own.asks == 0 && own.stored > 0 {
+            let stored = &self.graph.choices[own.stored_choices()];
+            choices.retain(|new| stored.iter().all(|old| old.subgoal != new.subgoal));
+        }
 
         // Below the root, a subgoal gets its outcomes when a descent picks it, so a wide search costs little more than
         // a narrow one. Later proposals take their turn in the reserve, and a simulator's outcomes come in batches.
@@ -128,13 +152,19 @@ impl<D: Domain> Expander<'_, D> {
         } else {
             self.open_in_time(node, &choices[..at_once.min(choices.len())])?
         };
-        Ok(Growth::Choices { choices, opened, rest, spread: evaluation.spread })
+        Ok(Growth::Choices { choices, opened, rest, spread: evaluation.spread, is_partial })
     }
 
     /// Expands a leaf by `choice` alone, and leaves its other subgoals to be asked for.
     pub fn expand_by(&self, node: NodeId, choice: Choice<D::Subgoal>) -> Result<Growth<D>, Error> {
         let opened = [self.open(node, &choice)?].into();
-        Ok(Growth::Choices { choices: vec![choice], opened, rest: Rest::Proposable, spread: 0.0 })
+        Ok(Growth::Choices {
+            choices: vec![choice],
+            opened,
+            rest: Rest::Proposable,
+            spread: 0.0,
+            is_partial: true,
+        })
     }
 
     /// Opens the first `count` choices of the node's reserve.
@@ -208,8 +238,8 @@ impl<D: Domain> Expander<'_, D> {
         opened.sampled |= matches!(outcomes, Outcomes::Sampled(_));
         let mut add = |state: D::State, weight: f64| {
             if weight > 0.0 {
-                let key = Graph::<D>::key(&state, left);
-                let successor = match self.graph.find(key, &state, left) {
+                let key = self.graph.key(&state, left);
+                let successor = match self.graph.find_outcome(node, key, &state, left) {
                     Some(known) => Successor::Known(known),
                     None => Successor::New { key, standing: Standing::of(self.domain, &state), state },
                 };
@@ -254,12 +284,15 @@ impl<D: Domain> Graph<D> {
         scratch: &mut Vec<(NodeId, f64)>,
     ) -> usize {
         let opened = match growth {
-            Growth::Choices { choices, opened, rest, spread } => {
+            Growth::Choices { choices, opened, rest, spread, is_partial } => {
                 self.basis.learned |= choices.first().is_some_and(|choice| choice.survival().is_some());
                 // A node's choices are one run, so further proposals move the earlier ones to the end.
                 let earlier = self[node].stored_choices();
-                if let Some(best) = choices.first().filter(|_| self[node].asks == 0) {
-                    self.choices[earlier.clone()].iter_mut().for_each(|planned| planned.prior = best.prior);
+                // A subgoal that was taken on trust has had no prior so far.
+                if let ([planned], Some(best), 0) =
+                    (&mut self.choices[earlier.clone()], choices.first(), self.links[node].asks)
+                {
+                    planned.prior = best.prior;
                 }
                 self[node].first = self.choices.len() as u32;
                 self[node].stored += choices.len() as u32;
@@ -273,7 +306,7 @@ impl<D: Domain> Graph<D> {
                     self.heap_bytes += choices.len() * options.proposal_bytes;
                 }
                 self.add_choices(choices);
-                self[node].asks = self[node].asks.saturating_add(1);
+                self[node].asks = self[node].asks.saturating_add((!is_partial).into());
                 if self[node].asks > 1 {
                     self.rank_reserve(node, options);
                 }
@@ -326,7 +359,7 @@ impl<D: Domain> Graph<D> {
             let target = match successor {
                 Successor::Known(known) => known,
                 Successor::Failure => self.failure(),
-                Successor::New { key, state, standing } => match self.find(key, &state, left) {
+                Successor::New { key, state, standing } => match self.find_outcome(node, key, &state, left) {
                     Some(known) => known,
                     None => self.insert(domain, key, state, Node::new(standing, left)),
                 },

@@ -63,7 +63,7 @@ pub(crate) struct Node {
     pub entry: u32,
     pub kind: Kind,
     pub rest: Rest,
-    /// How often the domain has been asked for its subgoals.
+    /// How often it has taken in the domain's subgoals.
     pub asks: u16,
     /// Whether it leads to an open node with two ways in, so that backups along the descents can miss changes. Below
     /// any other node lies a tree, which is always up to date.
@@ -133,7 +133,7 @@ impl Node {
         (self.open < self.stored).then_some((self.first + self.open) as usize)
     }
 
-    /// Whether it is open, and the domain has yet to be asked for its subgoals. It may have a plan's.
+    /// Whether it is open, and has yet to take in the domain's subgoals. It may have a plan's, or the best few.
     #[inline]
     pub fn is_unlisted(&self) -> bool {
         self.asks == 0 && matches!(self.kind, Kind::Leaf | Kind::Expanded)
@@ -172,7 +172,8 @@ pub(crate) struct Graph<D: Domain> {
     pub choices: Vec<Choice<D::Subgoal>>,
     /// The state of each node. The one node that stands for all unstated failures has none.
     states: Vec<Option<D::State>>,
-    index: HashTable<(u32, NodeId)>,
+    /// Where states never recur there is none, unless a plan has had to be joined up.
+    index: Option<HashTable<(u32, NodeId)>>,
     failure: Option<NodeId>,
     /// What the domain holds for the states and the proposed subgoals.
     pub heap_bytes: usize,
@@ -182,12 +183,12 @@ pub(crate) struct Graph<D: Domain> {
 }
 
 impl<D: Domain> Graph<D> {
-    pub fn new() -> Self {
+    pub fn new(domain: &D) -> Self {
         Self {
             links: DiGraph::new(),
             choices: Vec::new(),
             states: Vec::new(),
-            index: HashTable::new(),
+            index: domain.states_recur().then(HashTable::new),
             failure: None,
             heap_bytes: 0,
             basis: Basis::default(),
@@ -210,7 +211,7 @@ impl<D: Domain> Graph<D> {
             size_of::<petgraph::graph::Node<Node>>() + size_of::<Option<D::State>>() + size_of::<Values>();
         self.len() * node
             + self.heap_bytes
-            + self.index.allocation_size()
+            + self.index.as_ref().map_or(0, HashTable::allocation_size)
             + size_of_val(&self.choices[..])
             + self.links.edge_count() * (size_of::<Edge<f64>>() + size_of::<(Values, (u32, f64))>())
     }
@@ -220,23 +221,65 @@ impl<D: Domain> Graph<D> {
         self.size() + self.choices.len() > 1 << 31
     }
 
-    pub fn key(state: &D::State, left: u32) -> u32 {
-        digest((state, left)) as u32
+    #[inline]
+    pub fn key(&self, state: &D::State, left: u32) -> u32 {
+        self.index.as_ref().map_or(0, |_| digest((state, left)) as u32)
     }
 
-    pub fn find(&self, key: u32, state: &D::State, left: u32) -> Option<NodeId> {
-        let matches = |&(other, node): &(u32, NodeId)| {
-            other == key && self.stored_state(node) == Some(state) && self[node].left == left
-        };
-        self.index.find(spread(key), matches).map(|&(_, node)| node)
+    #[inline]
+    fn is_at(&self, node: NodeId, state: &D::State, left: u32) -> bool {
+        self.stored_state(node) == Some(state) && self[node].left == left
     }
 
+    /// The node of an outcome of `parent`, if it has one already.
+    #[inline]
+    pub fn find_outcome(&self, parent: NodeId, key: u32, state: &D::State, left: u32) -> Option<NodeId> {
+        let Some(index) = &self.index else { return self.is_at(parent, state, left).then_some(parent) };
+        index.find(spread(key), |&(other, node)| other == key && self.is_at(node, state, left)).map(|it| it.1)
+    }
+
+    pub fn find(&self, state: &D::State, left: u32) -> Option<NodeId> {
+        match self.index {
+            Some(_) => self.find_outcome(NodeId::end(), self.key(state, left), state, left),
+            None => self.links.node_indices().find(|&node| self.is_at(node, state, left)),
+        }
+    }
+
+    /// Makes it find every state from now on.
+    pub fn index_all(&mut self) {
+        if self.index.is_none() {
+            let mut index = HashTable::new();
+            for (node, state) in self.links.node_indices().zip(&self.states) {
+                let Some(key) = state.as_ref().map(|state| digest((state, self[node].left)) as u32) else {
+                    continue;
+                };
+                index.insert_unique(spread(key), (key, node), |it| spread(it.0));
+            }
+            self.index = Some(index);
+        }
+    }
+
+    #[inline]
     pub fn insert(&mut self, domain: &D, key: u32, state: D::State, node: Node) -> NodeId {
         let id = self.links.add_node(node);
         self.heap_bytes += domain.heap_bytes(&state);
         self.states.push(Some(state));
-        self.index.insert_unique(spread(key), (key, id), |&(key, _)| spread(key));
+        if let Some(index) = &mut self.index {
+            index.insert_unique(spread(key), (key, id), |it| spread(it.0));
+        }
         id
+    }
+
+    /// The node of `state`, which is added if need be.
+    pub fn node_of(&mut self, domain: &D, state: &D::State, left: u32) -> NodeId {
+        self.find(state, left).unwrap_or_else(|| {
+            self.insert(
+                domain,
+                self.key(state, left),
+                state.clone(),
+                Node::new(Standing::of(domain, state), left),
+            )
+        })
     }
 
     /// Adds a run of choices. They are most of a wide search's memory, and each move of them writes to fresh pages, so

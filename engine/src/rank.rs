@@ -103,16 +103,17 @@ pub fn ordered_bits(number: f32) -> u32 {
     if number.is_sign_negative() { !bits } else { bits | 1 << 31 }
 }
 
-/// The choices that the node stores: all of them, or under a fixed width the top K and the `carried` one.
+/// The choices that the node stores: the best, up to `most`, and the `carried` one.
 #[inline]
 pub(crate) fn rank<Subgoal: Clone>(
     subgoals: &[Subgoal],
     evaluation: &Evaluation,
     options: &Options,
+    most: usize,
     carried: Option<usize>,
     seed: impl FnOnce() -> u64,
 ) -> Vec<Choice<Subgoal>> {
-    let (guesses, kept) = (Guesses::new(evaluation, subgoals.len()), options.most_kept().min(subgoals.len()));
+    let (guesses, kept) = (Guesses::new(evaluation, subgoals.len()), most.min(subgoals.len()));
     let rng = (options.temperature > 0.0).then(|| Pcg64Mcg::seed_from_u64(seed()));
     if guesses.are_alike() && rng.is_none() && carried.is_none() {
         let guess = guesses.of(0);

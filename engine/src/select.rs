@@ -306,7 +306,10 @@ impl Selector {
     #[inline(always)]
     fn choose<D: Domain>(&mut self, graph: &mut Graph<D>, at: usize) -> Option<Move> {
         let Entry { node, may_propose, .. } = self.entries[at];
-        let is_due = |node: &Node| u64::from(node.visits) >= (VISITS_PER_ASK * u64::from(node.asks)).pow(2);
+        let is_due = |node: &Node| match node.asks {
+            0 => node.reserve().is_none(),
+            asks => u64::from(node.visits) >= (VISITS_PER_ASK * u64::from(asks)).pow(2),
+        };
         if may_propose && is_due(&graph[node]) && self.claim(at) {
             return Some(Move::Propose);
         }

@@ -226,3 +226,29 @@ def test_a_forked_process_can_plan(tasks):
     subgoal.plan(tasks / "tray.pddl")
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(subgoal.plan, [tasks / "tray.pddl"]).get(60).value == pytest.approx(TRAY)
+
+
+def test_many_scenes_get_what_each_would_alone():
+    tasks = Path(__file__).parents[2] / "fixtures/tasks"
+    read = [subgoal.read_task(tasks / "stacking.pddl", tasks / it) for it in ("stacking-3.json", "stacking-7.pddl")]
+    skills, scenes = read[0][0], [it[1] for it in read] * 2
+    for options in ({}, {"evaluator": lambda states, _: np.array([1 / len(it) for it in states]), "width": 3}):
+        alone = [subgoal.Planner(skills, it, **options).plan(budget=50) for it in scenes]
+        many = subgoal.plan_many(skills, scenes, budget=50, threads=2, **options)
+        assert [(it.plan, it.value) for it in many] == [(it.plan, it.value) for it in alone]
+    with pytest.raises(ZeroDivisionError):
+        subgoal.plan_many(skills, scenes, evaluator=lambda *_: 1 / 0)
+    with pytest.raises(TypeError, match="budgit"):
+        subgoal.plan_many(skills, scenes, budgit=5)
+
+
+def test_many_searches_of_one_domain_share_the_evaluators_calls():
+    sizes = []
+
+    def evaluator(states, _):
+        sizes.append(len(states))
+        return np.ones(len(states))
+
+    many = subgoal.Search(Stones(), evaluator=evaluator).plan_many([("stone", it) for it in range(4)], budget=50)
+    assert [it.value for it in many] == pytest.approx([0.729, 0.81, 0.9, 1])
+    assert sizes == [3, 2, 1]

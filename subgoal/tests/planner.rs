@@ -120,3 +120,27 @@ fn a_scene_whose_loading_was_interrupted_is_still_the_present_one() {
     planner.observe_facts(vec![Fact::new("fitted", ["p0"])], &Numbers::new()).unwrap();
     assert_eq!(planner.plan().unwrap().upper, 0.0, "the old goal is met, the new one lost");
 }
+
+#[test]
+fn each_of_many_scenes_gets_what_it_would_alone_and_a_bad_one_its_error() {
+    let skills = Skills::from_pddl(include_str!("../../fixtures/tasks/stacking.pddl"), "stacking").unwrap();
+    let small = Scene::from_json(include_str!("../../fixtures/tasks/stacking-3.json"), "small").unwrap();
+    let large = Scene::from_pddl(include_str!("../../fixtures/tasks/stacking-7.pddl"), "large").unwrap();
+    let log = collect(&skills, std::slice::from_ref(&small), &Collecting::new(30), &|_| {}).unwrap();
+    let model = train_value(&skills, &log, &Training::default().steps(24).budget(0), &|_| {}).unwrap().0;
+    let mut bad = small.clone();
+    bad.set_goal("(flying nobody)").unwrap();
+    let scenes = [large.clone(), small, bad, large.clone(), large];
+    let essence = |decision: Result<Decision, Error>| {
+        decision.map(|it| (it.value, it.plan.clone(), it.stats.expansions)).map_err(|it| it.to_string())
+    };
+    for (model, threads) in [(None, 2), (Some(model.clone()), 1), (Some(model), 3)] {
+        let config = Config { model, threads: Some(threads), budget: Some(200), ..Config::default() };
+        let alone = scenes
+            .iter()
+            .map(|it| essence(Planner::new(skills.clone(), it, config.clone()).and_then(|mut it| it.plan())));
+        let many = plan_many(&skills, &scenes, &config, &Cancel::new()).unwrap();
+        assert!(many[2].is_err() && (threads > 1 || many[4].as_ref().unwrap().stats.cache_hits > 0));
+        assert_eq!(Vec::from_iter(many.into_iter().map(essence)), Vec::from_iter(alone));
+    }
+}

@@ -46,6 +46,10 @@ impl Domain for HashTree {
     fn outcomes(&self, &state: &u32, &action: &u32, _: u64) -> Result<Outcomes<u32>, BoxError> {
         Ok(Outcomes::Certain(child(state, action)))
     }
+
+    fn states_recur(&self) -> bool {
+        false
+    }
 }
 
 fn hashed(leaves: &[Leaf<u32, u32>]) -> Result<Vec<Evaluation>, BoxError> {

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use super::{RiskBudget, Run, Search};
 use crate::backup::Lane;
 use crate::choice::Choice;
-use crate::graph::{Graph, Kind, Node, NodeId, Rest, Standing};
+use crate::graph::{Kind, NodeId, Rest};
 use crate::select::Job;
 use crate::{Domain, Error, Options, Simulated, Width};
 
@@ -114,7 +114,6 @@ impl<D: Domain> Search<D> {
         let choice = Choice::new(subgoal.clone(), [1.0, guess as f32, steps_left as f32], None);
         let growth = run.expander(&self.domain, &self.graph, &self.options).expand_by(*node, choice)?;
         self.graph.grow(&self.domain, &self.options, *node, growth, &mut self.round.targets);
-        self.graph[*node].asks = 0;
         Ok(())
     }
 
@@ -139,11 +138,8 @@ impl<D: Domain> Search<D> {
             Some(&(before, _)) => self.graph[before].left_after_step(),
             None => self.graph[run.root].left,
         };
-        let key = Graph::<D>::key(&state, left);
-        let node = self.graph.find(key, &state, left).unwrap_or_else(|| {
-            let node = Node::new(Standing::of(&self.domain, &state), left);
-            self.graph.insert(&self.domain, key, state, node)
-        });
+        self.graph.index_all();
+        let node = self.graph.node_of(&self.domain, &state, left);
         let has_ended = matches!(self.graph[node].kind, Kind::Goal | Kind::Lost);
         if has_ended || self.selector.has_entered(&self.graph, node) {
             carried.ahead.clear();

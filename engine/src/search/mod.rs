@@ -16,7 +16,7 @@ use std::sync::Arc;
 use crate::backup::ActionValue;
 use crate::decide::{PROOF, Way};
 use crate::expand::{Expander, LeafOf};
-use crate::graph::{ENDLESS, Graph, Node, NodeId, Standing};
+use crate::graph::{ENDLESS, Graph, NodeId};
 use crate::pace::{Clock, Rate};
 use crate::select::Selector;
 use crate::{
@@ -120,10 +120,10 @@ impl<D: Domain> Search<D> {
     pub fn new(domain: D, options: Options) -> Result<Self, Error> {
         options.check()?;
         Ok(Self {
-            domain,
             selector: Selector::new(options.seed),
             options,
-            graph: Graph::new(),
+            graph: Graph::new(&domain),
+            domain,
             cache: None,
             run: None,
             carried: None,
@@ -157,7 +157,7 @@ impl<D: Domain> Search<D> {
 
     /// Forgets the graph. Call it after changing the evaluator.
     pub fn clear(&mut self) {
-        self.graph = Graph::new();
+        self.graph = Graph::new(&self.domain);
         self.way = Way::default();
         self.risk_budgets = RiskBudgets::default();
         self.selector = Selector::new(self.options.seed);
@@ -204,8 +204,7 @@ impl<D: Domain> Search<D> {
         let clock = Clock::new(limits);
         self.way = Way::default();
         let left = limits.horizon.unwrap_or(ENDLESS);
-        let key = Graph::<D>::key(state, left);
-        let known = self.graph.find(key, state, left);
+        let known = self.graph.find(state, left);
         let carried = self.carried.take().unwrap_or_else(|| WarmStart::new([]));
         let promised = std::mem::take(&mut self.risk_budgets).at(known).or(carried.risk_budget);
         let need = limits.at_least.map(|asked| RiskBudget::need(promised, asked));
@@ -217,10 +216,7 @@ impl<D: Domain> Search<D> {
             self.clear();
         }
         let stats = Stats { reused: self.graph.len(), ..Stats::default() };
-        let root = kept.unwrap_or_else(|| {
-            let node = Node::new(Standing::of(&self.domain, state), left);
-            self.graph.insert(&self.domain, key, state.clone(), node)
-        });
+        let root = kept.unwrap_or_else(|| self.graph.node_of(&self.domain, state, left));
         // Descents from here back up nothing above the root, where a later run may start.
         self.graph.tangle_parents(root);
         // The new root may have missed changes that reached its children by other ways.
@@ -335,7 +331,7 @@ impl<D: Domain> Search<D> {
     /// found a way to the goal. Under [`Limits::at_least`] it is the safest policy; run again from each state instead.
     pub fn policy(&self, state: &D::State, left: Option<u32>) -> Option<&D::Subgoal> {
         let left = left.unwrap_or(ENDLESS);
-        let node = self.graph.find(Graph::<D>::key(state, left), state, left)?;
+        let node = self.graph.find(state, left)?;
         self.graph.policy(node).map(|choice| &self.graph.choices[choice].subgoal)
     }
 }

@@ -7,7 +7,7 @@ use super::{Propositions, Relaxation};
 use crate::condition::Literal;
 use crate::state::Bits;
 
-/// A step that may have put more propositions than this out of reach is not a local change.
+/// A step that may have put more propositions out of reach than this, or one with more readers, is not a local change.
 const MOST_LOST: usize = 16;
 
 impl Relaxation {
@@ -34,6 +34,9 @@ impl Relaxation {
         let mut next = 0;
         while let Some(&proposition) = lost.get(next) {
             next += 1;
+            if readers[proposition as usize].len() > MOST_LOST {
+                return None;
+            }
             for &operator in &readers[proposition as usize] {
                 doubtful.extend(needs[operator as usize].iter().copied().filter(holds));
                 for &given in &gives[operator as usize] {

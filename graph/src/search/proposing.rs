@@ -49,6 +49,10 @@ impl Domain for Proposing {
         self.task.family(subgoal)
     }
 
+    fn states_recur(&self) -> bool {
+        self.task.states_recur()
+    }
+
     fn heap_bytes(&self, state: &State) -> usize {
         self.task.heap_bytes(state)
     }

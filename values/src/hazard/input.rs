@@ -108,6 +108,17 @@ impl Input {
         }
     }
 
+    /// Whether it may differ between subgoals that differ only in their control values.
+    pub fn reads_draw(self) -> bool {
+        matches!(
+            self,
+            Self::Control(_)
+                | Self::Own(Role::Moved, _)
+                | Self::Pair(Role::Moved, ..)
+                | Self::Pair(_, Role::Moved, _)
+        )
+    }
+
     /// Whether it has a value for each neighbour, and not one for the subgoal.
     pub fn reads_neighbour(self) -> bool {
         match self {

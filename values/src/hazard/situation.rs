@@ -8,7 +8,7 @@ use super::input::{
 use crate::network::{Column, Geometry, OnRows, Table, evaluate, on_rows};
 
 /// The most neighbours that a subgoal's risk is summed over.
-pub(crate) const NEIGHBOURS: usize = 16;
+const NEIGHBOURS: usize = 16;
 
 /// What is the same in every state: where the inputs find their numbers.
 #[derive(Clone, Debug)]
@@ -176,6 +176,11 @@ pub(crate) struct View<'a> {
 impl View<'_> {
     pub fn skill(&self) -> usize {
         self.call.symbol
+    }
+
+    /// Whether `other` has the same skill and arguments.
+    pub fn has_call_of(&self, other: &Self) -> bool {
+        self.call == other.call
     }
 
     /// The other objects that have numbers, or are within two facts of an argument. Of too many, it keeps those that share a
