@@ -35,13 +35,20 @@ enum Node<Number> {
 }
 
 impl<Number> Node<Number> {
+    /// Most nodes are leaves, and cost no call.
+    #[inline(always)]
     fn evaluate(&self, read: &impl Fn(&Number) -> f64) -> f64 {
+        if let Self::Number(number) = self { read(number) } else { self.evaluate_inner(read) }
+    }
+
+    fn evaluate_inner(&self, read: &impl Fn(&Number) -> f64) -> f64 {
         let value = match self {
             Self::Constant(value) => return *value,
             Self::Number(number) => return read(number),
-            Self::Apply(operation, operands) => {
-                operands.iter().map(|it| it.evaluate(read)).reduce(|a, b| a.combine(*operation, b))
-            }
+            Self::Apply(operation, operands) => match &operands[..] {
+                [left, right] => return left.evaluate(read).combine(*operation, right.evaluate(read)),
+                _ => operands.iter().map(|it| it.evaluate(read)).reduce(|a, b| a.combine(*operation, b)),
+            },
             Self::Largest(parts) => parts
                 .iter()
                 .map(|it| it.evaluate(read))

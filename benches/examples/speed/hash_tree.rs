@@ -192,6 +192,16 @@ pub fn measure(python: Option<&Path>) -> Result<(), BoxError> {
     ];
     table("With the network", 256, names.into_iter().zip(times.into_iter().chain(peer(256, "network", 1)?)));
 
+    measure_many(python)?;
+    for (budget, rounds) in [(1000, 200), (10_000, 20), (100_000, 3)] {
+        task::tenfold(budget, rounds, |budget| searches(hashed, 16, budget))?;
+    }
+    Ok(())
+}
+
+pub fn measure_many(python: Option<&Path>) -> Result<(), BoxError> {
+    let (network, peer) =
+        (&Network::new()?, python.map(|python| mctx(python, 256, "network", TREES)).transpose()?);
     let [mut large, mut batched, mut single] =
         [[64, 256], [16, 256], [1, 64]].map(|batches| many(network, batches, 256));
     let [mut more, mut most] = [64, 256].map(|batch| alone(network, batch, 256 * TREES));
@@ -204,11 +214,7 @@ pub fn measure(python: Option<&Path>) -> Result<(), BoxError> {
         "no search, 256",
         "mctx",
     ];
-    let rows = names.into_iter().zip(times.into_iter().chain(peer(256, "network", TREES)?));
+    let rows = names.into_iter().zip(times.into_iter().chain(peer));
     table(&format!("{TREES} trees with the network"), 256 * TREES as u64, rows);
-
-    for (budget, rounds) in [(1000, 200), (10_000, 20), (100_000, 3)] {
-        task::tenfold(budget, rounds, |budget| searches(hashed, 16, budget))?;
-    }
     Ok(())
 }

@@ -22,6 +22,12 @@ enum Arguments {
         #[arg(long)]
         python: Option<PathBuf>,
     },
+    /// Many such trees at once with a network, beside mctx. Pin the process to two cores; `tree` does this on one.
+    Trees {
+        /// A Python that has mctx [default: leave mctx out]
+        #[arg(long)]
+        python: Option<PathBuf>,
+    },
     /// A task with a trained network: batches, threads, widths, budgets and deadlines
     Task {
         #[arg(required = true)]
@@ -55,6 +61,7 @@ fn main() -> Result<(), BoxError> {
     println!("{}", Machine::this());
     match Arguments::parse() {
         Arguments::Tree { python } => hash_tree::measure(python.as_deref()),
+        Arguments::Trees { python } => hash_tree::measure_many(python.as_deref()),
         Arguments::Task { files, model, budget } => task::measure(&files, &model, budget),
     }
 }

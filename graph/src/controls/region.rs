@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::spans::{Line, Spans};
-use crate::condition::{Condition, Setting};
+use crate::condition::{Condition, Literal, Setting};
 use crate::expression::{Comparison, Real};
 use crate::ground::Constraint;
 use crate::interval::{Bounds, Interval};
@@ -52,13 +52,17 @@ impl<'a> Region<'a> {
     }
 
     pub fn of(condition: &Condition, setting: &Setting<'a>) -> Self {
-        let literals = condition.literals.iter().map(|literal| match literal.as_drawn() {
+        let literal = |literal: &Literal| match literal.as_drawn() {
             Some(drawn) => Self::Where(Cow::Borrowed(&setting.drawn[drawn])),
             None => Self::constant(setting.bits.get(literal.fact()) == literal.is_positive()),
-        });
-        let any =
-            |group: &Vec<Condition>| Self::join(false, group.iter().map(|member| Self::of(member, setting)));
-        Self::join(true, literals.chain(condition.alternatives.iter().map(any)))
+        };
+        // Most members are one literal, which needs no list.
+        let member = |member: &Condition| match (&member.literals[..], &member.alternatives[..]) {
+            ([only], []) => literal(only),
+            _ => Self::of(member, setting),
+        };
+        let any = |group: &Vec<Condition>| Self::join(false, group.iter().map(member));
+        Self::join(true, condition.literals.iter().map(literal).chain(condition.alternatives.iter().map(any)))
     }
 
     /// The regions that it is the intersection of.
