@@ -39,9 +39,13 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         (None, Some(learned)) => learned.clone(),
         (None, None) => return Err(output::refusal(&arguments.scenes[0], "give its skills with `--domain`")),
     };
-    let scenes: Vec<_> =
-        arguments.scenes.iter().map(|it| read_scene(it, &Loading::default())).collect::<Result<_, _>>()?;
-    let decisions = plan_many(&skills, &scenes, &config, &console::cancel_on_interrupt(|| false)?)?;
+    let read = Vec::from_iter(arguments.scenes.iter().map(|it| read_scene(it, &Loading::default())));
+    let scenes = Vec::from_iter(read.iter().flatten().cloned());
+    let mut planned =
+        plan_many(&skills, &scenes, &config, &console::cancel_on_interrupt(|| false)?)?.into_iter();
+    let decisions = Vec::from_iter(
+        read.into_iter().filter_map(|it| it.map_or_else(|error| Some(Err(error.into())), |_| planned.next())),
+    );
     for (path, decision) in arguments.scenes.iter().zip(&decisions) {
         let file = path.display().to_string();
         console::warn(decision.iter().flat_map(|it| &it.warnings));

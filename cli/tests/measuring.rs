@@ -326,12 +326,12 @@ fn many_scenes_get_a_line_each_and_a_bad_one_loses_no_other() {
     let scratch = tempfile::tempdir().unwrap();
     fs::write(scratch.path().join("bad.pddl"), "(define (problem p) (:domain stacking) (:goal (flying)))")
         .unwrap();
-    let command =
-        "plan-many stacking-3.json TMP/bad.pddl stacking-7.pddl --domain stacking.pddl --budget 300 --json";
+    let command = "plan-many stacking-3.json TMP/bad.pddl stacking-7.pddl TMP/none.json --domain stacking.pddl --budget 300 --json";
     let output = run_in(command, scratch.path());
     let lines: Vec<Value> =
         serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect();
     assert!(output.status.code() == Some(2) && lines[1]["error"].as_str().unwrap().contains("flying"));
+    assert!(lines[3]["error"].as_str().unwrap().contains("none.json"));
     for line in [&lines[0], &lines[2]] {
         let file = line["file"].as_str().unwrap();
         let alone = parsed(run_in(&format!("plan stacking.pddl {file} --budget 300 --json"), scratch.path()));

@@ -173,6 +173,11 @@ impl Limits {
         self.budget
     }
 
+    /// The memory cap.
+    pub fn most_bytes(&self) -> usize {
+        self.memory
+    }
+
     /// The same limits, but for no longer than `time` from now.
     pub fn at_most(self, time: Duration) -> Self {
         let now = Instant::now();

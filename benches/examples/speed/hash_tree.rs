@@ -203,7 +203,7 @@ pub fn measure_many(python: Option<&Path>) -> Result<(), BoxError> {
     let (network, peer) =
         (&Network::new()?, python.map(|python| mctx(python, 256, "network", TREES)).transpose()?);
     let [mut large, mut batched, mut single] =
-        [[64, 256], [16, 256], [1, 64]].map(|batches| many(network, batches, 256));
+        [[64, 1024], [16, 1024], [1, 64]].map(|batches| many(network, batches, 256));
     let [mut more, mut most] = [64, 256].map(|batch| alone(network, batch, 256 * TREES));
     let times = race(10, &mut [&mut large, &mut batched, &mut single, &mut more, &mut most])?;
     let names = [

@@ -4,6 +4,7 @@
 //! which the explored policy leaves only for a safer one, or a shorter one as safe.
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
 use super::{RiskBudget, Run, Search};
 use crate::backup::Lane;
@@ -85,12 +86,14 @@ impl<D: Domain> Search<D> {
     /// Selects the next leaves along the carried plan.
     pub(super) fn select_carried(&mut self, run: &mut Run<D>, batch: usize) -> Result<(), Error> {
         let (mut step, length) = (0, run.carried.placed.len() + run.carried.ahead.len());
-        let is_lazy = length >= Options::LONG_PLAN && self.takes_plans_lazily();
+        let (is_lazy, started) = (length >= Options::LONG_PLAN && self.takes_plans_lazily(), Instant::now());
         while self.selector.jobs.len() < batch {
             let Some(node) = self.carried_node(run, step) else { break };
             self.selector.enter(&mut self.graph, node);
             if is_lazy && step > 0 && self.graph[node].kind == Kind::Leaf {
-                if run.clock.interruption().is_some() || self.graph.bytes() > run.limits.memory {
+                // To solve such a plan and write it out takes a few times as long as to take it in.
+                let is_late = run.clock.seconds_left() < 3.0 * started.elapsed().as_secs_f64();
+                if is_late || run.clock.interruption().is_some() || self.graph.bytes() > run.limits.memory {
                     break;
                 }
                 self.take_on_trust(run, step, length - step)?;

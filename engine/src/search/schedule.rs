@@ -85,7 +85,11 @@ impl<D: Domain> Search<D> {
 
     /// How many jobs the limits allow the next round, or why they allow none.
     fn next_batch_size(&self, run: &Run<D>) -> Result<usize, Stop> {
-        let verdict = self.verdict(run).filter(|_| !run.is_refining());
+        // A long chore's whole chance may be less than rounding, and its plan is wanted all the same.
+        let values = self.graph[run.root].values;
+        let awaits_plan =
+            matches!(run.phase, Phase::WarmStart) && values[Lane::Lower] == 0.0 && values.gap() > 0.0;
+        let verdict = self.verdict(run).filter(|_| !run.is_refining() && !awaits_plan);
         if let Some(stop) = verdict.or_else(|| run.clock.interruption()) {
             return Err(stop);
         }

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use rustc_hash::FxHashSet;
+
 use super::distance::vague_steps;
 use super::{Reach, Relaxation, STEP};
 use crate::State;
@@ -16,6 +18,8 @@ pub(super) const ASSUMED: u32 = NONE - 1;
 
 /// A measured way to a comparison is preferred to a vague one, unless it is longer by this much.
 const VAGUE_COST: u32 = 100 * STEP as u32;
+
+const MOST_ACHIEVERS: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Costs {
@@ -103,10 +107,9 @@ impl Costs {
         }
     }
 
-    /// Finds the cheapest achievers from `state` until the goal has one. Returns nothing at a dead end.
-    pub fn explore(&mut self, relaxation: &Relaxation, state: &State) -> Option<()> {
+    fn reset(&mut self, relaxation: &Relaxation, counts: impl Iterator<Item = u32>) {
         self.operators.clear();
-        self.operators.extend(relaxation.counts.iter().map(|&count| (count, 0)));
+        self.operators.extend(counts.map(|count| (count, 0)));
         self.propositions.clear();
         self.propositions.resize(relaxation.readers.len(), (NONE, NONE));
         self.repeats.clear();
@@ -114,6 +117,41 @@ impl Costs {
             self.repeats.resize(2 * relaxation.ground.bit_count(), 1.0);
         }
         self.queue.clear();
+    }
+
+    /// The same as [`explore`](Self::explore) for `target`, among the operators that lead back from it to what holds. It passes over
+    /// the achievers of a proposition that has very many, as a free hand does.
+    pub fn explore_around(&mut self, relaxation: &Relaxation, state: &State, target: u32) -> Option<()> {
+        let givers = relaxation.givers.get_or_init(|| relaxation.gives.transposed(relaxation.readers.len()));
+        let holds = |it: u32| {
+            relaxation.literal(it).is_some_and(|it| state.bits().get(it.fact()) == it.is_positive())
+        };
+        self.reset(relaxation, std::iter::repeat_n(NONE, relaxation.counts.len()));
+        let (mut wanted, mut seen) = (vec![target], FxHashSet::from_iter([target]));
+        let (mut holding, mut free) = (Vec::new(), Vec::new());
+        while let Some(proposition) = wanted.pop() {
+            let own = &givers[proposition as usize];
+            if holds(proposition) {
+                self.propositions[proposition as usize].0 = 0;
+                holding.push(proposition);
+            } else if own.len() <= MOST_ACHIEVERS {
+                for &number in own {
+                    let needs = &relaxation.operators[number as usize].needs;
+                    self.operators[number as usize].0 = needs.len() as u32;
+                    free.extend(needs.is_empty().then_some(number));
+                    wanted.extend(needs.iter().filter(|&&need| seen.insert(need)));
+                }
+            }
+        }
+        free.into_iter().for_each(|operator| self.fire(relaxation, state, operator, 0));
+        holding.into_iter().for_each(|proposition| self.settle(relaxation, state, proposition, 0));
+        while self.advance(relaxation, state).is_some() {}
+        (self.propositions[target as usize].0 != NONE).then_some(())
+    }
+
+    /// Finds the cheapest achievers from `state` until the goal has one. Returns nothing at a dead end.
+    pub fn explore(&mut self, relaxation: &Relaxation, state: &State) -> Option<()> {
+        self.reset(relaxation, relaxation.counts.iter().copied());
         let doubts = state.doubts();
         let is_sure = |&literal: &u32| doubts.is_none_or(|it| !it.unsure.get(Literal(literal).fact()));
         let holding = || relaxation.holding(state.bits()).filter(is_sure);

@@ -14,7 +14,7 @@ mod plan;
 mod reach;
 mod repair;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
@@ -80,6 +80,8 @@ pub(crate) struct Relaxation {
     free: Vec<u32>,
     /// For each proposition, those that need it.
     readers: Packed,
+    /// And those that give it, once something has asked.
+    givers: OnceLock<Packed>,
     goal: u32,
     /// The facts whose negation some condition reads.
     negated: Bits,
@@ -177,6 +179,7 @@ impl Relaxation {
             gives,
             free,
             readers,
+            givers: OnceLock::new(),
             goal,
             negated,
             expendable,

@@ -17,10 +17,12 @@ pub(crate) struct Intent {
 
 impl Relaxation {
     /// The relaxed plan from `state`, a part of the goal at a time and the nearest first. Each step follows those that it needs.
-    pub fn ordered_plan(&self, state: &State) -> Option<Vec<Intent>> {
+    /// Given one `part`, it is for that alone, and reads little of a large task if it can.
+    pub fn ordered_plan(&self, state: &State, part: Option<Literal>) -> Option<Vec<Intent>> {
         COSTS.with_borrow_mut(|costs| {
-            costs.explore(self, state)?;
-            let (mut plan, mut stack) = (Vec::new(), vec![(self.goal, NONE)]);
+            part.and_then(|part| costs.explore_around(self, state, part.0))
+                .or_else(|| costs.explore(self, state))?;
+            let (mut plan, mut stack) = (Vec::new(), vec![(part.map_or(self.goal, |it| it.0), NONE)]);
             while let Some((proposition, prepared)) = stack.pop() {
                 if let Some(operator) = self.operators.get(prepared as usize) {
                     let repeats = costs.repeats.get(proposition as usize).map_or(1, |it| it.ceil() as usize);
@@ -39,7 +41,7 @@ impl Relaxation {
         })
     }
 
-    fn literal(&self, proposition: u32) -> Option<Literal> {
+    pub(super) fn literal(&self, proposition: u32) -> Option<Literal> {
         (proposition < 2 * self.ground.bit_count() as u32).then_some(Literal(proposition))
     }
 

@@ -387,12 +387,11 @@ impl SceneSearch {
         // A warm start draws no control values, and would spend the simulator's calls, which are the caller's to count.
         let (skills, has_plan) = (self.task.skills(), self.course.is_whole() && bans.is_empty());
         let may_dive = !has_plan && !skills.has_controls() && !skills.is_simulated();
-        let plan = may_dive.then(|| self.task.careful.plan(&self.state)).flatten();
         let may_look_ahead = !has_plan && bans.is_empty() && self.search.takes_plans_lazily();
-        let (ahead, replans) = if may_look_ahead {
-            lookahead(&self.task, &self.state, &own_limits.halved())?
-        } else {
-            (None, 0)
+        let plan = (may_dive || may_look_ahead).then(|| self.task.careful.plan(&self.state)).flatten();
+        let (ahead, replans) = match plan.as_ref().filter(|_| may_look_ahead) {
+            Some(plan) => lookahead(&self.task, &self.state, plan, &own_limits.halved())?,
+            None => (None, 0),
         };
         let begun =
             if may_dive && ahead.is_none() && self.course.is_binding() { steps.clone() } else { Vec::new() };
@@ -410,7 +409,7 @@ impl SceneSearch {
             options: &self.options,
             bans: &bans,
             novelty: &mut self.novelty,
-            distance: plan.map(|plan| plan.subgoals.len() as u64),
+            distance: plan.filter(|_| may_dive).map(|plan| plan.subgoals.len() as u64),
             begun,
             weight: &mut self.course.step_weight,
             evaluated: Default::default(),

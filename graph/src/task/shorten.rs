@@ -6,8 +6,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::hash::BuildHasher;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use subgoal_engine::{Limits, Status};
 
 use super::{SubgoalId, Task};
@@ -29,7 +30,7 @@ const STEP: u64 = 16;
 const SMALL_TASK_FLOOR: u64 = 8_000_000;
 const FLOOR: u64 = 300_000;
 
-/// A plan is left alone unless that work would do to play it this often.
+/// No step is eliminated from a plan unless that work would do to play it this often.
 const FEWEST_REPLAYS: u64 = 8;
 
 /// A task with no more ground subgoals is small.
@@ -81,6 +82,8 @@ struct Shortener<'a> {
     start: Situation,
     plan: Vec<Step>,
     work_left: u64,
+    /// For the digest of each situation on the plan, the steps after it. A shortcut leaves the later ones right.
+    remaining: FxHashMap<u64, usize>,
     /// In a belief: the subgoals of the first plan, and the facts in doubt that none of them needs.
     doubts: Option<(FxHashSet<SubgoalId>, Bits)>,
 }
@@ -110,23 +113,25 @@ impl Task {
             (plan.iter().copied().collect(), others)
         });
         let floor = if self.is_small() { SMALL_TASK_FLOOR } else { FLOOR };
-        let work_left = floor.max(expansions.saturating_mul(self.relaxation.size() as u64) / 16);
-        if work_left < FEWEST_REPLAYS * STEP * plan.len() as u64 {
-            return Ok(None);
-        }
+        let (work, replay) = (
+            floor.max(expansions.saturating_mul(self.relaxation.size() as u64) / 16),
+            STEP * plan.len() as u64,
+        );
         let mut shortener = Shortener {
             task: self,
             limits,
             start: (state.bits().clone(), state.numbers().to_vec()),
             plan: Vec::new(),
             doubts,
-            work_left,
+            work_left: work + 2 * replay,
+            remaining: FxHashMap::default(),
         };
         let Some(steps) = shortener.replay(0, plan.iter().copied())? else { return Ok(None) };
         shortener.plan = steps;
-        shortener.eliminate()?;
+        let eliminates = work >= FEWEST_REPLAYS * replay;
+        eliminates.then(|| shortener.eliminate()).transpose()?;
         shortener.search_windows()?;
-        shortener.eliminate()?;
+        eliminates.then(|| shortener.eliminate()).transpose()?;
         if shortener.plan.iter().map(|step| &step.subgoal).eq(plan) {
             return Ok(None);
         }
@@ -239,6 +244,10 @@ impl Shortener<'_> {
     fn search_windows(&mut self) -> Result<(), Error> {
         let unrestricted = self.parameters_with_few_objects();
         for length in WINDOWS {
+            if self.is_spent() {
+                break;
+            }
+            self.note_situations(0..self.plan.len());
             let mut first = 0;
             while first + 1 < self.plan.len() && !self.is_spent() {
                 let end = self.plan.len().min(first + length);
@@ -251,6 +260,18 @@ impl Shortener<'_> {
             }
         }
         Ok(())
+    }
+
+    fn note_situations(&mut self, steps: std::ops::Range<usize>) {
+        let own =
+            steps.map(|step| (FxBuildHasher.hash_one(&self.plan[step].after), self.plan.len() - step - 1));
+        self.remaining.extend(own);
+    }
+
+    /// The steps that the plan takes to `situation`, if it gets there after step `first`.
+    fn steps_to(&self, situation: &Situation, first: usize) -> Option<usize> {
+        let steps = self.plan.len().checked_sub(*self.remaining.get(&FxBuildHasher.hash_one(situation))?)?;
+        (steps > first && self.plan[steps - 1].after == *situation).then_some(steps)
     }
 
     /// Each skill's parameters that take only a few objects, as the skill and the place.
@@ -286,9 +307,7 @@ impl Shortener<'_> {
             (1..call.len())
                 .all(|place| objects.contains(&call[place]) || unrestricted.contains(&(call[0], place)))
         };
-        let later: FxHashMap<Situation, usize> =
-            (first..self.plan.len()).map(|step| (self.plan[step].after.clone(), step + 1)).collect();
-        self.work_left = self.work_left.saturating_sub(STEP / 4 * later.len() as u64);
+        self.work_left = self.work_left.saturating_sub(STEP * (end - first) as u64);
 
         // Each entry is a step, the entry before it, and the toll so far.
         let mut entries: Vec<(Step, Option<usize>, Toll)> = Vec::new();
@@ -302,13 +321,15 @@ impl Shortener<'_> {
             let rejoins = if task.ground.goal.holds(&here.0) {
                 Some(self.plan.len())
             } else {
-                later.get(&here).copied()
+                self.steps_to(&here, first)
             };
             if let Some(rejoins) = rejoins.filter(|&rejoins| toll.beats(Toll::of(&self.plan[first..rejoins])))
             {
                 let way = std::iter::successors(entry, |&entry| entries[entry].1);
                 let steps: Vec<Step> = way.map(|entry| entries[entry].0.clone()).collect();
+                let shortcut = first..first + steps.len();
                 self.plan.splice(first..rejoins, steps.into_iter().rev());
+                self.note_situations(shortcut);
                 return Ok(true);
             }
             if entries.len() >= MOST_STATES || self.is_spent() {

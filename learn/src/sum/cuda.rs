@@ -11,6 +11,9 @@ use super::{Arguments, Sum};
 
 const SOURCE: &str = concat!("#define KERNEL extern \"C\" __global__\n", include_str!("sum.cu"));
 
+/// The threads of a block. So few can launch however many registers the kernel takes.
+const BLOCK: u32 = 256;
+
 static PTX: LazyLock<std::result::Result<String, String>> =
     LazyLock::new(|| compile_ptx(SOURCE).map(|ptx| ptx.to_src()).map_err(|error| error.to_string()));
 
@@ -41,7 +44,12 @@ pub(super) fn launch(sum: &Sum, device: &CudaDevice) -> Result<(CudaStorage, Sha
         launch.arg(size);
     }
     launch.arg(&shift);
+    let grid = LaunchConfig {
+        grid_dim: (threads.div_ceil(BLOCK), 1, 1),
+        block_dim: (BLOCK, 1, 1),
+        shared_mem_bytes: 0,
+    };
     // SAFETY: the arguments have the order and types of the kernel's, and `shape` has held the sizes against the buffers.
-    unsafe { launch.launch(LaunchConfig::for_num_elems(threads)) }.w()?;
+    unsafe { launch.launch(grid) }.w()?;
     Ok((CudaStorage::wrap_cuda_slice(out, device.clone()), (rows, width).into()))
 }
