@@ -66,7 +66,8 @@ def corridor(cells: int) -> str:
     doors = " ".join(f"(door o{it} o{it + 1}) (door o{it + 1} o{it})" for it in range(cells - 1))
     return task(
         """(:predicates (at ?x) (door ?x ?y))
-        (:action go :parameters (?x ?y) :precondition (and (at ?x) (door ?x ?y)) :effect (and (not (at ?x)) (at ?y)))""",
+        (:action go :parameters (?x ?y) :precondition (and (at ?x) (door ?x ?y))
+          :effect (and (not (at ?x)) (at ?y)))""",
         f"(:objects {names(cells)}) (:init (at o0) {doors}) (:goal (at o{cells - 1}))",
     )
 

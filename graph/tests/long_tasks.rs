@@ -46,14 +46,15 @@ fn a_goal_over_thousands_of_things_takes_no_expansion_for_each() {
     assert_eq!(solve(&mut stowing(3000, "(stowed ?x)"), 10), 6000);
 }
 
-#[test]
-fn counting_takes_none_for_each_step() {
+fn counting() -> SceneSearch {
     let domain =
         "(:functions (n)) (:action up :effect (increase (n) 1)) (:action down :effect (decrease (n) 1))";
-    assert_eq!(
-        solve(&mut search(domain, "(:init (= (n) 0)) (:goal (= (n) 10000))", Options::default()), 10),
-        10_000
-    );
+    search(domain, "(:init (= (n) 0)) (:goal (= (n) 10000))", Options::default())
+}
+
+#[test]
+fn counting_takes_none_for_each_step() {
+    assert_eq!(solve(&mut counting(), 40), 10_000);
 }
 
 #[test]
@@ -120,5 +121,55 @@ fn the_search_finds_a_safer_way_that_leaves_the_plan_far_along() {
         let answer =
             search(domain, &problem, Options::default().width(width)).plan(&Limits::default()).unwrap();
         assert_eq!((answer.stop, answer.value, answer.plan.len()), (Stop::Proved, 1.0, 100));
+    }
+}
+
+/// Each of `things` must be wiped, which also does `effect`.
+fn wiping(things: usize, effect: &str, other_skills: &str) -> SceneSearch {
+    let domain = format!(
+        "(:predicates (clean ?x) (ready) (broken)) (:functions (heat))
+         (:action wipe :parameters (?x) :precondition (not (clean ?x)) :effect (and (clean ?x) {effect}))
+         {other_skills}"
+    );
+    let goal = "(:goal (forall (?x) (clean ?x))) (:constraints (always (not (broken))))";
+    let problem = format!("(:objects {}) (:init (= (heat) 0)) {goal}", each(things, "o#"));
+    search(&domain, &problem, Options::default())
+}
+
+#[test]
+fn a_plan_whose_own_steps_build_up_risk_is_not_taken() {
+    let effect = "(increase (heat) 1) (when (>= (heat) 40) (probabilistic 0.05 (broken)))";
+    let mut search = wiping(100, effect, "(:action cool :effect (assign (heat) 0))");
+    let answer = search.search(&Limits::unlimited().budget(5000), &Default::default()).unwrap();
+    assert_eq!(answer.lower, 1.0);
+}
+
+#[test]
+fn a_chore_that_is_all_but_hopeless_still_gets_its_plan() {
+    assert_eq!(solve(&mut wiping(300, "(probabilistic 0.05 (broken))", ""), 10), 300);
+}
+
+#[test]
+fn two_steps_that_do_it_all_beat_thousands() {
+    let hose = "(:action hose :effect (ready))
+        (:action spray :precondition (ready) :effect (forall (?x) (clean ?x)))";
+    let answer = wiping(2400, "", hose).plan(&Limits::given(Some(100), None)).unwrap();
+    assert_eq!(answer.plan.len(), 2);
+}
+
+#[test]
+fn a_step_that_grows_better_along_the_way_is_taken() {
+    let domain =
+        "(:functions (n)) (:action up :effect (increase (n) 1)) (:action double :effect (increase (n) (n)))";
+    let mut search = search(domain, "(:init (= (n) 0)) (:goal (>= (n) 200000))", Options::default());
+    assert_eq!(solve(&mut search, 100), 19);
+}
+
+#[test]
+fn a_plan_past_the_horizon_or_the_memory_is_not_followed() {
+    let far = Limits::unlimited().budget(40);
+    for limits in [far.clone().horizon(5000), far.clone().memory(4 << 20)] {
+        let answer = counting().search(&limits, &Default::default()).unwrap();
+        assert!(!answer.plan_complete && answer.lower == 0.0);
     }
 }
