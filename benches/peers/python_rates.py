@@ -70,7 +70,7 @@ def main() -> None:
 
     ours, command = tree_seconds(), [sys.executable, str(Path(__file__).with_name("mctx_tree.py"))]
     theirs, _ = json.loads(
-        subprocess.run([*command, str(SIMULATIONS), "network"], capture_output=True, check=True).stdout
+        subprocess.run([*command, str(SIMULATIONS), "network", "1"], capture_output=True, check=True).stdout
     )
     rates = f"{SIMULATIONS / ours:.0f} simulations a second against mctx's {SIMULATIONS / theirs:.0f}"
     print(f"With a Python domain and a NumPy network at batch 64: {rates}, {theirs / ours:.2f} times as many")

@@ -212,7 +212,7 @@ pub struct Stats {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Phases {
-    /// Descending to leaves.
+    /// Descending to leaves, and seeking a first or a shorter plan to follow.
     pub select: f64,
     /// Building subgoals and successors.
     pub expand: f64,

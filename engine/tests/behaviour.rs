@@ -388,3 +388,24 @@ fn a_cancelled_search_does_not_go_on_to_open_a_wide_root() {
     let opened = answer.candidates.iter().filter(|candidate| candidate.upper < 1.0).count();
     assert_eq!((answer.stop, answer.subgoal, answer.lower, opened), (Stop::Cancelled, Some(3), 0.5, 4));
 }
+
+#[test]
+fn the_time_spent_seeking_a_plan_is_in_a_phase() {
+    struct Slow;
+    const SEEKING: Duration = Duration::from_millis(20);
+    impl<State, Subgoal> Evaluator<State, Subgoal> for Slow {
+        fn evaluate(&mut self, leaves: &[Leaf<State, Subgoal>]) -> Result<Vec<Evaluation>, BoxError> {
+            Ok(vec![Evaluation::probability(0.5); leaves.len()])
+        }
+
+        fn suggest(
+            &mut self,
+            _: Request<State, Subgoal>,
+        ) -> Result<Option<Suggestion<State, Subgoal>>, BoxError> {
+            std::thread::sleep(SEEKING);
+            Ok(Some(Suggestion::nothing()))
+        }
+    }
+    let stats = endless().run(&0, &mut Slow, &budget(50)).unwrap().stats;
+    assert!(stats.phases.select >= SEEKING.as_secs_f64(), "{stats:?}");
+}

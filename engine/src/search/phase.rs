@@ -87,11 +87,10 @@ impl<D: Domain> Search<D> {
         let limits = limits.clone().budget(limits.budget - stats.expansions);
         let limits = limits.at_most(half.unwrap_or(std::time::Duration::MAX));
         let (state, elapsed) = (self.graph.state(*root), clock.started.elapsed());
-        let Some(suggestion) =
-            suggest(Request { state, need, expansions: stats.expansions, elapsed, limits: &limits })?
-        else {
-            return Ok(false);
-        };
+        let suggestion =
+            suggest(Request { state, need, expansions: stats.expansions, elapsed, limits: &limits })?;
+        run.stats.phases.select += (run.clock.started.elapsed() - elapsed).as_secs_f64();
+        let Some(suggestion) = suggestion else { return Ok(false) };
         let spent = suggestion.expansions.min(limits.budget);
         run.stats.expansions += spent;
         run.suggested += spent;
