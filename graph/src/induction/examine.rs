@@ -8,7 +8,7 @@ use super::features::{Feature, Scope};
 use super::learner::Record;
 use super::preconditions::{MARGIN, typing};
 use super::tries::{Rows, count, less};
-use super::updates::is_near;
+use super::updates::{Jitters, is_near};
 use crate::ground::Tuple;
 use crate::pddl::{Effect, Formula, TALLIES};
 use crate::skills::Skill;
@@ -84,17 +84,25 @@ impl Record<'_> {
             activity: vec![0.0; tries.all.len()],
             score: 0.0,
         };
+        let jitters = tries.jitters(&skill.effect, &(&found.applicable & &self.worked));
         for row in found.applicable.clone().ones() {
             let one = &tries.all[row];
             let (outcomes, are_all) =
                 tries.view(one).outcomes(&skill.effect, &one.binding, one.after().unwrap_or(one.before()));
-            self.judge(row, &outcomes, are_all, &mut found);
+            self.judge(row, &outcomes, are_all, &jitters, &mut found);
         }
         found
     }
 
-    fn judge(&self, row: usize, outcomes: &[Outcome], are_all: bool, found: &mut Examination) {
-        let (one, log, fits) = (&self.tries.all[row], self.tries.log, self.fits(row, outcomes));
+    fn judge(
+        &self,
+        row: usize,
+        outcomes: &[Outcome],
+        are_all: bool,
+        jitters: &Jitters,
+        found: &mut Examination,
+    ) {
+        let (one, log, fits) = (&self.tries.all[row], self.tries.log, self.fits(row, outcomes, jitters));
         let all = are_all.then_some(outcomes);
         found.activity[row] =
             outcomes.iter().zip(&fits).filter(|it| !it.1.parts.is_empty()).map(|it| it.0.chance).sum();
@@ -137,7 +145,7 @@ impl Record<'_> {
         found.branches[row].clone_from(&best.branches);
     }
 
-    fn fits(&self, row: usize, outcomes: &[Outcome]) -> Vec<Fit> {
+    fn fits(&self, row: usize, outcomes: &[Outcome], jitters: &Jitters) -> Vec<Fit> {
         let (one, log) = (&self.tries.all[row], self.tries.log);
         let (before, after) = (one.before(), one.after().unwrap_or(one.before()));
         let changes: Vec<_> = one.changes(log).collect();
@@ -146,11 +154,15 @@ impl Record<'_> {
             !TALLIES.contains(&log.parts.vocabulary.functions.name(term[0]))
                 && !(before.number(term) + after.number(term)).is_nan()
         };
+        let is_within_jitter = |outcome: &Outcome, term: &Tuple, measured: f64| {
+            (outcome.number(term, before) - measured).abs() <= jitters.get(&term[0]).copied().unwrap_or(0.0)
+        };
         let comes = |outcome: &Outcome, term: &Tuple| {
             is_near(outcome.number(term, before), before.number(term), after.number(term))
+                || is_within_jitter(outcome, term, after.number(term))
         };
         let moves = |outcome: &Outcome, term: &Tuple| {
-            is_logged(term) && outcome.number(term, before) != before.number(term)
+            is_logged(term) && !is_within_jitter(outcome, term, before.number(term))
         };
         let updates =
             outcomes.iter().flat_map(|outcome| outcome.updates.iter().map(move |it| (outcome, &it.0)));

@@ -12,6 +12,12 @@ use crate::pddl::{Atom, Effect};
 /// A measured number fits a rule that misses it by no more than this share of its move.
 const SLACK: f64 = 0.25;
 
+/// A measured number may also miss by so many times its median miss, however short its move.
+const JITTER: f64 = 10.0;
+
+/// For each function, how far its numbers may be off.
+pub(super) type Jitters = BTreeMap<u32, f64>;
+
 /// Of the moves of a measured number, the one rule must fit this share.
 const MOSTLY: f64 = 0.9;
 
@@ -35,6 +41,35 @@ impl Tries<'_> {
     fn ends(&self, target: &Atom, row: usize) -> [f64; 2] {
         let (one, term) = (&self.all[row], target.bound(&self.all[row].binding));
         [one.before(), one.after().unwrap_or(one.before())].map(|it| it.number(&term))
+    }
+
+    /// How exactly `effect` sets its numbers in `rows`. A rule that is simply wrong gets no more than the slack of its median move.
+    pub(super) fn jitters(&self, effect: &Effect, rows: &Rows) -> Jitters {
+        let mut readings: BTreeMap<u32, [Vec<f64>; 2]> = BTreeMap::new();
+        let sets_numbers = effect.atoms().iter().any(|it| it.1);
+        for one in sample(rows.ones().filter(|_| sets_numbers), 100).into_iter().map(|row| &self.all[row]) {
+            let (before, after) = (one.before(), one.after().unwrap_or(one.before()));
+            let outcomes = self.view(one).outcomes(effect, &one.binding, after).0;
+            for (term, _) in &after.numbers {
+                let stated = outcomes.iter().filter(|it| it.updates.iter().any(|update| update.0 == *term));
+                let gaps = stated.map(|it| {
+                    [after, before].map(|side| (it.number(term, before) - side.number(term)).abs())
+                });
+                if let Some([miss, moved]) =
+                    gaps.filter(|it| it[1] > 0.0).min_by(|a, b| a[0].total_cmp(&b[0]))
+                {
+                    let [misses, moves] = readings.entry(term[0]).or_default();
+                    misses.push(miss);
+                    moves.push(moved);
+                }
+            }
+        }
+        let median = |mut all: Vec<f64>| {
+            all.sort_by(f64::total_cmp);
+            all[all.len() / 2]
+        };
+        let jitter = |[misses, moves]: [Vec<f64>; 2]| (JITTER * median(misses)).min(SLACK * median(moves));
+        readings.into_iter().map(|(function, all)| (function, jitter(all))).collect()
     }
 
     /// The rules for the functions that are `wanted`.

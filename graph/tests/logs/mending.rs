@@ -269,3 +269,24 @@ fn a_oneof_claims_no_odds_and_stays_one() {
         mended.pddl()
     );
 }
+
+#[test]
+fn a_thing_that_is_put_back_where_it_was_may_miss_by_as_much_as_any_other() {
+    let domain = |place: &str| {
+        format!(
+            "(define (domain d) (:predicates (held ?b) (down ?b)) (:functions (x ?b))
+               (:action put :parameters (?b) :control (?x - number) :precondition (and (held ?b) (>= ?x 1) (<= ?x 3) (>= (x ?b) 0))
+                 :effect (and (down ?b) (not (held ?b)) (assign (x ?b) {place}))))"
+        )
+    };
+    let scene = problem("(:objects cup) (:init (held cup) (= (x cup) 1)) (:goal (down cup))");
+    let (mut log, x) = (play(&domain("?x"), &[scene], 150, 0), Fact::new("x", ["cup"]));
+    let put_back = log.iter().filter(|it| it.steps[0].subgoal.arguments[1] == "1").count();
+    assert!((10..70).contains(&put_back), "{put_back}");
+    let mut errors = (1..).map(|count| 0.005 * f64::from(count).sin());
+    each_scene(&mut log, |it| {
+        *it = it.clone().with_numbers([(x.clone(), it.number(&x).unwrap() + errors.next().unwrap())])
+    });
+    assert!(faults(&skills(&domain("?x")), &log).is_empty());
+    assert!(faults(&skills(&domain("(+ ?x 0.8)")), &log).iter().any(|it| it.1.contradicts));
+}
