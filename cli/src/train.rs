@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 use subgoal::{
-    Calibrated, Config, CorrectorTraining, Demonstration, Device, End, FlowPolicy, Model, PolicyTraining,
-    Risk, Training, Trial, VerifierTraining, read_demonstrations,
+    Calibrated, Config, CorrectorTraining, Demonstration, Device, End, FlowPolicy, Model, MonitorTraining,
+    PolicyTraining, Risk, Training, Trial, VerifierTraining, read_demonstrations,
 };
 
 use crate::output::Overwrite;
@@ -16,6 +16,7 @@ pub enum Command {
     Skills(skills::Arguments),
     Value(ValueArguments),
     Policy(PolicyArguments),
+    Monitor(MonitorArguments),
     Verifier(VerifierArguments),
     Corrector(CorrectorArguments),
 }
@@ -84,9 +85,25 @@ pub struct PolicyArguments {
     #[arg(long, value_name = "STEPS", default_value_t = 0)]
     delay: usize,
 
-    /// A threshold for its gate, which calibrations keep [default: calibrated]
+    /// A threshold for its gate, which calibrations keep [default: from held-out demonstrations, until it is calibrated]
     #[arg(long, value_name = "GAP", value_parser = not_negative)]
     gate_threshold: Option<f64>,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Learn the gate's monitor from successful demonstrations, for a policy that has none
+#[derive(Args)]
+#[command(after_help = "Example:\n  subgoal train monitor plug.demos --out monitor")]
+pub struct MonitorArguments {
+    /// Files from `record demonstrations`, or your own from the library
+    #[arg(value_name = "DEMONSTRATIONS", required = true)]
+    files: Vec<PathBuf>,
+
+    /// Actions in the policy's chunks
+    #[arg(long, value_name = "N", default_value_t = PolicyTraining::HORIZON)]
+    chunk: usize,
 
     #[command(flatten)]
     common: Common,
@@ -171,6 +188,7 @@ pub fn run(command: &Command) -> anyhow::Result<()> {
         Command::Skills(arguments) => skills::run(arguments),
         Command::Value(arguments) => train_value(arguments),
         Command::Policy(arguments) => train_policy(arguments),
+        Command::Monitor(arguments) => train_monitor(arguments),
         Command::Verifier(arguments) => train_verifier(arguments),
         Command::Corrector(arguments) => train_corrector(arguments),
     }
@@ -226,6 +244,33 @@ fn read_all(files: &[PathBuf]) -> anyhow::Result<Vec<Demonstration>> {
         demonstrations.extend(read_demonstrations(path)?);
     }
     Ok(demonstrations)
+}
+
+fn describe_gate(threshold: Option<f32>) -> String {
+    match threshold {
+        Some(gap) => format!("The gate's first threshold is {gap:.3}."),
+        None => "Too few steps were held out to set the gate's threshold, so it is off until a calibration."
+            .into(),
+    }
+}
+
+fn train_monitor(arguments: &MonitorArguments) -> anyhow::Result<()> {
+    let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
+    common.overwrite.check_model(&common.out, "monitor")?;
+    let mut training = MonitorTraining::default()
+        .horizon(arguments.chunk)
+        .seed(common.seed)
+        .device(common.device)
+        .checkpoints(&common.out);
+    if let Some(steps) = common.steps {
+        training = training.steps(steps as usize);
+    }
+    let (monitor, report) = subgoal::train_monitor(&demonstrations, &training, &console::progress_bar())?;
+    monitor.save(&common.out)?;
+    common.print(
+        &report,
+        format!("Demonstrations: {}.\n{}", report.demonstrations, describe_gate(report.threshold)),
+    )
 }
 
 fn train_verifier(arguments: &VerifierArguments) -> anyhow::Result<()> {
@@ -302,10 +347,20 @@ fn train_policy(arguments: &PolicyArguments) -> anyhow::Result<()> {
         Some(gap) => policy.with_thresholds(Calibrated::fixed_gap(gap as f32)).save(&common.out)?,
         None => policy.save(&common.out)?,
     }
-    let text = format!(
+    let mut text = format!(
         "Demonstrations: {}, of {} steps in all.\nOn {} held-out steps:\n  mean error of each number of an action: {:.4?}\n  done signal wrong: {}",
         report.demonstrations, report.frames, report.held_out, report.action_errors, report.done_errors
     );
+    text += &format!("\nUp to {} actions are run from a chunk.", report.trusted_actions);
+    if !report.switches.is_empty() {
+        text += &format!(
+            " An action's numbers {:?} are switches, which only a fresh chunk throws.",
+            report.switches
+        );
+    }
+    if arguments.gate_threshold.is_none() {
+        text += &format!("\n{}", describe_gate(report.threshold));
+    }
     common.print(&report, text)
 }
 

@@ -69,11 +69,11 @@ pub struct Acting {
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub alarms: Option<usize>,
 
-    /// The most actions to run from one chunk [default: all]
+    /// The most actions to run from one chunk [default: as many as its training trusts, or else all]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub chunk: Option<NonZeroUsize>,
 
-    /// Whether chunks run whole after a stalled try or two alarms in a row, and ungated until the monitor agrees
+    /// Whether chunks run on after a stalled try or two alarms in a row, ungated until the monitor agrees
     #[cfg_attr(feature = "clap", arg(long, value_name = "on|off", value_parser = switch, action = clap::ArgAction::Set, default_value = "on"))]
     pub follow_through: bool,
 

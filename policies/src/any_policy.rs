@@ -4,7 +4,7 @@ use std::fmt;
 
 use subgoal_engine::BoxError;
 
-use crate::{Calibrated, Draws, Flow, FlowPolicy, Monitor, Observation, Policy};
+use crate::{Calibrated, Draws, Flow, FlowPolicy, Monitor, Observation, Policy, Trust};
 
 trait Boxed: Policy + Send + Sync {
     fn boxed_clone(&self) -> Box<dyn Boxed>;
@@ -78,6 +78,14 @@ impl Policy for AnyPolicy {
 
     fn own_monitor(&self) -> Option<Box<dyn Monitor + Send>> {
         self.0.own_monitor()
+    }
+
+    fn trust(&self) -> Option<&Trust> {
+        self.0.trust()
+    }
+
+    fn first_threshold(&self) -> Option<f32> {
+        self.0.first_threshold()
     }
 
     fn stored_thresholds(&self) -> Option<&Calibrated> {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use bincode::serde::decode_from_std_read;
 use serde::{Deserialize, Serialize};
 use subgoal_engine::{BoxError, Status};
 use subgoal_learn::store::{Draft, Format};
@@ -11,7 +12,7 @@ use subgoal_learn::store::{Draft, Format};
 use crate::{Error, Observation, World};
 
 const MAGIC: &[u8; 8] = b"SUBGDEMO";
-const FORMAT: Format = Format::new("demonstrations", 1);
+const FORMAT: Format = Format::new("demonstrations", 2);
 
 /// The largest file that is read.
 const MOST_BYTES: usize = 1 << 30;
@@ -90,6 +91,21 @@ pub fn write_demonstrations(path: &Path, demonstrations: &[Demonstration]) -> Re
     Ok(draft.commit()?)
 }
 
+/// The skill, the features, the origin, the action and whether it is done.
+type FrameOfVersion1 = (String, Vec<f32>, Vec<f32>, Vec<f32>, bool);
+
+fn from_version_1(stored: Vec<Vec<FrameOfVersion1>>) -> Vec<Demonstration> {
+    let frame = |(skill, features, origin, action, done): FrameOfVersion1| Frame {
+        observation: Observation::new(skill, features).with_origin(origin),
+        action,
+        done,
+    };
+    stored
+        .into_iter()
+        .map(|frames| Demonstration { frames: frames.into_iter().map(frame).collect() })
+        .collect()
+}
+
 /// Reads demonstrations.
 pub fn read_demonstrations(path: &Path) -> Result<Vec<Demonstration>, Error> {
     let unreadable = |cause| subgoal_learn::Error::Read { path: path.to_owned(), cause };
@@ -101,14 +117,17 @@ pub fn read_demonstrations(path: &Path) -> Result<Vec<Demonstration>, Error> {
     let mut header = Vec::new();
     file.by_ref().take(12).read_to_end(&mut header).map_err(unreadable)?;
     let version = header.strip_prefix(MAGIC).and_then(|rest| rest.try_into().ok()).map(u32::from_le_bytes);
-    FORMAT
-        .check(version.ok_or_else(|| unusable("this is not a file of demonstrations".into()))?)
-        .map_err(unusable)?;
+    let version = version.ok_or_else(|| unusable("this is not a file of demonstrations".into()))?;
+    FORMAT.check(version).map_err(unusable)?;
     if file.metadata().map_err(unreadable)?.len() > MOST_BYTES as u64 {
         return Err(too_large("its size").into());
     }
     let config = bincode::config::standard().with_limit::<MOST_BYTES>();
-    let decoded = bincode::serde::decode_from_std_read(&mut io::BufReader::new(file), config);
+    let body = &mut io::BufReader::new(file);
+    let decoded = match version {
+        1 => decode_from_std_read(body, config).map(from_version_1),
+        _ => decode_from_std_read(body, config),
+    };
     Ok(decoded.map_err(|error| match error {
         bincode::error::DecodeError::LimitExceeded => too_large("what it claims to hold"),
         _ => unusable(format!("the file is truncated or damaged ({error})")),

@@ -12,6 +12,11 @@ const PARTS: usize = 2;
 const PEAK_RATE: f64 = 2e-3;
 const STEPS_PER_CHECKPOINT: usize = 250;
 
+/// The gradient steps for demonstrations of so many frames in all.
+pub(crate) fn default_steps(frames: usize) -> usize {
+    (30 * frames.isqrt()).clamp(1000, 20_000)
+}
+
 /// `loss` draws one part of a batch from the generator that it is given.
 pub(crate) fn fit(
     weights: &Weights,

@@ -28,11 +28,14 @@ mod agent;
 mod any_policy;
 mod correct;
 mod demonstration;
+#[cfg(feature = "vision")]
+mod encoder;
 mod error;
 mod executor;
 mod fit;
 mod flow;
 mod moment;
+mod monitor;
 mod paint;
 mod planner;
 mod policy;
@@ -40,6 +43,7 @@ mod scales;
 mod small;
 mod thresholds;
 mod trace;
+mod trust;
 mod verify;
 mod world;
 
@@ -48,19 +52,23 @@ pub use agent::{Agent, Journal, PlanJudge};
 pub use any_policy::AnyPolicy;
 pub use correct::{CorrectionHead, CorrectorReport, CorrectorTraining, train_corrector};
 pub use demonstration::{Demonstration, read_demonstrations, write_demonstrations};
+#[cfg(feature = "vision")]
+pub use encoder::{Encoder, Image};
 pub use error::Error;
 pub use executor::{Ending, Executor};
+pub use flow::{FlowPolicy, PolicyReport, PolicyTraining, train_policy};
 #[cfg(feature = "ablations")]
-pub use flow::Blind;
-pub use flow::{FlowMonitor, FlowPolicy, PolicyReport, PolicyTraining, train_policy};
+pub use monitor::Blind;
+pub use monitor::{LearnedMonitor, MonitorReport, MonitorTraining, train_monitor};
 pub use paint::{Flow, paint};
 pub use planner::{Allowed, Appraisal, DomainPlanner, Finder, Plan, Planner, ScenePlanner, Subgoal, Tracker};
 pub use policy::{Check, Chunk, Corrector, Draws, Monitor, Policy};
 pub use subgoal_engine::Bans;
-pub use thresholds::{Calibrated, Readings, Thresholds};
+pub use thresholds::{Calibrated, FALSE_ALARMS, Readings, Thresholds};
 pub use trace::{Cost, Event, Happening, Run, Source, Stop, Trace, Trigger};
+pub use trust::Trust;
 pub use verify::{
     Contrastive, Offer, Offers, Rollouts, Simulating, Verdict, Verifier, VerifierReport, VerifierTraining,
     train_verifier,
 };
-pub use world::{Attachment, Fork, Observation, Solid, World};
+pub use world::{Attachment, Embedding, Fork, Observation, Solid, World};

@@ -1,6 +1,6 @@
 use subgoal_engine::BoxError;
 
-use crate::{Calibrated, Flow, Observation};
+use crate::{Calibrated, Flow, Observation, Trust};
 
 /// Actions for consecutive control steps.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,6 +73,16 @@ pub trait Policy {
 
     /// The monitor that comes with it.
     fn own_monitor(&self) -> Option<Box<dyn Monitor + Send>> {
+        None
+    }
+
+    /// How much of a chunk to run. Without it, each runs to its end.
+    fn trust(&self) -> Option<&Trust> {
+        None
+    }
+
+    /// The gate's threshold for its own monitor, before any calibration.
+    fn first_threshold(&self) -> Option<f32> {
         None
     }
 

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::demonstration::Frame;
+use crate::trust::Switch;
 use crate::{Error, Observation};
 
 /// The stretch is linear within this share of a number's root mean square.
@@ -17,6 +18,9 @@ const STRETCHED: f32 = 2.0;
 /// Standardised features are cut off here.
 const WILDEST: f32 = 8.0;
 
+/// An action's number is measured from a feature if that leaves at most this share of its deviation.
+const FOLLOWED: f32 = 0.5;
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Scale {
     mean: f32,
@@ -25,11 +29,20 @@ struct Scale {
 
 impl Scale {
     fn of(numbers: impl Iterator<Item = f32> + Clone) -> Self {
+        let Self { mean, deviation } = Self::exact(numbers);
+        Self { mean, deviation: if deviation > 1e-9 { deviation } else { 1.0 } }
+    }
+
+    fn exact(numbers: impl Iterator<Item = f32> + Clone) -> Self {
         let count = numbers.clone().count() as f64;
         let mean = numbers.clone().map(f64::from).sum::<f64>() / count;
         let deviation =
             (numbers.map(|number| (f64::from(number) - mean).powi(2)).sum::<f64>() / count).sqrt();
-        Self { mean: mean as f32, deviation: if deviation > 1e-9 { deviation as f32 } else { 1.0 } }
+        Self { mean: mean as f32, deviation: deviation as f32 }
+    }
+
+    fn standardise(self, number: f32) -> f32 {
+        ((number - self.mean) / self.deviation).clamp(-WILDEST, WILDEST)
     }
 
     fn unit(self) -> f32 {
@@ -53,10 +66,35 @@ pub(crate) struct Scales {
     features: Vec<Scale>,
     /// Of actions less their origin.
     actions: Vec<Scale>,
+    /// For each number of an action, the feature that is its origin where an observation gives none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    followed: Vec<Option<usize>>,
+    /// The embedding's source, and the scales of its numbers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    images: Option<(u64, Vec<Scale>)>,
 }
 
-fn origin(observation: &Observation, index: usize) -> f32 {
-    observation.origin.get(index).copied().unwrap_or(0.0)
+/// Where actions are setpoints, some feature is close to each of their numbers, such as the position now. A network that had to
+/// copy that through would lose the millimetres that a grasp needs.
+fn followed(frames: &[&Frame]) -> Vec<Option<usize>> {
+    let switches = Switch::all(frames);
+    let of = |axis: usize| {
+        let own = Scale::exact(frames.iter().map(|frame| frame.action[axis])).deviation;
+        let left = |feature: usize| {
+            let rest =
+                Scale::exact(frames.iter().map(|it| it.action[axis] - it.observation.features[feature]));
+            (feature, rest.mean.hypot(rest.deviation))
+        };
+        let (feature, left) =
+            (0..frames[0].observation.features.len()).map(left).min_by(|a, b| a.1.total_cmp(&b.1))?;
+        (left < FOLLOWED * own && switches.iter().all(|switch| switch.axis != axis)).then_some(feature)
+    };
+    let found = Vec::from_iter((0..frames[0].action.len()).map(of));
+    if found.iter().any(Option::is_some) { found } else { Vec::new() }
+}
+
+fn embedded(observation: &Observation) -> &[f32] {
+    observation.images.as_ref().map_or(&[], |images| &images.numbers)
 }
 
 impl Scales {
@@ -72,30 +110,55 @@ impl Scales {
             skills: skills.into_iter().cloned().collect(),
             features: vec![unit; first.observation.features.len()],
             actions: vec![unit; first.action.len()],
+            followed: Vec::new(),
+            images: first.observation.images.as_ref().map(|it| (it.source, vec![unit; it.numbers.len()])),
         };
         for frame in frames {
+            if scales.images.is_none() && frame.observation.images.is_some() {
+                return Err(Error::Mismatch("only some steps of the demonstrations have `images`".into()));
+            }
             scales.check(&frame.observation)?;
             scales.check_action(&frame.action)?;
         }
         for (index, scale) in scales.features.iter_mut().enumerate() {
             *scale = Scale::of(frames.iter().map(|frame| frame.observation.features[index]));
         }
-        for (index, scale) in scales.actions.iter_mut().enumerate() {
-            *scale =
-                Scale::of(frames.iter().map(|frame| frame.action[index] - origin(&frame.observation, index)));
+        for (index, scale) in scales.images.iter_mut().flat_map(|it| &mut it.1).enumerate() {
+            *scale = Scale::of(frames.iter().map(|frame| embedded(&frame.observation)[index]));
         }
-        Ok(scales)
+        if frames.iter().all(|frame| frame.observation.origin.is_empty()) {
+            scales.followed = followed(frames);
+        }
+        let of =
+            |axis| Scale::of(frames.iter().map(|it| it.action[axis] - scales.origin(&it.observation, axis)));
+        Ok(Self { actions: (0..first.action.len()).map(of).collect(), ..scales })
+    }
+
+    fn origin(&self, observation: &Observation, axis: usize) -> f32 {
+        let followed = || observation.features.get((*self.followed.get(axis)?)?);
+        observation.origin.get(axis).or_else(followed).copied().unwrap_or(0.0)
+    }
+
+    fn image_scales(&self) -> &[Scale] {
+        self.images.as_ref().map_or(&[], |images| &images.1)
     }
 
     pub fn check(&self, observation: &Observation) -> Result<(), Error> {
-        let Observation { skill, features, origin, .. } = observation;
+        let Observation { skill, features, origin, images, .. } = observation;
+        let given = images.as_ref().map(|it| (it.source, it.numbers.len()));
+        let wanted = self.images.as_ref().map(|(source, scales)| (*source, scales.len()));
         Err(Error::Mismatch(if !self.skills.contains(skill) {
             format!("the network knows the skills {:?}, not `{skill}`", self.skills)
         } else if features.len() != self.features.len() {
             format!("an observation has {} features, expected {}", features.len(), self.features.len())
         } else if !origin.is_empty() && origin.len() != self.actions.len() {
             format!("an origin has {} numbers, but an action has {}", origin.len(), self.actions.len())
-        } else if features.iter().chain(origin).any(|number| !number.is_finite()) {
+        } else if wanted.is_some() && given.is_none() {
+            "an observation has no `images`, and the demonstrations have".to_owned()
+        } else if wanted.is_some() && given != wanted {
+            "an observation's `images` are from other cameras than the demonstrations', or from another encoder".to_owned()
+        } else if features.iter().chain(origin).chain(embedded(observation)).any(|number| !number.is_finite())
+        {
             "an observation has a number that is not finite".to_owned()
         } else {
             return Ok(());
@@ -113,22 +176,22 @@ impl Scales {
     }
 
     pub fn input_width(&self) -> usize {
-        self.skills.len() + 2 * self.features.len()
+        self.skills.len() + 2 * self.features.len() + self.image_scales().len()
     }
 
     pub fn action_width(&self) -> usize {
         self.actions.len()
     }
 
-    /// Appends a checked observation: its skill, then each feature both standardised and stretched.
+    /// Appends a checked observation: its skill, each feature both standardised and stretched, and its images.
     pub fn encode(&self, observation: &Observation, row: &mut Vec<f32>) {
         row.extend(self.skills.iter().map(|skill| f32::from(*skill == observation.skill)));
         for (scale, &number) in self.features.iter().zip(&observation.features) {
-            row.extend([
-                ((number - scale.mean) / scale.deviation).clamp(-WILDEST, WILDEST),
-                scale.stretch(number),
-            ]);
+            row.extend([scale.standardise(number), scale.stretch(number)]);
         }
+        row.extend(
+            self.image_scales().iter().zip(embedded(observation)).map(|(scale, &it)| scale.standardise(it)),
+        );
     }
 
     /// An action as the networks give it: measured from the observation's origin, and stretched.
@@ -137,7 +200,7 @@ impl Scales {
             .iter()
             .zip(action)
             .enumerate()
-            .map(|(index, (scale, number))| scale.stretch(number - origin(from, index)))
+            .map(|(index, (scale, number))| scale.stretch(number - self.origin(from, index)))
     }
 
     pub fn decode_action(&self, encoded: &[f32], from: &Observation) -> Vec<f32> {
@@ -145,7 +208,7 @@ impl Scales {
             .iter()
             .zip(encoded)
             .enumerate()
-            .map(|(index, (scale, &number))| scale.unstretch(number) + origin(from, index))
+            .map(|(index, (scale, &number))| scale.unstretch(number) + self.origin(from, index))
             .collect()
     }
 }

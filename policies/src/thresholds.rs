@@ -2,13 +2,16 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Acting, Error, Run, Stop};
 
+/// The rate of false alarms that thresholds are set for, unless told otherwise.
+pub const FALSE_ALARMS: f64 = 0.05;
+
 /// Every reading that a trigger was judged on in an episode.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Readings {
-    /// For each chunk, the monitor's largest gap.
+    /// For each whole chunk's worth of steps, the monitor's largest gap.
     pub gaps: Vec<f32>,
-    /// For each draw, the disagreement among its chunks.
+    /// For the first draw of those steps, the disagreement among its chunks.
     pub disagreements: Vec<f32>,
     /// After each subgoal achieved, the evaluator's spread.
     pub spreads: Vec<f32>,
@@ -61,12 +64,8 @@ impl Thresholds {
         }
         let quantile = |part: fn(&Readings) -> &Vec<f32>| {
             let successes = runs.iter().filter(|run| run.stop == Stop::Goal);
-            let mut readings: Vec<f32> =
-                successes.flat_map(|run| part(&run.trace.readings)).copied().collect();
-            readings.sort_by(f32::total_cmp);
-            // A fresh reading is equally likely to take any of the n + 1 ranks.
-            let rank = ((readings.len() + 1) as f64 * (1.0 - false_alarms)).ceil() as usize;
-            readings.get(rank - 1).copied().unwrap_or(f32::INFINITY)
+            let readings = successes.flat_map(|run| part(&run.trace.readings)).copied().collect();
+            conformal_quantile(readings, false_alarms).unwrap_or(f32::INFINITY)
         };
         Ok(Self {
             gap: quantile(|it| &it.gaps),
@@ -75,6 +74,14 @@ impl Thresholds {
             drop: quantile(|it| &it.drops),
         })
     }
+}
+
+/// What a fresh reading passes with the probability `false_alarms` at most, if there are enough `readings` to tell.
+pub(crate) fn conformal_quantile(mut readings: Vec<f32>, false_alarms: f64) -> Option<f32> {
+    readings.sort_by(f32::total_cmp);
+    // A fresh reading is equally likely to take any of the n + 1 ranks.
+    let rank = ((readings.len() + 1) as f64 * (1.0 - false_alarms)).ceil() as usize;
+    readings.get(rank - 1).copied()
 }
 
 /// Thresholds with what they were calibrated for, as a policy stores them.

@@ -18,14 +18,33 @@ pub struct Observation {
     /// The robot's state and the subgoal's target, as numbers. There are equally many for every skill.
     pub features: Vec<f32>,
     /// The action that the policy measures its own from, such as the target's position where actions are
-    /// positions. It is empty where there is none.
+    /// positions. Where it is empty, training looks for one among the features.
     pub origin: Vec<f32>,
+    /// What its cameras show. The networks read that beside the features.
+    pub images: Option<Embedding>,
     /// The subgoal in words, for a policy that takes text. Demonstrations do not store it.
     #[serde(skip)]
     pub prompt: String,
-    /// Whatever else a world hands to a policy of its own, such as images. Demonstrations do not store it.
+    /// Whatever else a world hands to a policy of its own, such as pixels. Demonstrations do not store it.
     #[serde(skip)]
     pub attachment: Option<Attachment>,
+}
+
+/// A frame's images as numbers, from a frozen encoder. The feature `vision` has one, `Encoder`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Embedding {
+    /// A number that tells the encoder and the cameras from others. A network takes only what it was trained on.
+    pub source: u64,
+    /// The encoder's output.
+    pub numbers: Vec<f32>,
+}
+
+impl Embedding {
+    /// The `numbers` from `source`.
+    pub fn new(source: u64, numbers: Vec<f32>) -> Self {
+        Self { source, numbers }
+    }
 }
 
 /// Any value, shared. It equals only its own clones.
@@ -48,12 +67,18 @@ impl PartialEq for Attachment {
 impl Observation {
     /// An observation with no origin.
     pub fn new(skill: impl Into<String>, features: Vec<f32>) -> Self {
-        Self { skill: skill.into(), features, origin: Vec::new(), prompt: String::new(), attachment: None }
+        let (origin, prompt) = (Vec::new(), String::new());
+        Self { skill: skill.into(), features, origin, images: None, prompt, attachment: None }
     }
 
     /// Sets [`origin`](Self::origin).
     pub fn with_origin(self, origin: Vec<f32>) -> Self {
         Self { origin, ..self }
+    }
+
+    /// Sets [`images`](Self::images).
+    pub fn with_images(self, images: Embedding) -> Self {
+        Self { images: Some(images), ..self }
     }
 
     /// Sets [`attachment`](Self::attachment).

@@ -119,7 +119,7 @@ fn demonstrations_are_stored_whole_and_a_bad_file_is_refused_by_name() {
     let cases = [
         (whole[..whole.len() / 2].to_vec(), "truncated"),
         (b"{\"version\": 1}".to_vec(), "not a file of demonstrations"),
-        ([&whole[..8], &[2, 0, 0, 0], &whole[12..]].concat(), "version 2"),
+        ([&whole[..8], &[3, 0, 0, 0], &whole[12..]].concat(), "version 3"),
         ([&whole[..12], &[253], &[255; 8]].concat(), "truncated or damaged"),
     ];
     for (bytes, message) in cases {

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use subgoal::defaults::PAGE_NODES;
 use subgoal::policies::{self, DomainPlanner};
 use subgoal::{
-    Acting, AnyPolicy, Calibrated, Config, Episode, Event, Executor, Experience, Policy, Recording, Search,
+    Acting, AnyPolicy, Calibrated, Config, Episode, Event, Executor, Experience, Recording, Search,
     Thresholds, episode_page, store,
 };
 
@@ -255,9 +255,9 @@ impl Agent {
         Ok(draws.into_iter().map(Rollouts).collect())
     }
 
-    /// The thresholds that `policy` stores, as far as they hold for this agent's network.
-    fn stored_thresholds(&self, policy: &FlowPolicy) -> Option<[f32; 4]> {
-        policy.0.stored_thresholds().map(|stored| numbers(stored.for_model(self.model())))
+    /// The thresholds that its networks store, as far as they hold for this agent.
+    fn stored_thresholds(&self) -> [f32; 4] {
+        numbers(self.config().thresholds())
     }
 
     /// `policy` with thresholds that were calibrated for this agent.

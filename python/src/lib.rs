@@ -21,6 +21,7 @@ mod settings;
 mod study;
 mod tasks;
 mod trial;
+mod vision;
 mod world;
 
 /// Searches and tensors allocate all the time, from several threads, and the system's allocator is slow at that.
@@ -40,9 +41,9 @@ mod _native {
         improve::improve,
         induction::{check_log, train_skills},
         networks::{
-            Contrastive, CorrectionHead, FlowPolicy, Model, Rollouts, collect, read_demonstrations,
-            read_episodes, train_corrector, train_policy, train_value, train_verifier, write_demonstrations,
-            write_episodes,
+            Contrastive, CorrectionHead, FlowPolicy, LearnedMonitor, Model, Rollouts, collect,
+            read_demonstrations, read_episodes, train_corrector, train_monitor, train_policy, train_value,
+            train_verifier, write_demonstrations, write_episodes,
         },
         planner::{Background, Planner, Switch, is_on_search_thread, plan_many, unknown_decision},
         scenario::{case_seeds, profile, record_demonstrations},
@@ -50,5 +51,6 @@ mod _native {
         study::{Study, paired_interval, rate_interval},
         tasks::{Scene, Skills, read_task},
         trial::Trial,
+        vision::Encoder,
     };
 }

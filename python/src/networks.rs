@@ -7,8 +7,8 @@ use serde::Deserialize;
 use subgoal::policies::{self};
 use subgoal::values::{self};
 use subgoal::{
-    Chunk, Collecting, CorrectorTraining, Demonstration, Episode, Place, Policy, PolicyTraining, Risk,
-    Training, VerifierTraining,
+    Chunk, Collecting, CorrectorTraining, Demonstration, Episode, MonitorTraining, Place, Policy,
+    PolicyTraining, Risk, Training, VerifierTraining,
 };
 
 use crate::error::{Raise, to_json};
@@ -81,6 +81,21 @@ impl FlowPolicy {
 
     fn done(&self, now: Seen) -> PyResult<f32> {
         self.0.clone().done(&observation(now)).raise()
+    }
+}
+
+#[pyclass(frozen)]
+pub struct LearnedMonitor(pub policies::LearnedMonitor);
+
+#[pymethods]
+impl LearnedMonitor {
+    #[new]
+    fn new(folder: PathBuf, on: &str) -> PyResult<Self> {
+        policies::LearnedMonitor::load(&folder, device(on)?).map(Self).raise()
+    }
+
+    fn save(&self, folder: PathBuf) -> PyResult<()> {
+        self.0.save(&folder).raise()
     }
 }
 
@@ -161,8 +176,8 @@ fn demonstrations(all: Vec<Steps>) -> Vec<Demonstration> {
 
 pub fn steps(py: Python, demonstration: &Demonstration) -> Steps {
     let step = |(now, action, done): (_, &[f32], _)| {
-        let (skill, features, origin, ..) = seen(py, now);
-        ((skill, features, origin, String::new(), None), action.to_vec(), done)
+        let (skill, features, origin, images, ..) = seen(py, now);
+        ((skill, features, origin, images, String::new(), None), action.to_vec(), done)
     };
     demonstration.steps().map(step).collect()
 }
@@ -209,6 +224,17 @@ pub fn train_policy(py: Python, shown: Vec<Steps>, fitting: &str) -> PyResult<(F
         policies::train_policy(&demonstrations(shown), &training, progress)
     })?;
     Ok((FlowPolicy(policy), to_json(&report)?))
+}
+
+#[pyfunction]
+pub fn train_monitor(py: Python, shown: Vec<Steps>, fitting: &str) -> PyResult<(LearnedMonitor, String)> {
+    let fitting: Fitting = serde_json::from_str(fitting).raise()?;
+    let training =
+        fitting.horizon.into_iter().fold(fitted!(MonitorTraining, fitting), MonitorTraining::horizon);
+    let (monitor, report) = jobs::run_reporting(py, fitting.threads, |progress| {
+        policies::train_monitor(&demonstrations(shown), &training, progress)
+    })?;
+    Ok((LearnedMonitor(monitor), to_json(&report)?))
 }
 
 #[pyfunction]

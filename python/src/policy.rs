@@ -7,7 +7,7 @@ use subgoal::policies::{Check, Flow};
 use subgoal::{AnyPolicy, BoxError, Chunk, Config, Draws, Equip, Executor, Observation, Policy};
 
 use crate::error::{callback, deferring};
-use crate::networks::{Contrastive, CorrectionHead, FlowPolicy};
+use crate::networks::{Contrastive, CorrectionHead, FlowPolicy, LearnedMonitor};
 use crate::world::seen;
 
 /// A policy as `_hooks.PolicyHooks` wraps it.
@@ -133,7 +133,7 @@ pub fn any_policy(policy: &Bound<PyAny>) -> PyResult<AnyPolicy> {
 pub struct Parts {
     #[pyo3(from_py_with = any_policy)]
     policy: AnyPolicy,
-    /// In place of the policy's own.
+    /// In place of the policy's own: a trained one, or the hook of any other.
     monitor: Option<Py<PyAny>>,
     /// A trained head, or the hook of any other corrector.
     corrector: Option<Py<PyAny>>,
@@ -144,10 +144,16 @@ pub struct Parts {
 impl Parts {
     pub fn put_into(self, py: Python, config: Config) -> Config {
         let head = self.corrector.as_ref().and_then(|it| it.extract::<Py<CorrectionHead>>(py).ok());
-        let hooks = [self.monitor, self.corrector.filter(|_| head.is_none()), self.rephrase]
-            .map(|it| it.map(Arc::new));
+        let learned = self.monitor.as_ref().and_then(|it| it.extract::<Py<LearnedMonitor>>(py).ok());
+        let hooks = [
+            self.monitor.filter(|_| learned.is_none()),
+            self.corrector.filter(|_| head.is_none()),
+            self.rephrase,
+        ]
+        .map(|it| it.map(Arc::new));
         Config {
             policy: Some(self.policy),
+            monitor: learned.map(|monitor| monitor.get().0.clone()),
             verifier: self.verifier.map(|verifier| verifier.get().0.clone()),
             corrector: head.map(|head| head.get().0.clone()),
             equip: hooks

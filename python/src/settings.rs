@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use serde_json::json;
-use subgoal::{Config, Device, defaults};
+use subgoal::{Config, Device, Encoder, defaults};
 
 use crate::error::Raise;
 
@@ -19,6 +19,7 @@ pub fn all_defaults() -> String {
     let Config { width, batch, budget, .. } = Config::default().for_improving();
     let all = json!({
         "calibration_episodes": defaults::CALIBRATION_EPISODES,
+        "encoder": {"size": Encoder::SIZE, "layers": Encoder::LAYERS},
         "explore": defaults::EXPLORE,
         "false_alarms": defaults::FALSE_ALARMS,
         "improving": {"width": width, "batch": batch, "budget": budget},

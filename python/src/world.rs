@@ -10,20 +10,21 @@ use subgoal::{BoxError, Fact, Observation, Solid, Status, Subgoal, World};
 use crate::domain::{self, Item, Rules};
 use crate::error::callback;
 use crate::tasks::{Scene, named};
+use crate::vision::{Packed, packed, unpacked};
 
-/// An observation's skill, features, origin and prompt, and the object that they were taken from.
-pub type Seen = (String, Vec<f32>, Vec<f32>, String, Option<Py<PyAny>>);
+/// An observation's skill, features, origin, images and prompt, and the object that they were taken from.
+pub type Seen = (String, Vec<f32>, Vec<f32>, Option<Packed>, String, Option<Py<PyAny>>);
 
-pub fn observation((skill, features, origin, prompt, whole): Seen) -> Observation {
-    whole.into_iter().fold(
-        Observation::new(skill, features).with_origin(origin).with_prompt(prompt),
-        Observation::with_attachment,
-    )
+pub fn observation((skill, features, origin, images, prompt, whole): Seen) -> Observation {
+    let mut observation = Observation::new(skill, features).with_origin(origin).with_prompt(prompt);
+    observation.images = images.map(unpacked);
+    whole.into_iter().fold(observation, Observation::with_attachment)
 }
 
 pub fn seen(py: Python, observation: &Observation) -> Seen {
-    let Observation { skill, features, origin, prompt, attachment, .. } = observation.clone();
-    (skill, features, origin, prompt, attachment.and_then(|it| Some(it.get::<Py<PyAny>>()?.clone_ref(py))))
+    let Observation { skill, features, origin, images, prompt, attachment, .. } = observation.clone();
+    let whole = attachment.and_then(|it| Some(it.get::<Py<PyAny>>()?.clone_ref(py)));
+    (skill, features, origin, images.as_ref().map(packed), prompt, whole)
 }
 
 /// A solid's name, kind, corners and pose.

@@ -13,11 +13,12 @@ from ._decision import Call, Candidate, Decision
 from ._improving import Improving, improve
 from ._induction import Audit, Finding, Learned, check_log, train_skills
 from ._native import Error, InputError
-from ._networks import Contrastive, CorrectionHead, Estimate, FlowPolicy, Model
+from ._networks import Contrastive, CorrectionHead, Estimate, FlowPolicy, LearnedMonitor, Model
 from ._parts import (
     Domain,
     Evaluation,
     Flow,
+    Images,
     Observation,
     Policy,
     SampledDomain,
@@ -40,12 +41,14 @@ from ._training import (
     read_episodes,
     record_demonstrations,
     train_corrector,
+    train_monitor,
     train_policy,
     train_value,
     train_verifier,
     write_demonstrations,
     write_episodes,
 )
+from ._vision import Encoder
 
 __all__ = [
     "Acting",
@@ -62,16 +65,19 @@ __all__ = [
     "Demonstration",
     "Difference",
     "Domain",
+    "Encoder",
     "Error",
     "Estimate",
     "Evaluation",
     "Finding",
     "Flow",
     "FlowPolicy",
+    "Images",
     "Improving",
     "InputError",
     "Latest",
     "Learned",
+    "LearnedMonitor",
     "Model",
     "Observation",
     "Outcome",
@@ -108,6 +114,7 @@ __all__ = [
     "record_demonstrations",
     "run_study",
     "train_corrector",
+    "train_monitor",
     "train_policy",
     "train_skills",
     "train_value",

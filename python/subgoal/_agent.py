@@ -12,7 +12,7 @@ from . import _hooks, _native
 from ._archive import Archive
 from ._decision import known_fields
 from ._geometry import Sampler, Simulator, native_skills
-from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
+from ._networks import Contrastive, CorrectionHead, FlowPolicy, LearnedMonitor, Model, native_policy
 from ._parameters import definition_digest
 from ._parts import (
     Corrector,
@@ -124,11 +124,11 @@ class Agent:
             as far as the skills allow it, with the same checks, retries and replans.
         threads: The searches then run on so many threads of their own, with their callbacks. Default: every core helps
             the calling thread.
-        monitor: `monitor(now, then, chunk, step)` says how far `chunk[step]`, drawn for the observation `then`, is
-            from what `now` calls for. Default: a flow policy's own.
+        monitor: A `LearnedMonitor`, or `monitor(now, then, chunk, step)`, which says how far `chunk[step]`, drawn for
+            the observation `then`, is from what `now` calls for. Default: a flow policy's own.
         corrector: A `CorrectionHead`, or `corrector(now, then, chunk, step)`, which gives the action to take in place
             of `chunk[step]`. It makes `switching` `"a2c2"`.
-        thresholds: Default: those stored with a flow policy, or else all off. See `calibrate`.
+        thresholds: Default: those stored with a flow policy or a monitor, or else all off. See `calibrate`.
         verifier: `"simulate"`, or a `Contrastive`. It chooses among `draws` chunks.
         rephrase: Gives other wordings of a prompt, which the verifier chooses among too.
         acting: The options of the loop, as `Acting` lists them.
@@ -158,7 +158,7 @@ class Agent:
         cut: float | None = None,
         planner: _hooks.OwnPlanner | None = None,
         threads: int | None = None,
-        monitor: Callable[[Observation, Observation, Floats, int], float] | None = None,
+        monitor: LearnedMonitor | Callable[[Observation, Observation, Floats, int], float] | None = None,
         corrector: CorrectionHead | Corrector | None = None,
         thresholds: Thresholds | None = None,
         verifier: Contrastive | Literal["simulate"] | None = None,
@@ -187,7 +187,7 @@ class Agent:
         options |= {"strategy": strategy, "frozen": bool(frozen)}
         parts = {
             "policy": native_policy(policy),
-            "monitor": monitor and _hooks.monitor_hook(monitor),
+            "monitor": _native_monitor(monitor),
             "corrector": _native_corrector(corrector),
             "verifier": verifier._native if isinstance(verifier, Contrastive) else None,
             "rephrase": rephrase and (lambda prompt: list(rephrase(prompt))),
@@ -206,12 +206,11 @@ class Agent:
             self._native = self._native.with_experience(experience)
 
         # Readings from a monitor or an evaluator of the user's are on scales of their own.
-        self._flow = policy if isinstance(policy, FlowPolicy) else None
-        self._foreign = {"gap": math.inf} if monitor else {}
+        foreign = {"gap": math.inf} if callable(monitor) else {}
         if evaluator or risk:
-            self._foreign |= {"spread": math.inf, "drop": math.inf}
-        stored = self._native.stored_thresholds(self._flow._native) if self._flow else None
-        self.thresholds = thresholds or (replace(_thresholds(stored), **self._foreign) if stored else Thresholds())
+            foreign |= {"spread": math.inf, "drop": math.inf}
+        self.thresholds = thresholds or replace(_thresholds(self._native.stored_thresholds()), **foreign)
+        self._keeper = policy if isinstance(policy, FlowPolicy) and not (foreign or monitor) else None
 
     @property
     def mismatches(self) -> list[str]:
@@ -346,10 +345,18 @@ class Agent:
         quiet, has_graphs = self._native.with_thresholds(astuple(Thresholds()), True), isinstance(self.task, Skills)
         runs = [quiet.run(_hooks.WorldHooks(world, has_graphs), seed, False, None, None) for world, seed in starts]
         self.thresholds = _thresholds(_native.calibrate(runs, false_alarms))
-        if self._flow and not self._foreign and math.isfinite(self.thresholds.gap):
-            calibrated = self._native.store_thresholds(self._flow._native, astuple(self.thresholds), false_alarms)
-            object.__setattr__(self._flow, "_native", calibrated)
+        if self._keeper and math.isfinite(self.thresholds.gap):
+            calibrated = self._native.store_thresholds(self._keeper._native, astuple(self.thresholds), false_alarms)
+            object.__setattr__(self._keeper, "_native", calibrated)
         return self.thresholds
+
+
+def _native_monitor(
+    monitor: LearnedMonitor | Callable[[Observation, Observation, Floats, int], float] | None,
+) -> object:
+    if isinstance(monitor, LearnedMonitor):
+        return monitor._native
+    return None if monitor is None else _hooks.monitor_hook(monitor)
 
 
 def _native_corrector(corrector: CorrectionHead | Corrector | None) -> object:

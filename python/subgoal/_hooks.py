@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from ._batch import States, Subgoals
 from ._native import Events, InputError
-from ._parts import Corrector, Evaluation, Evaluator, Floats, Flow, Observation, Proposer, RiskFunction, Subgoal
+from ._parts import Corrector, Evaluation, Evaluator, Floats, Flow, Images, Observation, Proposer, RiskFunction, Subgoal
 from ._tasks import Scene
 
 if TYPE_CHECKING:
@@ -130,20 +130,22 @@ def planner_hook(planner: OwnPlanner) -> Callable[[Any, int], list[str]]:
 
 def seen(observation: Observation) -> _Seen:
     features, origin = (floats(it).ravel().tolist() for it in (observation.features, observation.origin))
-    return observation.skill, features, origin, observation.prompt, observation
+    images = observation.images
+    if not (images is None or isinstance(images, Images)):
+        raise InputError("an observation's `images` come from an `Encoder`, as in `encoder.encode({'wrist': image})`")
+    return observation.skill, features, origin, images and images._embedding, observation.prompt, observation
 
 
 def warn_of_extras(observation: Observation) -> None:
     if observation.extras:
-        kept = "a demonstration keeps only `features` and `origin`, so a policy trained on it never sees the `extras`"
+        kept = "a demonstration keeps `features`, `origin` and `images`, and its policy never sees the `extras`"
         warnings.warn(f"{kept}: {', '.join(map(str, observation.extras))}", stacklevel=3)
 
 
 def observation(plain: _Seen) -> Observation:
-    skill, features, origin, prompt, whole = plain
-    return Observation(
-        skill, floats(features), origin=floats(origin), prompt=prompt, extras=whole.extras if whole else {}
-    )
+    skill, features, origin, embedding, prompt, whole = plain
+    images, extras = (whole.images, whole.extras) if whole else (embedding and Images({}, embedding), {})
+    return Observation(skill, floats(features), origin=floats(origin), images=images, prompt=prompt, extras=extras)
 
 
 OnEvent: TypeAlias = Callable[[dict[str, Any]], object]

@@ -93,6 +93,23 @@ def native_policy(policy: Policy) -> _native.FlowPolicy | PolicyHooks:
 
 
 @dataclass(frozen=True, eq=False)
+class LearnedMonitor:
+    """The gate's monitor with its first threshold, for any policy. Fresh from training, it has a `report`."""
+
+    _native: _native.LearnedMonitor
+    report: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, folder: FilePath, *, device: str = "cpu") -> LearnedMonitor:
+        """Reads the monitor in `folder`."""
+        return cls(_native.LearnedMonitor(folder, device))
+
+    def save(self, folder: FilePath) -> None:
+        """Writes the monitor into `folder`."""
+        self._native.save(folder)
+
+
+@dataclass(frozen=True, eq=False)
 class Contrastive:
     """A contrastive verifier of chunks. Fresh from training, it has a `report`."""
 

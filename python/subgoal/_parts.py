@@ -111,6 +111,23 @@ class Subgoal:
         return f"({self.words})"
 
 
+@dataclass(frozen=True, eq=False)
+class Images:
+    """One frame, from `Encoder.encode`.
+
+    Attributes:
+        pixels: Each camera's image. Demonstrations keep only what the encoder made of them, so theirs have none.
+    """
+
+    pixels: Mapping[str, NDArray[np.uint8]]
+    _embedding: tuple[int, bytes] = field(repr=False)
+
+    @property
+    def features(self) -> Floats:
+        """What the encoder made of them."""
+        return np.frombuffer(self._embedding[1], "<f4")
+
+
 @dataclass(frozen=True)
 class Observation:
     """What a policy sees while it works on one subgoal.
@@ -118,15 +135,18 @@ class Observation:
     Attributes:
         skill: The subgoal's skill.
         features: The robot's state and the subgoal's target. There are equally many for every skill.
-        origin: The action that a flow policy measures its own from, such as the target's position.
+        origin: The action that a flow policy measures its own from, such as the target's position. With none, training
+            looks for one among the features.
+        images: What its cameras show, from `Encoder.encode`. The networks read that beside the features.
         prompt: The subgoal in words. If it is empty, the agent fills it in.
-        extras: Anything else for a policy of your own, such as images. Demonstrations do not keep them.
+        extras: Anything else for a policy of your own. Demonstrations do not keep them.
     """
 
     skill: str
     features: ArrayLike = ()
     _: KW_ONLY
     origin: ArrayLike = ()
+    images: Images | None = None
     prompt: str = ""
     extras: Mapping[str, Any] = field(default_factory=dict)
 

@@ -1,4 +1,4 @@
-"""Training the value network, the policy with its monitor, the corrector and the verifier.
+"""Training the value network, the policy, the monitor, the corrector and the verifier.
 
 Each training takes `steps` (default: by the size of the data), a `seed`, a `device` and `threads`. With `out`, it keeps
 checkpoints in that folder, goes on from one that the same training left there, and saves the network there. It
@@ -18,7 +18,7 @@ from . import _native
 from ._archive import Archive
 from ._hooks import floats, seen, warn_of_extras
 from ._induction import train_skills
-from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model, native_policy
+from ._networks import Contrastive, CorrectionHead, FlowPolicy, LearnedMonitor, Model, native_policy
 from ._parts import Observation, Policy
 from ._planning import Strategy, settings
 from ._scenario import Scenario, ScenarioHooks
@@ -27,7 +27,7 @@ from ._tasks import FilePath, Scene, SceneLike, Skills, to_json
 if TYPE_CHECKING:
     from ._native import _Steps
 
-Network = TypeVar("Network", Model, FlowPolicy, Contrastive, CorrectionHead)
+Network = TypeVar("Network", Model, FlowPolicy, LearnedMonitor, Contrastive, CorrectionHead)
 
 
 class Demonstration:
@@ -42,7 +42,7 @@ class Demonstration:
         Record a few steps past the end, so that the done signal has examples.
         """
         warn_of_extras(observation)
-        self._steps.append(((*seen(observation)[:3], "", None), floats(action).ravel().tolist(), bool(done)))
+        self._steps.append(((*seen(observation)[:4], "", None), floats(action).ravel().tolist(), bool(done)))
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -185,6 +185,8 @@ def train_policy(
 ) -> FlowPolicy:
     """Learns a flow-matching policy, its done signal and its monitor from successful demonstrations.
 
+    Held-out ones say how much of a chunk to run, and give the gate its first threshold. The `report` has both.
+
     Args:
         chunk: The actions in a chunk.
         delay: It learns to go on from up to this many actions that are already under way.
@@ -195,6 +197,23 @@ def train_policy(
     )
     policy, report = _native.train_policy([it._steps for it in demonstrations], given)
     return _kept(FlowPolicy(policy, json.loads(report)), out)
+
+
+def train_monitor(
+    demonstrations: Iterable[Demonstration],
+    *,
+    chunk: int | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    threads: int | None = None,
+    out: FilePath | None = None,
+) -> LearnedMonitor:
+    """Learns the gate's monitor and its first threshold, for any policy whose chunks have `chunk` actions."""
+    settings(chunk=chunk)
+    given = settings(horizon=chunk, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out)
+    monitor, report = _native.train_monitor([it._steps for it in demonstrations], given)
+    return _kept(LearnedMonitor(monitor, json.loads(report)), out)
 
 
 def train_verifier(
@@ -231,7 +250,7 @@ def train_corrector(
 ) -> CorrectionHead:
     """Learns an A2C2 head for any policy, which stays as it is.
 
-    The policy is asked for up to `chunks` chunks, from the `features` and `origin` that the demonstrations keep.
+    The policy is asked for up to `chunks` chunks, from what the demonstrations keep, which is no pixels.
     """
     given = settings(chunks=chunks, steps=steps, seed=seed, device=device, threads=threads, checkpoints=out)
     head, report = _native.train_corrector(native_policy(policy), [it._steps for it in demonstrations], given)

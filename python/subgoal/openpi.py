@@ -52,7 +52,8 @@ def _unpack(entries: dict[Any, Any]) -> Any:
 
 
 def _default_inputs(observation: Observation) -> Mapping[str, Any]:
-    return observation.extras or {"state": np.asarray(observation.features, np.float32)}
+    pixels = observation.images.pixels if observation.images else {}
+    return {**pixels, **(observation.extras or {"state": np.asarray(observation.features, np.float32)})}
 
 
 class RemotePolicy:
@@ -63,7 +64,7 @@ class RemotePolicy:
     Args:
         url: Such as `ws://localhost:8000`.
         inputs: From an observation to the entries that the server's model expects. Default: the observation's
-            `extras`, or with none its features as `state`.
+            `extras`, or with none its features as `state`, and its `images` under their cameras' names.
         done: From an observation to the probability that its subgoal is done, since the protocol has no such signal.
             Default: a try ends as soon as the scene is the predicted one.
         timeout: The most seconds to connect, and for each reply. A server's first reply may take long to compile.

@@ -13,8 +13,8 @@ use subgoal_values::language::{LanguageModel, Method, Proposer};
 use crate::defaults::{FALSE_ALARMS, GPU_BATCH, HEURISTIC_BATCH, NETWORK_BATCH};
 use crate::risk::Layered;
 use crate::{
-    Acting, AnyPolicy, Contrastive, CorrectionHead, Device, Error, Executor, Experience, Limits, Model,
-    Options, Policy, RiskFunction, Scorer, Strategy, Thresholds, Verify, Width,
+    Acting, AnyPolicy, Contrastive, CorrectionHead, Device, Error, Executor, Experience, LearnedMonitor,
+    Limits, Model, Options, Policy, RiskFunction, Scorer, Strategy, Thresholds, Verify, Width,
 };
 
 /// Gives an executor parts of your own: a monitor, a corrector, a verifier or other wordings.
@@ -86,6 +86,9 @@ pub struct Config {
     /// What carries subgoals out. An agent needs one.
     #[serde(skip)]
     pub policy: Option<AnyPolicy>,
+    /// The gate's monitor, in place of the policy's own.
+    #[serde(skip)]
+    pub monitor: Option<LearnedMonitor>,
     /// The network for [`Verify::Contrastive`].
     #[serde(skip)]
     pub verifier: Option<Contrastive>,
@@ -240,13 +243,23 @@ impl Config {
     pub fn thresholds(&self) -> Thresholds {
         let stored = self.policy.as_ref().and_then(Policy::stored_thresholds);
         let stored = stored.map(|stored| stored.for_model(self.model.as_ref().map(Model::fingerprint)));
-        self.thresholds.or(stored).unwrap_or(Thresholds::OFF)
+        let mut found = stored.unwrap_or(Thresholds::OFF);
+        if self.monitor.is_some() || stored.is_none() {
+            let first = self
+                .monitor
+                .as_ref()
+                .map_or_else(|| self.policy.as_ref()?.first_threshold(), LearnedMonitor::threshold);
+            // Demonstrations do not show how far off a late chunk is.
+            found.gap = first.filter(|_| self.acting.delay.unwrap_or(0) == 0).unwrap_or(f32::INFINITY);
+        }
+        self.thresholds.unwrap_or(found)
     }
 
     /// System 1. It fails if there is no policy, or the options do not fit it.
     pub fn executor(&self) -> Result<Executor<AnyPolicy>, Error> {
         let policy = self.policy.clone().ok_or_else(|| Error::Setting("an agent needs a `policy`".into()))?;
         let executor = Executor::with_acting(policy, self.acting.clone(), self.verifier.clone());
+        let executor = self.monitor.iter().cloned().fold(executor, Executor::monitor);
         let executor = self.corrector.iter().cloned().fold(executor, Executor::corrector);
         let executor = self.equip.iter().fold(executor, |executor, equip| equip(executor));
         executor.check()?;
@@ -263,6 +276,7 @@ impl Config {
         let numbers = [
             ("policy", self.policy.as_ref().and_then(Policy::checksum)),
             ("verifier", self.verifier.as_ref().map(Contrastive::fingerprint)),
+            ("monitor", self.monitor.as_ref().map(LearnedMonitor::fingerprint)),
             ("corrector", self.corrector.as_ref().map(CorrectionHead::fingerprint)),
         ];
         numbers.into_iter().filter_map(|(name, number)| Some((name, number?))).collect()

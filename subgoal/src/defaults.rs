@@ -3,6 +3,8 @@
 //! The limits of a search default to [`Limits::default`](crate::Limits::default), and the loop's options to
 //! [`Acting::default`](crate::Acting::default). A [scenario](crate::Scenario::defaults) may have its own.
 
+pub use subgoal_policies::FALSE_ALARMS;
+
 use crate::{Config, Options, Width};
 
 /// The batch with the heuristic. It gains little from one, and in a long task each further leaf is a guess wasted.
@@ -16,8 +18,6 @@ pub const SEARCHES_PER_THREAD_ON_A_GPU: usize = 4;
 /// The size of a cache of evaluations that searches share.
 pub const CACHE_BYTES: usize = 32 << 20;
 
-/// The rate of false alarms that thresholds are calibrated to.
-pub const FALSE_ALARMS: f64 = 0.05;
 /// The episodes that thresholds are calibrated on.
 pub const CALIBRATION_EPISODES: usize = 48;
 /// The episodes that a trial plays first, to learn what a disturbance or an option of the loop does to `predicted`.

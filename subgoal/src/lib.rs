@@ -86,10 +86,13 @@ pub use subgoal_graph::{
 pub use subgoal_learn::{Device, Progress, store};
 pub use subgoal_policies::{
     Acting, AnyPolicy, Calibrated, Chunk, Contrastive, CorrectionHead, CorrectorTraining, Demonstration,
-    Draws, Event, Executor, FlowPolicy, Happening, Observation, Policy, PolicyTraining, Rollouts, Run, Solid,
-    Subgoal, Switching, Thresholds, Verifier, VerifierTraining, Verify, World, read_demonstrations,
-    train_corrector, train_policy, train_verifier, write_demonstrations,
+    Draws, Embedding, Event, Executor, FlowPolicy, Happening, LearnedMonitor, MonitorTraining, Observation,
+    Policy, PolicyTraining, Rollouts, Run, Solid, Subgoal, Switching, Thresholds, Verifier, VerifierTraining,
+    Verify, World, read_demonstrations, train_corrector, train_monitor, train_policy, train_verifier,
+    write_demonstrations,
 };
+#[cfg(feature = "vision")]
+pub use subgoal_policies::{Encoder, Image};
 pub use subgoal_values::language::Interpreter;
 pub use subgoal_values::{
     Collecting, End, Episode, Estimate, Model, PairJudge, Risk, Tournament, Training, collect, language,

@@ -18,7 +18,7 @@ use crate::scales::Scales;
 use crate::small::Small;
 use crate::{Check, Corrector, Error, Observation};
 
-const FORMAT: Format = Format::new("corrector", 1);
+const FORMAT: Format = Format::new("corrector", 2);
 
 const HIDDEN: usize = 128;
 

@@ -5,10 +5,11 @@ use rand_pcg::Pcg64Mcg;
 use subgoal_engine::Status;
 
 use super::{Ending, Executor};
+use crate::trust::{Approach, Span};
 use crate::verify::{HISTORY, Rollout, Standing};
 use crate::{
     Check, Chunk, Draws, Error, Event, Happening, Observation, Offer, Offers, Policy, Switching, Trace,
-    Verdict, World, paint,
+    Trust, Verdict, World, paint,
 };
 
 /// After this many alarms in a row, drawing again is taken not to help.
@@ -25,7 +26,7 @@ pub(crate) struct Brief<'a, Scene, Subgoal> {
     pub subgoals: Vec<&'a Subgoal>,
     /// How well a scene matches the subgoal, from 0 to 1.
     pub fit: Test<'a, Scene, f32>,
-    /// Asked before every chunk but the first. Without it there is no other plan to be had, so a chunk runs even if
+    /// Asked after an alarm, and after each whole chunk's worth of steps. Without it there is no other plan to be had, so a chunk runs even if
     /// the verifier accepts none.
     pub is_surprise: Option<Test<'a, Scene, bool>>,
     /// Asked when the done signal fires. If it holds, the try goes on.
@@ -45,6 +46,7 @@ struct Running {
     chunk: Chunk,
     /// The place of the action that is due.
     step: usize,
+    span: Span,
 }
 
 /// A try under way. A rollout goes on from a clone, so it makes the draws that the real try will.
@@ -54,22 +56,34 @@ struct Try {
     /// The place of its subgoal in the brief.
     variant: usize,
     taken: usize,
+    /// The step at which it last asked whether the try should go on.
+    reviewed: usize,
     alarms: usize,
     /// The alarms since the monitor last agreed with a chunk. A try after a stall starts as if they had been futile.
     alarms_in_a_row: usize,
     running: Option<Running>,
     /// The chunk being computed, and the steps until it arrives.
     coming: Option<(Running, usize)>,
+    approach: Approach,
     /// The last actions, oldest first.
     history: Vec<Vec<f32>>,
 }
 
 impl Try {
     /// Takes on a chunk that arrives in `delay` steps. If the robot stands still until then, no action of it is late.
-    fn expect(&mut self, variant: usize, then: &Observation, chunk: Chunk, delay: usize) {
+    fn expect(
+        &mut self,
+        variant: usize,
+        then: &Observation,
+        chunk: Chunk,
+        delay: usize,
+        trust: Option<&Trust>,
+    ) {
         let step = if self.running.is_some() { delay } else { 0 };
+        let span =
+            trust.map_or(Span::WHOLE, |trust| self.approach.span(trust, &chunk, step, delay, self.taken));
         self.variant = variant;
-        self.coming = Some((Running { then: then.clone(), chunk, step }, delay));
+        self.coming = Some((Running { then: then.clone(), chunk, step, span }, delay));
         self.receive();
     }
 
@@ -124,10 +138,12 @@ impl<P: Policy> Executor<P> {
             rng: Pcg64Mcg::seed_from_u64(seed.rotate_left(32) ^ moment),
             variant: 0,
             taken: 0,
+            reviewed: 0,
             alarms: 0,
             alarms_in_a_row: if brief.is_stalled { FUTILE_ALARMS } else { 0 },
             running: None,
             coming: None,
+            approach: Approach::default(),
             history: Vec::new(),
         };
         Ok((self.finish(&mut state, world, brief, trace)?, state.variant))
@@ -159,7 +175,7 @@ impl<P: Policy> Executor<P> {
         brief: &Brief<Scene, Subgoal>,
         trace: &mut Trace,
     ) -> Result<Option<Ending>, Error> {
-        let Some((corrector, Running { then, chunk, step })) =
+        let Some((corrector, Running { then, chunk, step, .. })) =
             self.corrector.as_mut().zip(state.running.as_ref())
         else {
             return state.advance(None, world, trace);
@@ -188,44 +204,75 @@ impl<P: Policy> Executor<P> {
         // runs only their starts, which can stall the robot or lead it further astray.
         let is_futile = state.alarms_in_a_row >= FUTILE_ALARMS;
         let follows_through = self.acting.follow_through && (brief.is_stalled || is_futile);
-        let most_actions = if follows_through { usize::MAX } else { self.most_actions() };
-        let is_spent = |it: &Running| it.step >= (it.chunk.actions.len() - self.latency()).min(most_actions);
-        let spent = state.coming.is_none() && state.running.as_ref().is_none_or(is_spent);
-        if !spent && !state.taken.is_multiple_of(self.acting.interval.get()) {
+        let given = self.acting.chunk.map(usize::from);
+        let whole = |it: &Running| {
+            (it.chunk.actions.len() - self.latency())
+                .min(given.filter(|_| !follows_through).unwrap_or(usize::MAX))
+        };
+        let trusted = |it: &Running| match given {
+            _ if follows_through && brief.is_stalled => it.span.most,
+            given => given.unwrap_or(0).max(it.span.trusted).min(it.span.most),
+        };
+        let is_past = |end: &dyn Fn(&Running) -> usize| {
+            state.coming.is_none() && state.running.as_ref().is_none_or(|it| it.step >= end(it))
+        };
+        let (spent, stale) = (is_past(&whole), is_past(&trusted));
+        // Half way through a grasp or a release, many a scene is neither the old one nor the predicted one. So drawing often
+        // does not make it ask more often whether the try should go on.
+        let mut reviews =
+            spent || state.running.as_ref().is_some_and(|it| state.taken - state.reviewed >= whole(it));
+        let is_due = state.taken.is_multiple_of(self.acting.interval.get());
+        if !spent && !stale && !is_due {
             return Ok(None);
         }
         let now = world.observe(brief.subgoals[state.variant]).map_err(Error::World)?;
         if state.taken > 0 && trace.done.time(|| self.is_done(state.variant, &now, world, brief))? {
             return Ok(Some(Ending::Done));
         }
-        if !spent {
-            // A chunk that was waited for gets to start. If the gate could discard it at once, the robot might never move.
-            let Some(Running { then, chunk, step: step @ 1.. }) = &state.running else { return Ok(None) };
-            let Some(gap) = self.gap_past_threshold(Check { now: &now, then, chunk, step: *step }, trace)?
-            else {
-                state.alarms_in_a_row = 0;
-                return Ok(None);
-            };
-            // A limit on alarms asks for a stop instead, and a gap that is no number is never overruled.
-            if follows_through && is_futile && self.acting.alarms.is_none() && !gap.is_nan() {
-                return Ok(None);
-            }
-            let threshold = Some(self.thresholds.gap).filter(|threshold| threshold.is_finite());
-            trace.add(Event { threshold, ..trace.event(Happening::Alarm { reading: gap }) });
-            state.alarms_in_a_row += 1;
-            state.running = None;
-            state.coming = None;
-            state.alarms += 1;
+        if !spent && is_due && self.raises_alarm(state, &now, follows_through && is_futile, trace)? {
             if self.acting.alarms.is_some_and(|most| state.alarms > most) {
                 return Ok(Some(Ending::AlarmLimit));
             }
+            reviews = true;
+        } else if !spent && !stale {
+            return Ok(None);
         }
-        if let Some(is_surprise) = brief.is_surprise.filter(|_| state.taken > 0)
-            && is_surprise(state.variant, &world.scene().map_err(Error::World)?)
-        {
-            return Ok(Some(Ending::Surprised));
+        if reviews {
+            state.reviewed = state.taken;
+            if let Some(is_surprise) = brief.is_surprise.filter(|_| state.taken > 0)
+                && is_surprise(state.variant, &world.scene().map_err(Error::World)?)
+            {
+                return Ok(Some(Ending::Surprised));
+            }
         }
         self.request(state, now, world, brief, trace)
+    }
+
+    /// Holds the running chunk against the monitor, and discards it if they disagree.
+    fn raises_alarm(
+        &mut self,
+        state: &mut Try,
+        now: &Observation,
+        is_muted: bool,
+        trace: &mut Trace,
+    ) -> Result<bool, Error> {
+        // A chunk that was waited for gets to start. If the gate could discard it at once, the robot might never move.
+        let Some(Running { then, chunk, step: step @ 1.., .. }) = &state.running else { return Ok(false) };
+        let Some(gap) = self.gap_past_threshold(Check { now, then, chunk, step: *step }, trace)? else {
+            state.alarms_in_a_row = 0;
+            return Ok(false);
+        };
+        // A limit on alarms asks for a stop instead, and a gap that is no number is never overruled.
+        if is_muted && self.acting.alarms.is_none() && !gap.is_nan() {
+            return Ok(false);
+        }
+        let threshold = Some(self.thresholds.gap).filter(|threshold| threshold.is_finite());
+        trace.add(Event { threshold, ..trace.event(Happening::Alarm { reading: gap }) });
+        state.alarms_in_a_row += 1;
+        state.running = None;
+        state.coming = None;
+        state.alarms += 1;
+        Ok(true)
     }
 
     fn is_done<Scene, Subgoal>(
@@ -272,8 +319,9 @@ impl<P: Policy> Executor<P> {
     ) -> Result<Option<Ending>, Error> {
         let seed = state.rng.random();
         let draws = self.draw(state, &now, seed, trace)?;
-        trace.readings.disagreements.push(draws.disagreement);
-        if brief.may_doubt && draws.disagreement > self.thresholds.disagreement {
+        let reviews = state.reviewed == state.taken;
+        trace.readings.disagreements.extend(reviews.then_some(draws.disagreement));
+        if reviews && brief.may_doubt && draws.disagreement > self.thresholds.disagreement {
             return Ok(Some(Ending::Unsure(draws.disagreement)));
         }
         let mut offers = vec![Offer { observation: now, chunks: draws.chunks, subgoal: state.variant }];
@@ -293,11 +341,17 @@ impl<P: Policy> Executor<P> {
                 _ => {}
             }
         }
-        if self.monitor.is_some() && self.acting.gate {
+        if reviews && self.monitor.is_some() && self.acting.gate {
             trace.readings.gaps.push(0.0);
         }
         let Offer { observation, mut chunks, subgoal } = offers.swap_remove(verdict.offer);
-        state.expect(subgoal, &observation, chunks.swap_remove(verdict.chunk), self.latency());
+        state.expect(
+            subgoal,
+            &observation,
+            chunks.swap_remove(verdict.chunk),
+            self.latency(),
+            self.policy.trust(),
+        );
         Ok(None)
     }
 
@@ -341,7 +395,7 @@ impl<P: Policy> Executor<P> {
         if draws.chunks.iter().flat_map(|chunk| &chunk.actions).flatten().any(|number| !number.is_finite()) {
             return Err(Error::Policy("it drew an action that is not a finite number".into()));
         }
-        let longest = self.most_actions().min(shortest / 2);
+        let longest = self.acting.chunk.map_or(usize::MAX, usize::from).min(shortest / 2);
         if self.latency() > longest {
             return Err(Error::Mismatch(format!(
                 "a delay of {} is past {longest}: it may be at most half a chunk, and at most the actions run from one",
@@ -364,7 +418,13 @@ impl<P: Policy> Executor<P> {
         let (mut rollouts, taken) = (Trace::default(), state.taken);
         let mut roll_out = |offer: &Offer, chunk: &Chunk| {
             let (mut copy, mut state) = (world.fork().map_err(Error::World)?, state.clone());
-            state.expect(offer.subgoal, &offer.observation, chunk.clone(), self.latency());
+            state.expect(
+                offer.subgoal,
+                &offer.observation,
+                chunk.clone(),
+                self.latency(),
+                self.policy.trust(),
+            );
             let brief = Brief { subgoals: brief.subgoals.clone(), may_doubt: false, ..*brief };
             let ending = match self.step(&mut state, &mut *copy, &brief, &mut rollouts)? {
                 Some(ending) => ending,

@@ -48,7 +48,7 @@ pub struct Executor<P> {
 }
 
 impl<P: Policy> Executor<P> {
-    /// An executor with the default options and no gate, which runs each chunk to its end.
+    /// An executor with the default options and no gate.
     pub fn new(policy: P) -> Self {
         Self {
             flow: policy.flow(),
@@ -146,11 +146,6 @@ impl<P: Policy> Executor<P> {
     /// The control steps that a chunk takes to arrive.
     fn latency(&self) -> usize {
         self.acting.delay.unwrap_or(0)
-    }
-
-    /// The most actions to run from one chunk.
-    fn most_actions(&self) -> usize {
-        self.acting.chunk.map_or(usize::MAX, usize::from)
     }
 
     fn switching(&self) -> Switching {

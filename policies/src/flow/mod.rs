@@ -1,8 +1,8 @@
 //! A conditional flow-matching policy: it integrates noise into a chunk of actions.
 
 mod field;
-mod monitor;
 mod networks;
+mod score;
 mod train;
 
 use std::path::Path;
@@ -17,17 +17,17 @@ use subgoal_engine::BoxError;
 use subgoal_learn::store::{self, Files, Format};
 use subgoal_learn::{Device, Part, Weights, upload};
 
-#[cfg(feature = "ablations")]
-pub use monitor::Blind;
-pub use monitor::FlowMonitor;
-pub use train::{PolicyReport, PolicyTraining, train_policy};
+pub use score::PolicyReport;
+pub use train::{PolicyTraining, train_policy};
 
 use crate::paint::disagreement;
 use crate::scales::Scales;
-use crate::{Calibrated, Chunk, Draws, Error, Flow, Monitor, Observation, Policy};
+use crate::{
+    Calibrated, Chunk, Draws, Error, Flow, LearnedMonitor, Monitor, Observation, Policy, Trust, monitor,
+};
 use networks::{Networks, prefix_features, time_features};
 
-const FORMAT: Format = Format::new("policy", 1);
+const FORMAT: Format = Format::new("policy", 2);
 
 /// Euler steps from noise to a chunk.
 const FLOW_STEPS: usize = 6;
@@ -46,6 +46,10 @@ struct Manifest {
 }
 
 impl Manifest {
+    fn of_monitor(&self) -> monitor::Manifest {
+        monitor::Manifest { horizon: self.horizon, scales: self.scales.clone() }
+    }
+
     fn check(&self) -> Result<(), String> {
         let Self { horizon, delay, scales } = self;
         if !(1..=MOST_HORIZON).contains(horizon) || scales.action_width() == 0 {
@@ -58,19 +62,32 @@ impl Manifest {
     }
 }
 
-/// The manifest's file. Thresholds are no part of the network, so they stay out of its fingerprint.
+/// How a policy is to be run. That is no part of the network, so it stays out of its fingerprint.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Usage {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trust: Option<Trust>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_threshold: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    calibrated: Option<Calibrated>,
+}
+
+/// The manifest's file.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     #[serde(flatten)]
     manifest: Manifest,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    calibrated: Option<Calibrated>,
+    #[serde(flatten)]
+    usage: Usage,
 }
 
 #[derive(Debug)]
 struct Parts {
     manifest: Manifest,
     networks: Networks,
+    monitor: LearnedMonitor,
     weights: Weights,
     checksum: u32,
 }
@@ -79,14 +96,15 @@ struct Parts {
 #[derive(Clone, Debug)]
 pub struct FlowPolicy {
     parts: Arc<Parts>,
-    calibrated: Option<Calibrated>,
+    usage: Usage,
 }
 
 impl FlowPolicy {
     fn new(manifest: Manifest, mut weights: Weights) -> Result<Self, Error> {
         let networks = Networks::new(&mut weights, &manifest)?;
-        let parts = Parts { checksum: weights.checksum(&manifest)?, manifest, networks, weights };
-        Ok(Self { parts: Arc::new(parts), calibrated: None })
+        let monitor = LearnedMonitor::new(manifest.of_monitor(), weights.clone())?;
+        let parts = Parts { checksum: weights.checksum(&manifest)?, manifest, networks, monitor, weights };
+        Ok(Self { parts: Arc::new(parts), usage: Usage::default() })
     }
 
     /// Reads the policy in `folder` onto `device`.
@@ -96,20 +114,21 @@ impl FlowPolicy {
 
     /// Opens a policy whose files are already in memory.
     pub fn from_files(files: &Files, device: Device) -> Result<Self, Error> {
-        let (Stored { manifest, calibrated }, weights) = files.open(FORMAT, &device.open()?)?;
+        let (Stored { manifest, usage }, weights) = files.open(FORMAT, &device.open()?)?;
         manifest.check().map_err(|cause| files.unusable(cause))?;
-        Ok(Self { calibrated, ..Self::new(manifest, weights)? })
+        Ok(Self { usage, ..Self::new(manifest, weights)? })
     }
 
     /// Writes the policy into `folder`.
     pub fn save(&self, folder: &Path) -> Result<(), Error> {
-        let stored = Stored { manifest: self.parts.manifest.clone(), calibrated: self.calibrated.clone() };
+        let stored = Stored { manifest: self.parts.manifest.clone(), usage: self.usage.clone() };
         Ok(store::save(folder, FORMAT, &stored, &self.parts.weights)?)
     }
 
     /// The same policy with thresholds, which are saved with it.
-    pub fn with_thresholds(self, calibrated: Calibrated) -> Self {
-        Self { calibrated: Some(calibrated), ..self }
+    pub fn with_thresholds(mut self, calibrated: Calibrated) -> Self {
+        self.usage.calibrated = Some(calibrated);
+        self
     }
 
     /// A number that tells this policy from others.
@@ -123,8 +142,8 @@ impl FlowPolicy {
     }
 
     /// The monitor that was trained with this policy.
-    pub fn monitor(&self) -> FlowMonitor {
-        FlowMonitor::new(self.clone())
+    pub fn monitor(&self) -> LearnedMonitor {
+        self.parts.monitor.clone()
     }
 
     fn row(&self, numbers: Vec<f32>) -> candle_core::Result<Tensor> {
@@ -228,8 +247,16 @@ impl Policy for FlowPolicy {
         Some(Box::new(self.monitor()))
     }
 
+    fn trust(&self) -> Option<&Trust> {
+        self.usage.trust.as_ref()
+    }
+
+    fn first_threshold(&self) -> Option<f32> {
+        self.usage.first_threshold
+    }
+
     fn stored_thresholds(&self) -> Option<&Calibrated> {
-        self.calibrated.as_ref()
+        self.usage.calibrated.as_ref()
     }
 
     fn checksum(&self) -> Option<u64> {

@@ -1,4 +1,4 @@
-//! The three networks of a policy: the flow, the done signal and the monitor.
+//! The networks of a policy: the flow and the done signal.
 
 use candle_core::{Result, Tensor};
 use subgoal_learn::{Dense, Error, Weights};
@@ -34,8 +34,6 @@ pub(super) struct Networks {
     exit: Dense,
     /// From an observation to the logit of "done".
     pub done: Small,
-    /// From an observation and a chunk's context to the action that should be due.
-    pub monitor: Small,
 }
 
 impl Networks {
@@ -51,7 +49,6 @@ impl Networks {
             ],
             exit: weights.dense("flow.exit", HIDDEN, horizon * action, 0.2)?,
             done: Small::new(weights, "done", [inputs, SMALL, 1], 0.5)?,
-            monitor: Small::new(weights, "monitor", [2 * inputs + action + 1, SMALL, action], 0.5)?,
         })
     }
 

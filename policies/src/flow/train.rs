@@ -3,35 +3,28 @@
 use std::path::PathBuf;
 
 use candle_core::Tensor;
-use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
-use serde::Serialize;
 use subgoal_learn::{Checkpoints, Device, Part, Progress, Weights, softplus, upload};
 
-use super::monitor::{Blind, Sight};
 use super::networks::{Networks, prefix_features, time_features};
+use super::score::{PolicyReport, score};
 use super::{FlowPolicy, Manifest};
 use crate::demonstration::Frame;
-use crate::fit::fit;
+use crate::fit::{default_steps, fit};
 use crate::moment::Moment;
 use crate::scales::Scales;
-use crate::{Demonstration, Error, Policy};
+use crate::small::Small;
+use crate::{Demonstration, Error, monitor};
 
 const PART_ROWS: usize = 128;
 
 /// The velocity's error grows as one over the time left. Its weight stops growing at this time left.
 const LEAST_TIME_LEFT: f32 = 0.5;
 
-/// How often the monitor trains without its context, and without its observation.
-const BLIND: f64 = 0.1;
-
 /// How often a policy that trains for a delay gets no prefix, as at the start of every subgoal.
 const NO_PREFIX: f64 = 0.4;
-
-/// The held-out frames that are scored.
-const SCORED_FRAMES: usize = 1000;
 
 /// How to train a policy.
 #[derive(Clone, Debug)]
@@ -61,7 +54,7 @@ impl PolicyTraining {
     /// The default of [`horizon`](Self::horizon).
     pub const HORIZON: usize = 64;
 
-    /// The gradient steps. Default: one for every 20 frames, from 1,000 to 20,000.
+    /// The gradient steps. Default: 30 times the square root of the frames, from 1,000 to 20,000.
     pub fn steps(self, steps: usize) -> Self {
         Self { steps: Some(steps), ..self }
     }
@@ -93,22 +86,6 @@ impl PolicyTraining {
     }
 }
 
-/// What a policy was trained on, and how it does on demonstrations that it did not see.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct PolicyReport {
-    /// Demonstrations in all.
-    pub demonstrations: usize,
-    /// Their control steps.
-    pub frames: usize,
-    /// The held-out steps that were scored. With none, the errors are empty or 0.
-    pub held_out: usize,
-    /// For each number of an action, the mean absolute error of a drawn chunk, in the action's own units.
-    pub action_errors: Vec<f32>,
-    /// The held-out steps on which the done signal was wrong.
-    pub done_errors: usize,
-}
-
 /// Trains a policy on `demonstrations`, which must all have succeeded. The same seed gives the same policy
 /// on any number of threads.
 pub fn train_policy(
@@ -125,46 +102,37 @@ pub fn train_policy(
 
     let mut weights = Weights::fresh(training.seed, &training.device.open()?);
     let networks = Networks::new(&mut weights, &manifest)?;
-    let steps = training.steps.unwrap_or((frames.len() / 20).clamp(1000, 20_000));
+    let watched = manifest.of_monitor();
+    let monitor = (&watched, &watched.network(&mut weights)?);
+    let steps = training.steps.unwrap_or(default_steps(frames.len()));
     let checkpoints = training.checkpoints.as_ref().map(|folder| {
         Checkpoints::new(folder, &(demonstrations, training.seed, training.horizon, training.delay))
     });
     fit(&weights, steps, checkpoints.transpose()?, &mut rng, progress, |rng| {
-        loss(&networks, &manifest, &lessons, rng, weights.device())
+        loss(&networks, &manifest, monitor, &lessons, rng, weights.device())
     })?;
 
     let mut policy = FlowPolicy::new(manifest, weights.frozen()?)?;
-    let scored: Vec<_> = held_out.choose_multiple(&mut rng, SCORED_FRAMES).copied().collect();
-    let mut report = PolicyReport {
-        demonstrations: demonstrations.len(),
-        frames: frames.len(),
-        held_out: scored.len(),
-        action_errors: Vec::new(),
-        done_errors: 0,
-    };
-    for moment in &scored {
-        let frame = moment.frame();
-        report.done_errors +=
-            usize::from((policy.done(&frame.observation).map_err(Error::Policy)? > 0.5) != frame.done);
-        report.action_errors.resize(frame.action.len(), 0.0);
-        let draws = policy.draw(&frame.observation, 1, rng.random()).map_err(Error::Policy)?;
-        for (drawn, shown) in draws.chunks[0].actions.iter().zip(moment.actions(training.horizon)) {
-            for (error, (drawn, shown)) in report.action_errors.iter_mut().zip(drawn.iter().zip(shown)) {
-                *error += (drawn - shown).abs() / (training.horizon * scored.len()) as f32;
-            }
-        }
-    }
+    let report = score(&mut policy, demonstrations, [&lessons, &held_out], &mut rng)?;
     Ok((policy, report))
+}
+
+/// The weight in the loss of each action of a chunk, but for a factor. The first actions are the ones that run, and they can be known
+/// exactly. With equal weights, the errors of the later ones, which mostly cannot be helped, drown theirs.
+fn emphasis(place: usize) -> f32 {
+    (1.0 + place as f32).powi(-2)
 }
 
 fn loss(
     networks: &Networks,
     manifest: &Manifest,
+    (watched, monitor): (&monitor::Manifest, &Small),
     lessons: &[Moment],
     rng: &mut Pcg64Mcg,
     device: &candle_core::Device,
 ) -> candle_core::Result<Tensor> {
     let scales = &manifest.scales;
+    let mean_emphasis = (0..manifest.horizon).map(emphasis).sum::<f32>() / manifest.horizon as f32;
     let mut columns: [Vec<f32>; 7] = Default::default();
     let [inputs, clean, noisy, weights, done, sights, due] = &mut columns;
     for _ in 0..PART_ROWS {
@@ -191,22 +159,10 @@ fn loss(
         noisy.extend(time_features(time));
         noisy.extend(prefix_features(given, manifest.delay));
         weights.resize(start + prefix.len(), 0.0);
-        weights.resize(clean.len(), (1.0 - time).max(LEAST_TIME_LEFT).powi(-2));
+        let weight = (1.0 - time).max(LEAST_TIME_LEFT).powi(-2) / mean_emphasis;
+        weights.extend((0..rest.len()).map(|number| weight * emphasis(number / scales.action_width())));
 
-        let step = rng.random_range(0..=moment.at.min(manifest.horizon - 1));
-        let then = &moment.frames[moment.at - step];
-        let blind = rng
-            .random_bool(2.0 * BLIND)
-            .then(|| if rng.random() { Blind::Context } else { Blind::Observation });
-        let sight = Sight {
-            now: &frame.observation,
-            then: &then.observation,
-            first_action: &then.action,
-            step,
-            blind,
-        };
-        sight.encode(manifest, sights);
-        due.extend(scales.encode_action(&frame.action, sight.frame()));
+        monitor::lesson(watched, moment, rng, sights, due);
     }
     let [inputs, clean, noisy, weights, done, sights, due] =
         upload(columns.map(|column| Part::Rows(PART_ROWS, column)), device)?;
@@ -214,7 +170,7 @@ fn loss(
     let flow = ((destination - clean)?.sqr()? * weights)?.mean_all()?;
     let logit = networks.done.forward(&inputs)?;
     let done = (softplus(&logit)? - (done * logit)?)?.mean_all()?;
-    let monitor = (networks.monitor.forward(&sights)? - due)?.abs()?.mean_all()?;
+    let monitor = (monitor.forward(&sights)? - due)?.abs()?.mean_all()?;
     // The three share no weight, so the factors only keep the small ones from ruling the clipped gradient.
     flow + ((done + monitor)? * 0.1)?
 }

@@ -15,7 +15,7 @@ use crate::scales::Scales;
 use crate::small::Small;
 use crate::{Chunk, Error, Observation};
 
-const FORMAT: Format = Format::new("verifier", 1);
+const FORMAT: Format = Format::new("verifier", 2);
 
 const HIDDEN: usize = 160;
 const EMBEDDING: usize = 64;

@@ -21,6 +21,12 @@ def step_towards(target, hand):
     return np.clip(target - hand, -0.1, 0.1).astype(np.float32)
 
 
+def picture(hand):
+    image = np.full((8, 8, 3), 40, np.uint8)
+    image[tuple(np.clip(4 + 4 * hand, 0, 7).astype(int))] = (255, 128, 0)
+    return image
+
+
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     """A hand goes to a mug and then back to the origin. In the first episode it goes the wrong way."""
@@ -32,7 +38,7 @@ def root(tmp_path_factory):
             for frame in range(FRAMES):
                 action = step_towards(target, hand) * (1 if episode else -1)
                 is_won = episode > 0 and task == TASKS[1] and frame == FRAMES - 1
-                values = [hand, mug, np.zeros((8, 8, 3), np.uint8), action, np.array([is_won])]
+                values = [hand, mug, picture(hand), action, np.array([is_won])]
                 dataset.add_frame(dict(zip(FEATURES, values, strict=True), task=task))
                 hand = hand + action
         dataset.save_episode()
@@ -79,3 +85,15 @@ def test_chosen_episodes_columns_and_skills_are_read(root, tmp_path):
 def test_a_column_with_no_numbers_is_refused_by_name(root, column):
     with pytest.raises(subgoal.InputError, match=f"no numbers under `{column}`; it has observation.state"):
         demonstrations(LeRobotDataset("local/reach", root=root), features=[column])
+
+
+def test_images_are_encoded_as_a_robot_would_encode_them(root):
+    dataset, encoder = LeRobotDataset("local/reach", root=root, episodes=[3]), subgoal.Encoder()
+    first, _ = demonstrations(dataset, encoder=encoder)
+    (_, features, _, embedding, *_), *_ = first._steps[5]
+    frame = dataset[5]
+    assert features == frame["observation.state"].tolist()
+    seen = picture(frame["observation.state"].numpy())
+    assert embedding == encoder.encode({"observation.images.top": seen})._embedding
+    with pytest.raises(subgoal.InputError, match="which are \\['observation.images.top'\\]"):
+        demonstrations(dataset, encoder=encoder, cameras=["wrist"])

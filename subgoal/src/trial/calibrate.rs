@@ -8,7 +8,11 @@ impl Trial {
     /// The thresholds stored with the policy, if they were calibrated for this very system.
     pub fn suitable_thresholds(&self) -> Option<Thresholds> {
         let config = self.config();
-        let stored = config.policy.as_ref()?.stored_thresholds().filter(|_| config.equip.is_none())?;
+        let stored = config
+            .policy
+            .as_ref()?
+            .stored_thresholds()
+            .filter(|_| config.equip.is_none() && config.monitor.is_none())?;
         let model = config.model.as_ref().map(Model::fingerprint);
         stored.suits(config.false_alarms(), &config.acting, model).then_some(stored.thresholds)
     }
@@ -28,8 +32,9 @@ impl Trial {
         // A late chunk is further off than a fresh one, so a threshold that was set by hand does not hold under a delay.
         let is_prompt = config.acting.delay.unwrap_or(0) == 0;
         let stored = config.policy.as_ref().and_then(Policy::stored_thresholds);
-        let fixed =
-            stored.filter(|stored| is_prompt && stored.gap_is_fixed).map(|stored| stored.thresholds.gap);
+        let fixed = stored
+            .filter(|stored| is_prompt && stored.gap_is_fixed && config.monitor.is_none())
+            .map(|stored| stored.thresholds.gap);
         let quiet = self.with(|quiet| {
             *quiet = config.for_calibration();
             quiet.thresholds =
