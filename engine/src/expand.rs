@@ -113,6 +113,10 @@ impl<D: Domain> Expander<'_, D> {
             let mut seen: rustc_hash::FxHashSet<_> = known.into_iter().collect();
             subgoals.retain(|subgoal| seen.insert(subgoal.clone()));
         }
+        // A node that has filled a fixed width is asked again only for a carried subgoal.
+        if self.graph[node].asks > 0 && self.graph[node].rest == Rest::Cut {
+            subgoals.retain(|subgoal| Some(subgoal) == self.carried_at(node));
+        }
         Ok((Leaf { state: state.clone(), subgoals, width: self.options.width }, listing))
     }
 

@@ -193,6 +193,11 @@ impl Options {
         Self { strategy: strategy.into(), ..self }
     }
 
+    /// The same, unless a strategy has been set.
+    pub fn or_strategy(self, strategy: Strategy) -> Self {
+        Self { strategy: self.strategy.or(Some(strategy)), ..self }
+    }
+
     /// The batch B: how many leaves one round selects.
     pub fn batch(self, batch: usize) -> Self {
         Self { batch, ..self }

@@ -7,7 +7,8 @@ import pytest
 
 import subgoal
 
-SKILLS = subgoal.Skills.from_pddl("""(define (domain bench) (:predicates (done ?p) (beside ?p ?q))
+SKILLS = subgoal.Skills.from_pddl("""(define (domain bench)
+      (:predicates (done ?p) (beside ?p ?q))
     (:functions (wear ?p))
     (:action pinch :parameters (?p) :precondition (and (not (done ?p)) (< (wear ?p) 9))
         :effect (and (done ?p) (increase (wear ?p) 1)))
@@ -227,3 +228,28 @@ def test_foreign_experience_is_refused(tmp_path, edit, cause):
     file.write_text(file.read_text().replace(*edit))
     with pytest.raises(subgoal.InputError, match=cause):
         subgoal.Agent(SKILLS, Still(), experience=file)
+
+
+def test_a_risk_that_must_be_run_is_not_put_off_by_moving_things_about():
+    skills = subgoal.Skills.from_pddl("""(define (domain bench)
+      (:predicates (busy) (held ?b) (in-way ?b) (wanted ?b) (done))
+      (:functions (x ?b))
+      (:action pick :parameters (?b) :precondition (and (not (busy)) (>= (x ?b) 0))
+        :effect (and (busy) (held ?b) (not (in-way ?b))))
+      (:action put :parameters (?b) :control (?x) :precondition (and (held ?b) (>= ?x 0) (<= ?x 1))
+        :effect (and (not (busy)) (not (held ?b)) (assign (x ?b) ?x)))
+      (:action deliver :parameters (?b) :precondition (and (held ?b) (wanted ?b) (forall (?o) (not (in-way ?o))))
+        :effect (done)))""")
+    nodes = [{"id": name, "x": 0.5} for name in ("block", "jar", "vase")]
+    scene = {"graph": {"goal": "(done)", "facts": ["(wanted block)", "(in-way jar)", "(in-way vase)"]}, "nodes": nodes}
+
+    def risk(states, subgoals):
+        return [[0.4 * (it.skill == "pick" and "block" not in it.arguments) for it in own] for own in subgoals]
+
+    def hopeful(states, subgoals):
+        after = np.where(subgoals.skills == states.skills.index("deliver"), 1, 0.99)
+        return subgoal.Evaluation([0.99] * len(states), subgoal_values=after)
+
+    decision = subgoal.Planner(skills, scene, evaluator=hopeful, risk=risk, width=8, batch=4).plan(budget=256)
+    assert decision.plan_complete and len(decision.plan) == 6
+    assert decision.value == pytest.approx(0.36, abs=1e-3)

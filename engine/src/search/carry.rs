@@ -124,8 +124,9 @@ impl<D: Domain> Search<D> {
     fn lacks_carried(&self, run: &Run<D>, step: usize) -> bool {
         let (node, subgoal) = &run.carried.placed[step];
         let stored = &self.graph.choices[self.graph[*node].stored_choices()];
+        let rest = self.graph[*node].rest;
         step >= run.carried.opened
-            && self.graph[*node].rest == Rest::Proposable
+            && (rest == Rest::Proposable || rest == Rest::Cut && self.graph.basis.proposed)
             && stored.iter().all(|choice| choice.subgoal != *subgoal)
     }
 

@@ -1,9 +1,10 @@
 //! A scorer's evaluator, with what a search on scenes adds to any: novelty, a warm start and shorter plans.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use subgoal_engine::{
     Bans, BoxError, Evaluation, Evaluator, Leaf, Need, Options, Request, Suggestion, Width,
 };
@@ -15,6 +16,9 @@ use crate::ground::Scope;
 use crate::{Error, Heuristic, Loading, RiskRule, Scorer, State, SubgoalId, Task, TaskEvaluator};
 
 type TaskLeaf = Leaf<State, SubgoalId>;
+
+/// The subgoals with control values that a warm start draws in a state, unless the width is fixed.
+const DRAWS: usize = 16;
 
 /// It lasts for one run.
 pub(super) struct Guide<'a> {
@@ -60,12 +64,13 @@ impl Guide<'_> {
         let start = end.flatten().unwrap_or_else(|| request.state.clone());
         // Stated risk is better known to the heuristic than to any scorer. Yet a fixed width is the scorer's to fill.
         let (rules, is_free) = (self.scorer.risk_rules(), self.options.chosen_width() == Width::Auto);
-        let (steps, expansions) = if is_free && !rules.is_empty() && self.bans.is_empty() {
-            self.dive_under(&rules, start, request)?
-        } else {
-            let is_asked = !self.scorer.is_heuristic() && (self.scorer.needs_all_facts() || !is_free);
-            self.dive_in(self.task, &start, is_asked, request)?
-        };
+        let (steps, expansions) =
+            if is_free && !rules.is_empty() && self.bans.is_empty() && !self.task.skills().has_controls() {
+                self.dive_under(&rules, start, request)?
+            } else {
+                let is_asked = !self.scorer.is_heuristic() && (self.scorer.needs_all_facts() || !is_free);
+                self.dive_in(self.task, &start, is_asked, request)?
+            };
         // The search counts the plan's own states as it takes them in.
         let steps = without_loops(steps);
         let expansions = (expansions - steps.len()) as u64;
@@ -83,10 +88,20 @@ impl Guide<'_> {
         is_asked: bool,
         request: &Request<State, SubgoalId>,
     ) -> Result<(Steps, usize), BoxError> {
+        let sampler = task.skills().has_controls().then(|| self.scorer.learned_sampler(self.task)).flatten();
         let Self { evaluator, options, bans, evaluated, weight, distance, .. } = self;
+        let draws = if let Width::Fixed(width) = options.chosen_width() { width } else { DRAWS };
         let mut heuristic = Heuristic::new(task).looking_ahead();
         dive(task, start, distance.unwrap_or(0), weight, options, request.limits, &mut |state| {
             let mut leaf = Leaf::new(state.clone(), task.applicable(state));
+            if task.skills().has_controls() {
+                leaf.subgoals.extend(task.draw_with(
+                    state,
+                    draws,
+                    FxBuildHasher.hash_one(state),
+                    sampler.as_deref(),
+                )?);
+            }
             leaf.subgoals.extend(task.stop(state)?);
             leaf.subgoals.retain(|subgoal| bans.at(state == request.state).all(|banned| banned != subgoal));
             leaf.width = options.chosen_width();

@@ -13,6 +13,7 @@ mod novelty;
 mod plan_file;
 mod proposing;
 mod tree;
+mod undoing;
 mod warm_start;
 mod widen;
 
@@ -384,9 +385,11 @@ impl SceneSearch {
         let survival = self.survival()?;
         let own_limits = self.given_survival(limits, survival)?.after(0, started);
         let steps = self.course.rest(&self.task, &self.state, &bans)?;
-        // A warm start draws no control values, and would spend the simulator's calls, which are the caller's to count.
+        // A warm start would spend the simulator's calls, which are the caller's to count. Among drawn subgoals it is needed only
+        // where a risk that the heuristic does not see can be put off for ever.
         let (skills, has_plan) = (self.task.skills(), self.course.is_whole() && bans.is_empty());
-        let may_dive = !has_plan && !skills.has_controls() && !skills.is_simulated();
+        let may_dawdle = || self.scorer.needs_all_facts() && undoing::can_undo_draws(skills);
+        let may_dive = !has_plan && !skills.is_simulated() && (!skills.has_controls() || may_dawdle());
         let may_look_ahead = !has_plan && bans.is_empty() && self.search.takes_plans_lazily();
         let plan = (may_dive || may_look_ahead).then(|| self.task.careful.plan(&self.state)).flatten();
         let (ahead, replans) = match plan.as_ref().filter(|_| may_look_ahead) {
@@ -482,7 +485,13 @@ fn evaluator(task: &Arc<Task>, scorer: &dyn Scorer) -> Result<TaskEvaluator, Sea
 
 fn suited(options: &Options, task: &Task, scorer: &dyn Scorer) -> Options {
     let options = options.clone().lazy_plans(scorer.is_heuristic() && !task.has_beliefs());
-    if task.skills().has_controls() { options.proposal_bytes(Draws::BYTES) } else { options }
+    let options = if task.skills().has_controls() { options.proposal_bytes(Draws::BYTES) } else { options };
+    // Layers take each step for progress, so they would follow a thing that is put down and picked up again to any depth.
+    if undoing::can_undo_draws(task.skills()) {
+        options.or_strategy(subgoal_engine::Strategy::Puct)
+    } else {
+        options
+    }
 }
 
 fn proposing(task: &Arc<Task>, scorer: &dyn Scorer) -> Proposing {

@@ -188,7 +188,7 @@ impl Dive<'_> {
             let hazard = before.hazard
                 + learned
                 + (moved / outcomes.iter().map(|outcome| outcome.1).sum::<f64>()).ln();
-            outcomes.retain(|(after, _)| !self.seen.contains(after));
+            outcomes.retain(|(after, _)| !self.has_seen(after));
             // In a belief it follows the likeliest world. The likeliest reading of each look may be "no" for ever.
             let weight = |(after, chance): &(State, f64)| chance * after.peak();
             let Some((state, _)) = outcomes.into_iter().max_by(|a, b| weight(a).total_cmp(&weight(b))) else {
@@ -203,6 +203,14 @@ impl Dive<'_> {
             return Ok(Some(Node { state, from: Some((node, subgoal)), hazard, steps: 0.0 }));
         }
         Ok(None)
+    }
+
+    /// Control values give endless states, so there those with the same facts count as one.
+    fn has_seen(&self, state: &State) -> bool {
+        match self.task.skills().has_controls() {
+            true => self.seen.iter().any(|seen| seen.bits() == state.bits()),
+            false => self.seen.contains(state),
+        }
     }
 
     /// Sets aside all entries but those of `node`.
