@@ -8,8 +8,8 @@ use std::path::Path;
 use common::*;
 use subgoal::policies::Corrector;
 use subgoal::{
-    Chunk, Config, Contrastive, CorrectionHead, Device, End, Executor, Experience, FlowPolicy, Model,
-    Planner, Policy, read_demonstrations, read_episodes,
+    Chunk, Config, Contrastive, CorrectionHead, Device, End, Executor, Experience, FlowPolicy,
+    LearnedMonitor, Model, Planner, Policy, read_demonstrations, read_episodes,
 };
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/version-1");
@@ -49,6 +49,28 @@ fn a_corrector_opens() {
     let head = CorrectionHead::load(&samples.join("corrector"), Device::Cpu).unwrap();
     let policy = FlowPolicy::load(&samples.join("policy"), Device::Cpu).unwrap();
     assert_eq!(head.policy_checksum(), Some(policy.fingerprint()));
+    Executor::new(policy).corrector(head).check().unwrap();
+}
+
+#[test]
+fn demonstrations_and_networks_of_version_2_open_with_their_images_and_so_does_a_monitor() {
+    let samples = Path::new(SAMPLES).join("../version-2");
+    let demonstrations = read_demonstrations(&samples.join("demonstrations")).unwrap();
+    let (seen, action, _) = demonstrations[0].steps().next().unwrap();
+    let mut policy = FlowPolicy::load(&samples.join("policy"), Device::Cpu).unwrap();
+    let verifier = Contrastive::load(&samples.join("verifier"), Device::Cpu).unwrap();
+    let monitor = LearnedMonitor::load(&Path::new(SAMPLES).join("monitor"), Device::Cpu).unwrap();
+    let numbers = [
+        seen.images.as_ref().unwrap().numbers[0],
+        policy.draw(seen, 1, 0).unwrap().chunks[0].actions[1][0],
+        policy.first_threshold().unwrap(),
+        verifier.scores(seen, &[], &[Chunk::new(vec![action.into()])]).unwrap()[0],
+        monitor.threshold().unwrap(),
+    ];
+    let stored = [2.8176, 2.7528, 1.0108, 0.4211, 0.6427];
+    assert!(numbers.iter().zip(stored).all(|(got, stored)| (got - stored).abs() < 1e-3), "{numbers:?}");
+    assert_eq!(policy.trust().map(|trust| (trust.actions(), trust.switches().collect())), Some((2, vec![1])));
+    let head = CorrectionHead::load(&samples.join("corrector"), Device::Cpu).unwrap();
     Executor::new(policy).corrector(head).check().unwrap();
 }
 

@@ -176,22 +176,31 @@ impl Scales {
     }
 
     pub fn input_width(&self) -> usize {
-        self.skills.len() + 2 * self.features.len() + self.image_scales().len()
+        self.state_width() + self.image_scales().len()
+    }
+
+    pub fn state_width(&self) -> usize {
+        self.skills.len() + 2 * self.features.len()
     }
 
     pub fn action_width(&self) -> usize {
         self.actions.len()
     }
 
-    /// Appends a checked observation: its skill, each feature both standardised and stretched, and its images.
+    /// Appends a checked observation.
     pub fn encode(&self, observation: &Observation, row: &mut Vec<f32>) {
+        self.encode_state(observation, row);
+        row.extend(
+            self.image_scales().iter().zip(embedded(observation)).map(|(scale, &it)| scale.standardise(it)),
+        );
+    }
+
+    /// The same without its images: its skill, then each feature both standardised and stretched.
+    pub fn encode_state(&self, observation: &Observation, row: &mut Vec<f32>) {
         row.extend(self.skills.iter().map(|skill| f32::from(*skill == observation.skill)));
         for (scale, &number) in self.features.iter().zip(&observation.features) {
             row.extend([scale.standardise(number), scale.stretch(number)]);
         }
-        row.extend(
-            self.image_scales().iter().zip(embedded(observation)).map(|(scale, &it)| scale.standardise(it)),
-        );
     }
 
     /// An action as the networks give it: measured from the observation's origin, and stretched.

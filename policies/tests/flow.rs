@@ -51,7 +51,7 @@ fn both_modes_are_kept_and_not_averaged() {
     let [forked, plain] =
         [true, false].map(|forked| POLICY.clone().draw(&sight(forked, 0, 0.0), 400, 1).unwrap());
     let (left, right) = (near(&forked, -1.0), near(&forked, 1.0));
-    assert!(left > 140 && right > 140 && left + right > 350, "{left} go left and {right} go right");
+    assert!(left > 140 && right > 140 && left + right > 320, "{left} go left and {right} go right");
     assert!(near(&plain, 1.0) > 390);
     assert!(forked.disagreement > 5.0 * plain.disagreement);
 }

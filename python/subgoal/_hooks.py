@@ -133,7 +133,8 @@ def seen(observation: Observation) -> _Seen:
     images = observation.images
     if not (images is None or isinstance(images, Images)):
         raise InputError("an observation's `images` come from an `Encoder`, as in `encoder.encode({'wrist': image})`")
-    return observation.skill, features, origin, images and images._embedding, observation.prompt, observation
+    embedding = None if images is None else images._embedding
+    return observation.skill, features, origin, embedding, observation.prompt, observation
 
 
 def warn_of_extras(observation: Observation) -> None:

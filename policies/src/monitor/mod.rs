@@ -54,7 +54,12 @@ impl Manifest {
     /// From an observation and a chunk's context to the action that should be due.
     pub fn network(&self, weights: &mut Weights) -> Result<Small, subgoal_learn::Error> {
         let action = self.scales.action_width();
-        Small::new(weights, "monitor", [2 * self.scales.input_width() + action + 1, HIDDEN, action], 0.5)
+        Small::new(
+            weights,
+            "monitor",
+            [self.scales.input_width() + self.scales.state_width() + action + 1, HIDDEN, action],
+            0.5,
+        )
     }
 }
 
@@ -162,7 +167,8 @@ impl<'a> Sight<'a> {
         let start = row.len();
         manifest.scales.encode(self.now, row);
         let middle = row.len();
-        manifest.scales.encode(self.then, row);
+        // An earlier image would double its weights, and say little that the first action does not.
+        manifest.scales.encode_state(self.then, row);
         row.extend(manifest.scales.encode_action(self.first_action, self.then));
         row.push(4.0 * self.step.min(manifest.horizon) as f32 / manifest.horizon as f32);
         match self.blind {
