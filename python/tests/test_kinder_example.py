@@ -133,3 +133,51 @@ def test_planners_are_compared_on_episodes_won_within_equal_time(example, tmp_pa
     assert [row.split(", ")[-1].split()[0] for row in rows] == ["+0.0", "+50.0", "+100.0", "+50.0"]
     with pytest.raises(ValueError, match="the same episodes"):
         table(run((True, 0.1)), run((True, 0.1), (True, 0.1)))
+
+
+def noisy(layout, rng):
+    """A reading, which knows nothing of what is held."""
+    parts = {name: rng.normal(getattr(layout, name), 0.01) for name in ("config", "things", "region", "walls")}
+    return replace(layout, **parts, robot=type(layout.robot)(*rng.normal(layout.robot, 0.01)), held=None)
+
+
+@pytest.mark.parametrize(("short_by", "held"), [(0.0, 0), (0.019, None)])
+def test_the_filter_follows_refused_steps_and_tells_whether_a_grasp_took(example, short_by, held):
+    plane, rng, truth = example("plane"), np.random.default_rng(0), room(example, [(3.0, 1.0, np.pi / 2)])
+    grasp = example("draws").grasping(truth.robot, truth.things[0], -np.pi / 2, 0.0, 0.3) - [short_by, 0, 0, 0]
+    belief = example("belief").Belief(noisy(truth, rng), 0.01)
+    approach = [((grasp - truth.config) / 40, 0, False)] * 40
+    refused = [(np.array([0.008, 0, 0, 0]), 1, False)] * 3
+    pauses, retreat = [(np.zeros(4), 0, False)] * 30, [(np.array([-0.03, 0.01, 0.05, 0]), 0, True)] * 15
+    for move, is_refused, sucks in [*approach, *refused, *pauses, (np.zeros(4), 0, True), *retreat]:
+        config = truth.config if is_refused else truth.config + move
+        things = truth.things if truth.held is None else np.array([plane.carried(config, truth.load)])
+        truth = replace(truth, config=config, things=things, held=held if sucks else None)
+        layout = belief.update(move, noisy(truth, rng), sucks)
+    assert layout.held == held
+    assert layout.config == pytest.approx(truth.config, abs=0.004)
+    assert layout.things == pytest.approx(truth.things, abs=0.005)
+
+
+def test_motions_keep_more_room_where_the_layout_is_in_doubt(example):
+    layout = replace(room(example, [(4.0, 1.0, 0.7)]), deviation=0.003)
+    again = example("layout").Layout.of(subgoal.Scene.of(layout.scene()))
+    sure, unsure = (example("model").draw_controls(it, "pick", 0, 50, 0) for it in (replace(again, deviation=0), again))
+    assert sure[:, -1].min() < 0.005 and unsure[:, -1].min() > 0.01
+
+
+def test_a_far_button_is_pressed_with_the_stick_and_the_base_stays_off_the_table(example):
+    robot = {"x": 2.0, "y": 0.5, "theta": 0.0, "arm_joint": 0.1, "vacuum": 0.0}
+    robot |= {"base_radius": 0.1, "arm_length": 0.2, "gripper_width": 0.01, "gripper_height": 0.07}
+    items = {"robot": robot, "stick": {"x": 1.0, "y": 0.8, "theta": 0.0, "width": 0.05, "height": 1.25}}
+    for number, (x, y, green) in enumerate([(3.0, 2.4, 0.0), (0.3, 0.3, 0.0), (2.0, 2.0, 0.9)]):
+        items[f"button{number}"] = {"x": x, "y": y, "radius": 0.05, "color_g": green}
+    state = State(Item(name, SimpleNamespace(name=""), features) for name, features in items.items())
+    model, layout = example("model"), example("states").layout_of(state, (3.5, 2.5))
+    plan = subgoal.Planner(model.BUTTON_SKILLS, layout.scene(), strategy="greedy").plan(budget=500, at_least=0.5).plan
+    for step in plan:
+        layout = model.outcome(layout, step.skill, layout.index(*step.arguments), step.control)
+        assert layout.config[1] < 1.15
+        if "button0" in step.arguments:
+            assert example("plane").distance_to(3.0, 2.4, tuple(layout.things[0])) < 0.05
+    assert layout.is_solved and len(plan) == 3

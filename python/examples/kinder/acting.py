@@ -14,5 +14,10 @@ SEARCH: dict[str, Any] = {"strategy": "greedy", "batch": 2, "at_least": 0.5}
 PLANNING_SECONDS = (0.04, 0.2, 1, 5)
 
 
+def policy_name(family: str) -> str:
+    """The cluttered families have the same skills, and share a policy."""
+    return "policy-buttons" if family == "StickButton2D" else "policy"
+
+
 def is_won_within(episode: dict[str, Any], seconds: float) -> bool:
     return bool(episode["success"] and episode["search_seconds"] <= seconds)

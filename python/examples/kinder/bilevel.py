@@ -41,21 +41,27 @@ TUNED = {
     "ClutteredStorage2D-b7": Tuning(2, 20, 2, 1),
     "ClutteredRetrieval2D-o10": Tuning(2, 0, 2, 1),
     "ClutteredRetrieval2D-o25": Tuning(2, 1, 2, 1),
+    "StickButton2D-b5": Tuning(2, 1, 2, 1),
+    "StickButton2D-b10": Tuning(2, 1, 2, 1),
 }
 
 
 class Abstract(NamedTuple):
-    """An abstract state: the facts of skills.pddl."""
+    """An abstract state: the facts of the skills."""
 
     held: int | None
     unstowed: frozenset[int]
     in_way: frozenset[int]
+    unpressed: frozenset[int]
 
     @classmethod
     def of(cls, layout: Layout) -> Abstract:
-        return cls(layout.held, frozenset(layout.wanted) - set(layout.stowed), frozenset(layout.in_way))
+        unpressed = frozenset(range(len(layout.buttons))) - layout.pressed
+        return cls(layout.held, frozenset(layout.wanted) - set(layout.stowed), frozenset(layout.in_way), unpressed)
 
-    def steps_left(self) -> int:
+    def steps_left(self, layout: Layout) -> int:
+        if len(layout.buttons):
+            return len(self.unpressed) + (self.held is None and not self.unpressed.issubset(layout.near))
         others = (self.unstowed | self.in_way) - {self.held}
         return 2 * len(others) + (self.held is not None)
 
@@ -69,9 +75,10 @@ class Refinement(TrajectorySampler):  # type: ignore[misc]
         if layout.is_solved:
             return [layout], []
         skill, thing = action
+        name = f"button{thing}" if skill == "press" else layout.names[thing]
         for control in draw_controls(layout, skill, thing, 1, rng.integers(2**32)):
             if after := outcome(layout, skill, thing, control):
-                return [layout, after], [subgoal.Call(skill, [layout.names[thing]], control)]
+                return [layout, after], [subgoal.Call(skill, [name], control)]
         raise TrajectorySamplingFailure
 
 
@@ -80,19 +87,21 @@ def plan(tuning: Tuning, seconds: float, scene: subgoal.Scene, seed: int) -> lis
     layout, deadline, rng = Layout.of(scene), time.perf_counter() + seconds, np.random.default_rng(seed)
 
     def successors(state: Abstract) -> Iterator[tuple[tuple[str, int], Abstract]]:
+        for button in state.unpressed.intersection(layout.near) if state.held is None else state.unpressed:
+            yield ("press", button), state._replace(unpressed=state.unpressed - {button})
         if state.held is None:
             for thing in range(len(layout.things)):
                 unstowed = state.unstowed | {thing} if thing in layout.wanted else state.unstowed
-                yield ("pick", thing), Abstract(thing, unstowed, state.in_way - {thing})
+                yield ("pick", thing), state._replace(held=thing, unstowed=unstowed, in_way=state.in_way - {thing})
             return
-        yield ("park", state.held), Abstract(None, state.unstowed, state.in_way)
+        yield ("park", state.held), state._replace(held=None)
         if state.held in layout.wanted:
-            yield ("stow", state.held), Abstract(None, state.unstowed - {state.held}, state.in_way)
+            yield ("stow", state.held), state._replace(held=None, unstowed=state.unstowed - {state.held})
 
     def heuristic(state: Abstract) -> float:
-        return tuning.weight * state.steps_left() + tuning.noise * rng.random()
+        return tuning.weight * state.steps_left(layout) + tuning.noise * rng.random()
 
-    goal = FunctionalGoal(lambda it: it.is_solved, lambda it: it.steps_left() == 0)
+    goal = FunctionalGoal(lambda it: it.is_solved, lambda it: it.steps_left(layout) == 0)
     # This planner reads only the start and the goal of a problem.
     problem = PlanningProblem(None, None, layout, None, goal)
     while (left := deadline - time.perf_counter()) > 0:

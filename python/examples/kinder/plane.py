@@ -23,12 +23,16 @@ FAR = 0.15
 
 
 class Robot(NamedTuple):
-    """A round base with an arm, which is from `radius` to `reach` long, and at its end a flat suction gripper."""
+    """A round base with an arm, which is from `radius` to `reach` long, and at its end a flat suction gripper.
+
+    The base must stay below the line `north`, where a table may begin that the arm reaches over.
+    """
 
     radius: float
     reach: float
     gripper_depth: float
     gripper_span: float
+    north: float
 
 
 @njit(cache=True)
@@ -109,7 +113,8 @@ def clearance(robot: Robot, config: Vector, load: Vector, obstacles: Vector) -> 
     is_loaded, depth = load[3] > 0, robot.gripper_depth
     arm = on_arm(config, 0.0, config[3], depth / 2)
     gripper = on_arm(config, config[3] - depth / 2, config[3] + (2 if is_loaded else 0.5) * depth, robot.gripper_span)
-    held, extent, least = carried(config, load), extent_of(robot, config[3], load), FAR
+    held, extent = carried(config, load), extent_of(robot, config[3], load)
+    least = min(FAR, robot.north - config[1] - robot.radius)
     for row in range(len(obstacles)):
         obstacle = rectangle(obstacles[row])
         bound = extent + least + (obstacle[3] + obstacle[4]) / 2

@@ -27,7 +27,7 @@ class Route:
     """The path for a subgoal, and how far the robot has come along it."""
 
     def __init__(self, layout: Layout, wanted: subgoal.Subgoal) -> None:
-        self.wanted, self.thing = wanted, layout.names.index(wanted.arguments[0])
+        self.wanted, self.thing = wanted, layout.index(wanted.arguments[0])
         self.last_config, self.stalls, self.detours = layout.config, 0, 0
         self.corners = self.find_corners(layout)
 
@@ -43,11 +43,14 @@ class Route:
         return bool(sweep(layout.config, corner, extent_of(layout.robot, corner[3], layout.load)) < NEAR)
 
     def is_through(self, layout: Layout) -> bool:
+        if self.wanted.skill == "press":
+            return self.thing in layout.pressed
         return (layout.held is not None) == (self.wanted.skill == "pick")
 
     def advance(self, layout: Layout) -> None:
         """Takes note of a control step. KinDER ignores one that would collide."""
-        self.stalls = self.stalls + 1 if np.array_equal(layout.config, self.last_config) else 0
+        stands = np.abs(layout.config - self.last_config).max() <= layout.deviation / 2
+        self.stalls = self.stalls + 1 if stands else 0
         self.last_config = layout.config
         if self.stalls == STALLS and not self.is_through(layout):
             self.stalls, self.detours = 0, self.detours + 1
@@ -62,14 +65,18 @@ class Route:
             way = offset(layout.config, self.corners[0]) / STEP
             way /= max(1.0, np.abs(way).max() / AHEAD)
         has_arrived = len(self.corners) == 1 and self.is_at(layout, self.corners[0])
+        if self.wanted.skill == "press":
+            has_arrived = has_arrived or self.is_through(layout)
         features = [*way, np.abs(way).max(), has_arrived, layout.held is not None, not self.corners]
-        return subgoal.Observation("pick" if self.wanted.skill == "pick" else "put", features)
+        return subgoal.Observation(self.wanted.skill if self.wanted.skill in ("pick", "press") else "put", features)
 
 
 def demonstrator(seen: subgoal.Observation) -> tuple[Vector, bool]:
     """The action, as shares of the largest step and then the vacuum, and whether there is nothing left to do."""
     features = np.asarray(seen.features, dtype=np.float64)
     way, (steps, has_arrived, is_holding, has_no_path) = features[:4], features[4:]
+    if seen.skill == "press":
+        return np.append(way / max(1.0, steps), is_holding), bool(has_no_path or has_arrived)
     is_picking = seen.skill == "pick"
     sucks = is_picking if has_arrived else bool(is_holding)
     return np.append(way / max(1.0, steps), sucks), bool(has_no_path) or bool(is_holding) == is_picking

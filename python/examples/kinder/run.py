@@ -14,25 +14,31 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acting import LOOP, PLANNING_SECONDS, SEARCH, is_won_within
-from model import SKILLS, compile_kernels
+from acting import LOOP, PLANNING_SECONDS, SEARCH, is_won_within, policy_name
+from model import compile_kernels
 from world import Clutter
 
 import subgoal
 
 MODELS = Path(__file__).with_name("models")
-TASKS = ["ClutteredStorage2D-b3", "ClutteredStorage2D-b7", "ClutteredRetrieval2D-o10", "ClutteredRetrieval2D-o25"]
+CLUTTERED = ["ClutteredStorage2D-b3", "ClutteredStorage2D-b7", "ClutteredRetrieval2D-o10", "ClutteredRetrieval2D-o25"]
+TASKS = [*CLUTTERED, "StickButton2D-b5", "StickButton2D-b10"]
+
+# With more, single readings no longer tell whether the vacuum is on or a button is pressed.
+MOST_NOISE = 0.1
 
 
 def agent_for(scenario: Clutter, arguments: argparse.Namespace) -> subgoal.Agent:
-    policy = subgoal.FlowPolicy.load(arguments.models / "policy")
+    policy = subgoal.FlowPolicy.load(arguments.models / policy_name(scenario.family))
     if arguments.planner == "bilevel":
         import bilevel
 
         planner = partial(bilevel.plan, bilevel.TUNED[scenario.name], arguments.time)
-        return subgoal.Agent(SKILLS, policy, planner=planner, time=arguments.time, **LOOP)
+        return subgoal.Agent(scenario.skills, policy, planner=planner, time=arguments.time, **LOOP)
     model = arguments.models / scenario.family if arguments.planner == "learned" else None
-    return subgoal.Agent(SKILLS, policy, model=model, width=arguments.width, time=arguments.time, **SEARCH, **LOOP)
+    return subgoal.Agent(
+        scenario.skills, policy, model=model, width=arguments.width, time=arguments.time, **SEARCH, **LOOP
+    )
 
 
 def summary_of(results: subgoal.Results) -> dict[str, Any]:
@@ -58,6 +64,9 @@ def parser() -> argparse.ArgumentParser:
     flags.add_argument("task", choices=TASKS)
     flags.add_argument("--episodes", type=int, default=100)
     flags.add_argument("--seed", type=int, default=0)
+    flags.add_argument(
+        "--noise", type=float, default=0.0, help="the deviation of every number that is seen (default: 0)"
+    )
     flags.add_argument("--out", type=Path, help="a folder that keeps each episode, to go on after a stop")
     flags.add_argument("--models", type=Path, default=MODELS, help="from train.py (default: the shipped ones)")
     flags.add_argument(
@@ -75,10 +84,10 @@ def parser() -> argparse.ArgumentParser:
 def main() -> None:
     flags = parser()
     arguments = flags.parse_args()
-    if arguments.episodes < 1 or not arguments.time > 0:
-        flags.error("--episodes is 1 or more, and --time is above 0")
+    if arguments.episodes < 1 or not arguments.time > 0 or not 0 <= arguments.noise <= MOST_NOISE:
+        flags.error(f"--episodes is 1 or more, --time is above 0, and --noise is from 0 to {MOST_NOISE}")
 
-    scenario = Clutter(arguments.task)
+    scenario = Clutter(arguments.task, arguments.noise)
     try:
         agent, [first] = agent_for(scenario, arguments), subgoal.cases("test", 1, seed=arguments.seed)
         compile_kernels(scenario.world(first).layout)

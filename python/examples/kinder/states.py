@@ -25,7 +25,10 @@ def walls_around(width: float, height: float) -> list[list[float]]:
 
 
 def layout_of(state: Any, floor: tuple[float, float]) -> Layout:
-    """The region is a shelf's opening, which has a wall to either side, or else the target region."""
+    """The region is a shelf's opening, which has a wall to either side, or else the target region.
+
+    With a stick and buttons there is none, and the upper half of the floor is a table.
+    """
     objects = {it.name: it for it in state}
 
     def read(name: str, *features: str) -> list[float]:
@@ -40,11 +43,13 @@ def layout_of(state: Any, floor: tuple[float, float]) -> Layout:
         left, y, width, height = read("shelf", "x1", "y1", "width1", "height1")
         walls += [centred(0, y, 0, left, height), centred(left + width, y, 0, floor[0] - left - width, height)]
     else:
-        region = shape("target_region")
+        region = centred(0, 0, 0, *floor) if "stick" in objects else shape("target_region")
 
-    robot = Robot(*read("robot", "base_radius", "arm_length", "gripper_width", "gripper_height"))
+    north = floor[1] / 2 if "stick" in objects else floor[1]
+    robot = Robot._make([*read("robot", "base_radius", "arm_length", "gripper_width", "gripper_height"), north])
     config = np.array(read("robot", "x", "y", "theta", "arm_joint"))
-    names = tuple(sorted(objects.keys() - {"robot", "shelf", "target_region"}))
+    buttons = [f"button{number}" for number in range(sum(name.startswith("button") for name in objects))]
+    names = tuple(sorted(objects.keys() - {"robot", "shelf", "target_region", *buttons}))
     things = np.array([shape(name) for name in names])
     return Layout(
         robot=robot,
@@ -55,8 +60,14 @@ def layout_of(state: Any, floor: tuple[float, float]) -> Layout:
         names=names,
         things=things,
         wanted=tuple(it for it, name in enumerate(names) if objects[name].type.name == "target_block"),
-        held=held_thing(robot, config, things) if read("robot", "vacuum")[0] > 0.5 else None,
+        held=held_thing(robot, config, things) if sucks(state) else None,
+        buttons=np.array([read(name, "x", "y", "radius") for name in buttons]).reshape(-1, 3),
+        pressed=frozenset(number for number, name in enumerate(buttons) if read(name, "color_g")[0] > 0.5),
     )
+
+
+def sucks(state: Any) -> bool:
+    return any(state.get(it, "vacuum") > 0.5 for it in state if it.name == "robot")
 
 
 def held_thing(robot: Robot, config: Vector, things: Vector) -> int | None:

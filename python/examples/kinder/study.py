@@ -9,7 +9,7 @@ import argparse
 import os
 from pathlib import Path
 
-from run import TASKS
+from run import CLUTTERED
 from world import Clutter
 
 import subgoal
@@ -20,7 +20,7 @@ SPEC = Path(__file__).with_name("study.toml")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("out", type=Path)
-    out, scenarios = parser.parse_args().out, [Clutter(task) for task in TASKS]
+    out, scenarios = parser.parse_args().out, [Clutter(task) for task in CLUTTERED]
     print(*subgoal.run_study(SPEC, out, scenarios=scenarios, processes=os.cpu_count()), sep="\n")
 
 

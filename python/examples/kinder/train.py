@@ -11,30 +11,37 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from acting import LOOP, SEARCH
-from model import SKILLS
+from acting import LOOP, SEARCH, policy_name
 from world import Clutter
 
 import subgoal
 
 # The policy sees only waypoints, so the smaller tasks teach it all that it needs.
-DEMONSTRATED = {"ClutteredStorage2D-b3": 30, "ClutteredRetrieval2D-o10": 30}
+DEMONSTRATED = {
+    "policy": {"ClutteredStorage2D-b3": 30, "ClutteredRetrieval2D-o10": 30},
+    "policy-buttons": {"StickButton2D-b5": 30},
+}
 
 # The episodes of each task that a family's value network learns from, in each round.
 LOGGED = {
     "ClutteredStorage2D": {"ClutteredStorage2D-b3": 10, "ClutteredStorage2D-b7": 60},
     "ClutteredRetrieval2D": {"ClutteredRetrieval2D-o10": 40, "ClutteredRetrieval2D-o25": 40},
+    "StickButton2D": {"StickButton2D-b5": 50},
 }
 
 # For each round: the expansions of its expert iteration, and its gradient steps.
-ROUNDS = {"ClutteredStorage2D": [(120_000, 4000), (300_000, 9000)], "ClutteredRetrieval2D": [(120_000, 4000)]}
+ROUNDS = {
+    "ClutteredStorage2D": [(120_000, 4000), (300_000, 9000)],
+    "ClutteredRetrieval2D": [(120_000, 4000)],
+    "StickButton2D": [(20_000, 1500)],
+}
 
 
-def train_policy(work: Path) -> subgoal.FlowPolicy:
+def train_policy(name: str, work: Path) -> subgoal.FlowPolicy:
     shown = []
-    for task, episodes in DEMONSTRATED.items():
+    for task, episodes in DEMONSTRATED[name].items():
         shown += subgoal.record_demonstrations(Clutter(task), episodes=episodes, out=work / "demonstrations")
-    return subgoal.train_policy(shown, chunk=2, steps=8000, threads=1, out=work / "policy")
+    return subgoal.train_policy(shown, chunk=2, steps=8000, threads=1, out=work / name)
 
 
 def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.Model:
@@ -43,15 +50,16 @@ def train_value(family: str, policy: subgoal.FlowPolicy, work: Path) -> subgoal.
     They teach the risk. Expert iteration in the quick model, from the same scenes, teaches the steps to go.
     """
     log: list[dict[str, Any]] = []
+    skills = Clutter(family).skills
     options: dict[str, Any] = LOOP | {"strategy": "greedy", "width": 8, "budget": 1500, "replans": 2}
     for number, (budget, steps) in enumerate(ROUNDS[family]):
-        agent = subgoal.Agent(SKILLS, policy, **options)
+        agent = subgoal.Agent(skills, policy, **options)
         for task, episodes in LOGGED[family].items():
             log += agent.record(Clutter(task), episodes=episodes, seed=number, explore=0, out=work / "episodes")
         out, earlier = work / f"{family}-round-{number}", options.get("model")
         if not (out / "manifest.json").exists():
             subgoal.train_value(
-                SKILLS,
+                skills,
                 log,
                 model=earlier,
                 risk="learned",
@@ -71,8 +79,10 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     arguments = parser.parse_args()
 
-    kept = arguments.work / "policy"
-    policy = subgoal.FlowPolicy.load(kept) if (kept / "manifest.json").exists() else train_policy(arguments.work)
+    kept = arguments.work / policy_name(arguments.family)
+    policy = (
+        subgoal.FlowPolicy.load(kept) if (kept / "manifest.json").exists() else train_policy(kept.name, arguments.work)
+    )
     train_value(arguments.family, policy, arguments.work).save(arguments.work / arguments.family)
 
 

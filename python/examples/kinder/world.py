@@ -8,13 +8,14 @@ from math import cos, sin
 from typing import Any
 
 import numpy as np
+from belief import Belief
 from layout import Layout
-from model import SKILLS
+from model import BUTTON_SKILLS, SKILLS
 from numpy.typing import NDArray
 from paths import STEP
 from plane import Vector, on_arm
 from route import Route, demonstrator
-from states import layout_of
+from states import layout_of, sucks
 
 import subgoal
 from subgoal.gym import GymWorld
@@ -26,28 +27,40 @@ STEP_LIMIT = 1000
 MOST_NOISE = 0.1
 
 # In metres: the width and the height of each family's floor.
-FLOORS = {"ClutteredStorage2D": (5.0, 3.0), "ClutteredRetrieval2D": (2.5, 2.5)}
+FLOORS = {"ClutteredStorage2D": (5.0, 3.0), "ClutteredRetrieval2D": (2.5, 2.5), "StickButton2D": (3.5, 2.5)}
+
+# Under noise the robot first stands and looks, until its error is so many metres or it has spent so many steps.
+SURE, LONGEST_LOOK = 0.00125, 200
 
 
 class ClutterWorld(GymWorld):
-    """One episode. It is won when the environment terminates."""
+    """One episode. It is won when the environment terminates. `noise` is that of the environment's readings."""
 
     steps_per_second = 20
 
-    def __init__(self, env: Any, floor: tuple[float, float], case: subgoal.Case) -> None:
+    def __init__(self, env: Any, floor: tuple[float, float], case: subgoal.Case, noise: float = 0.0) -> None:
         describe, observe = (lambda _: self.layout.scene(self.facts)), (lambda _, wanted: self.look(wanted))
         super().__init__(env, describe, observe, terminates_at_goal=True, seed=case.seed)
         self.floor, self.rng = floor, np.random.default_rng(case.seed)
-        self.noise = MOST_NOISE * self.rng.random() if case.purpose == "demonstration" else 0.0
-        self.layout: Layout = self.read_layout()
-        # What is in the way flickers as the robot drives, so the facts are read only when it takes or leaves a thing.
+        self.sloppiness = MOST_NOISE * self.rng.random() if case.purpose == "demonstration" else 0.0
+        self.layout: Layout = layout_of(env.observation_space.devectorize(self.observation), floor)
+        self.belief = Belief(self.layout, noise) if noise else None
+        for _ in range(min(int((noise / SURE) ** 2), LONGEST_LOOK)):
+            self.step(np.zeros(5))
+        # What is in the way flickers as the robot drives, so the facts are read only when a subgoal's own have changed.
         self.facts: frozenset[str] = self.layout.facts
         self.route: Route | None = None
 
-    def read_layout(self) -> Layout:
+    def step(self, action: Vector) -> subgoal.WorldStatus:
         """The environment may end while the last thing is still held. That thing then counts as put down."""
-        layout = layout_of(self.env.observation_space.devectorize(self.observation), self.floor)
-        return replace(layout, held=None) if self.success else layout
+        status = super().act(action.astype(np.float32))
+        state = self.env.observation_space.devectorize(self.observation)
+        self.layout = layout_of(state, self.floor)
+        if self.belief is not None:
+            self.layout = self.belief.update(action[:4].clip(-STEP, STEP), self.layout, sucks(state))
+        if self.success and self.layout.wanted:
+            self.layout = replace(self.layout, held=None)
+        return status
 
     def look(self, wanted: subgoal.Subgoal) -> subgoal.Observation:
         if self.route is None or self.route.wanted.words != wanted.words:
@@ -55,10 +68,9 @@ class ClutterWorld(GymWorld):
         return self.route.look(self.layout)
 
     def act(self, action: NDArray[np.float32]) -> subgoal.WorldStatus:
-        move = action[:4] + self.rng.normal(0, self.noise * np.abs(action[:4]).max(), 4)
-        status = super().act(np.append(move * STEP, action[4]).astype(np.float32))
-        was_held, self.layout = self.layout.held, self.read_layout()
-        if self.layout.held != was_held:
+        move = action[:4] + self.rng.normal(0, self.sloppiness * np.abs(action[:4]).max(), 4)
+        before, status = self.layout, self.step(np.append(move * STEP, action[4]))
+        if (self.layout.held, self.layout.pressed) != (before.held, before.pressed):
             self.facts = self.layout.facts
         if self.route is not None:
             self.route.advance(self.layout)
@@ -80,6 +92,7 @@ class ClutterWorld(GymWorld):
             slab(layout.region, 0.002, "region"),
             *(slab(wall, 0.05, "furniture") for wall in layout.walls),
             *(slab(thing, 0.05, kind) for thing, kind in zip(layout.things, kinds, strict=True)),
+            *(slab((x, y, 0, 2 * radius, 2 * radius), 0.004, "button") for x, y, radius in layout.buttons),
             subgoal.Solid(rim, [*config[:2], 0, 0, 0, 0, 1], kind="gripper"),
             slab(on_arm(config, config[3] + robot.radius - robot.reach, config[3], depth / 2), 0.04, "gripper"),
             slab(on_arm(config, config[3] - depth / 2, config[3] + depth / 2, robot.gripper_span), 0.05, "gripper"),
@@ -93,21 +106,22 @@ def slab(rectangle: Any, thickness: float, kind: str) -> subgoal.Solid:
 
 
 @cache
-def environment(name: str) -> Any:
+def environment(name: str, noise: float = 0.0) -> Any:
     import kinder
     from gymnasium.wrappers import TimeLimit
+    from kinder.wrappers import NoisyObservation
 
     kinder.register_all_environments()
-    return TimeLimit(kinder.make(f"kinder/{name}-v0", disable_env_checker=True), STEP_LIMIT)
+    env = kinder.make(f"kinder/{name}-v0", disable_env_checker=True)
+    return TimeLimit(NoisyObservation(env, noise) if noise else env, STEP_LIMIT)
 
 
 class Clutter:
     """The scenario, for a task such as `ClutteredStorage2D-b3`. Its worlds take turns in one environment."""
 
-    skills = SKILLS
-
-    def __init__(self, name: str) -> None:
-        self.name, self.family = name, name.split("-")[0]
+    def __init__(self, name: str, noise: float = 0.0) -> None:
+        self.name, self.family, self.noise = name, name.split("-")[0], noise
+        self.skills = BUTTON_SKILLS if self.family == "StickButton2D" else SKILLS
 
     def world(self, case: subgoal.Case) -> ClutterWorld:
-        return ClutterWorld(environment(self.name), FLOORS[self.family], case)
+        return ClutterWorld(environment(self.name, self.noise), FLOORS[self.family], case, self.noise)
