@@ -9,7 +9,7 @@ pub const FALSE_ALARMS: f64 = 0.05;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Readings {
-    /// For each whole chunk's worth of steps, the monitor's largest gap.
+    /// For each whole chunk's worth of steps, the monitor's largest gap, or [`f32::MIN`] if it was not asked.
     pub gaps: Vec<f32>,
     /// For the first draw of those steps, the disagreement among its chunks.
     pub disagreements: Vec<f32>,
@@ -65,7 +65,7 @@ impl Thresholds {
         let quantile = |part: fn(&Readings) -> &Vec<f32>| {
             let successes = runs.iter().filter(|run| run.stop == Stop::Goal);
             let readings = successes.flat_map(|run| part(&run.trace.readings)).copied().collect();
-            conformal_quantile(readings, false_alarms).unwrap_or(f32::INFINITY)
+            conformal_quantile(readings, false_alarms).filter(|&it| it > f32::MIN).unwrap_or(f32::INFINITY)
         };
         Ok(Self {
             gap: quantile(|it| &it.gaps),

@@ -68,6 +68,11 @@ impl Trust {
         self.switches.iter().map(|switch| switch.axis)
     }
 
+    /// A number that tells it from another of the same policy.
+    pub fn fingerprint(&self) -> u64 {
+        self.switches().fold(self.actions as u64, |sum, axis| sum.rotate_left(11) ^ (axis as u64 + 1))
+    }
+
     /// The places in `chunk` after `start` at which a switch is thrown, counted from there.
     fn throws(&self, chunk: &Chunk, start: usize) -> impl Iterator<Item = usize> {
         let is_thrown =

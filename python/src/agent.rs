@@ -260,6 +260,10 @@ impl Agent {
         numbers(self.config().thresholds())
     }
 
+    fn first_threshold(&self) -> f32 {
+        self.config().first_threshold()
+    }
+
     /// `policy` with thresholds that were calibrated for this agent.
     fn store_thresholds(&self, policy: &FlowPolicy, numbers: [f32; 4], false_alarms: f64) -> FlowPolicy {
         let calibrated =

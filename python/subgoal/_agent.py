@@ -345,6 +345,8 @@ class Agent:
         quiet, has_graphs = self._native.with_thresholds(astuple(Thresholds()), True), isinstance(self.task, Skills)
         runs = [quiet.run(_hooks.WorldHooks(world, has_graphs), seed, False, None, None) for world, seed in starts]
         self.thresholds = _thresholds(_native.calibrate(runs, false_alarms))
+        if math.isinf(self.thresholds.gap) and false_alarms > 0:
+            self.thresholds = replace(self.thresholds, gap=self._native.first_threshold())
         if self._keeper and math.isfinite(self.thresholds.gap):
             calibrated = self._native.store_thresholds(self._keeper._native, astuple(self.thresholds), false_alarms)
             object.__setattr__(self._keeper, "_native", calibrated)

@@ -1,5 +1,7 @@
 """Images, with a small encoder of random weights, and the defaults that training stores for the loop."""
 
+import copy
+import dataclasses
 import json
 import math
 import sys
@@ -68,6 +70,9 @@ class Spot:
         self.offset -= 0.1 * np.clip(action[0], -1, 1)
         self.closed += action[1] > 0
         return "failed" if self.closed and abs(self.offset) > 0.1 else "open"
+
+    def fork(self):
+        return copy.copy(self)
 
     def expert(self, wanted):
         return [np.clip(5 * self.offset, -1, 1), 1 if abs(self.offset) < 0.04 else -1], self.closed >= 3
@@ -162,3 +167,15 @@ def test_an_encoder_that_cannot_be_loaded_says_why(folder, monkeypatch):
     ]:
         with pytest.raises(subgoal.InputError, match=message):
             subgoal.Encoder(model, **settings)
+
+
+@pytest.mark.parametrize(("chunk", "worlds"), [(4, 30), (None, 5)])
+def test_a_calibration_with_too_few_readings_of_the_gate_keeps_its_first_threshold(policy, encoder, chunk, worlds):
+    agent = subgoal.Agent(SKILLS, dataclasses.replace(policy), chunk=chunk)
+    found = agent.calibrate([Spot(encoder, seed) for seed in range(worlds)])
+    assert found.gap == pytest.approx(policy.report["threshold"])
+
+
+def test_short_chunks_do_not_make_a_verifier_simulate_the_try_again_and_again(policy, encoder):
+    run = subgoal.Agent(SKILLS, policy, verifier="simulate", gate=False).run(Spot(encoder, 4))
+    assert run.success and run.stats["policy"]["calls"] > 3 and run.stats["verifier"]["calls"] == 1

@@ -8,6 +8,7 @@ use std::time::Duration;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 use subgoal_engine::Ranking;
+use subgoal_policies::Trust;
 use subgoal_values::language::{LanguageModel, Method, Proposer};
 
 use crate::defaults::{FALSE_ALARMS, GPU_BATCH, HEURISTIC_BATCH, NETWORK_BATCH};
@@ -245,14 +246,17 @@ impl Config {
         let stored = stored.map(|stored| stored.for_model(self.model.as_ref().map(Model::fingerprint)));
         let mut found = stored.unwrap_or(Thresholds::OFF);
         if self.monitor.is_some() || stored.is_none() {
-            let first = self
-                .monitor
-                .as_ref()
-                .map_or_else(|| self.policy.as_ref()?.first_threshold(), LearnedMonitor::threshold);
-            // Demonstrations do not show how far off a late chunk is.
-            found.gap = first.filter(|_| self.acting.delay.unwrap_or(0) == 0).unwrap_or(f32::INFINITY);
+            found.gap = self.first_threshold();
         }
         self.thresholds.unwrap_or(found)
+    }
+
+    /// The gate's threshold from demonstrations, or infinity. Those do not show how far off a late chunk is, or what a monitor from
+    /// [`equip`](Self::equip) would read.
+    pub fn first_threshold(&self) -> f32 {
+        let own = || self.policy.as_ref().filter(|_| self.equip.is_none())?.first_threshold();
+        let first = self.monitor.as_ref().map_or_else(own, LearnedMonitor::threshold);
+        first.filter(|_| self.acting.delay.unwrap_or(0) == 0).unwrap_or(f32::INFINITY)
     }
 
     /// System 1. It fails if there is no policy, or the options do not fit it.
@@ -276,6 +280,7 @@ impl Config {
         let numbers = [
             ("policy", self.policy.as_ref().and_then(Policy::checksum)),
             ("verifier", self.verifier.as_ref().map(Contrastive::fingerprint)),
+            ("trust", self.policy.as_ref().and_then(Policy::trust).map(Trust::fingerprint)),
             ("monitor", self.monitor.as_ref().map(LearnedMonitor::fingerprint)),
             ("corrector", self.corrector.as_ref().map(CorrectionHead::fingerprint)),
         ];

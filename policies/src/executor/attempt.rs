@@ -58,6 +58,8 @@ struct Try {
     taken: usize,
     /// The step at which it last asked whether the try should go on.
     reviewed: usize,
+    /// Whether the verifier has rolled the rest of the try out. Its draws then need no verifying until the next review.
+    is_foreseen: bool,
     alarms: usize,
     /// The alarms since the monitor last agreed with a chunk. A try after a stall starts as if they had been futile.
     alarms_in_a_row: usize,
@@ -139,6 +141,7 @@ impl<P: Policy> Executor<P> {
             variant: 0,
             taken: 0,
             reviewed: 0,
+            is_foreseen: false,
             alarms: 0,
             alarms_in_a_row: if brief.is_stalled { FUTILE_ALARMS } else { 0 },
             running: None,
@@ -326,23 +329,25 @@ impl<P: Policy> Executor<P> {
         }
         let mut offers = vec![Offer { observation: now, chunks: draws.chunks, subgoal: state.variant }];
         let mut verdict = Verdict::accept(0, 0);
-        if self.verifier.is_some() {
+        if self.verifier.is_some() && (reviews || !state.is_foreseen) {
             for (subgoal, observation) in
                 self.other_instructions(state, &offers[0].observation, world, brief)?
             {
                 let chunks = self.draw(state, &observation, seed, trace)?.chunks;
                 offers.push(Offer { observation, chunks, subgoal });
             }
+            let simulated = trace.rollout_steps;
             verdict = self.verify(state, &offers, world, brief, trace)?;
+            state.is_foreseen = trace.rollout_steps > simulated;
             match verdict.standing {
-                _ if brief.is_surprise.is_none() => {}
+                _ if brief.is_surprise.is_none() || !reviews => {}
                 Standing::Doubted if !brief.insists => return Ok(Some(Ending::Doubted)),
                 Standing::Rejected => return Ok(Some(Ending::Rejected)),
                 _ => {}
             }
         }
         if reviews && self.monitor.is_some() && self.acting.gate {
-            trace.readings.gaps.push(0.0);
+            trace.readings.gaps.push(f32::MIN);
         }
         let Offer { observation, mut chunks, subgoal } = offers.swap_remove(verdict.offer);
         state.expect(

@@ -35,7 +35,8 @@ class Tuning:
     plans: int
 
 
-# The best of those tried on each task, in worlds that are no test worlds.
+# The best of those tried on each cluttered task, in worlds that are no test worlds.
+# The buttons take the settings of the last.
 TUNED = {
     "ClutteredStorage2D-b3": Tuning(2, 40, 2, 1),
     "ClutteredStorage2D-b7": Tuning(2, 20, 2, 1),

@@ -45,6 +45,9 @@ impl Trial {
         let runs =
             self.each(0..episodes, |episode| quiet.run_case(&Case::new(Purpose::Calibration, 0, episode)))?;
         let mut thresholds = Thresholds::calibrate(&runs, false_alarms)?;
+        if thresholds.gap.is_infinite() && false_alarms > 0.0 {
+            thresholds.gap = config.first_threshold();
+        }
         thresholds.gap = fixed.unwrap_or(thresholds.gap);
         let model = config.model.as_ref().map(Model::fingerprint);
         let mut calibrated = Calibrated::new(thresholds, false_alarms, &config.acting, model);
