@@ -169,7 +169,7 @@ def test_an_encoder_that_cannot_be_loaded_says_why(folder, monkeypatch):
             subgoal.Encoder(model, **settings)
 
 
-@pytest.mark.parametrize(("chunk", "worlds"), [(4, 30), (None, 5)])
+@pytest.mark.parametrize(("chunk", "worlds"), [(1, 30), (None, 5)])
 def test_a_calibration_with_too_few_readings_of_the_gate_keeps_its_first_threshold(policy, encoder, chunk, worlds):
     agent = subgoal.Agent(SKILLS, dataclasses.replace(policy), chunk=chunk)
     found = agent.calibrate([Spot(encoder, seed) for seed in range(worlds)])
