@@ -7,14 +7,18 @@ from typing import Any
 # The policy follows waypoints, so it looks again after each step. A subgoal that times out brings a new search.
 LOOP: dict[str, Any] = {"interval": 1, "chunk": 1, "retries": 0, "timeout": 200, "replans": 4}
 
-# Noise brings more surprises, and so do the buttons that are pressed in passing.
-SURPRISES: dict[str, Any] = {"replans": 20}
-
 # A search ends as soon as it has a whole plan that is likely to work. Every move here can be undone.
 SEARCH: dict[str, Any] = {"strategy": "greedy", "batch": 2, "at_least": 0.5}
 
 # Planners are compared by the episodes that they win within so much planning. Each is five times the one before.
 PLANNING_SECONDS = (0.04, 0.2, 1, 5)
+
+
+def loop_for(family: str, noise: float) -> dict[str, Any]:
+    """Noise brings more surprises, and so do buttons that are pressed in passing."""
+    if family == "StickButton2D":
+        return LOOP | {"replans": 20, "retries": None}
+    return LOOP | {"replans": 20} if noise else LOOP
 
 
 def policy_name(family: str) -> str:

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acting import LOOP, PLANNING_SECONDS, SEARCH, SURPRISES, is_won_within, policy_name
+from acting import PLANNING_SECONDS, SEARCH, is_won_within, loop_for, policy_name
 from model import compile_kernels
 from world import Clutter
 
@@ -30,7 +30,7 @@ MOST_NOISE = 0.1
 
 def agent_for(scenario: Clutter, arguments: argparse.Namespace) -> subgoal.Agent:
     policy = subgoal.FlowPolicy.load(arguments.models / policy_name(scenario.family))
-    loop = LOOP | (SURPRISES if scenario.noise or scenario.family == "StickButton2D" else {})
+    loop = loop_for(scenario.family, scenario.noise)
     if arguments.planner == "bilevel":
         import bilevel
 
@@ -38,7 +38,7 @@ def agent_for(scenario: Clutter, arguments: argparse.Namespace) -> subgoal.Agent
         return subgoal.Agent(scenario.skills, policy, planner=planner, time=arguments.time, **loop)
     model = arguments.models / scenario.family if arguments.planner == "learned" else None
     return subgoal.Agent(
-        scenario.skills, policy, model=model, width=arguments.width, time=arguments.time, **SEARCH, **LOOP
+        scenario.skills, policy, model=model, width=arguments.width, time=arguments.time, **SEARCH, **loop
     )
 
 

@@ -8,10 +8,12 @@ Run it again after a stop, and it goes on from the recordings and the checkpoint
 from __future__ import annotations
 
 import argparse
+import itertools
 from pathlib import Path
 from typing import Any
 
 from acting import LOOP, SEARCH, policy_name
+from route import demonstrator
 from world import Clutter
 
 import subgoal
@@ -37,8 +39,19 @@ ROUNDS = {
 }
 
 
-def train_policy(name: str, work: Path) -> subgoal.FlowPolicy:
+def standstills(skills: set[str]) -> list[subgoal.Demonstration]:
+    """What to do with no way left to go. Recordings seldom have that, since a subgoal with no path is not achieved."""
     shown = []
+    for skill, flags in itertools.product(sorted(skills), itertools.product((0, 1), repeat=3)):
+        seen, demonstration = subgoal.Observation(skill, [0, 0, 0, 0, 0, *flags]), subgoal.Demonstration()
+        action, is_done = demonstrator(seen)
+        demonstration.add(seen, action, done=is_done)
+        shown += [demonstration] * 10
+    return shown
+
+
+def train_policy(name: str, work: Path) -> subgoal.FlowPolicy:
+    shown = standstills({"pick", "put", "press"} if name == "policy-buttons" else {"pick", "put"})
     for task, episodes in DEMONSTRATED[name].items():
         shown += subgoal.record_demonstrations(Clutter(task), episodes=episodes, out=work / "demonstrations")
     return subgoal.train_policy(shown, chunk=2, steps=8000, threads=1, out=work / name)

@@ -47,7 +47,7 @@ class ClutterWorld(GymWorld):
         self.belief = Belief(self.layout, noise) if noise else None
         for _ in range(min(int((noise / SURE) ** 2), LONGEST_LOOK)):
             self.step(np.zeros(5))
-        # What is in the way flickers as the robot drives, so the facts are read only when a subgoal's own have changed.
+        # On its way the robot presses other buttons, and what is in the way flickers. So facts are read at its end.
         self.facts: frozenset[str] = self.layout.facts
         self.route: Route | None = None
 
@@ -70,7 +70,7 @@ class ClutterWorld(GymWorld):
     def act(self, action: NDArray[np.float32]) -> subgoal.WorldStatus:
         move = action[:4] + self.rng.normal(0, self.sloppiness * np.abs(action[:4]).max(), 4)
         before, status = self.layout, self.step(np.append(move * STEP, action[4]))
-        if (self.layout.held, self.layout.pressed) != (before.held, before.pressed):
+        if self.layout.held != before.held or (self.route is not None and self.route.is_through(self.layout)):
             self.facts = self.layout.facts
         if self.route is not None:
             self.route.advance(self.layout)

@@ -82,7 +82,7 @@ class Table:
         """From the fingertips to where they should close or open."""
         arm = self.arm
         target: Vector = arm.cube if skill == "pick" else arm.plate + np.array([0, 0, CUBE + 0.003])
-        return target - arm.hand
+        return np.array(target - arm.hand)
 
     def observe(self, wanted: subgoal.Subgoal) -> subgoal.Observation:
         """The hand's height and opening, and then either the way to the target or the camera's picture."""
