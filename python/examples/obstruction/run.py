@@ -33,7 +33,7 @@ def main() -> None:
             study = subgoal.run_study(
                 HERE / "study.toml", arguments.study, scenarios=[scenario], processes=os.cpu_count()
             )
-            print(*study, sep="\n")
+            print("", *study, sep="\n")
             return
         policy = subgoal.FlowPolicy.load(arguments.models / "policy")
         agent = subgoal.Agent(scenario.skills, policy, model=arguments.models / "value", **SEARCH)
@@ -42,7 +42,8 @@ def main() -> None:
         parser.error(str(error))
     summary = {"episodes": results.rate.count, "successes": results.rate.hits, "interval": results.rate.interval}
     calibration = results.calibration and asdict(results.calibration)
-    print(json.dumps(summary | {"endings": results.endings, "calibration": calibration}))
+    # pybullet leaves its warnings with no end of line.
+    print("\n" + json.dumps(summary | {"endings": results.endings, "calibration": calibration}))
 
 
 if __name__ == "__main__":
