@@ -183,6 +183,14 @@ struct Common {
     overwrite: Overwrite,
 }
 
+/// A training of this kind, with what all kinds have.
+macro_rules! training {
+    ($kind:ty, $common:ident) => {{
+        let training = <$kind>::default().seed($common.seed).device($common.device).checkpoints(&$common.out);
+        $common.steps.into_iter().fold(training, |training, steps| training.steps(steps as usize))
+    }};
+}
+
 pub fn run(command: &Command) -> anyhow::Result<()> {
     match command {
         Command::Skills(arguments) => skills::run(arguments),
@@ -209,17 +217,11 @@ fn train_value(arguments: &ValueArguments) -> anyhow::Result<()> {
             learned.skills
         }
     };
-    let mut training =
-        Training::default().seed(common.seed).device(common.device).checkpoints(&common.out).risk(
-            match arguments.risk {
-                RiskSource::Auto => Risk::Auto,
-                RiskSource::Stated => Risk::Stated,
-                RiskSource::Learned => Risk::Learned,
-            },
-        );
-    if let Some(steps) = common.steps {
-        training = training.steps(steps as usize);
-    }
+    let mut training = training!(Training, common).risk(match arguments.risk {
+        RiskSource::Auto => Risk::Auto,
+        RiskSource::Stated => Risk::Stated,
+        RiskSource::Learned => Risk::Learned,
+    });
     if let Some(budget) = arguments.budget {
         training = training.budget(budget);
     }
@@ -257,14 +259,7 @@ fn describe_gate(threshold: Option<f32>) -> String {
 fn train_monitor(arguments: &MonitorArguments) -> anyhow::Result<()> {
     let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
     common.overwrite.check_model(&common.out, "monitor")?;
-    let mut training = MonitorTraining::default()
-        .horizon(arguments.chunk)
-        .seed(common.seed)
-        .device(common.device)
-        .checkpoints(&common.out);
-    if let Some(steps) = common.steps {
-        training = training.steps(steps as usize);
-    }
+    let training = training!(MonitorTraining, common).horizon(arguments.chunk);
     let (monitor, report) = subgoal::train_monitor(&demonstrations, &training, &console::progress_bar())?;
     monitor.save(&common.out)?;
     common.print(
@@ -276,14 +271,7 @@ fn train_monitor(arguments: &MonitorArguments) -> anyhow::Result<()> {
 fn train_verifier(arguments: &VerifierArguments) -> anyhow::Result<()> {
     let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
     common.overwrite.check_model(&common.out, "verifier")?;
-    let mut training = VerifierTraining::default()
-        .horizon(arguments.chunk)
-        .seed(common.seed)
-        .device(common.device)
-        .checkpoints(&common.out);
-    if let Some(steps) = common.steps {
-        training = training.steps(steps as usize);
-    }
+    let mut training = training!(VerifierTraining, common).horizon(arguments.chunk);
     if let Some(world) = arguments.rollouts.clone() {
         let (policy, model) =
             (worlds::policy(&arguments.policy, Device::Cpu)?, worlds::model(&arguments.model, Device::Cpu)?);
@@ -315,11 +303,7 @@ fn train_corrector(arguments: &CorrectorArguments) -> anyhow::Result<()> {
     let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
     let mut policy = FlowPolicy::load(&arguments.policy, common.device)?;
     common.overwrite.check_model(&common.out, "corrector")?;
-    let mut training =
-        CorrectorTraining::default().seed(common.seed).device(common.device).checkpoints(&common.out);
-    if let Some(steps) = common.steps {
-        training = training.steps(steps as usize);
-    }
+    let training = training!(CorrectorTraining, common);
     let (head, report) =
         subgoal::train_corrector(&mut policy, &demonstrations, &training, &console::progress_bar())?;
     head.save(&common.out)?;
@@ -333,15 +317,7 @@ fn train_corrector(arguments: &CorrectorArguments) -> anyhow::Result<()> {
 fn train_policy(arguments: &PolicyArguments) -> anyhow::Result<()> {
     let (common, demonstrations) = (&arguments.common, read_all(&arguments.files)?);
     common.overwrite.check_model(&common.out, "policy")?;
-    let mut training = PolicyTraining::default()
-        .horizon(arguments.chunk)
-        .delay(arguments.delay)
-        .seed(common.seed)
-        .device(common.device)
-        .checkpoints(&common.out);
-    if let Some(steps) = common.steps {
-        training = training.steps(steps as usize);
-    }
+    let training = training!(PolicyTraining, common).horizon(arguments.chunk).delay(arguments.delay);
     let (policy, report) = subgoal::train_policy(&demonstrations, &training, &console::progress_bar())?;
     match arguments.gate_threshold {
         Some(gap) => policy.with_thresholds(Calibrated::fixed_gap(gap as f32)).save(&common.out)?,

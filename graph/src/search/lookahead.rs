@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use subgoal_engine::{Limits, Options, Status};
 
 use super::Steps;
-use super::warm_start::without_loops;
+use super::warm_start::{onward, without_loops};
 use crate::condition::Literal;
 use crate::relax::Intent;
 use crate::{Error, RelaxedPlan, State, Task};
@@ -129,15 +129,11 @@ impl Walk<'_> {
             Some(intent.subgoal).filter(|&it| task.is_applicable(state, it))
         };
         let Some(subgoal) = subgoal else { return Ok(false) };
-        let mut outcomes = task.successors(state, subgoal)?;
-        outcomes.retain(|(after, _)| after != state);
-        let moved: f64 = outcomes.iter().map(|it| it.1).sum();
-        outcomes.retain(|(after, _)| matches!(after.status(), Status::Open | Status::Goal));
-        let spared: f64 = outcomes.iter().map(|it| it.1).sum();
+        let (outcomes, hazard) = onward(task, state, subgoal)?;
         let is_met = |(after, _): &(State, f64)| holds(intent.aim, after);
         let wanted = outcomes.into_iter().max_by(|a, b| is_met(a).cmp(&is_met(b)).then(a.1.total_cmp(&b.1)));
         let Some((after, _)) = wanted else { return Ok(false) };
-        self.hazard_left -= (moved / spared).ln();
+        self.hazard_left -= hazard;
         self.steps.push((std::mem::replace(&mut self.state, after), subgoal));
         Ok(true)
     }

@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use subgoal_engine::{BoxError, Evaluation, Leaf, Limits, Options, Status};
 
 use super::Steps;
-use crate::{State, SubgoalId, Task};
+use crate::{Error, State, SubgoalId, Task};
 
 /// The hazard that a step counts as at first, and at most just after a step forward.
 const LEAST_WEIGHT: f64 = 1e-5;
@@ -125,6 +125,20 @@ pub(super) fn dive(
     Ok((steps, dive.nodes.len()))
 }
 
+/// The outcomes of `subgoal` that move on and may still win, and the hazard of trying it until something changes.
+pub(super) fn onward(
+    task: &Task,
+    state: &State,
+    subgoal: SubgoalId,
+) -> Result<(Vec<(State, f64)>, f64), Error> {
+    let mut outcomes = task.successors(state, subgoal)?;
+    outcomes.retain(|(after, _)| after != state);
+    let moved: f64 = outcomes.iter().map(|it| it.1).sum();
+    outcomes.retain(|(after, _)| matches!(after.status(), Status::Open | Status::Goal));
+    let spared: f64 = outcomes.iter().map(|it| it.1).sum();
+    Ok((outcomes, (moved / spared).ln()))
+}
+
 /// `steps`, less those that only lead back to an earlier state.
 pub(super) fn without_loops(steps: impl IntoIterator<Item = (State, SubgoalId)>) -> Steps {
     let steps: Steps = steps.into_iter().collect();
@@ -181,13 +195,8 @@ impl Dive<'_> {
             };
             let Entry { node, subgoal, learned, .. } = self.entries[number];
             let before = &self.nodes[node];
-            let mut outcomes = self.task.successors(&before.state, subgoal)?;
-            outcomes.retain(|(after, _)| *after != before.state);
-            let moved: f64 = outcomes.iter().map(|outcome| outcome.1).sum();
-            outcomes.retain(|(after, _)| matches!(after.status(), Status::Open | Status::Goal));
-            let hazard = before.hazard
-                + learned
-                + (moved / outcomes.iter().map(|outcome| outcome.1).sum::<f64>()).ln();
+            let (mut outcomes, stated) = onward(self.task, &before.state, subgoal)?;
+            let hazard = before.hazard + learned + stated;
             outcomes.retain(|(after, _)| !self.has_seen(after));
             // In a belief it follows the likeliest world. The likeliest reading of each look may be "no" for ever.
             let weight = |(after, chance): &(State, f64)| chance * after.peak();

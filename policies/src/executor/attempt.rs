@@ -212,9 +212,10 @@ impl<P: Policy> Executor<P> {
             (it.chunk.actions.len() - self.latency())
                 .min(given.filter(|_| !follows_through).unwrap_or(usize::MAX))
         };
-        let trusted = |it: &Running| match given {
-            _ if follows_through && brief.is_stalled => it.span.most,
-            given => given.unwrap_or(0).max(it.span.trusted).min(it.span.most),
+        let runs_whole = follows_through && brief.is_stalled;
+        let trusted = |it: &Running| {
+            let wanted = if runs_whole { usize::MAX } else { given.unwrap_or(0).max(it.span.trusted) };
+            wanted.min(it.span.most)
         };
         let is_past = |end: &dyn Fn(&Running) -> usize| {
             state.coming.is_none() && state.running.as_ref().is_none_or(|it| it.step >= end(it))

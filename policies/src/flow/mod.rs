@@ -102,8 +102,9 @@ pub struct FlowPolicy {
 impl FlowPolicy {
     fn new(manifest: Manifest, mut weights: Weights) -> Result<Self, Error> {
         let networks = Networks::new(&mut weights, &manifest)?;
-        let monitor = LearnedMonitor::new(manifest.of_monitor(), weights.clone())?;
-        let parts = Parts { checksum: weights.checksum(&manifest)?, manifest, networks, monitor, weights };
+        let checksum = weights.checksum(&manifest)?;
+        let monitor = LearnedMonitor::with_checksum(checksum, manifest.of_monitor(), weights.clone())?;
+        let parts = Parts { manifest, networks, monitor, weights, checksum };
         Ok(Self { parts: Arc::new(parts), usage: Usage::default() })
     }
 

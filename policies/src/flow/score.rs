@@ -84,11 +84,10 @@ fn staleness(policy: &FlowPolicy, moments: &[Moment], chunks: &[Vec<Vec<f32>>]) 
             [action, &moment.frame().action].map(|it| scales.encode_action(it, &moment.frame().observation));
         drawn.zip(shown).map(|(drawn, shown)| (drawn - shown).abs()).sum::<f32>() / action.len() as f32
     };
+    let fresh = Vec::from_iter(chunks.iter().zip(moments).map(|(chunk, moment)| error(&chunk[0], moment)));
     let at = |place: usize| {
-        let later = moments.iter().zip(chunks).enumerate().filter(|(_, (moment, _))| moment.at >= place);
-        let excesses = later.map(|(now, (moment, fresh))| {
-            error(&chunks[now - place][place], moment) - error(&fresh[0], moment)
-        });
+        let later = moments.iter().enumerate().filter(|(_, moment)| moment.at >= place);
+        let excesses = later.map(|(now, moment)| error(&chunks[now - place][place], moment) - fresh[now]);
         let (sum, count) = excesses.fold((0.0, 0.0), |(sum, count), excess| (sum + excess, count + 1.0));
         // No demonstration is so long, so nothing vouches for that place.
         if count == 0.0 { f32::INFINITY } else { sum / count }

@@ -89,9 +89,18 @@ pub struct LearnedMonitor {
 }
 
 impl LearnedMonitor {
-    pub(crate) fn new(manifest: Manifest, mut weights: Weights) -> Result<Self, Error> {
+    fn new(manifest: Manifest, weights: Weights) -> Result<Self, Error> {
+        Self::with_checksum(weights.checksum(&manifest)?, manifest, weights)
+    }
+
+    /// A policy's monitor shares its weights, and so their checksum.
+    pub(crate) fn with_checksum(
+        checksum: u32,
+        manifest: Manifest,
+        mut weights: Weights,
+    ) -> Result<Self, Error> {
         let network = manifest.network(&mut weights)?;
-        let parts = Parts { checksum: weights.checksum(&manifest)?, manifest, network, weights };
+        let parts = Parts { manifest, network, weights, checksum };
         Ok(Self { parts: Arc::new(parts), threshold: None, blind: None })
     }
 
