@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import monotonic
 
 from . import _native
@@ -25,11 +25,13 @@ class Latest:
         decision: Its expansions and seconds are those of all the search of its scene.
         is_current: Whether it is for the scene handed over last, and not for an earlier one.
         is_final: Whether the search of its scene has ended, by a proof, a limit or a cancel.
+        json: The decision as `subgoal plan --json` prints it.
     """
 
     decision: Decision[Call]
     is_current: bool
     is_final: bool
+    json: str = field(repr=False)
 
 
 class Background:
@@ -63,7 +65,7 @@ class Background:
         if found is None:
             return None
         text, is_current, is_final = found
-        return Latest(decision=decode(text, self._call), is_current=is_current, is_final=is_final)
+        return Latest(decision=decode(text, self._call), is_current=is_current, is_final=is_final, json=text)
 
     def cancel(self) -> None:
         """Ends the search of the last scene with its best answer so far. A later scene starts it again."""
