@@ -19,8 +19,8 @@ built=$(cargo build --locked --release -p subgoal-cli -p subgoal-fixtures --no-d
 for name in subgoal devices; do
     strip -o "$folder/$name" "$(grep -oE "\"executable\":\"[^\"]*/$name(-[0-9a-f]+)?\"" <<<"$built" | cut -d '"' -f 4)"
 done
-# Most of each program is candle's kernels, which shrink to a third.
-gzip -f "$folder/subgoal" "$folder/devices"
+# Most of each program is candle's kernels and the shipped models. A window that spans both stores those once.
+tar -C "$folder" --remove-files -c subgoal devices | xz --lzma2=preset=1,dict=256MiB >"$folder/programs.tar.xz"
 cp benches/gpu/run.sh "$folder"
 echo "$device" >"$folder/device"
 du -sh "$folder"

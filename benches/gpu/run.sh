@@ -10,10 +10,7 @@ folder=$(dirname "$0")
 device=$(cat "$folder/device")
 programs=$(mktemp -d)
 trap 'rm -r "$programs"' EXIT
-for name in subgoal devices; do
-    gzip -dc "$folder/$name.gz" >"$programs/$name"
-    chmod +x "$programs/$name"
-done
+tar -C "$programs" -xf "$folder/programs.tar.xz"
 
 sweep() {
     local rows=(--widths 1,5,32 --batches 16,64,256,1024 --budget 4096 --repeats 3)
