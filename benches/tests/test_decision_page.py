@@ -132,9 +132,9 @@ def test_the_keyboard_alone_reaches_the_plan_the_outcomes_and_the_graph(report, 
         pytest.fail(f"the Tab key does not reach {selector}")
 
     report("plan", *STACKING)
-    for selector, state in [("#plan li:nth-child(2) button", 1), ("#subgoals .chosen button", 2)]:
+    for selector, key, state in [("#plan button", "ArrowDown", 1), ("#subgoals .chosen button", "Enter", 2)]:
         tab_to(selector)
-        page.keyboard.press("Enter")
+        page.keyboard.press(key)
         expect(page.locator("#state")).to_contain_text(f"After step {state}")
     tab_to("#explored summary")
     page.keyboard.press("Enter")
@@ -154,7 +154,7 @@ def test_a_users_boxes_are_drawn_with_the_places_coloured_by_value(report, page,
     (tmp_path / "scene.json").write_text(json.dumps({**scene, "nodes": nodes, "edges": []}))
     answer = json.loads(report("plan", skills, tmp_path / "scene.json", "--width", 16, "--json"))
 
-    assert set(page.locator("#boxes text").all_text_contents()) == {"bench", "vase"}
+    assert set(page.locator("#boxes .name").all_text_contents()) == {"bench", "vase"}
     bench = page.locator("#boxes rect.box").first
     left, width = (float(bench.get_attribute(name)) for name in ("x", "width"))
     places = {}

@@ -109,7 +109,7 @@ def test_the_keyboard_alone_works_the_replay(report, page):
     for key in ("Space", "Tab", "End"):
         page.keyboard.press(key)
     assert place_of_current(page, "#events") == len(events) - 1
-    for key in ("Tab", "Enter"):
+    for key in ("Tab", "Home"):
         page.keyboard.press(key)
     expect(page.locator("#clock")).to_contain_text("0.0 s of")
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use clap::Args;
 use subgoal::engine::Stop;
 use subgoal::language::Understood;
-use subgoal::{Decision, Status, TreeStep, decision_page, or_unknown};
+use subgoal::{Decision, Status, StepRisk, TreeStep, decision_page, or_unknown};
 
 use crate::console;
 use crate::language::Instructed;
@@ -18,6 +18,9 @@ const SHOWN: usize = 5;
 
 /// The steps of a plan that branches, likewise.
 const SHOWN_STEPS: usize = 40;
+
+/// A smaller risk would print as 0.
+const LEAST_RISK: f64 = 0.0005;
 
 /// Find the next subgoal, a plan, and the probability of the goal before a failure
 #[derive(Args)]
@@ -83,7 +86,7 @@ pub fn run(arguments: &Arguments, started: Instant) -> anyhow::Result<()> {
             let names =
                 arguments.task.files.iter().filter_map(|file| Some(file.file_name()?.to_string_lossy()));
             let title = format!("One decision in {}", names.collect::<Vec<_>>().join(" and "));
-            arguments.exports.write(view, || decision_page(&title, view, decision.answer.calibrated))?;
+            arguments.exports.write(view, || decision_page(&title, view))?;
         }
         None => console::warn(arguments.exports.nodes().map(|_| "there was no search, so none is written")),
     }
@@ -120,6 +123,9 @@ impl fmt::Display for Reply<'_> {
             Status::Open => "none: stopped before the task was loaded",
         };
         writeln!(out, "Next subgoal  {}", answer.subgoal.as_deref().unwrap_or(absent))?;
+        if let Some(cause) = &self.decision.cause {
+            writeln!(out, "Because       {cause}")?;
+        }
         let label = if answer.calibrated { "P(goal)" } else { "Score" };
         let bounds = format!("bounds {:.4} to {:.4}", answer.lower, answer.upper);
         let basis = match (answer.stop, answer.certified, answer.calibrated) {
@@ -158,13 +164,21 @@ impl fmt::Display for Reply<'_> {
             .any(|step| step.outcomes.iter().filter(|it| it.status != Status::Failed).count() > 1)
         {
             write_tree(out, &self.decision.tree)?;
+            let risky = answer.plan.iter().zip(&self.decision.steps).filter(|it| it.1.risk >= LEAST_RISK);
+            for (place, (subgoal, step)) in risky.take(SHOWN_STEPS).enumerate() {
+                write!(
+                    out,
+                    "{}      {subgoal}",
+                    if place == 0 { "\nRisks on the likeliest way\n" } else { "" }
+                )?;
+                write_risk(out, step)?;
+            }
         } else if !answer.plan.is_empty() {
             writeln!(out, "\nPlan{}", if answer.plan_complete { "" } else { " (as far as explored)" })?;
-            answer
-                .plan
-                .iter()
-                .zip(1..)
-                .try_for_each(|(subgoal, number)| writeln!(out, "{number:4}. {subgoal}"))?;
+            for ((subgoal, step), number) in answer.plan.iter().zip(&self.decision.steps).zip(1..) {
+                write!(out, "{number:4}. {subgoal}")?;
+                write_risk(out, step)?;
+            }
         }
         if answer.candidates.len() > 1 {
             writeln!(out, "\n   value   lower   upper  candidate")?;
@@ -197,6 +211,19 @@ impl fmt::Display for Reply<'_> {
             100.0 * stats.batch_fill
         )
     }
+}
+
+/// Ends the line of a step with its risk, and the likeliest cause.
+fn write_risk(out: &mut fmt::Formatter, StepRisk { risk, failures, .. }: &StepRisk) -> fmt::Result {
+    if *risk >= LEAST_RISK {
+        write!(out, "  risk {:.1}%", 100.0 * risk)?;
+        match &failures[..] {
+            [] => {}
+            [only] => write!(out, ": {}", only.cause)?,
+            [first, ..] => write!(out, ", of which {:.1}%: {}", 100.0 * first.probability, first.cause)?,
+        }
+    }
+    writeln!(out)
 }
 
 fn write_tree(out: &mut fmt::Formatter, tree: &[TreeStep]) -> fmt::Result {

@@ -6,8 +6,8 @@ use clap::Args;
 use rayon::prelude::*;
 use subgoal::language::Method;
 use subgoal::{
-    Acting, Config, Contrastive, CorrectionHead, Happening, Progress, Propose, Rate, Recording, Run, Split,
-    Trial, defaults, episode_page,
+    Acting, Config, Contrastive, CorrectionHead, Happening, Outcome, Progress, Propose, Rate, Recording,
+    Results, Run, Split, Trial, defaults, episode_page,
 };
 
 use crate::console;
@@ -186,13 +186,12 @@ fn story(run: &Run, steps_per_second: f64) -> String {
         let indent = match event.what {
             Happening::Achieved => return None,
             Happening::Began { .. } | Happening::Switched { .. } => "  ",
-            Happening::Alarm { .. } => "    ",
+            Happening::Alarm { .. } | Happening::Disturbed(_) => "    ",
             _ => "",
         };
         Some(line(event.step, format!("{indent}{event}")))
     });
-    let end = line(run.trace.steps, format!("{}; replans: {}", run.stop, run.replans));
-    told.chain([end]).collect::<Vec<_>>().join("\n")
+    format!("{}; replans: {}", told.collect::<Vec<_>>().join("\n"), run.replans)
 }
 
 fn summary(runs: &[Numbered], rate: Rate, gap: Option<Rate>) -> String {
@@ -204,9 +203,10 @@ fn summary(runs: &[Numbered], rate: Rate, gap: Option<Rate>) -> String {
         .map(|gap| format!("\nFaithfulness gap, the right plans that were lost: {gap}"))
         .unwrap_or_default();
     format!(
-        "Success    {rate}\nPredicted  {:.1}% on average\nReplans    {:.2} an episode\nEndings    {}{gap}",
+        "Success    {rate}\nPredicted  {:.1}% on average\nReplans    {:.2} an episode\nEndings    {}{}{gap}",
         100.0 * mean(|run| run.predicted),
         mean(|run| run.replans as f64),
-        stops.join(", ")
+        stops.join(", "),
+        Results::of(runs.iter().map(|it| Outcome::from(&it.run))).cause_lines()
     )
 }

@@ -72,8 +72,8 @@ fn check_says_what_it_understood_and_what_looks_wrong() {
     let warned = check("(:goal (and (holding a) (heavy a))) (:constraints (always (not (fragile s))))");
     assert!(warned.status.success());
     for warning in [
-        "p.pddl:3: the goal needs (holding a), but no subgoal within reach",
-        "the goal needs (heavy a), but no skill changes its predicate",
+        "p.pddl:3: (holding a) is out of reach: (pick a s) needs (hand-empty)",
+        "; (heavy a) is out of reach",
         "no subgoal is applicable at the start",
         "no skill can bring about the failure set",
         "stacking.pddl:9: the skill `pick` can never be used",

@@ -84,7 +84,7 @@ fn a_study_plays_each_baseline_in_its_own_worlds_and_plots_success_against_the_f
     let cells: Vec<String> = rows.iter().map(|row| row[1..4].join(" ")).collect();
     assert_eq!(
         cells,
-        ["search 2 64", "search 8 64", "random 1 64", "rule 1 1", "search auto 16", "random 1 16"]
+        ["search 2 64", "search 8 64", "random  64", "rule  1", "search auto 16", "random  16"]
     );
     assert!(rows[3..].iter().all(|row| row[7].parse::<u32>().unwrap() >= 3), "{table}");
     assert!(fs::read_to_string(scratch.path().join("out/report.html")).unwrap().contains("fill (%)"));

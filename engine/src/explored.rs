@@ -71,6 +71,8 @@ pub struct ExploredOutcome {
     pub node: Option<usize>,
     /// Its probability.
     pub probability: f64,
+    /// Whether it ends an episode.
+    pub status: Status,
 }
 
 impl<State, Subgoal> Explored<State, Subgoal> {
@@ -114,6 +116,13 @@ impl<D: Domain> Graph<D> {
         let reasons = self.reasons(domain, way, tolerance);
         let shown = self.most_visited(way, most);
         let places: FxHashMap<NodeId, usize> = shown.iter().copied().zip(0..).collect();
+        let status = |node: NodeId| match self
+            .stored_state(node)
+            .map_or(Status::Failed, |it| domain.status(it))
+        {
+            Status::Open if self[node].values[Lane::Upper] == 0.0 && !self.basis.sampled => Status::DeadEnd,
+            status => status,
+        };
         let subgoal = |node: NodeId, choice: usize| {
             let outcomes = self.outcomes(choice);
             let total: f64 = outcomes.iter().map(|outcome| outcome.weight).sum();
@@ -124,6 +133,7 @@ impl<D: Domain> Graph<D> {
                     .map(|outcome| ExploredOutcome {
                         node: places.get(&outcome.target()).copied(),
                         probability: outcome.weight / total,
+                        status: status(outcome.target()),
                     })
                     .collect(),
             }
@@ -133,10 +143,7 @@ impl<D: Domain> Graph<D> {
             let values = if node.kind == Kind::Expanded { self.reported(node.values) } else { node.values };
             ExploredNode {
                 state: state.cloned(),
-                status: match state.map_or(Status::Failed, |state| domain.status(state)) {
-                    Status::Open if values[Lane::Upper] == 0.0 => Status::DeadEnd,
-                    status => status,
-                },
+                status: status(id),
                 value: values[Lane::Estimate],
                 lower: values[Lane::Lower],
                 upper: values[Lane::Upper],

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use crate::expression::{Comparison, Expression, Input, Operation, ROUNDING, Real, Relation};
+use crate::expression::{Arithmetic, Comparison, Expression, Input, Operation, ROUNDING, Real, Relation};
 
 /// The numbers from `low` to `high`. With a NaN in it, it is that of an undefined number.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,6 +78,16 @@ impl Interval {
     fn squared(self) -> Self {
         let (near, far) = (self.nearest(0.0), self.low.abs().max(self.high.abs()));
         if self.is_defined() { Self::new(near * near, far * far) } else { self }
+    }
+}
+
+impl Arithmetic for Interval {
+    fn constant(value: f64) -> Self {
+        Self::point(value)
+    }
+
+    fn combine(self, operation: Operation, other: Self) -> Self {
+        Self::combine(self, operation, other)
     }
 }
 

@@ -34,6 +34,7 @@ mod controls;
 mod effect;
 mod episode;
 mod error;
+mod explain;
 mod expression;
 mod files;
 mod ground;
@@ -63,6 +64,7 @@ pub use callbacks::{Sampler, Simulation, Simulator};
 pub use controls::{LearnedSampler, Normal, Proposal, Slack};
 pub use episode::{End, Episode, Step};
 pub use error::{Error, Place, SearchError, Warning};
+pub use explain::Cause;
 pub use files::{read_lone_skills, read_scene, read_skills, read_task, read_task_or, read_text};
 pub use heuristic::{Heuristic, with_stops};
 pub use induction::{Audit, Fault, Finding, Learned, SkillAudit, Untested, check_log, train_skills};
@@ -75,7 +77,9 @@ pub use relax::RelaxedPlan;
 pub use risk::{Feature, RiskRule};
 pub use scene::{Fact, Numbers, Object, Scene};
 pub use scorer::{HeuristicScorer, Scorer, TaskEvaluator};
-pub use search::{Background, Decision, Filter, Latest, SceneSearch, Sight, TreeOutcome, TreeStep, Tried};
+pub use search::{
+    Background, Decision, Failure, Filter, Latest, SceneSearch, Sight, StepRisk, TreeOutcome, TreeStep, Tried,
+};
 pub use skills::{Signature, Skills};
 pub use state::State;
 pub use summary::Summary;

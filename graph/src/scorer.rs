@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use subgoal_engine::{BoxError, Evaluator};
 
-use crate::{Heuristic, LearnedSampler, Posterior, RiskRule, Skills, State, SubgoalId, Task, Untested};
+use crate::{
+    Cause, Heuristic, LearnedSampler, Posterior, RiskRule, Skills, State, SubgoalId, Task, Untested,
+};
 
 /// An evaluator that is set up for one task.
 pub type TaskEvaluator = Box<dyn Evaluator<State, SubgoalId> + Send>;
@@ -43,6 +45,11 @@ pub trait Scorer: Send + Sync {
     /// How sure it is of the risk that it has learned for each of `steps`.
     fn posterior(&self, _task: &Task, _steps: &[(&State, SubgoalId)]) -> Posterior {
         Posterior::none()
+    }
+
+    /// Where most of the `risk` that it has learned for a subgoal comes from, if it can say.
+    fn blame(&self, _task: &Task, _state: &State, _subgoal: SubgoalId, _risk: f64) -> Option<Cause> {
+        None
     }
 
     /// Why it cannot be trusted in the start scene of `task`, if it cannot.

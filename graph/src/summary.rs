@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use subgoal_engine::{Domain, Status};
 
-use crate::ground::Tuple;
-use crate::pddl::{Formula, Term};
+use crate::explain::Explainer;
 use crate::{SubgoalId, Task, Warning};
 
 /// A task in outline. It serializes as `subgoal check --json` prints it.
@@ -83,7 +82,9 @@ impl Summary {
 
     fn slips(&self, task: &Task) -> Vec<Warning> {
         let scene = task.start_scene();
-        let mut messages = out_of_reach(task, &task.frame.goal);
+        let whole = task.with_dropped(task.start(), scene.facts());
+        let obstacle = (!task.is_focused()).then(|| Explainer::new(task, None).out_of_reach(&whole, true));
+        let mut messages = Vec::from_iter(obstacle.flatten().map(|cause| cause.words));
         messages.extend(
             match self.status {
                 Status::Goal => Some("the goal already holds at the start"),
@@ -122,32 +123,6 @@ impl Summary {
             .chain(unset_numbers(task))
             .collect()
     }
-}
-
-/// A message for each fact that `goal` plainly needs, and that can never hold.
-fn out_of_reach(task: &Task, goal: &Formula) -> Vec<String> {
-    let atom = match goal {
-        Formula::Join { all: true, parts } => {
-            return parts.iter().flat_map(|part| out_of_reach(task, part)).collect();
-        }
-        Formula::Atom { atom, positive: true } => atom,
-        _ => return Vec::new(),
-    };
-    let objects = atom
-        .terms
-        .iter()
-        .filter_map(|term| if let Term::Object(object) = term { Some(*object) } else { None });
-    let fact: Tuple = [atom.symbol].into_iter().chain(objects).collect();
-    if task.ground.facts.get(&fact).or(task.frame.fixed.get(&fact)).is_some() {
-        return Vec::new();
-    }
-    let fact = task.frame.describe_fact(&fact);
-    let reason = if task.frame.is_fluent(atom.symbol) {
-        "no subgoal within reach brings it about"
-    } else {
-        "no skill changes its predicate"
-    };
-    vec![format!("the goal needs {fact}, but {reason}")]
 }
 
 /// A warning for each skill with a control that the built-in sampler finds no bounds for at the start.

@@ -5,8 +5,9 @@ use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use serde::Serialize;
+use subgoal_graph::Cause;
 
-use crate::Readings;
+use crate::{Error, Readings, World};
 
 /// Why an episode ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -41,7 +42,7 @@ impl fmt::Display for Stop {
             Self::Failed => "failed",
             Self::Cutoff => "was cut off",
             Self::NoPlan => "found no way to the goal",
-            Self::Stuck => "got stuck on a subgoal",
+            Self::Stuck => "got stuck",
             Self::ReplanLimit => "ran out of replans",
             Self::AlarmLimit => "ran out of alarms",
             Self::Presumed => "stopped, unsure of the goal",
@@ -149,6 +150,19 @@ pub enum Happening {
         /// The share that the agent now expects.
         observed: f64,
     },
+    /// The world reports that something outside the robot's doing has happened.
+    Disturbed(Cause),
+    /// The episode is over. This is its last event.
+    Ended {
+        /// How.
+        stop: Stop,
+        /// The subgoal that it got stuck on, or else that of the last try. There is none before the first, or while the robot
+        /// waits for a search.
+        subgoal: Option<String>,
+        /// Why. Where that names no objects, they are the subgoal's.
+        #[serde(flatten)]
+        cause: Cause,
+    },
 }
 
 impl fmt::Display for Happening {
@@ -172,6 +186,17 @@ impl fmt::Display for Happening {
             Self::GaveUp { subgoal } => write!(out, "gave up on {subgoal}"),
             Self::Alarm { reading } => write!(out, "gate: the chunk is off course (gap {reading:.3})"),
             Self::Fired(trigger) => write!(out, "trigger: {trigger}"),
+            Self::Disturbed(cause) => write!(out, "disturbance: {cause}"),
+            Self::Ended { stop: stop @ Stop::Goal, .. } => write!(out, "{stop}"),
+            Self::Ended { stop, subgoal: None, cause } => write!(out, "{stop}: {cause}"),
+            Self::Ended { stop, subgoal: Some(subgoal), cause } => {
+                let when = if matches!(stop, Stop::Failed | Stop::Cutoff | Stop::AlarmLimit) {
+                    "during"
+                } else {
+                    "after"
+                };
+                write!(out, "{stop} {when} {subgoal}: {cause}")
+            }
         }
     }
 }
@@ -297,6 +322,17 @@ pub struct Trace {
 impl Trace {
     pub(crate) fn note(&mut self, what: Happening) {
         self.add(self.event(what));
+    }
+
+    /// Counts the control step that `world` has just taken, and notes its disturbances.
+    pub(crate) fn tick(&mut self, world: &mut (impl World + ?Sized)) -> Result<(), Error> {
+        self.steps += 1;
+        world
+            .disturbances()
+            .map_err(Error::World)?
+            .into_iter()
+            .for_each(|it| self.note(Happening::Disturbed(it)));
+        Ok(())
     }
 
     /// `what` as an event of the present step.

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use subgoal_engine::{BoxError, Status};
+use subgoal_graph::Cause;
 
 use crate::Demonstration;
 
@@ -151,6 +152,17 @@ pub trait World {
         Ok(false)
     }
 
+    /// Why the episode has failed or been cut off, if the world knows. With none, the agent names the rule that the last
+    /// scene breaks.
+    fn cause(&mut self) -> Result<Option<Cause>, BoxError> {
+        Ok(None)
+    }
+
+    /// What has disturbed it since it was last asked, which is after every control step. The agent only records them.
+    fn disturbances(&mut self) -> Result<Vec<Cause>, BoxError> {
+        Ok(Vec::new())
+    }
+
     /// Lets one control step pass while the robot holds still. Only acting under a delay needs it.
     fn wait(&mut self) -> Result<Status, BoxError> {
         Err("it has no `wait`, which a delay needs".into())
@@ -212,6 +224,14 @@ impl<Scene, Subgoal> World for Box<dyn World<Scene = Scene, Subgoal = Subgoal> +
 
     fn is_cut_off(&mut self) -> Result<bool, BoxError> {
         (**self).is_cut_off()
+    }
+
+    fn cause(&mut self) -> Result<Option<Cause>, BoxError> {
+        (**self).cause()
+    }
+
+    fn disturbances(&mut self) -> Result<Vec<Cause>, BoxError> {
+        (**self).disturbances()
     }
 
     fn wait(&mut self) -> Result<Status, BoxError> {

@@ -127,6 +127,10 @@ impl Scorer for Hooked {
         if self.adds_risk { Posterior { draws: Vec::new(), ..own } } else { own }
     }
 
+    fn blame(&self, task: &Task, state: &State, subgoal: SubgoalId, risk: f64) -> Option<subgoal::Cause> {
+        self.own.blame(task, state, subgoal, risk)
+    }
+
     fn learns_failures(&self) -> bool {
         self.own.learns_failures()
     }

@@ -52,6 +52,14 @@ impl Simulation {
         )
     }
 
+    fn cause(&mut self) -> PyResult<Option<(String, Vec<String>)>> {
+        Ok(self.inner().cause().raise()?.map(|it| (it.words, it.objects)))
+    }
+
+    fn disturbances(&mut self) -> PyResult<Vec<(String, Vec<String>)>> {
+        Ok(self.inner().disturbances().raise()?.into_iter().map(|it| (it.words, it.objects)).collect())
+    }
+
     fn shapes(&mut self) -> Vec<Shape> {
         self.inner()
             .solids()

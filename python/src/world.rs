@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use subgoal::policies::Fork;
-use subgoal::{BoxError, Fact, Observation, Solid, Status, Subgoal, World};
+use subgoal::{BoxError, Cause, Fact, Observation, Solid, Status, Subgoal, World};
 
 use crate::domain::{self, Item, Rules};
 use crate::error::callback;
@@ -37,6 +37,13 @@ fn solid((name, kind, corners, pose): Shape) -> Solid {
     let kind = kinds.get(&*kind).copied().unwrap_or_else(|| kind.leak());
     kinds.insert(kind);
     Solid::new(name, kind, corners, pose)
+}
+
+/// A cause's words and objects.
+type Told = (String, Vec<String>);
+
+fn cause((words, objects): Told) -> Cause {
+    Cause::new(words).about(objects)
 }
 
 /// How a planner's scenes and subgoals cross to Python.
@@ -119,6 +126,16 @@ impl<L: Language> World for PythonWorld<L> {
 
     fn is_cut_off(&mut self) -> Result<bool, BoxError> {
         callback(|py| self.0.bind(py).getattr("is_cut_off")?.extract())
+    }
+
+    fn cause(&mut self) -> Result<Option<Cause>, BoxError> {
+        let given: Option<Told> = callback(|py| self.0.bind(py).call_method0("cause")?.extract())?;
+        Ok(given.map(cause))
+    }
+
+    fn disturbances(&mut self) -> Result<Vec<Cause>, BoxError> {
+        let given: Vec<Told> = callback(|py| self.0.bind(py).call_method0("disturbances")?.extract())?;
+        Ok(given.into_iter().map(cause).collect())
     }
 
     fn wait(&mut self) -> Result<Status, BoxError> {

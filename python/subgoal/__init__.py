@@ -15,6 +15,7 @@ from ._induction import Audit, Finding, Learned, check_log, train_skills
 from ._native import Error, InputError
 from ._networks import Contrastive, CorrectionHead, Estimate, FlowPolicy, LearnedMonitor, Model
 from ._parts import (
+    Cause,
     Domain,
     Evaluation,
     Flow,
@@ -58,6 +59,7 @@ __all__ = [
     "Calibration",
     "Call",
     "Candidate",
+    "Cause",
     "Case",
     "Contrastive",
     "CorrectionHead",

@@ -88,7 +88,8 @@ class Run:
     Attributes:
         predicted: The probability of the goal, from the first search, for the agent as it acts. It is NaN with a
             planner of your own.
-        stop: `goal`, `failed`, `cutoff`, `no-plan`, `stuck`, `replan-limit`, `alarm-limit` or `plan-ended`.
+        stop: `goal`, `failed`, `cutoff`, `no-plan`, `stuck`, `replan-limit`, `alarm-limit`, `plan-ended` or
+            `presumed`.
         steps: The control steps taken.
         events: What happened, in order.
         warnings: What is odd about the skills and the scenes, and how it was read.
@@ -103,6 +104,11 @@ class Run:
     events: list[dict[str, Any]] = field(repr=False)
     stats: dict[str, Any] = field(repr=False)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def cause(self) -> str:
+        """Why it ended, in words. The last of `events` has the `subgoal` and the `objects` too."""
+        return str(self.events[-1]["cause"])
 
 
 class Agent:

@@ -86,6 +86,10 @@ class Decision(Generic[G]):
         reached: Under `at_least`, whether the policy has that probability.
         simulations: The calls of the simulator.
         plan: The most likely way to the goal, as far as it was explored.
+        steps: For each of its steps, the `risk` of losing by it. Any `failures` are the ways in which that may happen,
+            each with its `probability`, its `cause` in words and its `objects`.
+        cause: Where there is no subgoal, the rule that the scene breaks, or what stands in the way of the goal.
+        objects: The objects that `cause` names.
         durations: How long each of its steps takes, where the skills are durative.
         tree: Where facts are hidden, the plan's steps. Each has a `subgoal`, or None to stop, and its `outcomes`.
         warnings: What is odd about the skills and the scene, and how it was read.
@@ -114,6 +118,9 @@ class Decision(Generic[G]):
     interval: list[float] | None = None
     cost: float | None = None
     reached: bool | None = None
+    steps: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    cause: str | None = None
+    objects: list[str] = field(default_factory=list, repr=False)
     durations: list[float] = field(default_factory=list)
     tree: list[dict[str, Any]] = field(default_factory=list, repr=False)
     warnings: list[str] = field(default_factory=list)

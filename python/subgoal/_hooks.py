@@ -16,7 +16,19 @@ from numpy.typing import ArrayLike
 
 from ._batch import States, Subgoals
 from ._native import Events, InputError
-from ._parts import Corrector, Evaluation, Evaluator, Floats, Flow, Images, Observation, Proposer, RiskFunction, Subgoal
+from ._parts import (
+    Cause,
+    Corrector,
+    Evaluation,
+    Evaluator,
+    Floats,
+    Flow,
+    Images,
+    Observation,
+    Proposer,
+    RiskFunction,
+    Subgoal,
+)
 from ._tasks import Scene
 
 if TYPE_CHECKING:
@@ -159,6 +171,12 @@ def reading(saw: object) -> bool | None:
     return None if saw is None else bool(saw)
 
 
+def _told(given: object) -> tuple[str, list[str]]:
+    if not isinstance(given, str | Cause):
+        raise TypeError(f"a cause or a disturbance is a text or a Cause, not {type(given).__name__}")
+    return (given, []) if isinstance(given, str) else (given.words, list(given.objects))
+
+
 @dataclasses.dataclass
 class WorldHooks:
     world: Any
@@ -216,6 +234,16 @@ class WorldHooks:
 
     def sensed(self, plain: Any) -> bool | None:
         return reading(self.world.sensed(self._subgoal(plain))) if hasattr(self.world, "sensed") else None
+
+    def cause(self) -> tuple[str, list[str]] | None:
+        ask = getattr(self.world, "cause", None)
+        given = ask() if callable(ask) else None
+        return None if given is None else _told(given)
+
+    def disturbances(self) -> list[tuple[str, list[str]]]:
+        ask = getattr(self.world, "disturbances", None)
+        given = (ask() if callable(ask) else None) or ()
+        return [_told(it) for it in ([given] if isinstance(given, str | Cause) else given)]
 
     def succeeded(self) -> bool | None:
         verdict = getattr(self.world, "succeeded", None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
@@ -175,6 +175,21 @@ class Solid:
         return cls(corners, np.concatenate([np.asarray(centre), [0, 0, 0, 1]]), name=name, kind=kind)
 
 
+@dataclass(frozen=True)
+class Cause:
+    """Why an episode was lost, or what disturbed it: `Cause("mug3 fell off the tray", ["mug3"])`.
+
+    Evaluations and studies count causes without their objects, so name those.
+    """
+
+    words: str
+    objects: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.objects, str):
+            raise TypeError(f"`objects` is a list of names; write [{self.objects!r}]")
+
+
 class World(Protocol):
     """A simulator or a robot.
 
@@ -186,6 +201,8 @@ class World(Protocol):
     - recording demonstrations: `expert(subgoal)` returns an expert's next action, and whether the subgoal is already
       complete;
     - a benchmark's own flag: `succeeded()` says whether the episode was won, and counts in evaluations and studies;
+    - saying why: `cause()` returns a `Cause` or a text for an episode that has failed or been cut off, or None;
+      `disturbances()` is asked after every step, and returns a list of those for what has happened since;
     - a replay that draws the world: `shapes()` returns `Solid`s, in the same order at every step. Its clock follows the
       attribute `steps_per_second`, by default 30.
     """

@@ -16,6 +16,7 @@ class Outcome:
         episode: Its number in the series.
         success: What the world's `succeeded()` says, or else whether the agent saw the goal.
         ending: As `Run.stop`.
+        cause: Why it was lost, with letters for the objects and the numbers.
         predicted: As `Run.predicted`, restated by how the episodes before it went, or None
             with a planner of your own.
         subgoals, steps, searches, expansions: How many of each there were. The steps are control steps.
@@ -25,6 +26,7 @@ class Outcome:
     episode: int
     success: bool
     ending: str
+    cause: str | None = None
     predicted: float | None
     subgoals: int
     steps: int
@@ -54,11 +56,12 @@ class Calibration:
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    """A series of episodes, with its rate of success and how many had each ending. It prints as a summary."""
+    """A series of episodes: its rate of success, and the counts of its endings and causes. It prints as a summary."""
 
     rate: Rate
     calibration: Calibration | None
     endings: Counter[str]
+    causes: Counter[str]
     episodes: list[Outcome] = field(repr=False)
     _summary: str = field(repr=False)
 
@@ -68,6 +71,7 @@ class Results:
             rate=Rate.of(it.success for it in episodes),
             calibration=None if calibration is None else Calibration(**calibration),
             endings=Counter(it.ending for it in episodes),
+            causes=Counter(it.cause or it.ending for it in episodes if not it.success),
             episodes=episodes,
             _summary=summary,
         )

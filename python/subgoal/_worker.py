@@ -6,7 +6,6 @@ stream of requests needs to know which of them an error is about.
 
 from __future__ import annotations
 
-import json
 import math
 import threading
 from collections import deque
@@ -17,6 +16,7 @@ from time import monotonic
 from typing import Any
 
 from ._background import Background, Latest
+from ._decision import Call, Decision
 from ._native import Error, InputError
 from ._planning import Planner
 from ._tasks import Scene
@@ -90,12 +90,11 @@ class Answer:
         return self.error == SKIPPED
 
 
-def why_no_plan(latest: Latest) -> str:
+def why_no_plan(decision: Decision[Call]) -> str:
     """In words, why a decision has no plan that reaches the goal."""
-    decision = latest.decision
     otherwise = f"the search found no way to the goal before it stopped ({decision.stop})"
     known = {"failed": "the scene is in the failure set", "dead-end": "the goal is out of reach"}
-    return json.loads(latest.json).get("cause") or known.get(decision.status, otherwise)
+    return decision.cause or known.get(decision.status, otherwise)
 
 
 @dataclass(eq=False)
@@ -212,9 +211,12 @@ class Worker:
                         if job.is_cancelled or (told is not None and len(self._jobs) > 1):
                             search.cancel()
                     latest = search.wait(max(FIRST_LOOK, (monotonic() - started) / 4))
-                    if latest is not None and latest.is_final:
+                    if latest is None:
+                        continue
+                    if latest.is_final:
                         break
-                    if latest is not None and latest.json != told:
+                    # Until it has begun a search has no subgoal, which would read as advice to stop.
+                    if latest.json != told and (latest.decision.subgoal or latest.decision.expansions):
                         self._tell(job, latest=latest)
                         told = latest.json
             finally:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from . import _hooks, _native
 from ._networks import Contrastive, CorrectionHead, FlowPolicy, Model
-from ._parts import Observation, Solid, Status, Subgoal
+from ._parts import Cause, Observation, Solid, Status, Subgoal
 from ._tasks import Scene, Skills
 
 __all__ = ["Shipped", "Simulation", "shipped"]
@@ -80,6 +80,15 @@ class Simulation:
         """Lets one step pass while the gripper holds still."""
         status: Status = json.loads(self._native.act(None))
         return status
+
+    def cause(self) -> Cause | None:
+        """Why the episode has failed, if it has."""
+        told = self._native.cause()
+        return None if told is None else Cause(*told)
+
+    def disturbances(self) -> list[Cause]:
+        """The pushes and slips since the last call."""
+        return [Cause(*told) for told in self._native.disturbances()]
 
     def shapes(self) -> list[Solid]:
         """What a replay draws."""

@@ -15,7 +15,7 @@ from ._tasks import Scene, Skills
 
 __all__ = ["run"]
 
-WARNINGS = ("alarm", "fired", "gave-up", "drifted")
+WARNINGS = ("alarm", "fired", "gave-up", "drifted", "disturbed")
 
 
 @dataclass
@@ -35,9 +35,7 @@ def run(agent: Agent, world: World, *, recording: rr.RecordingStream | None = No
     if recording is None:
         raise InputError("there is no recording to log to: give one, or call `rerun.init` first")
     logged = _Logged(world, recording, has_scene_graphs=isinstance(agent.task, Skills))
-    finished = agent.run(logged, on_event=logged.event, **options)
-    logged.end(finished)
-    return finished
+    return agent.run(logged, on_event=logged.event, **options)
 
 
 class _Logged:
@@ -71,7 +69,8 @@ class _Logged:
 
     def event(self, event: dict[str, Any]) -> None:
         what, step = event["event"], event["step"]
-        self._log(step, "events", rr.TextLog(event["text"], level="WARN" if what in WARNINGS else "INFO"))
+        level = "ERROR" if event.get("stop", "goal") != "goal" else "WARN" if what in WARNINGS else "INFO"
+        self._log(step, "events", rr.TextLog(event["text"], level=level))
         if what == "planned" and event["value"] is not None:
             self._log(step, "value", rr.Scalars(event["value"]))
         if "plan" in event:
@@ -81,10 +80,6 @@ class _Logged:
         if "reading" in event:
             path = f"triggers/{event.get('trigger', 'gate')}"
             self._log(step, path, rr.Scalars(event["reading"]), rr.SeriesPoints(markers="circle", marker_sizes=4))
-
-    def end(self, finished: Run) -> None:
-        level = "INFO" if finished.success else "ERROR"
-        self._log(self._step, "events", rr.TextLog(f"the episode ended: {finished.stop}", level=level))
 
     def _after_step(self, status: WorldStatus | None) -> WorldStatus | None:
         self._step += 1

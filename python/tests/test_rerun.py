@@ -43,7 +43,7 @@ def test_a_run_is_logged_with_its_solids_subgoals_values_and_triggers(tmp_path):
     assert found["/value", "Scalars:scalars"] == events("planned", "value")
     assert found["/subgoal", "TextDocument:text"] == events("began", "subgoal")
     texts = [text for _, (text,) in found["/events", "TextLog:text"]]
-    assert len(texts) == len(run.events) + 1
+    assert len(texts) == len(run.events)
     assert any(text.startswith("trigger: the subgoal timed out after 40 steps") for text in texts)
     for number, solid in enumerate(world().shapes()):
         ((_, [half_size]),) = found[f"/world/{number}", "Boxes3D:half_sizes"]

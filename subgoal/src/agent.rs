@@ -145,16 +145,9 @@ impl Agent {
         seed: u64,
     ) -> Result<(Run, Journal<Scene, Subgoal>), Error> {
         let before = self.experience();
-        let (mut run, journal) =
-            self.around(planner, self.config.executor()?).run_with_journal(world, seed)?;
-        if !self.config.frozen && self.own_planner.is_none() {
-            for what in self.learn(&before, &journal, run.stop) {
-                let event = run.trace.event(what);
-                self.listener.iter().for_each(|listener| drop(listener.send(event.clone())));
-                run.trace.events.push(event);
-            }
-        }
-        Ok((run, journal))
+        let learns = !self.config.frozen && self.own_planner.is_none();
+        let learn = |journal: &_, stop| if learns { self.learn(&before, journal, stop) } else { Vec::new() };
+        Ok(self.around(planner, self.config.executor()?).run_and_learn(world, seed, learn)?)
     }
 
     /// Learns from an episode that was planned with the experience from `before`, and returns the mismatches that it has shown.

@@ -79,9 +79,9 @@ pub use subgoal_engine::{
     Answer, BoxError, Cancel, Domain, Limits, Options, Search, Status, Strategy, Survival, Width,
 };
 pub use subgoal_graph::{
-    Audit, Background, Call, Change, Decision, Fact, Latest, Learned, Loading, Numbers, Object, Place,
-    Sampler, Scene, SceneSearch, Scorer, SearchView, Sight, Simulator, Skills, Task, TreeOutcome, TreeStep,
-    Tried, Warning, check_log, read_scene, read_skills, read_task, train_skills,
+    Audit, Background, Call, Cause, Change, Decision, Fact, Failure, Latest, Learned, Loading, Numbers,
+    Object, Place, Sampler, Scene, SceneSearch, Scorer, SearchView, Sight, Simulator, Skills, StepRisk, Task,
+    TreeOutcome, TreeStep, Tried, Warning, check_log, read_scene, read_skills, read_task, train_skills,
 };
 pub use subgoal_learn::{Device, Progress, store};
 pub use subgoal_policies::{

@@ -82,9 +82,9 @@ impl Planner {
         Ok(self.threads.install(|| self.search.plan(limits))?)
     }
 
-    /// An offline page that shows why `decision`, its last, was made.
-    pub fn page(&self, title: &str, decision: &Decision) -> String {
-        decision_page(title, &self.search.view(PAGE_NODES), decision.calibrated)
+    /// An offline page that shows why its last decision was made.
+    pub fn page(&self, title: &str) -> String {
+        decision_page(title, &self.search.view(PAGE_NODES))
     }
 
     /// Searches in the background, beside a control loop. Its limits hold for each scene.

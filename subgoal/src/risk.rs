@@ -151,6 +151,10 @@ impl Scorer for Layered {
         own
     }
 
+    fn blame(&self, task: &Task, state: &State, subgoal: SubgoalId, risk: f64) -> Option<crate::Cause> {
+        self.base.blame(task, state, subgoal, risk)
+    }
+
     fn learns_failures(&self) -> bool {
         self.base.learns_failures()
     }

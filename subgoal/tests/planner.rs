@@ -72,7 +72,7 @@ fn a_petgraph_graph_is_planned_on_and_the_subgoals_have_their_parts() {
     );
     assert!((1.0..=2.0).contains(&first.control()[0]));
     assert_eq!(first.to_string(), format!("(shelve Cup plate {})", first.control()[0]));
-    assert!(planner.page("The shelf", &decision).contains("(shelve Cup plate"));
+    assert!(planner.page("The shelf").contains("(shelve Cup plate"));
 
     let latest = planner.start().unwrap().wait(Duration::MAX).unwrap().unwrap();
     assert!(latest.is_final && (latest.decision.value - 0.81).abs() < 1e-9);

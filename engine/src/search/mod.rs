@@ -305,6 +305,16 @@ impl<D: Domain> Search<D> {
         self.graph.odds(&self.way)
     }
 
+    /// For each of those subgoals, the outcomes that end the episode short of the goal, each with its probability once
+    /// something changes. A failure that the domain does not state has no state.
+    pub fn losses(&self) -> impl Iterator<Item = Vec<(Option<&D::State>, f64)>> {
+        self.way.nodes.iter().zip(&self.way.choices).map(|(&node, &choice)| {
+            let lost =
+                self.graph.moves(node, choice).filter(|it| self.graph[it.0].kind == crate::graph::Kind::Lost);
+            lost.map(|(node, probability)| (self.graph.stored_state(node), probability)).collect()
+        })
+    }
+
     /// Under [`Limits::at_least`]: the states on the last answer's plan and beside it, each with what its policy counts on from there.
     pub fn risk_budgets(&self) -> impl Iterator<Item = (&D::State, RiskBudget)> {
         self.risk_budgets.list.iter().map(|&(node, budget)| (self.graph.state(node), budget))

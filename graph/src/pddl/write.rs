@@ -45,6 +45,11 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// The same writer, with these objects in place of its first variables.
+    pub fn bound(self, binding: &[u32]) -> Self {
+        Self { scope: binding.iter().map(|&it| self.objects.name(it).to_owned()).collect(), ..self }
+    }
+
     /// `a - t b c - (either u v)`.
     pub fn typed(&self, names: &[String], types: &[Variable]) -> String {
         let mut words = Vec::new();

@@ -191,6 +191,23 @@ impl Relaxation {
         self.explore(bits, None, &self.expendable);
     }
 
+    /// The literals that may come to hold once these do. One that no operator reads is not followed, and is among them.
+    pub fn reachable(&self, literals: impl Iterator<Item = u32>) -> Bits {
+        let (operators, count) = (&self.reachability, 2 * self.ground.bit_count());
+        EXPLORATION.with_borrow_mut(|exploration| {
+            exploration.start(operators, literals);
+            while exploration.advance(operators) {}
+            let mut all = Bits::new(count);
+            for literal in 0..count as u32 {
+                all.set(
+                    literal,
+                    exploration.has_reached(literal) || operators.readers[literal as usize].is_empty(),
+                );
+            }
+            all
+        })
+    }
+
     fn explore(&self, bits: &mut Bits, parent: Option<&Bits>, droppable: &Bits) -> bool {
         let operators = &self.reachability;
         EXPLORATION.with_borrow_mut(|exploration| {

@@ -11,6 +11,9 @@ use crate::{Error, SearchError, SearchView, SubgoalId};
 /// What a deadline keeps back for each candidate, to name it and to say what it changes.
 const TIME_TO_DESCRIBE: Duration = Duration::from_micros(8);
 
+/// And for the causes of the plan's risks: this share of the time, up to so much.
+const TIME_TO_EXPLAIN: (f64, Duration) = (0.01, Duration::from_millis(20));
+
 /// With no costs, only a task with no more ground subgoals gets all of [`Limits::ECONOMY_FLOOR`].
 const TINY_TASK: u64 = 128;
 
@@ -22,7 +25,9 @@ impl SceneSearch {
         let candidates = deadline.map_or(0, |_| self.task.applicable(&self.state).len());
         let branches = if self.task.has_beliefs() { 4 * tree::MOST_STEPS } else { 0 };
         let reserve = TIME_TO_DESCRIBE * (branches + candidates.min(self.options.most_kept())) as u32;
-        let mut answer = self.search(&self.economising(limits).reserve(reserve), &Bans::default())?;
+        let left = deadline.map_or(Duration::ZERO, |it| it.saturating_duration_since(Instant::now()));
+        let reserved = reserve + left.mul_f64(TIME_TO_EXPLAIN.0).min(TIME_TO_EXPLAIN.1);
+        let mut answer = self.run_widening(&self.economising(limits).reserve(reserved), &Bans::default())?;
         if self.task.has_costs() && answer.status == Status::Goal {
             answer.cost = Some(0.0);
         }
@@ -35,7 +40,9 @@ impl SceneSearch {
         self.loosen(&mut answer, is_time)?;
         let mut changes = Vec::with_capacity(answer.candidates.len());
         for candidate in &answer.candidates {
-            changes.push(if !is_time() && !changes.is_empty() {
+            changes.push(if changes.is_empty() && answer.subgoal == Some(candidate.subgoal) {
+                self.task.change_to(&self.state, candidate.subgoal, self.predicted().next())?
+            } else if !is_time() {
                 self.task.quick_change(&self.state, candidate.subgoal)?
             } else {
                 self.task.change(&self.state, candidate.subgoal)?
@@ -53,10 +60,13 @@ impl SceneSearch {
         };
         let (chosen_durations, warnings) =
             (answer.plan.iter().map(chooses_duration).collect(), self.warnings());
+        let (steps, cause) =
+            (self.step_risks(&answer.plan, deadline), self.cause_of(&answer, limits.steps_left(), deadline)?);
+        self.last_answer = answer.clone();
         let mut answer = answer.map(|subgoal| self.task.named(subgoal));
         let tree = self.tree()?;
         answer.stats.seconds += searched.elapsed().as_secs_f64();
-        Ok(Decision { changes, answer, control, durations, chosen_durations, tree, warnings })
+        Ok(Decision { changes, answer, control, steps, cause, durations, chosen_durations, tree, warnings })
     }
 
     /// Gives a whole plan gaps. Where risk is learned or deviations are given, the search has chosen its own.
@@ -109,6 +119,14 @@ impl SceneSearch {
             chosen.into_iter().for_each(|chosen| chosen.candidate.subgoal = *subgoal);
             explored.nodes.get_mut(step + 1).into_iter().for_each(|node| node.state = Some(after.clone()));
         }
-        SearchView { tree, ..SearchView::new(&self.task, explored) }
+        let (answer, horizon) = (&self.last_answer, self.last_plan.1);
+        let (steps, cause) =
+            (self.step_risks(&answer.plan, None), self.cause_of(answer, horizon, None).ok().flatten());
+        SearchView {
+            tree,
+            steps,
+            cause,
+            ..SearchView::new(&self.task, explored, &self.whole_state(), answer)
+        }
     }
 }

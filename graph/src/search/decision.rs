@@ -3,7 +3,7 @@ use std::ops::Deref;
 use serde::{Serialize, Serializer};
 use subgoal_engine::{Answer, Candidate, Stop};
 
-use crate::{Call, Change, TreeStep, Warning};
+use crate::{Call, Cause, Change, StepRisk, TreeStep, Warning};
 
 /// An answer with its subgoals by name. It has the fields of that [`Answer`] too, and serializes as `subgoal plan --json` prints it.
 #[derive(Clone, Debug)]
@@ -15,6 +15,10 @@ pub struct Decision {
     pub changes: Vec<Change>,
     /// The control values of the answer's subgoal.
     pub control: Vec<f64>,
+    /// What each step of the plan risks.
+    pub steps: Vec<StepRisk>,
+    /// Where there is no subgoal: the rule that the scene breaks, or what stands in the way of the goal.
+    pub cause: Option<Cause>,
     /// Where a skill is durative: how long each step of the plan takes.
     pub durations: Vec<f64>,
     /// For each of those, whether the planner chose it. It is then the step's last control value too.
@@ -32,6 +36,8 @@ impl Decision {
             answer: Answer::unknown(stop),
             changes: Vec::new(),
             control: Vec::new(),
+            steps: Vec::new(),
+            cause: None,
             durations: Vec::new(),
             chosen_durations: Vec::new(),
             tree: Vec::new(),
@@ -63,6 +69,9 @@ impl Serialize for Decision {
             #[serde(flatten)]
             answer: Answer<Call>,
             control: &'a [f64],
+            steps: &'a [StepRisk],
+            #[serde(flatten)]
+            cause: &'a Option<Cause>,
             #[serde(skip_serializing_if = "<[f64]>::is_empty")]
             durations: &'a [f64],
             #[serde(skip_serializing_if = "<[TreeStep]>::is_empty")]
@@ -77,6 +86,8 @@ impl Serialize for Decision {
         Whole {
             answer,
             control: &self.control,
+            steps: &self.steps,
+            cause: &self.cause,
             durations: &self.durations,
             tree: &self.tree,
             warnings: &self.warnings,

@@ -5,6 +5,7 @@ mod believing;
 mod course;
 mod deciding;
 mod decision;
+mod explaining;
 mod filter;
 mod grounding;
 mod guide;
@@ -25,6 +26,7 @@ use subgoal_engine::{Answer, Bans, Cache, Limits, Odds, Options, Search, WarmSta
 
 pub use background::{Background, Latest};
 pub use decision::Decision;
+pub use explaining::{Failure, StepRisk};
 pub use filter::{Filter, Sight, Tried};
 pub use tree::{TreeOutcome, TreeStep};
 
@@ -68,6 +70,8 @@ pub struct SceneSearch {
     cache: Option<Arc<Cache<State>>>,
     task: Arc<Task>,
     state: State,
+    /// What it was last told, unless that is the task's start. The state lacks the facts that nothing can read.
+    seen: Option<Sight>,
     evaluator: TaskEvaluator,
     /// The search with nothing banned.
     search: TaskSearch,
@@ -88,7 +92,9 @@ pub struct SceneSearch {
     cut: Option<f64>,
     /// The last answer's plan with any stop at its end, and its horizon.
     last_plan: (Vec<SubgoalId>, Option<u32>),
-    /// That plan, if it has been given gaps that the graph does not have.
+    /// That answer, as its caller got it.
+    last_answer: Answer<SubgoalId>,
+    /// Its plan, if that has been given gaps that the graph does not have.
     loosened: Way,
 }
 
@@ -154,6 +160,8 @@ impl SceneSearch {
             filter: task.has_beliefs().then(|| Box::new(Filter::new(task.start_scene()))),
             cut: None,
             last_plan: Default::default(),
+            last_answer: Answer::unknown(subgoal_engine::Stop::Cancelled),
+            seen: None,
             loosened: Way::new(),
             evaluator: evaluator(&task, &*scorer)?,
             search: Search::new(unrestricted(&task, &*scorer), suited(&options, &task, &*scorer))?,
@@ -251,7 +259,7 @@ impl SceneSearch {
         self.later_warnings.clear();
         match self.task.locate(&scene)? {
             Located::At(state, warnings) => {
-                self.state = state;
+                (self.state, self.seen) = (state, Some(scene.into()));
                 self.later_warnings = warnings;
             }
             Located::WithOtherAttributes(task) => self.change_attributes(Arc::new(*task))?,
@@ -276,7 +284,7 @@ impl SceneSearch {
             Some(pending) => pending.scene(),
             None => {
                 if let Some(state) = self.task.state(&facts, place)? {
-                    self.state = state;
+                    (self.state, self.seen) = (state, Some(Sight::Facts(facts, Numbers::new())));
                     return Ok(());
                 }
                 self.task.start_scene()
@@ -312,7 +320,7 @@ impl SceneSearch {
     /// Moves to a state of the present task.
     pub fn observe_state(&mut self, state: State) {
         self.filter = self.task.has_beliefs().then(|| Box::new(Filter::new(&self.task.scene(&state))));
-        self.state = state;
+        (self.state, self.seen) = (state, None);
         self.pending = None;
     }
 
@@ -320,7 +328,7 @@ impl SceneSearch {
         if task.attributes_that_differ(&self.task).any(|attribute| self.scorer.reads(attribute)) {
             return self.start_afresh(task);
         }
-        self.state = task.start().clone();
+        (self.state, self.seen) = (task.start().clone(), None);
         self.task = task;
         Ok(())
     }
@@ -354,7 +362,7 @@ impl SceneSearch {
         if task.frame.focus != self.task.frame.focus {
             self.progress = Progress::default();
         }
-        self.state = task.start().clone();
+        (self.state, self.seen) = (task.start().clone(), None);
         self.task = task;
         Ok(())
     }
@@ -369,7 +377,8 @@ impl SceneSearch {
 
     /// Searches from where it is, without the subgoals that `bans` name. The answer's are the task's own numbers.
     pub fn search(&mut self, limits: &Limits, bans: &Bans<Fact>) -> Result<Answer<SubgoalId>, SearchError> {
-        self.run_widening(limits, bans)
+        self.last_answer = self.run_widening(limits, bans)?;
+        Ok(self.last_answer.clone())
     }
 
     fn run(&mut self, limits: &Limits, bans: &Bans<Fact>) -> Result<Answer<SubgoalId>, SearchError> {

@@ -49,6 +49,70 @@ impl Task {
         })
     }
 
+    /// What a subgoal is meant to do in a plan that goes on from `after`, which may not be its likeliest outcome.
+    pub fn change_to(
+        &self,
+        state: &State,
+        subgoal: SubgoalId,
+        after: Option<&State>,
+    ) -> Result<Change, Error> {
+        let after = after.filter(|_| !self.has_beliefs() && !self.ground.is_simulated);
+        match after.map(|after| self.branch_to(state, subgoal, after)).transpose()?.flatten() {
+            Some(branch) => Ok(self.describe(state, subgoal, &branch)),
+            None => self.change(state, subgoal),
+        }
+    }
+
+    /// The likeliest way for a subgoal to lead from `state` to `after`, as far as that is in sight.
+    fn branch_to(&self, state: &State, subgoal: SubgoalId, after: &State) -> Result<Option<Branch>, Error> {
+        if subgoal == SubgoalId::STOP {
+            return Ok(None);
+        }
+        let setting = self.setting(state, subgoal);
+        let mut branches = self.subgoal(subgoal).effect.branches(&setting, self.skill_place(subgoal))?;
+        branches.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+        let is_only = branches.len() == 1;
+        let leads_there = |branch: &Branch| {
+            let (bits, numbers) = branch.apply(&setting);
+            let is_dropped =
+                |fact| bits.get(fact) && after.status() == Status::Open && self.would_drop(after, fact);
+            let differs =
+                |fact| self.ground.is_basic(fact) && self.is_plain(after, fact) && !is_dropped(fact);
+            numbers == after.numbers()
+                && !bits.ones_where(after.bits(), |own, other| own ^ other).any(differs)
+        };
+        Ok(branches.into_iter().find(|it| is_only || leads_there(it)))
+    }
+
+    /// `state` with those of `facts` put back that it has dropped.
+    pub(crate) fn with_dropped<'a>(&self, state: &State, facts: impl IntoIterator<Item = &'a Fact>) -> State {
+        let predicates = &self.skills().parts.vocabulary.predicates;
+        let number =
+            |fact: &Fact| self.ground.facts.get(&self.frame.tuple(predicates.get(&fact.predicate), fact)?);
+        self.putting_back(state, facts.into_iter().filter_map(number))
+    }
+
+    /// The same for the state `after` a subgoal, from the one before it, as a search has that and `whole`.
+    pub(crate) fn whole_after(
+        &self,
+        [before, whole]: [&State; 2],
+        subgoal: SubgoalId,
+        after: &State,
+    ) -> Result<State, Error> {
+        let drops = !self.keeps_all_facts && !self.ground.is_simulated;
+        let branch = if drops { self.branch_to(before, subgoal, after)? } else { None };
+        let bits = branch.map(|it| it.apply(&self.setting(whole, subgoal)).0);
+        Ok(self.putting_back(after, bits.iter().flat_map(|bits| bits.ones())))
+    }
+
+    fn putting_back(&self, state: &State, facts: impl Iterator<Item = u32>) -> State {
+        let mut whole = self.belief(state);
+        let is_dropped =
+            |&it: &u32| !state.bits().get(it) && self.ground.is_basic(it) && self.is_plain(state, it);
+        facts.filter(is_dropped).for_each(|fact| whole.bits.set(fact, true));
+        if whole.bits == *state.bits() { state.clone() } else { State::believing(whole, state.status()) }
+    }
+
     fn change_if(
         &self,
         state: &State,
@@ -58,7 +122,7 @@ impl Task {
         if subgoal == SubgoalId::STOP {
             return Ok(Change::default());
         }
-        let (before, setting) = (state.bits(), self.setting(state, subgoal));
+        let setting = self.setting(state, subgoal);
         let mut branches =
             self.subgoal(subgoal).effect.typical_branches(&setting, self.skill_place(subgoal))?;
         // A look is meant to change nothing, unless it has some effect that does no harm.
@@ -67,8 +131,11 @@ impl Task {
         branches.retain(|branch| is_look || !branch.is_idle(&setting));
         branches.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         let meant = branches.iter().find(|branch| branches.len() == 1 || is_meant(branch));
-        let Some(branch) = meant.or(branches.first()) else { return Ok(Change::default()) };
-        let (mut after, numbers) = branch.apply(&setting);
+        Ok(meant.or(branches.first()).map_or_else(Change::default, |it| self.describe(state, subgoal, it)))
+    }
+
+    fn describe(&self, state: &State, subgoal: SubgoalId, branch: &Branch) -> Change {
+        let (before, (mut after, numbers)) = (state.bits(), branch.apply(&self.setting(state, subgoal)));
         self.ground.complete(&mut after, &numbers, Some(state.numbers()));
 
         let added = after.ones_where(before, |now, before| now & !before);
@@ -94,7 +161,7 @@ impl Task {
                     .insert(self.scene.spelt(&self.frame.describe_number(term)), numbers[place].get());
             }
         }
-        Ok(change)
+        change
     }
 
     /// The search values a subgoal by repeating it until the state changes, so one that changes nothing that is read looks hopeless.
@@ -120,8 +187,12 @@ impl Task {
 
     /// Whether `fact` would be dropped from `state`, so that its absence says nothing.
     fn would_drop(&self, state: &State, fact: u32) -> bool {
-        let mut bits = state.bits().clone();
-        bits.set(fact, true);
-        self.relaxation.reduce(&mut bits, None) && !bits.get(fact)
+        let mut belief = self.belief(state);
+        belief.bits.set(fact, true);
+        let is_open = match self.has_beliefs() {
+            true => self.relaxation.reduce_belief(&mut belief),
+            false => self.relaxation.reduce(&mut belief.bits, None),
+        };
+        is_open && !belief.bits.get(fact)
     }
 }

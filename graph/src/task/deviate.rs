@@ -113,6 +113,14 @@ impl Task {
         self.share_left(state, &self.needs(subgoal), self.control(subgoal))
     }
 
+    /// The probability that its precondition is false, by a hidden fact or by such an error.
+    pub(crate) fn chance_of_misfit(&self, state: &State, subgoal: SubgoalId) -> Result<f64, Error> {
+        let mut all = Condition::default();
+        self.needs(subgoal).into_iter().for_each(|it| all.add(it.clone()));
+        let by_facts = self.chance(&self.belief(state), &all, self.control(subgoal))?;
+        Ok(1.0 - by_facts * self.chance_of_fitting(state, subgoal)?)
+    }
+
     /// The probability that a scene whose means meet the goal does so itself.
     pub(crate) fn chance_of_having_won(&self, state: &State) -> Result<f64, Error> {
         if state.status() == Status::Goal {

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use rand::Rng;
+use subgoal_engine::Status;
 
 use super::Agent;
 use super::episode::{Episode, Step, Steps, steps};
@@ -90,10 +91,12 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             |other| self.planner.belief_gap(&after, other) <= if saw.is_some() { 1e-6 } else { SAME_BELIEF };
         let is_idle = is_as(before) && self.planner.same(&after, before);
         let is_achieved = match predicted {
+            _ if matches!(ending, Ending::Over(Status::Failed | Status::DeadEnd)) => false,
             Some(predicted) => is_as(predicted) && self.planner.fit(&after, before, predicted) == 1.0,
             None => !is_idle,
         };
         let tried = Tried { ending, is_achieved, is_idle, is_in_doubt: watch.is_partial() };
+        episode.last_tried = Some(subgoal.clone());
         episode.plan = plans.swap_remove(variant);
         if episode.trace.steps > step {
             episode.note_try(after, tried.is_idle);

@@ -21,6 +21,8 @@ pub struct Journal<Scene, Subgoal> {
     /// For each of those that changed the scene, and for the last, its place and the probability that its plan gave to
     /// losing by it. A subgoal that no search chose has none.
     pub risks: Vec<(usize, f64)>,
+    /// For each try, the control step at which it ended.
+    pub ends: Vec<usize>,
 }
 
 impl<Scene, Subgoal> Journal<Scene, Subgoal> {
@@ -73,6 +75,8 @@ pub(super) struct Episode<S: Planner> {
     pub trace: Trace,
     pub journal: Journal<S::Scene, S::Subgoal>,
     pub plan: Steps<S>,
+    /// The subgoal of the last try, unless the robot has waited since.
+    pub last_tried: Option<S::Subgoal>,
     /// Whether to stop at the plan's end, though the goal is only likely there.
     pub stops: bool,
     /// The evaluator's value of the scene after the last search or achieved subgoal.
@@ -97,8 +101,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq>> Episode<S> {
             seed,
             rng: Pcg64Mcg::seed_from_u64(seed),
             trace: Trace::default(),
-            journal: Journal { start, tries: Vec::new(), risks: Vec::new() },
+            journal: Journal { start, tries: Vec::new(), risks: Vec::new(), ends: Vec::new() },
             plan: VecDeque::new(),
+            last_tried: None,
             stops: false,
             value: 0.0,
             patience: Patience::new(),
@@ -114,11 +119,12 @@ impl<S: Planner<Subgoal: Clone + PartialEq>> Episode<S> {
 
     /// Adds a try at the plan's first subgoal to the journal.
     pub fn note_try(&mut self, after: S::Scene, is_idle: bool) {
-        let (Step { subgoal, odds, source, .. }, Journal { tries, risks, .. }) =
+        let (Step { subgoal, odds, source, .. }, Journal { tries, risks, ends, .. }) =
             (&self.plan[0], &mut self.journal);
         risks.truncate(risks.len() - usize::from(self.was_idle));
         risks.extend(source.map(|_| (tries.len(), odds.lost)));
         self.was_idle = is_idle && source.is_some();
+        ends.push(self.trace.steps);
         tries.push((subgoal.clone(), after));
     }
 

@@ -1,6 +1,7 @@
 //! The loop: plan, act, check, recover.
 
 mod act;
+mod ending;
 mod episode;
 mod patience;
 mod plan;
@@ -75,6 +76,19 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
     where
         W: World<Scene = S::Scene, Subgoal = S::Subgoal>,
     {
+        self.run_and_learn(world, seed, |_, _| Vec::new())
+    }
+
+    /// The same, where `learn` sees the episode once it is over. What it returns comes before the last event.
+    pub fn run_and_learn<W>(
+        &mut self,
+        world: &mut W,
+        seed: u64,
+        learn: impl FnOnce(&JournalOf<S>, Stop) -> Vec<Happening>,
+    ) -> Result<(Run, JournalOf<S>), Error>
+    where
+        W: World<Scene = S::Scene, Subgoal = S::Subgoal>,
+    {
         self.planner.begin_episode(&self.executor.acting);
         let watch = Watch::new(self.planner.tracker(self.acting().remember));
         let mut world = Watched { world, watch: &watch };
@@ -85,7 +99,7 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
 
         let predicted = self.plan(&mut episode, None)?;
         let mut may_experiment = self.acting().explore > 0.0;
-        let mut stop = loop {
+        let stop = loop {
             let plans = match self.reason_to_stop(&episode)? {
                 None => self.waited_for(&mut episode, Self::plans_on_offer)?,
                 // What stands in the way may be a condition that was only never tested.
@@ -111,15 +125,9 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
                 break stop;
             }
         };
-        if stop == Stop::Failed
-            && world.world.is_cut_off().map_err(Error::World)?
-            && self.scene_ending(&episode)? != Some(stop)
-        {
-            stop = Stop::Cutoff;
-        }
-        if stop == Stop::Presumed && world.world.succeeded().map_err(Error::World)? == Some(true) {
-            stop = Stop::Goal;
-        }
+        let stop = self.settled(world.world, &episode, stop)?;
+        let ended = self.ended(world.world, &episode, stop)?;
+        learn(&episode.journal, stop).into_iter().chain([ended]).for_each(|what| episode.trace.note(what));
         episode.trace.listener = None;
         let Episode { replans, trace, journal, .. } = episode;
         Ok((

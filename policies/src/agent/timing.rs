@@ -24,9 +24,11 @@ impl<S: Planner> Episode<S> {
     /// Has the robot stand still until the searches have ended. Returns how the world ends the episode, if it does.
     pub(super) fn wait_for_search(&mut self, world: &mut impl World) -> Result<Option<Stop>, Error> {
         while self.trace.steps < self.searching_until {
-            self.trace.steps += 1;
+            let status = world.wait().map_err(Error::World)?;
+            self.last_tried = None;
             self.trace.waited += 1;
-            match world.wait().map_err(Error::World)? {
+            self.trace.tick(world)?;
+            match status {
                 Status::Open => {}
                 Status::Goal => return Ok(Some(Stop::Goal)),
                 _ => return Ok(Some(Stop::Failed)),

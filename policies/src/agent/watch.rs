@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use subgoal_engine::{BoxError, Status};
+use subgoal_graph::Cause;
 
 use crate::{Fork, Observation, Tracker, World};
 
@@ -101,6 +102,10 @@ impl<W: World> World for Watched<'_, W> {
     fn wait(&mut self) -> Result<Status, BoxError> {
         self.tick();
         self.world.wait()
+    }
+
+    fn disturbances(&mut self) -> Result<Vec<Cause>, BoxError> {
+        self.world.disturbances()
     }
 
     fn fork(&mut self) -> Result<Fork<W::Scene, W::Subgoal>, BoxError> {

@@ -114,13 +114,14 @@ impl Try {
             }
             None => world.wait(),
         };
+        let status = status.map_err(Error::World)?;
         self.taken += 1;
-        trace.steps += 1;
+        trace.tick(world)?;
         if let Some((_, left)) = &mut self.coming {
             *left -= 1;
         }
         self.receive();
-        Ok(Some(status.map_err(Error::World)?).filter(|&status| status != Status::Open).map(Ending::Over))
+        Ok(Some(status).filter(|&status| status != Status::Open).map(Ending::Over))
     }
 }
 

@@ -5,6 +5,7 @@ mod experiment;
 mod scene;
 
 use subgoal_engine::{Answer, Bans, BoxError, Odds, Status};
+use subgoal_graph::Cause;
 
 use crate::Acting;
 pub use domain::DomainPlanner;
@@ -115,6 +116,16 @@ pub trait Planner {
     /// Whether `scene` ends the episode.
     fn status(&mut self, scene: &Self::Scene) -> Result<Status, BoxError>;
 
+    /// Why `scene` has failed, or what stands in the way of its goal, if it can say.
+    fn cause(&mut self, _scene: &Self::Scene) -> Result<Option<Cause>, BoxError> {
+        Ok(None)
+    }
+
+    /// The objects that `subgoal` acts on, where it has any.
+    fn objects(&self, _subgoal: &Self::Subgoal) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether two scenes are the same as far as a plan is concerned.
     fn same(&self, one: &Self::Scene, other: &Self::Scene) -> bool;
 
@@ -215,6 +226,14 @@ impl<P: Planner + ?Sized> Planner for &mut P {
 
     fn status(&mut self, scene: &P::Scene) -> Result<Status, BoxError> {
         P::status(self, scene)
+    }
+
+    fn cause(&mut self, scene: &P::Scene) -> Result<Option<Cause>, BoxError> {
+        P::cause(self, scene)
+    }
+
+    fn objects(&self, subgoal: &P::Subgoal) -> Vec<String> {
+        P::objects(self, subgoal)
     }
 
     fn same(&self, one: &P::Scene, other: &P::Scene) -> bool {

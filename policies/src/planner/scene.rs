@@ -10,8 +10,8 @@ use rand_pcg::Pcg64Mcg;
 use rayon::ThreadPool;
 use subgoal_engine::{BoxError, Domain, Limits, Options, Simulated, Status, Without};
 use subgoal_graph::{
-    Change, Fact, Filter, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError, SearchView, Skills,
-    Slack, State, SubgoalId, TOLERANCE, Task, Tried,
+    Cause, Change, Fact, Filter, Loading, ObjectMemory, Scene, SceneSearch, Scorer, SearchError, SearchView,
+    Skills, Slack, State, SubgoalId, TOLERANCE, Task, Tried,
 };
 
 use super::domain::{cause, plan_of, random_step};
@@ -46,8 +46,18 @@ impl Subgoal {
 
     /// The subgoal `id` of `task`, as it is meant to go in `state`.
     pub fn of(task: &Task, state: &State, id: SubgoalId) -> Result<Self, subgoal_graph::Error> {
+        Self::towards(task, state, id, None)
+    }
+
+    /// The same in a plan that goes on from `after`.
+    fn towards(
+        task: &Task,
+        state: &State,
+        id: SubgoalId,
+        after: Option<&State>,
+    ) -> Result<Self, subgoal_graph::Error> {
         let (control, slack) = (task.control(id).to_vec(), task.slack(state, &[id]).remove(0));
-        Ok(Self { call: task.call(id), change: task.change(state, id)?, control, slack })
+        Ok(Self { call: task.call(id), change: task.change_to(state, id, after)?, control, slack })
     }
 }
 
@@ -73,7 +83,7 @@ impl Plan<SubgoalId, State> {
                     .unwrap_or(0.0)
                     .max(odds.idle);
             }
-            let subgoal = Subgoal::of(task, before, *subgoal)?;
+            let subgoal = Subgoal::towards(task, before, *subgoal, after.as_ref())?;
             let mut predicted = after.as_ref().map(|after| task.scene(after));
             // A noisy simulator's outcome is one draw of many, and the world is asked for the numbers that are meant.
             if task.simulated() == Simulated::WithNoise {
@@ -290,6 +300,14 @@ impl Planner for ScenePlanner {
         Ok(search.task().status(search.state()))
     }
 
+    fn cause(&mut self, scene: &Scene) -> Result<Option<Cause>, BoxError> {
+        Ok(self.search_at(scene)?.cause(None)?)
+    }
+
+    fn objects(&self, Subgoal { call, control, .. }: &Subgoal) -> Vec<String> {
+        call.arguments[..call.arguments.len().saturating_sub(control.len())].to_vec()
+    }
+
     fn is_between(&self, scene: &Scene, start: &Scene, end: Option<&Scene>) -> bool {
         [start].into_iter().chain(end).any(|either| self.skills.likeness(scene, either) == 1.0)
     }
@@ -331,6 +349,7 @@ impl Planner for ScenePlanner {
             let Some((scene, after)) = outcomes.max_by(|a, b| fit(&a.0).total_cmp(&fit(&b.0))) else {
                 return Ok(false);
             };
+            subgoal.change = task.change_to(&state, id, Some(&after))?;
             *predicted = scene;
             state = after;
             if task.status(&state) == Status::Goal {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use subgoal_policies::{Fork, Journal};
 
 use crate::{
-    Agent, BoxError, Error, Observation, Run, Scene, SearchView, Solid, Status, Subgoal, Trial, World,
+    Agent, BoxError, Cause, Error, Observation, Run, Scene, SearchView, Solid, Status, Subgoal, Trial, World,
 };
 
 /// The world's solids, and the pose of each before the first control step and after every one.
@@ -49,7 +49,7 @@ impl<W: World> Filmed<W> {
 
     /// The recording of `run`, which took place in this world and made `searches`.
     pub fn finish(self, run: Run, searches: Vec<SearchView>, steps_per_second: f64) -> Recording {
-        Recording { run, searches, film: self.film, steps_per_second }
+        Recording { run, searches, film: self.film, scenes: Vec::new(), steps_per_second }
     }
 }
 
@@ -82,6 +82,14 @@ impl<W: World> World for Filmed<W> {
         self.world.is_cut_off()
     }
 
+    fn cause(&mut self) -> Result<Option<Cause>, BoxError> {
+        self.world.cause()
+    }
+
+    fn disturbances(&mut self) -> Result<Vec<Cause>, BoxError> {
+        self.world.disturbances()
+    }
+
     fn wait(&mut self) -> Result<Status, BoxError> {
         let status = self.world.wait()?;
         self.shoot().map(|()| status)
@@ -100,6 +108,8 @@ pub struct Recording {
     /// Its searches, in order.
     pub searches: Vec<SearchView>,
     pub(crate) film: Film,
+    /// The scene after each try, with its control step.
+    pub(crate) scenes: Vec<(usize, Scene)>,
     pub(crate) steps_per_second: f64,
 }
 
@@ -125,6 +135,7 @@ impl Recording {
         }
         let (mut filmed, mut planner) = (Filmed::new(world)?, agent.planner(seed).keep_views(nodes));
         let (run, journal) = agent.run_with(&mut planner, &mut filmed, seed)?;
-        Ok((filmed.finish(run, planner.take_views(), steps_per_second), journal))
+        let scenes = journal.ends.iter().copied().zip(journal.tries.iter().map(|it| it.1.clone())).collect();
+        Ok((Self { scenes, ..filmed.finish(run, planner.take_views(), steps_per_second) }, journal))
     }
 }

@@ -17,11 +17,13 @@ use crate::{Happening, SearchView};
 pub use dot::dot;
 pub use film::{Filmed, Recording};
 pub(crate) use markup::framed;
-use packed::packed;
+use packed::{packed, sightings};
 
 /// The scripts of a search. They share one scope, and each may use those before it.
-const SEARCH_SCRIPTS: [&str; 9] = [
+const SEARCH_SCRIPTS: [&str; 13] = [
     include_str!("scripts/elements.js"),
+    include_str!("scripts/lists.js"),
+    include_str!("scripts/room.js"),
     include_str!("scripts/navigation.js"),
     include_str!("scripts/packed.js"),
     include_str!("scripts/words.js"),
@@ -29,18 +31,19 @@ const SEARCH_SCRIPTS: [&str; 9] = [
     include_str!("scripts/objects.js"),
     include_str!("scripts/graph.js"),
     include_str!("scripts/tree.js"),
+    include_str!("scripts/plan.js"),
+    include_str!("scripts/subgoals.js"),
     include_str!("scripts/search.js"),
 ];
 
 const REPLAY_SCRIPTS: [&str; 2] = [include_str!("scripts/film.js"), include_str!("scripts/replay.js")];
 
-/// An offline page with the plan of one answer, the reason for each step, and the search graph. `calibrated` is that
-/// answer's.
-pub fn decision_page(title: &str, search: &SearchView, calibrated: bool) -> String {
-    let meaning = if calibrated {
-        "The value is the probability of reaching the goal before a failure."
+/// An offline page with the plan of one answer, the reason for each step and its risk, and the search graph.
+pub fn decision_page(title: &str, search: &SearchView) -> String {
+    let meaning = if search.answer.calibrated {
+        "P(goal) is the probability of reaching the goal before a failure."
     } else {
-        "The bounds are probabilities, but a value between them rests on a heuristic's score and is none."
+        "The score is no probability: the search has no whole plan, or rests on a heuristic or on risk that is not borne out."
     };
     let body = html! {
         p.faint { (meaning) }
@@ -52,7 +55,7 @@ pub fn decision_page(title: &str, search: &SearchView, calibrated: bool) -> Stri
 
 /// An offline page with a replay of an episode, its events, and each search that it followed.
 pub fn episode_page(title: &str, recording: &Recording) -> String {
-    let Recording { run, searches, film, steps_per_second } = recording;
+    let Recording { run, searches, film, scenes, steps_per_second } = recording;
     let events = run.trace.events.iter().map(|event| {
         let mut fields = json!(event);
         fields["text"] = event.to_string().into();
@@ -69,13 +72,14 @@ pub fn episode_page(title: &str, recording: &Recording) -> String {
         "searches": searches.collect::<Vec<_>>(),
         "events": events.collect::<Vec<_>>(),
         "film": film,
+        "sightings": sightings(scenes),
         "steps_per_second": steps_per_second,
     });
     let body = html! {
         (replay_section(recording))
         h2 { "The search behind it" }
         p { label { "Show " select #which autocomplete="off" {} } }
-        p.faint { "Values and bounds hold under the risk that the skills state, and any that the network learned." }
+        p #occasion {}
         (search_section())
         (scripts(&data, &[&SEARCH_SCRIPTS[..], &REPLAY_SCRIPTS].concat()))
     };
@@ -85,11 +89,14 @@ pub fn episode_page(title: &str, recording: &Recording) -> String {
 fn replay_section(Recording { run, film, steps_per_second, .. }: &Recording) -> Markup {
     let alarms =
         run.trace.events.iter().filter(|event| matches!(event.what, Happening::Alarm { .. })).count();
+    let ending = run.trace.events.last().filter(|it| matches!(it.what, Happening::Ended { .. }));
     html! {
-        p {
-            "The episode " span class=(if run.success { "good" } else { "bad" }) { (run.stop) }
-            (format!(" after {:.1} s. ", run.trace.steps as f64 / steps_per_second))
-            (format!("The first search gave it a probability of {:.2}. ", run.predicted))
+        p #ending {
+            (format!("After {:.1} s the episode ", run.trace.steps as f64 / steps_per_second))
+            span class=(if run.success { "good" } else { "bad" }) { (ending.map_or(run.stop.to_string(), ToString::to_string)) } "."
+        }
+        p #outlook {
+            @if !run.predicted.is_nan() { (format!("At the start, P(goal) was {:.3}. ", run.predicted)) }
             "Replans: " (run.replans) ". Gate alarms: " (alarms) "."
         }
         @if !film.solids.is_empty() {
@@ -104,17 +111,18 @@ fn replay_section(Recording { run, film, steps_per_second, .. }: &Recording) -> 
             output #clock aria-live="off" {}
         }
         div #timeline aria-hidden="true" {}
-        ol #events.panel.list aria-label="Events" {}
+        ol #events.panel.list aria-label="Events; the arrow keys move among them" {}
     }
 }
 
 fn search_section() -> Markup {
     html! {
         p #summary {}
+        p #basis.faint {}
         p #reason {}
         div #search {
             div.columns.uneven {
-                section { h3 { "The plan" } ol #plan.panel.list {} }
+                section { h3 { "The plan" } ol #plan.panel.list aria-label="The plan; the arrow keys move along it" {} }
                 section {
                     h3 #state tabindex="-1" {}
                     div #boxes {}

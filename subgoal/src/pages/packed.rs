@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::{Fact, SearchView};
+use crate::{Fact, Scene, SearchView};
 
 /// Below the root, a state shows this many subgoals, or as many as have been opened.
 const SUBGOALS: usize = 12;
@@ -32,4 +32,16 @@ pub(super) fn packed(search: &SearchView) -> Value {
     let mut packed = json!(slim);
     packed["notes"] = notes.into();
     packed
+}
+
+/// For each of `scenes`, its control step and the objects that are not as in the one before.
+pub(super) fn sightings(scenes: &[(usize, Scene)]) -> Vec<Value> {
+    let mut before = BTreeSet::new();
+    let sighting = |(step, scene): &(usize, Scene)| {
+        let mut nodes: Vec<Value> = serde_json::from_value(json!(scene)["nodes"].take()).unwrap_or_default();
+        let known = std::mem::replace(&mut before, nodes.iter().map(Value::to_string).collect());
+        nodes.retain(|node| !known.contains(&node.to_string()));
+        json!({"step": step, "nodes": nodes})
+    };
+    scenes.iter().map(sighting).collect()
 }

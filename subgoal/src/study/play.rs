@@ -14,7 +14,7 @@ use super::random_plans::RandomPlans;
 use super::spec::{Spec, TaskSpec};
 use super::subject::{Stage, Subject};
 use super::variant::Method;
-use crate::results::ending_name;
+use crate::results::{ending_name, kind_of};
 use crate::{Collecting, Config, Domain, Error, Forecaster, Outcome, SceneSearch, Status, Task, Trial};
 
 /// The settings of `config`, as the baselines take them.
@@ -146,11 +146,20 @@ fn sample(
         played.search_seconds += seconds;
         played.subgoals += usize::from(subgoal.is_some());
         let Some(subgoal) = subgoal.or(task.stop(&state)?) else {
-            return Ok(Outcome { ending: "no-plan".to_owned(), ..played });
+            search.observe_state(state);
+            let cause = search.cause(None)?.map(|cause| kind_of(&cause, None));
+            return Ok(Outcome { ending: "no-plan".to_owned(), cause, ..played });
         };
         let (outcomes, mut draw) =
             (task.successors(&state, subgoal)?, Pcg64Mcg::seed_from_u64(luck.random()));
-        state = outcomes.choose_weighted(&mut draw, |outcome| outcome.1).map_or(state, |it| it.0.clone());
+        let Ok((after, probability)) = outcomes.choose_weighted(&mut draw, |outcome| outcome.1) else {
+            continue;
+        };
+        if matches!(task.status(after), Status::Failed | Status::DeadEnd) {
+            let cause = task.cause_of_loss(&state, subgoal, after, *probability);
+            played.cause = Some(kind_of(&cause, Some(&task.name(subgoal))));
+        }
+        state = after.clone();
     }
     let status = task.status(&state);
     let ending = if status == Status::Open { "cutoff".to_owned() } else { ending_name(status) };

@@ -1,5 +1,7 @@
 //! A study's report: findings in words, plots and tables.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, PreEscaped, html};
 use subgoal_engine::Width;
 
@@ -7,7 +9,7 @@ use super::spec::Limit;
 use super::sweep::Sweep;
 use super::tables::{Group, Tables};
 use super::variant::Variant;
-use crate::{Calibration, Difference, Error, Plot, Point, Scale, figure};
+use crate::{Calibration, Difference, Error, Plot, Point, Results, Scale, figure};
 
 const SUCCESS: (&str, Scale) = ("success (%)", Scale::Linear);
 const LATENCY: (&str, Scale) = ("median latency (ms)", Scale::Logarithmic);
@@ -21,6 +23,7 @@ struct Section<'a> {
     limit: Limit,
     /// Each variant with its groups by width. The first is the one that the others are compared with.
     lines: Vec<(&'a Variant, Vec<&'a Group>)>,
+    /// Those of the variants that search. The others are baselines, and have none.
     widths: Vec<Width>,
     /// In a world, where variants verify, judge or act under a delay, or plans are checked.
     sweep: Option<Sweep<'a>>,
@@ -33,7 +36,8 @@ fn sections<'a>(tables: &'a Tables, task: usize) -> Vec<Section<'a>> {
         let mut lines: Vec<_> =
             variants.map(|(index, variant)| (variant, tables.line(task, index, limit))).collect();
         lines.retain(|(_, groups)| !groups.is_empty());
-        let mut widths: Vec<Width> = lines.iter().flat_map(|line| &line.1).map(|group| group.width).collect();
+        let searched = lines.iter().filter(|line| line.0.searches()).flat_map(|line| &line.1);
+        let mut widths: Vec<Width> = searched.map(|group| group.width).collect();
         widths.sort_by_key(|width| width.most());
         widths.dedup();
         let is_about_acting = spec.tasks[task].faithfulness == Some(true)
@@ -53,7 +57,7 @@ impl Section<'_> {
         }
     }
 
-    /// What the width does for each variant that has several.
+    /// What the width does for each variant that has several, and how each baseline does against the best search.
     fn findings(&self) -> Vec<String> {
         let finding = |(variant, groups): &(&Variant, Vec<&Group>)| {
             let [narrow, .., wide] = groups[..] else { return None };
@@ -68,17 +72,45 @@ impl Section<'_> {
                 wide.latency(0.5) / narrow.latency(0.5).max(1e-9),
             ))
         };
-        self.lines.iter().filter_map(finding).collect()
+        let best = self.cells().filter(|it| it.0.searches()).max_by_key(|it| it.1.results.rate().hits);
+        let against_best = |(variant, group): (&Variant, &Group)| {
+            let (rival, best) = best.filter(|_| !variant.searches())?;
+            let [own, other] = [group, best].map(|it| 100.0 * it.results.rate().share());
+            let verdict = if own > other {
+                "more than"
+            } else if own < other {
+                "less than"
+            } else {
+                "as much as"
+            };
+            Some(format!(
+                "{}, a baseline, wins {own:.1}%, which is {verdict} the best search, {} at K={} with {other:.1}%: {}.",
+                variant.name,
+                rival.name,
+                best.width,
+                group.lead_over(best),
+            ))
+        };
+        self.lines.iter().filter_map(finding).chain(self.cells().filter_map(against_best)).collect()
+    }
+
+    fn cells(&self) -> impl Iterator<Item = (&Variant, &Group)> {
+        self.lines.iter().flat_map(|(variant, groups)| groups.iter().map(move |&group| (*variant, group)))
     }
 
     /// Whether plots against the width would show nothing that the sweep does not.
     fn only_sweep(&self) -> Option<&Sweep<'_>> {
-        self.sweep.as_ref().filter(|_| self.widths.len() == 1)
+        self.sweep.as_ref().filter(|_| self.widths.len() <= 1)
     }
 
     /// A plot against the width, in which a variant that does not search is a level line.
     fn by_width(&self, title: &str, y: (&str, Scale), point: impl Fn(f64, &Group) -> Point) -> Plot {
-        let names = self.widths.iter().map(Width::to_string).collect();
+        let names = self
+            .widths
+            .iter()
+            .map(Width::to_string)
+            .chain(self.widths.is_empty().then(|| "none".into()))
+            .collect();
         let mut plot = Plot::new(title, ("width K", Scale::Named(names)), y);
         let place =
             |group: &Group| self.widths.iter().position(|&width| width == group.width).unwrap_or(0) as f64;
@@ -138,17 +170,57 @@ impl Section<'_> {
         plots.into_iter().chain(self.by_difficulty()).collect()
     }
 
-    /// A row for each variant and a column for each width.
+    /// A row for each variant that searches and a column for each width, and then the baselines in a table of their own.
     fn table(&self, entry: impl Fn(&Group) -> Markup) -> Markup {
+        let (searches, baselines): (Vec<_>, Vec<_>) = self.lines.iter().partition(|line| line.0.searches());
         html! {
-            div.scroll tabindex="0" { table {
-                tr { th { "variant" } @for width in &self.widths { th { "K=" (width) } } }
-                @for (variant, groups) in &self.lines {
+            @if !searches.is_empty() {
+                div.scroll tabindex="0" { table {
+                    tr { th { "variant" } @for width in &self.widths { th { "K=" (width) } } }
+                    @for (variant, groups) in searches {
+                        tr {
+                            td { (variant.name) }
+                            @for width in &self.widths {
+                                td {
+                                    @if let Some(group) = groups.iter().find(|it| it.width == *width) { (entry(group)) }
+                                }
+                            }
+                        }
+                    }
+                } }
+            }
+            @if !baselines.is_empty() {
+                table.baselines {
+                    tr { th { "baseline" } th { "with no width" } }
+                    @for (variant, groups) in baselines { tr { td { (variant.name) } td { (entry(groups[0])) } } }
+                }
+            }
+        }
+    }
+
+    /// Each other variant less the first. A baseline counts at every width, and two baselines have one difference.
+    fn differences(&self) -> Markup {
+        let at = |line: usize, width: Width| {
+            let (variant, groups) = &self.lines[line];
+            groups.iter().find(|group| group.width == width || !variant.searches())
+        };
+        let mut widths = self.widths.clone();
+        widths.retain(|&width| at(0, width).is_some());
+        let (first, firsts) = &self.lines[0];
+        html! {
+            h3 { "Each variant less “" (first.name) "”, in points, on the same episodes" }
+            div.scroll tabindex="0" { table.differences {
+                tr { th { "variant" } @for width in &widths { th { "K=" (width) } } }
+                @for (line, (variant, groups)) in self.lines.iter().enumerate().skip(1) {
                     tr {
                         td { (variant.name) }
-                        @for width in &self.widths {
-                            td {
-                                @if let Some(group) = groups.iter().find(|it| it.width == *width) { (entry(group)) }
+                        @if !variant.searches() && !first.searches() {
+                            td colspan=(widths.len().max(1)) { (difference(groups[0].lead_over(firsts[0]))) small { "with no width" } }
+                        } @else {
+                            @for &width in &widths {
+                                td {
+                                    @if let Some((own, first)) = at(line, width).zip(at(0, width)) { (difference(own.lead_over(first))) }
+                                }
                             }
                         }
                     }
@@ -157,32 +229,27 @@ impl Section<'_> {
         }
     }
 
-    /// Each other variant less the first. One that does not search counts at every width.
-    fn differences(&self) -> Markup {
-        let at = |line: usize, width: Width| {
-            let (variant, groups) = &self.lines[line];
-            groups.iter().find(|group| group.width == width || !variant.searches())
-        };
-        let is_searched = |width: Width| {
-            (0..self.lines.len()).any(|line| self.lines[line].0.searches() && at(line, width).is_some())
-        };
-        let mut widths = self.widths.clone();
-        widths.retain(|&width| at(0, width).is_some() && (self.widths.len() == 1 || is_searched(width)));
+    /// A row for each cause, the commonest first, and a column for each cell.
+    fn causes(&self) -> Markup {
+        let all = Results::of(self.cells().flat_map(|cell| cell.1.results.episodes.iter().cloned()));
+        let counts: Vec<BTreeMap<_, _>> =
+            self.cells().map(|it| it.1.results.causes().into_iter().collect()).collect();
         html! {
-            h3 { "Each variant less “" (self.lines[0].0.name) "”, in points, on the same episodes" }
-            div.scroll tabindex="0" { table.differences {
-                tr { th { "variant" } @for width in &widths { th { "K=" (width) } } }
-                @for line in 1..self.lines.len() {
-                    tr {
-                        td { (self.lines[line].0.name) }
-                        @for &width in &widths {
-                            td {
-                                @if let Some((own, first)) = at(line, width).zip(at(0, width)) { (difference(own.lead_over(first))) }
+            @if !all.causes().is_empty() {
+                details { summary { "Why episodes were lost" }
+                    div.scroll tabindex="0" { table.causes {
+                        tr {
+                            th { "cause" }
+                            @for (variant, group) in self.cells() {
+                                th { (variant.name) @if variant.searches() { " K=" (group.width) } }
                             }
                         }
-                    }
+                        @for (cause, _) in all.causes() {
+                            tr { td { (cause) } @for own in &counts { td { (own.get(cause).unwrap_or(&0)) } } }
+                        }
+                    } }
                 }
-            } }
+            }
         }
     }
 
@@ -191,6 +258,7 @@ impl Section<'_> {
             h2 { (self.task) " · " (self.heading()) }
             @if self.only_sweep().is_none() { (self.about_width()?) }
             @if let Some(sweep) = &self.sweep { (sweep.markup()?) }
+            (self.causes())
         })
     }
 
@@ -282,7 +350,7 @@ pub(super) fn page(tables: &Tables, overview: &[Plot], caveats: &[String]) -> Re
             "Each point is " (spec.episodes.get() * seeds.len()) " episodes, and its bar is Wilson's 95% interval. "
             "All variants meet the same scenes and the same luck, so differences are paired; one whose 95% "
             "interval includes 0 is within noise. Latency is the time of an episode's first search, on one "
-            "thread. A dashed line is a variant that has no place on the axis."
+            "thread. A dashed line is a baseline, which has no width."
         }
         @for caveat in caveats { p.bad { (caveat) } }
         @if spec.tasks.len() > 1 { (panels(overview)?) }

@@ -127,7 +127,7 @@ impl<'a> Tables<'a> {
         [
             as_text(&self.spec.tasks[cell.task].name()),
             as_text(&self.spec.variants[cell.variant].name),
-            cell.width.to_string(),
+            or_blank(self.spec.variants[cell.variant].searches().then_some(cell.width)),
             or_blank(budget),
             or_blank(deadline),
             cell.seed.to_string(),
@@ -176,6 +176,7 @@ impl<'a> Tables<'a> {
                 ("acting_seconds", episode.acting_seconds.to_string()),
                 ("overruled", episode.overruled.to_string()),
                 ("plan_right", or_blank(episode.plan_right.map(u8::from))),
+                ("cause", as_text(episode.cause.as_deref().unwrap_or_default())),
             ]
         };
         self.table(self.cells.iter().flat_map(|(cell, stored)| {

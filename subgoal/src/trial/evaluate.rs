@@ -122,11 +122,15 @@ impl Trial {
         let (mut world, seed) = self.start(case)?;
         let mut planner = adapt(self.agent.planner(seed));
         let (run, journal) = self.agent.run_with(&mut planner, &mut world, seed)?;
+        let (own, success) =
+            (Outcome::from(&run), world.succeeded().map_err(Error::world)?.unwrap_or(run.success));
+        let denied = || "the agent saw the goal, but the world denies it".to_owned();
         Ok(Outcome {
-            success: world.succeeded().map_err(Error::world)?.unwrap_or(run.success),
+            success,
+            cause: (!success).then(|| own.cause.clone().unwrap_or_else(denied)),
             difficulty: self.scenario.difficulty(&journal.start).map_err(Error::world)?,
             plan_right: checks_plan.then(|| self.is_followed(case.episode, |_| planner)).transpose()?,
-            ..Outcome::from(&run)
+            ..own
         })
     }
 

@@ -119,6 +119,18 @@ impl Input {
         )
     }
 
+    /// The objects that it reads.
+    pub fn roles(self) -> Vec<Role> {
+        match self {
+            Self::Skill(_) | Self::Number(_) | Self::Control(_) => Vec::new(),
+            Self::Type(role, _) | Self::Own(role, _) => vec![role],
+            Self::Fact(pattern) | Self::Confidence(pattern) => pattern.roles.into_iter().flatten().collect(),
+            Self::Chain(near, own) => near.roles.into_iter().chain(own.roles).flatten().collect(),
+            Self::Missing(role, _) => role.into_iter().collect(),
+            Self::Pair(first, second, _) => vec![first, second],
+        }
+    }
+
     /// Whether it has a value for each neighbour, and not one for the subgoal.
     pub fn reads_neighbour(self) -> bool {
         match self {
@@ -202,15 +214,22 @@ pub(crate) fn numeric_inputs(columns: &[Column], geometry: &Geometry, arguments:
 }
 
 /// The names that put an input into words.
+#[derive(Clone, Copy)]
 pub(crate) struct Names<'a> {
     pub domain: &'a Signature,
     pub columns: &'a [Column],
     pub geometry: &'a Geometry,
+    pub role: &'a dyn Fn(Role) -> String,
 }
 
 const AXES: [&str; 5] = ["x", "y", "z", "the first one's length", "the first one's breadth"];
 
-fn role(role: Role) -> String {
+/// `number` with so many digits after its first.
+pub(super) fn rounded(number: f32, digits: usize) -> f32 {
+    format!("{number:.digits$e}").parse().unwrap_or(number)
+}
+
+pub(crate) fn role_in_words(role: Role) -> String {
     match role {
         Role::Argument(place) => format!("argument {}", place + 1),
         Role::Moved => "the moved object".to_owned(),
@@ -232,7 +251,7 @@ impl Names<'_> {
     }
 
     fn fact(&self, pattern: Pattern) -> String {
-        let roles: Vec<_> = pattern.roles.into_iter().flatten().map(role).collect();
+        let roles: Vec<_> = pattern.roles.into_iter().flatten().map(self.role).collect();
         let name = &self.domain.predicates[pattern.predicate].0;
         if roles.is_empty() { format!("`{name}`") } else { format!("`{name}` of {}", roles.join(" and ")) }
     }
@@ -262,6 +281,13 @@ impl Names<'_> {
 
     /// That `input`, as `skill` reads it, is above `threshold`, or else below it.
     pub fn condition(&self, input: Input, skill: usize, is_above: bool, threshold: f32) -> String {
+        let side = if is_above { "above" } else { "below" };
+        self.statement(input, skill, is_above, &format!("{side} about {}", rounded(threshold, 1)))
+    }
+
+    /// That a flag holds or does not, or that a number is this `amount`.
+    pub fn statement(&self, input: Input, skill: usize, is_above: bool, amount: &str) -> String {
+        let role = self.role;
         let (holds, not) = if is_above { ("holds", "") } else { ("does not hold", "not ") };
         let number = match input {
             Input::Skill(it) => return format!("the skill is {not}`{}`", self.domain.skills[it].0),
@@ -288,7 +314,6 @@ impl Names<'_> {
             Input::Own(of, quantity) => format!("the {} of {}", self.quantity(quantity), role(of)),
             Input::Pair(first, second, it) => self.comparison(it, &role(first), &role(second)),
         };
-        let rounded: f32 = format!("{threshold:.1e}").parse().unwrap_or(threshold);
-        format!("{number} is {} about {rounded}", if is_above { "above" } else { "below" })
+        format!("{number} is {amount}")
     }
 }

@@ -4,6 +4,7 @@
 //! once for each, so what a log teaches beside one neighbour holds among many. A model keeps several draws of all this from
 //! its posterior, and their spread is its doubt.
 
+mod blame;
 mod input;
 mod model;
 mod situation;
@@ -13,7 +14,7 @@ mod trees;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use input::{Input, Names, Role, numeric_inputs};
+pub(crate) use input::{Input, Names, Role, numeric_inputs, role_in_words};
 pub(crate) use model::HazardModel;
 pub(crate) use situation::{Reader, Situation};
 pub(crate) use trees::Tree;

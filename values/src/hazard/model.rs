@@ -65,8 +65,8 @@ struct Program {
 /// [`Hazards`] set up to be evaluated.
 #[derive(Debug)]
 pub(crate) struct HazardModel {
-    reader: Reader,
-    inputs: Vec<Input>,
+    pub(super) reader: Reader,
+    pub(super) inputs: Vec<Input>,
     flags: FxHashMap<Input, usize>,
     draws: usize,
     /// For each skill.
@@ -210,6 +210,37 @@ impl HazardModel {
             },
         );
         hazards
+    }
+
+    /// Tells `add` of each rule's part in the mean hazard of failing, with the neighbour that it is for and its conditions. Returns
+    /// the base rate's part.
+    pub(super) fn each_part(
+        &self,
+        view: &View,
+        mut add: impl FnMut(Option<u32>, f32, &mut dyn Iterator<Item = &Condition>),
+    ) -> f32 {
+        let (program, share) = (&self.programs[view.skill()], 1.0 / self.draws as f32);
+        let (readings, neighbours) = (self.read(program, std::slice::from_ref(view)), view.neighbours());
+        let mut rate = share * program.rates[..self.draws].iter().sum::<f32>();
+        for term in program.terms.iter().filter(|term| term.draw < self.draws) {
+            let Some(own) = readings.narrowed(readings.used.map(|it| it * share * term.hazard), &term.own, 0)
+            else {
+                continue;
+            };
+            match (&term.own[..], &term.near[..]) {
+                ([], []) => rate += own[0],
+                (_, []) => add(None, own[0], &mut term.own.iter()),
+                _ => {
+                    for (slot, &neighbour) in neighbours.iter().enumerate() {
+                        let near = readings.narrowed(own, &term.near, slot);
+                        near.into_iter().for_each(|it| {
+                            add(Some(neighbour), it[0], &mut term.near.iter().chain(&term.own))
+                        });
+                    }
+                }
+            }
+        }
+        rate
     }
 
     /// The hazard of `term` where its flags are only likely: that of the mean chance of getting through.

@@ -280,6 +280,10 @@ impl View<'_> {
         }
     }
 
+    pub fn object_in(&self, role: Role, neighbour: Option<u32>) -> Option<u32> {
+        self.object(role, neighbour).map(|object| object.number)
+    }
+
     #[inline]
     fn object(&self, role: Role, neighbour: Option<u32>) -> Option<Object<'_>> {
         match role {

@@ -95,6 +95,24 @@ impl Scorer for Proposing {
         self.scorer.posterior(task, steps)
     }
 
+    fn blame(
+        &self,
+        task: &Task,
+        state: &State,
+        subgoal: SubgoalId,
+        risk: f64,
+    ) -> Option<subgoal_graph::Cause> {
+        self.scorer.blame(task, state, subgoal, risk)
+    }
+
+    fn learns_failures(&self) -> bool {
+        self.scorer.learns_failures()
+    }
+
+    fn untested(&self) -> &[subgoal_graph::Untested] {
+        self.scorer.untested()
+    }
+
     fn doubts(&self, task: &Task) -> Vec<String> {
         self.scorer.doubts(task)
     }

@@ -2,11 +2,13 @@
 
 use serde::Serialize;
 use subgoal_engine::{Evaluator, Leaf, Survival};
-use subgoal_graph::{Fact, Loading, Place, Posterior, Scene, SceneSearch, Skills, State, SubgoalId, Task};
+use subgoal_graph::{
+    Cause, Fact, Loading, Place, Posterior, Scene, SceneSearch, Skills, State, SubgoalId, Task,
+};
 
 use super::Model;
 use crate::Error;
-use crate::hazard::FEWEST_TRIES;
+use crate::hazard::{FEWEST_TRIES, Names, role_in_words};
 
 /// The risk of one subgoal.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -43,6 +45,28 @@ impl Model {
             None => [1.0 - chance; 2],
         };
         Ok(Estimate { risk: 1.0 - chance, interval, survival })
+    }
+
+    /// The largest source of a subgoal's hazard, if the rules account for most of its `risk`. The network names none.
+    pub(super) fn source_of(
+        &self,
+        task: &Task,
+        state: &State,
+        subgoal: SubgoalId,
+        risk: f64,
+    ) -> Option<Cause> {
+        let (manifest, hazards) = (self.manifest(), self.layout().hazards.as_ref()?);
+        let geometry = manifest.geometry.clone().unwrap_or_default();
+        let names = Names {
+            domain: &manifest.domain,
+            columns: &manifest.attributes,
+            geometry: &geometry,
+            role: &role_in_words,
+        };
+        let table = self.table(task).at(task, state);
+        let survival = hazards.survivals(task, state, &table, &[subgoal]).pop()?;
+        let by_rules = f64::from((1.0 - self.network_share()) * (1.0 - survival.in_the_end()));
+        (2.0 * by_rules >= risk).then(|| hazards.blame(&names, task, state, &table, subgoal))
     }
 
     pub(super) fn posterior_of(&self, task: &Task, steps: &[(&State, SubgoalId)]) -> Posterior {

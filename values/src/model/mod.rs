@@ -316,6 +316,16 @@ impl Scorer for Model {
         self.posterior_of(task, steps)
     }
 
+    fn blame(
+        &self,
+        task: &Task,
+        state: &State,
+        subgoal: SubgoalId,
+        risk: f64,
+    ) -> Option<subgoal_graph::Cause> {
+        self.source_of(task, state, subgoal, risk)
+    }
+
     fn learns_failures(&self) -> bool {
         self.learned_risk()
     }

@@ -31,21 +31,6 @@ const shape = (name, attributes = {}, ...children) =>
 const rangeOf = (numbers) => numbers.reduce(([low, high], it) => [Math.min(low, it), Math.max(high, it)], [Infinity, -Infinity]);
 
 /**
- * Marks the button of one item of `list` as the current one, and scrolls to it within the list alone.
- * @param {Element} list
- * @param {number} place With none there, nothing is marked.
- */
-function markCurrent(list, place) {
-  const [old, item] = [list.querySelector("[aria-current]"), list.children[place]];
-  if (old === item?.firstChild) return;
-  old?.removeAttribute("aria-current");
-  if (!item) return;
-  item.firstChild.setAttribute("aria-current", "true");
-  const isInSight = item.offsetTop >= list.scrollTop && item.offsetTop + item.offsetHeight <= list.scrollTop + list.clientHeight;
-  if (!isInSight) list.scrollTop = item.offsetTop - list.clientHeight / 3;
-}
-
-/**
  * Makes `items` into children of `parent`, `count` at first and ten times as many at each press of a button.
  * @template T
  * @param {Element} parent

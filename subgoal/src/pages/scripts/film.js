@@ -49,6 +49,7 @@ for (const [id, side] of Object.entries(sides)) {
   const [[left, right], [top, bottom]] = [0, 1].map((axis) => rangeOf(points.map((point) => point[axis])));
   side.textSize = Math.max((right - left) / 36, (bottom - top) / 22);
   const margin = 2 * side.textSize;
+  side.frame = [left - margin, top - margin, right + margin, bottom + margin];
   byId(id).setAttribute("viewBox", `${left - margin} ${top - margin} ${right - left + 2 * margin} ${bottom - top + 2 * margin}`);
 }
 
@@ -65,12 +66,12 @@ function drawWorld(step) {
       return shape("polygon", { points: points.join(" "), fill, "fill-opacity": opacity, stroke: "#667080", "stroke-width": 0.8 });
     };
     const named = new Map(drawn.filter((solid) => solid.name && id === "above").map((solid) => [solid.name, solid.points]));
-    const label = ([name, points]) => {
+    const room = roomIn(side.frame);
+    const nameOf = ([name, points]) => {
       const x = points.reduce((sum, point) => sum + point[0], 0) / points.length;
-      const y = Math.max(...points.map((point) => point[1])) + side.textSize;
-      return shape("text", { x, y, "font-size": side.textSize, "text-anchor": "middle" }, name);
+      return label(room, name, [x, Math.max(...points.map((point) => point[1])) + 0.7 * side.textSize], side.textSize);
     };
     const table = id === "front" ? [shape("path", { d: "M-1e6,0 H1e6", stroke: "#667080" })] : [];
-    byId(id).replaceChildren(...table, ...drawn.sort((a, b) => a.nearness - b.nearness).map(polygon), ...[...named].map(label));
+    byId(id).replaceChildren(...table, ...drawn.sort((a, b) => a.nearness - b.nearness).map(polygon), ...[...named].flatMap(nameOf));
   }
 }

@@ -21,6 +21,9 @@ function go(change) {
   location.hash = new URLSearchParams(view);
 }
 
+/** Puts the view into the address, with no new entry in the history. */
+const remember = () => history.replaceState(null, "", `#${new URLSearchParams(view)}`);
+
 function showAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
   const wanted = Object.fromEntries(Object.entries(FIRST_VIEW).map(([key, first]) => [key, Number(given.get(key) ?? first)]));
@@ -30,5 +33,8 @@ function showAddress() {
 
 /** Shows a state of the present search. A replay replaces this, to move along. @type {(state: number) => void} */
 let goToState = (state) => go({ state });
+
+/** The objects as the robot saw them in a state of the present search. Only a replay knows. @type {(state: number) => object[] | undefined} */
+let objectsSeenIn = () => undefined;
 
 addEventListener("hashchange", showAddress);

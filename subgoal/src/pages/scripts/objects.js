@@ -14,11 +14,11 @@ const fixedFacts = (scene) => [
  * Each object with what is said of it. Those that have changed since the start come first.
  * @returns {{name: string, kind: string, entries: [string, string][]}[]} An entry is a text and its class.
  */
-function objectsIn({ scene, nodes: [root] }, node) {
+function objectsIn({ scene, nodes: [root] }, node, seen = scene.nodes) {
   const whole = { name: "the whole scene", kind: "", entries: [] };
-  const objects = new Map(scene.nodes.map(({ id, type }) => [id, { name: id, kind: type, entries: [] }]));
+  const objects = new Map(scene.nodes.map(({ id, type }) => [id.toLowerCase(), { name: id, kind: type, entries: [] }]));
   const add = (term, text, style) => {
-    const owners = [...new Set(term.slice(1, -1).split(" ").slice(1))].map((name) => objects.get(name)).filter(Boolean);
+    const owners = [...new Set(term.slice(1, -1).split(" ").slice(1))].map((name) => objects.get(name.toLowerCase())).filter(Boolean);
     for (const owner of owners.length ? owners : [whole]) owner.entries.push([text, style]);
   };
   const [now, before] = [new Set(node.state), new Set(root.state)];
@@ -31,11 +31,11 @@ function objectsIn({ scene, nodes: [root] }, node) {
     add(fact, `${fact} ${percent(chance)}`, root.confidences?.[fact] === chance ? "" : "added");
   }
   for (const fact of fixedFacts(scene)) add(fact, fact, "faint");
-  for (const object of scene.nodes) {
+  for (const object of seen.filter(({ id }) => objects.has(id.toLowerCase()))) {
     for (const [key, value] of Object.entries(object)) {
-      const isChangeable = [key, `${key}-0`].some((name) => `(${name} ${object.id})` in (node.numbers ?? {}));
+      const isChangeable = [key, `${key}-0`].some((name) => termOf(name, object) in (node.numbers ?? {}));
       const isNumeric = [value].flat().every((it) => typeof it === "number");
-      if (isNumeric && !isChangeable) objects.get(object.id).entries.push([`${key} = ${[value].flat().map(brief).join(", ")}`, "faint"]);
+      if (isNumeric && !isChangeable) objects.get(object.id.toLowerCase()).entries.push([`${key} = ${[value].flat().map(brief).join(", ")}`, "faint"]);
     }
   }
   const hasChanged = ({ entries }) => entries.some(([, style]) => style === "added" || style === "removed");
@@ -48,14 +48,14 @@ function showObjects() {
   const node = search.nodes[view.state];
   if (!node.state) return byId("objects").replaceChildren("This state has no scene.");
   const sought = byId("find").value.trim().toLowerCase();
-  const isSought = ({ name, kind, entries }) => [name, kind, ...entries.map(([text]) => text)].some((text) => text.includes(sought));
+  const isSought = ({ name, kind, entries }) => [name, kind, ...entries.map(([text]) => text)].some((text) => text.toLowerCase().includes(sought));
   const item = ({ name, kind, entries }) => tag("li", {},
     tag("b", { class: "chip", style: `background: ${colourOf(kind)}` }, name), " ", tag("i", {}, kind),
     ...entries.flatMap(([text, style]) => [" ", tag(style === "removed" ? "del" : "span", { class: `fact ${style}` }, text)]),
   );
   const list = tag("ul", { class: "objects" });
-  const more = appendSome(list, objectsIn(search, node).filter(isSought), item, FIRST_OBJECTS);
-  const key = "Green is new since the start, struck out is gone or no longer matters, and grey never changes.";
+  const more = appendSome(list, objectsIn(search, node, objectsSeenIn(view.state)).filter(isSought), item, FIRST_OBJECTS);
+  const key = "Green is new since the start, struck out is gone, and the search takes what is grey for fixed.";
   byId("objects").replaceChildren(tag("p", { class: "faint" }, key), list, ...more);
 }
 

@@ -7,13 +7,16 @@ const ENDINGS = { goal: "goal", failed: "failed", "dead-end": "dead end" };
 const fixed = (number) => number.toFixed(3);
 
 /** @type {(probability: number) => string} */
-const percent = (probability) => (probability < 0.001 ? "<0.1%" : `${(100 * probability).toFixed(1)}%`);
+const percent = (probability) => (probability > 0 && probability < 0.001 ? "<0.1%" : `${(100 * probability).toFixed(1)}%`);
 
 /** A number with no more digits than a reader needs. @type {(number: number) => string} */
 const brief = (number) => `${Number(number.toFixed(4))}`;
 
 /** A subgoal with its control values rounded. @type {(text: string) => string} */
 const readable = (text) => text.replace(/(?<= )-?\d+\.\d{5,}(?=[ )])/g, (digits) => brief(Number(digits)));
+
+/** @type {(text: string) => string} */
+const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}`;
 
 /** A state has this one name, whatever leads to it. @type {(search: object, number: number) => string} */
 function stateName({ nodes }, number) {

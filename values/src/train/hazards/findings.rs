@@ -6,7 +6,7 @@ use serde::Serialize;
 use subgoal_graph::Posterior;
 
 use super::tries::{Outcome, Tries};
-use crate::hazard::{Hazards, Input, Names};
+use crate::hazard::{Hazards, Input, Names, role_in_words};
 use crate::model::Manifest;
 
 /// A condition is named if the rules that have it are blamed for this share of a skill's failures. So many are, at most.
@@ -33,7 +33,12 @@ pub struct SkillRisk {
 
 pub(super) fn of_skills(tries: &Tries, hazards: &Hazards, manifest: &Manifest) -> Vec<SkillRisk> {
     let geometry = manifest.geometry.clone().unwrap_or_default();
-    let names = Names { domain: &manifest.domain, columns: &manifest.attributes, geometry: &geometry };
+    let names = Names {
+        domain: &manifest.domain,
+        columns: &manifest.attributes,
+        geometry: &geometry,
+        role: &role_in_words,
+    };
     let totals: Vec<Vec<f32>> = hazards.failing.iter().map(|sum| tries.hazards(sum)).collect();
     let weight = |row: usize| tries.folds[row].map_or(0.0, |_| tries.weights[row]);
 
