@@ -14,7 +14,6 @@ from py_trees.behaviour import Behaviour
 from py_trees.common import Access, Status
 from py_trees.composites import Composite
 
-from ._background import Latest
 from ._decision import Call, Decision
 from ._hooks import reading
 from ._native import InputError
@@ -196,7 +195,7 @@ class Achieve(Composite):
             return self._say(Status.FAILURE, str(answer.error))
         self.decision = decision = answer.latest.decision
         if decision.subgoal is None:
-            return self._end(answer.latest)
+            return self._end(decision)
         assert job.request.scene is not None
         fruitless = self._patience.note(tried, job.request.scene, decision)
         if tried is not None and fruitless > self._retries:
@@ -209,12 +208,11 @@ class Achieve(Composite):
         kind = "P(goal)" if decision.calibrated else "score"
         return self._say(Status.RUNNING, f"{decision.subgoal}, {kind} = {decision.value:.3f}")
 
-    def _end(self, latest: Latest) -> Status:
-        decision = latest.decision
+    def _end(self, decision: Decision[Call]) -> Status:
         if decision.status == "goal":
             return self._say(Status.SUCCESS, "the goal holds")
         if not decision.plan_complete:
-            return self._say(Status.FAILURE, why_no_plan(latest))
+            return self._say(Status.FAILURE, why_no_plan(decision))
         message = f"it is best to stop, and the goal holds with probability {decision.value:.3f}"
         return self._say(Status.SUCCESS if decision.value >= self._presume else Status.FAILURE, message)
 

@@ -11,6 +11,7 @@ import time
 import psutil
 import pytest
 import rclpy
+from rcl_interfaces.srv import ListParameters
 from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -93,9 +94,24 @@ class Client:
     def ask(self, **request):
         return self.answer(self.send(**request))
 
+    def be_discovered(self, server):
+        """Fast DDS drops the response to a client that the server has not discovered yet.
+
+        Clients are announced in order, so once a later one has had a response, the earlier ones are known.
+        """
+        probe, calls = self.node.create_client(ListParameters, f"{server}/list_parameters"), []
+
+        def is_answered():
+            if probe.service_is_ready() and time.monotonic() > (calls[-1][0] if calls else 0):
+                calls.append((time.monotonic() + 0.5, probe.call_async(ListParameters.Request())))
+            return any(call.done() for _, call in calls)
+
+        self.until(is_answered)
+
     def begin(self, name, kind=Trigger, **fields):
         if name not in self.services:
             self.services[name] = self.node.create_client(kind, name)
+            self.be_discovered(name.partition("/")[0])
         self.until(self.services[name].service_is_ready)
         return self.services[name].call_async(kind.Request(**fields))
 

@@ -24,6 +24,12 @@ make = node.Planner
 node.Planner = lambda *task, **options: [sys.stdin.readline(), make(*task, **options)][1]
 """
 
+# The first round of its search never ends.
+STUCK = """
+import functools, sys, subgoal.ros.node as node
+node.Planner = functools.partial(node.Planner, evaluator=lambda *_: [print("stuck", file=sys.stderr), input()])
+"""
+
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
@@ -179,8 +185,10 @@ def test_an_endless_search_publishes_as_it_goes_until_a_cancel_a_request_or_a_si
     client.stop(signal.SIGTERM)
 
 
-def test_a_signal_ends_it_in_the_middle_of_grounding(ros, files):
-    client = ros(domain=files / "endless.pddl", problem=files / "endless.pddl", prelude=HELD_UP)
+@pytest.mark.parametrize("prelude", [HELD_UP, STUCK], ids=["grounding", "round"])
+def test_a_signal_ends_it_in_the_middle_of_long_work(ros, files, prelude):
+    client = ros(domain=files / "endless.pddl", problem=files / "endless.pddl", prelude=prelude)
+    client.until(lambda: prelude == HELD_UP or "stuck" in client.errors())
     assert client.call("subgoal/cancel").message == "cancelled"
     client.stop()
 

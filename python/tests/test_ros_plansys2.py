@@ -40,8 +40,7 @@ STEPS = [
 
 def steps_of(domain, scene):
     scene = subgoal.Scene.from_pddl(scene) if isinstance(scene, str) else scene
-    with subgoal.Planner(subgoal.Skills.from_pddl(domain), scene).start() as search:
-        return timetable(search.wait())
+    return timetable(subgoal.Planner(subgoal.Skills.from_pddl(domain), scene).plan())
 
 
 def test_steps_follow_each_other_and_a_goal_that_holds_has_none():

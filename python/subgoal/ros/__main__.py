@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import signal
 import sys
 import warnings
@@ -16,7 +17,7 @@ SIGNAL_INTERVAL = 0.1
 
 
 def main() -> int:
-    """Runs the nodes until SIGINT or SIGTERM, and returns the exit code."""
+    """Runs the nodes until SIGINT or SIGTERM ends the process. It returns an exit code if they cannot start."""
     if {"-h", "--help"} & set(sys.argv):
         print(USAGE)
         return 0
@@ -31,7 +32,8 @@ def main() -> int:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    return 0
+    # An ordinary exit would wait for the search to end its round, which on a very large task takes minutes.
+    os._exit(0)
 
 
 def spin(signals: list[int]) -> None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from itertools import zip_longest
+from itertools import chain, repeat
 
-from .._background import Latest
-from .._decision import Call
+from .._decision import Call, Decision
 from .._native import InputError
 from .._worker import why_no_plan
 
@@ -16,15 +15,14 @@ SEPARATION = 0.01
 INSTANT = 0.001
 
 
-def timetable(latest: Latest) -> list[tuple[float, str, float]]:
+def timetable(decision: Decision[Call]) -> list[tuple[float, str, float]]:
     """Each step's start, action and duration. It raises `InputError` with the cause if there is no such plan."""
-    decision, steps, start = latest.decision, [], 0.0
+    steps, start = [], 0.0
     if not decision.plan_complete and decision.status != "goal":
-        raise InputError(why_no_plan(latest))
+        raise InputError(why_no_plan(decision))
     if decision.tree:
         raise InputError("the problem has hidden facts, and a plan of PlanSys2 cannot branch on them")
-    for call, duration in zip_longest(decision.plan, decision.durations, fillvalue=0.0):
-        assert isinstance(call, Call) and isinstance(duration, float | int)
+    for call, duration in zip(decision.plan, chain(decision.durations, repeat(0.0)), strict=False):
         # A duration that the planner chose is the step's last control value.
         if call.control and not (decision.durations and call.control == (duration,)):
             raise InputError(f"{call} has control values, which PlanSys2 cannot read")

@@ -72,6 +72,8 @@ class SubgoalNode(Node):
             )
         elif self._skills is None:
             raise InputError("give the skills' file as the parameter `domain`, or a `model` that has learned them")
+        elif self.has_parameter("plan_solver_timeout"):
+            raise InputError("the parameter `plan_solver_timeout` is for PlanSys2, which is not served")
         self.nodes: list[Node] = [self] if self._plansys2 is None else [self, self._plansys2]
 
         self._decisions = self.create_publisher(String, "~/decision", DECISION_QOS)

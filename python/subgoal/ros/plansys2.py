@@ -76,7 +76,7 @@ class PlannerNode(LifecycleNode):
             raise InputError(answer.error)
         for warning in answer.latest.decision.warnings:
             self.get_logger().warning(warning)
-        steps = timetable(answer.latest)
+        steps = timetable(answer.latest.decision)
         plan.items = [msg.PlanItem(time=start, action=action, duration=seconds) for start, action, seconds in steps]
         return plan
 
