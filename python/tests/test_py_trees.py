@@ -217,7 +217,7 @@ def test_no_way_to_the_goal_is_a_failure_with_the_planners_cause():
     world = Cupboard()
     world.facts.append("(broken)")
     tea = serving(world)
-    assert tick(tea) == Status.FAILURE and re.search("broken|failure set", tea.feedback_message)
+    assert tick(tea) == Status.FAILURE and "broken" in tea.feedback_message
 
 
 def test_a_horizon_counts_down():
