@@ -57,7 +57,7 @@ def test_every_figure_of_a_decision_is_the_commands(report, page, tmp_path, argu
         candidates = {it["subgoal"]: it for it in answer["candidates"] if number == 0}
         rows = page.locator("#subgoals tr:has(td)").evaluate_all(
             """rows => rows.map(({cells: [name, value, last]}) =>
-                [name.title, name.lastChild.textContent, value.innerText, last.querySelector('.outcomes')?.innerText])"""
+              [name.title, name.lastChild.textContent, value.innerText, last.querySelector('.outcomes')?.innerText])"""
         )
         assert candidates.keys() <= {row[0] for row in rows}
         for name, about, values, outcomes in rows:

@@ -74,7 +74,7 @@ pub struct Flags {
     #[arg(long, value_name = "K|auto")]
     width: Option<Width>,
 
-    /// How a round picks its leaves: puct, layers or greedy [default: layers for controls with learned risk, or else puct]
+    /// How a round picks its leaves: puct, layers or greedy [default: layers for controls with learned risk that no skill undoes, or else puct]
     #[arg(long)]
     strategy: Option<Strategy>,
 

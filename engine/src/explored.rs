@@ -106,6 +106,11 @@ impl<State, Subgoal> Explored<State, Subgoal> {
 }
 
 impl<D: Domain> Graph<D> {
+    /// Whether the episode is lost at `node`, or is proved to be sooner or later.
+    pub fn is_hopeless(&self, node: NodeId) -> bool {
+        self[node].kind == Kind::Lost || self[node].values[Lane::Upper] == 0.0 && !self.basis.sampled
+    }
+
     pub fn explored(
         &self,
         domain: &D,
@@ -116,13 +121,11 @@ impl<D: Domain> Graph<D> {
         let reasons = self.reasons(domain, way, tolerance);
         let shown = self.most_visited(way, most);
         let places: FxHashMap<NodeId, usize> = shown.iter().copied().zip(0..).collect();
-        let status = |node: NodeId| match self
-            .stored_state(node)
-            .map_or(Status::Failed, |it| domain.status(it))
-        {
-            Status::Open if self[node].values[Lane::Upper] == 0.0 && !self.basis.sampled => Status::DeadEnd,
-            status => status,
-        };
+        let status =
+            |node: NodeId| match self.stored_state(node).map_or(Status::Failed, |it| domain.status(it)) {
+                Status::Open if self.is_hopeless(node) => Status::DeadEnd,
+                status => status,
+            };
         let subgoal = |node: NodeId, choice: usize| {
             let outcomes = self.outcomes(choice);
             let total: f64 = outcomes.iter().map(|outcome| outcome.weight).sum();

@@ -34,6 +34,12 @@ impl Literal {
         self.0.is_multiple_of(2)
     }
 
+    /// Whether it is true of `bits`. It must read no control.
+    #[inline(always)]
+    pub fn holds(self, bits: &Bits) -> bool {
+        bits.get(self.fact()) == self.is_positive()
+    }
+
     pub fn negated(self) -> Self {
         Self(self.0 ^ 1)
     }
@@ -56,7 +62,7 @@ impl Setting<'_> {
     pub fn holds(&self, literal: Literal) -> bool {
         match literal.as_drawn() {
             Some(drawn) => self.drawn.get(drawn).is_some_and(|it| it.holds(self.numbers, self.controls)),
-            None => self.bits.get(literal.fact()) == literal.is_positive(),
+            None => literal.holds(self.bits),
         }
     }
 }
@@ -85,7 +91,7 @@ impl Condition {
     /// Whether a condition that reads no control holds.
     #[inline]
     pub fn holds(&self, bits: &Bits) -> bool {
-        self.holds_by(&|literal| bits.get(literal.fact()) == literal.is_positive())
+        self.holds_by(&|literal| literal.holds(bits))
     }
 
     #[inline]

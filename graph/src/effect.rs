@@ -96,12 +96,16 @@ impl Effect {
 
     /// The same effect with each condition settled as `setting` has it.
     pub fn settled(&self, setting: &Setting) -> Self {
-        let met = self.conditional.iter().filter(|it| it.0.holds_in(setting));
-        let chance = |ways: &Vec<(f64, Self)>| ways.iter().map(|it| (it.0, it.1.settled(setting))).collect();
+        self.settled_by(&|condition| condition.holds_in(setting))
+    }
+
+    pub fn settled_by(&self, holds: &impl Fn(&Condition) -> bool) -> Self {
+        let met = self.conditional.iter().filter(|it| holds(&it.0));
+        let chance = |ways: &Vec<(f64, Self)>| ways.iter().map(|it| (it.0, it.1.settled_by(holds))).collect();
         Self {
             literals: self.literals.clone(),
             updates: self.updates.clone(),
-            conditional: met.map(|it| (Condition::default(), it.1.settled(setting))).collect(),
+            conditional: met.map(|it| (Condition::default(), it.1.settled_by(holds))).collect(),
             chances: self.chances.iter().map(chance).collect(),
         }
     }

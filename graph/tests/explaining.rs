@@ -74,9 +74,9 @@ fn with_no_plan_it_names_the_part_of_the_goal_and_the_condition_that_blocks_it()
             "(at shed) is out of reach: (go hall shed) needs (door hall shed), but that is false, and no skill changes it",
         ),
         (
-            house("", 50, "(:goal (and (ready) (light vase)))"),
-            "(ready) is out of reach: (ready) needs (exists (?t - thing) (and (has ?t) (not (wet ?t)))), (pick key hall) needs \
-             (light key), but that is false, and no skill changes it; (light vase) is out of reach",
+            house("", 50, "(:goal (ready))"),
+            "(ready) is out of reach: (ready) needs (exists (?other - thing) (and (has ?other) (not (wet ?other)))), (pick key hall) needs \
+             (light key), but that is false, and no skill changes it",
         ),
         (
             house(
@@ -96,7 +96,7 @@ fn with_no_plan_it_names_the_part_of_the_goal_and_the_condition_that_blocks_it()
 
     let mut late = search(HOUSE, &house("", 50, "(:goal (at vault))"));
     let words = late.plan(&Limits::default().horizon(1)).unwrap().cause.unwrap().words;
-    assert_eq!(words, "the goal takes more steps than the 1 that are left");
+    assert_eq!(words, "no way reaches the goal within the horizon of 1");
 }
 
 #[test]
@@ -144,6 +144,38 @@ fn a_belief_tells_a_false_precondition_from_a_broken_rule() {
 }
 
 #[test]
+fn a_belief_names_only_what_may_well_go_wrong() {
+    let domain = "(:predicates (a) (b) (c) (d) (k) (m) (x) (y) (done) (torn))
+      (:action pull :precondition (and (a) (b) (c) (d)) :effect (and (done) (probabilistic 0.2 (k) 0.2 (m) 0.5 (torn))))";
+    let problem = "(:init (probabilistic 0.999 (a)) (probabilistic 0.999 (b)) (probabilistic 0.999 (c)) (probabilistic 0.3 (d))
+        (oneof (x) (y))) (:goal (done)) (:constraints (always (and (or (x) (y)) (not (and (k) (m))) (not (torn)))))";
+    assert_eq!(
+        failures(&decide(domain, problem).steps[0]),
+        ["0.70 its precondition (d) is false", "0.15 the rule (not (torn)) may be broken"]
+    );
+}
+
+#[test]
+fn a_dead_end_that_only_the_search_has_found_is_a_risk() {
+    let domain = "(:predicates (new) (bent) (done) (snapped))
+      (:action try :precondition (new) :effect (and (not (new)) (probabilistic 0.8 (done) 0.2 (bent))))
+      (:action force :precondition (bent) :effect (and (done) (snapped)))";
+    let decision = decide(domain, "(:init (new)) (:goal (done)) (:constraints (always (not (snapped))))");
+    assert_eq!(failures(&decision.steps[0]), ["0.20 no way to the goal is left"]);
+}
+
+#[test]
+fn a_cause_has_the_scenes_own_spelling_and_digits() {
+    let domain = "(define (domain d) (:predicates (up ?x)) (:functions (mass ?x))
+      (:action lift :parameters (?x) :precondition (<= (mass ?x) 2) :effect (up ?x)))";
+    let scene = r#"{"graph": {"goal": "(up Cup_A)"}, "nodes": [{"id": "Cup_A", "mass": 2.00000001}]}"#;
+    let (skills, scene) = (Skills::from_pddl(domain, "d").unwrap(), Scene::from_json(scene, "s").unwrap());
+    let warnings = Summary::of(&Task::new(skills, &scene).unwrap()).warnings;
+    let expected = "(lift Cup_A) needs (<= (mass Cup_A) 2), but (mass Cup_A) is 2.00000001,";
+    assert!(warnings[0].message.contains(expected), "{warnings:?}");
+}
+
+#[test]
 fn the_chosen_subgoal_is_meant_to_do_what_its_plan_counts_on() {
     let domain = "(:predicates (up) (down) (there) (hurt))
       (:action jump :precondition (up) :effect (probabilistic 0.2 (there) 0.3 (and (down) (not (up))) 0.5 (hurt)))
@@ -167,6 +199,15 @@ fn a_view_has_the_facts_that_nothing_reads_in_a_later_scene_too() {
     };
     let states = Vec::from_iter(search.view(3).graph.nodes.into_iter().map(|node| names(node.state)));
     assert_eq!(states, ["a old stale", "b noted old", "c noted old"]);
+}
+
+#[test]
+fn a_candidate_removes_a_dropped_fact_that_may_still_hold_and_no_fact_that_is_known_not_to() {
+    let domain = "(:predicates (done) (unread) (read) (other))
+      (:action finish :effect (and (done) (not (unread)) (not (read))))
+      (:action use :precondition (read) :effect (and (other) (done)))
+      (:action make :effect (and (read) (unread)))";
+    assert_eq!(decide(domain, "(:goal (done))").changes[0].remove, [Fact::new("unread", [])]);
 }
 
 /// In random tasks of facts, each fact that is said to be out of reach is so, by a search for that fact alone.

@@ -35,6 +35,10 @@ impl Skills {
         self.0.pddl()
     }
 
+    fn is_blind(&self) -> bool {
+        self.0.is_blind()
+    }
+
     fn with_domain_of(&self, other: &Self) -> Self {
         Self(self.0.with_domain_of(&other.0))
     }

@@ -2,8 +2,8 @@
 
 `plan` answers once, and a `Planner` keeps its search from step to step. A `Search` does the same for a domain of your
 own. An `Agent` plans, acts in a `World` with a `Policy`, and replans. A `Scenario` makes worlds to record, train
-and study in. The modules `fixtures`, `gym`, `lerobot`, `openpi`, `ray`, `rerun`, `spark_dsg` and `unified_planning`
-join these to other tools.
+and study in. The modules `fixtures`, `gym`, `lerobot`, `openpi`, `py_trees`, `ray`, `rerun`, `ros`, `spark_dsg` and
+`unified_planning` join these to other tools.
 """
 
 from ._agent import Acting, Agent, Run, Thresholds

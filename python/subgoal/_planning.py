@@ -104,7 +104,8 @@ class Planner:
             None for a failure. If it has a method `batch(scenes, subgoals, seeds)`, that gets many at a time.
         noisy: False promises that the simulator ignores its seed, so each subgoal is simulated once.
         width: The subgoals that one expansion keeps; `auto` widens a node as its visits grow.
-        strategy: How a round picks its leaves. Default: `layers` for controls with learned risk, or else `puct`.
+        strategy: How a round picks its leaves. Default: `layers` for controls with learned risk that no skill undoes,
+            or else `puct`.
         batch: The leaves that one round selects. Default: 32, or 4 with the heuristic.
         temperature: Above 0, the kept subgoals are drawn, and are not the top ones.
         cut: Takes a fact with a confidence for true from this on, and else for false. The answer is then not certified.

@@ -305,12 +305,11 @@ impl<D: Domain> Search<D> {
         self.graph.odds(&self.way)
     }
 
-    /// For each of those subgoals, the outcomes that end the episode short of the goal, each with its probability once
+    /// For each of those subgoals, the outcomes from which no way leads to the goal, each with its probability once
     /// something changes. A failure that the domain does not state has no state.
     pub fn losses(&self) -> impl Iterator<Item = Vec<(Option<&D::State>, f64)>> {
         self.way.nodes.iter().zip(&self.way.choices).map(|(&node, &choice)| {
-            let lost =
-                self.graph.moves(node, choice).filter(|it| self.graph[it.0].kind == crate::graph::Kind::Lost);
+            let lost = self.graph.moves(node, choice).filter(|it| self.graph.is_hopeless(it.0));
             lost.map(|(node, probability)| (self.graph.stored_state(node), probability)).collect()
         })
     }

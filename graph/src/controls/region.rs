@@ -54,7 +54,7 @@ impl<'a> Region<'a> {
     pub fn of(condition: &Condition, setting: &Setting<'a>) -> Self {
         let literal = |literal: &Literal| match literal.as_drawn() {
             Some(drawn) => Self::Where(Cow::Borrowed(&setting.drawn[drawn])),
-            None => Self::constant(setting.bits.get(literal.fact()) == literal.is_positive()),
+            None => Self::constant(literal.holds(setting.bits)),
         };
         // Most members are one literal, which needs no list.
         let member = |member: &Condition| match (&member.literals[..], &member.alternatives[..]) {

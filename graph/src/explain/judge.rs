@@ -4,15 +4,14 @@ use std::cell::Cell;
 use std::time::Instant;
 
 use crate::condition::Literal;
-use crate::effect::Effect;
 use crate::expression::{Comparison, Input, Relation, Trend};
 use crate::ground::Tuple;
 use crate::interval::Interval;
-use crate::pddl::{Atom, Formula, Variable};
+use crate::pddl::{Atom, Formula, Term, Variable};
 use crate::state::Bits;
 use crate::{State, Task};
 
-/// The bindings that one explanation may try. That takes about a tenth of a second.
+/// The bindings that the explanations of one answer may try. That takes about a tenth of a second.
 const MOST_BINDINGS: usize = 2_000_000;
 
 /// A part of a condition that does not hold, and is no conjunction.
@@ -22,6 +21,38 @@ pub(super) struct Fault<'a> {
     pub binding: Vec<u32>,
 }
 
+impl Fault<'_> {
+    /// What `term` stands for, unless a quantifier within the part binds it.
+    pub fn object(&self, term: Term) -> Option<u32> {
+        match term {
+            Term::Variable(slot) => self.binding.get(slot).copied(),
+            Term::Object(object) => Some(object),
+        }
+    }
+}
+
+pub(super) struct Effort {
+    bindings: Cell<usize>,
+    deadline: Option<Instant>,
+}
+
+impl Effort {
+    pub fn new(deadline: Option<Instant>) -> Self {
+        Self { bindings: Cell::new(0), deadline }
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|it| it < Instant::now())
+    }
+
+    /// Counts `bindings`, and says whether it has run out. It looks at the clock only once in a few thousand.
+    pub fn spend(&self, bindings: usize) -> bool {
+        let (before, after) = (self.bindings.get(), self.bindings.get() + bindings);
+        self.bindings.set(if before / 4096 < after / 4096 && self.is_late() { MOST_BINDINGS } else { after });
+        self.bindings.get() >= MOST_BINDINGS
+    }
+}
+
 pub(super) struct Judge<'a> {
     task: &'a Task,
     state: &'a State,
@@ -29,19 +60,19 @@ pub(super) struct Judge<'a> {
     literals: Bits,
     /// The values that each of the state's numbers may take. A comparison holds if it does for any.
     ranges: Vec<Interval>,
-    bindings: Cell<usize>,
-    deadline: Option<Instant>,
+    effort: &'a Effort,
 }
 
 impl<'a> Judge<'a> {
     /// What holds in `state`, or may in its belief.
-    pub fn new(task: &'a Task, state: &'a State, deadline: Option<Instant>) -> Self {
+    pub fn new(task: &'a Task, state: &'a State, effort: &'a Effort) -> Self {
+        effort.spend(task.ground.bit_count() / 16);
         let mut literals = Bits::new(2 * task.ground.bit_count());
         for fact in 0..task.ground.bit_count() as u32 {
             literals.set(Literal::new(fact, state.bits().get(fact)).0, true);
         }
         let ranges = state.numbers().iter().map(|it| Interval::point(it.get())).collect();
-        Self { task, state, literals, ranges, bindings: Cell::new(0), deadline }.with_doubts(true)
+        Self { task, state, literals, ranges, effort }.with_doubts(true)
     }
 
     fn with_doubts(mut self, hold: bool) -> Self {
@@ -56,16 +87,11 @@ impl<'a> Judge<'a> {
         self.with_doubts(false)
     }
 
-    /// What of that `effect` cannot undo.
-    pub fn after(mut self, effect: &Effect) -> Self {
-        let setting = self.task.ground.setting(self.state.bits(), self.state.numbers(), &[]);
-        let mut parts = vec![effect];
-        while let Some(part) = parts.pop() {
-            part.literals.iter().for_each(|it| self.literals.set(it.negated().0, false));
-            let unsure = |it: Literal| self.state.doubts().is_some_and(|own| own.unsure.get(it.fact()));
-            let may_hold = |it: Literal| it.as_drawn().is_some() || unsure(it) || setting.holds(it);
-            parts.extend(part.conditional.iter().filter(|it| it.0.holds_by(&may_hold)).map(|it| &it.1));
-            parts.extend(part.chances.iter().flatten().map(|it| &it.1));
+    /// The same once `literals` have been set.
+    pub fn after(mut self, literals: &[Literal]) -> Self {
+        for literal in literals {
+            self.literals.set(literal.0, true);
+            self.literals.set(literal.negated().0, false);
         }
         self
     }
@@ -77,12 +103,9 @@ impl<'a> Judge<'a> {
         let is_reached = |it: Literal| it.as_drawn().is_some() || self.literals.get(it.0);
         let mut trends =
             vec![if ground.is_simulated { Trend::EITHER } else { Trend::STEADY }; self.ranges.len()];
-        for subgoal in ground
-            .subgoals
-            .iter()
-            .filter(|it| !trends.is_empty() && it.precondition.holds_by(&is_reached))
-            .collect::<Vec<_>>()
-        {
+        let movers = if trends.is_empty() { &[] } else { &ground.subgoals[..] };
+        self.effort.spend(self.task.relaxation.size() / 4);
+        for subgoal in movers.iter().filter(|it| it.precondition.holds_by(&is_reached)) {
             subgoal.effect.visit(&mut |part| {
                 for update in &part.updates {
                     trends[update.target as usize] = trends[update.target as usize].or(update.trend());
@@ -94,14 +117,6 @@ impl<'a> Judge<'a> {
             range.high = if trend.rises { f64::INFINITY } else { range.high };
         }
         self
-    }
-
-    /// Counts one binding, and says whether the effort or the time has run out.
-    pub fn is_spent(&self) -> bool {
-        let tried = self.bindings.get() + 1;
-        let is_late = tried.is_multiple_of(4096) && self.deadline.is_some_and(|it| it < Instant::now());
-        self.bindings.set(if is_late { MOST_BINDINGS } else { tried });
-        tried >= MOST_BINDINGS
     }
 
     pub fn number(&self, term: &Tuple) -> f64 {
@@ -162,7 +177,7 @@ impl<'a> Judge<'a> {
             Formula::Quantified { all, variables, body } => {
                 let decided =
                     self.any(variables, &mut binding.to_vec(), &mut |it| self.holds(body, it) != *all);
-                decided != *all || self.is_spent()
+                decided != *all || self.effort.spend(0)
             }
         }
     }
@@ -175,7 +190,7 @@ impl<'a> Judge<'a> {
         test: &mut dyn FnMut(&[u32]) -> bool,
     ) -> bool {
         let Some((first, rest)) = variables.split_first() else { return test(binding) };
-        self.task.frame.range(first).take_while(|_| !self.is_spent()).any(|object| {
+        self.task.frame.range(first).take_while(|_| !self.effort.spend(1)).any(|object| {
             binding.push(object);
             let is_found = self.any(rest, binding, test);
             binding.pop();

@@ -4,6 +4,7 @@
 //! were written, and `obstacle.rs` works back from the goal through the skills' effects.
 
 mod judge;
+mod loss;
 mod obstacle;
 
 use std::fmt;
@@ -13,10 +14,10 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 use subgoal_engine::Status;
 
-use crate::pddl::{Formula, Term, Writer};
+use crate::pddl::{Formula, Writer};
 use crate::skills::{Names, Skill};
-use crate::{Error, Fact, State, SubgoalId, Task};
-use judge::{Fault, Judge};
+use crate::{Error, State, Task};
+use judge::{Effort, Fault, Judge};
 
 /// The parts of a goal or a failure set that one sentence names.
 const MOST_FAULTS: usize = 3;
@@ -52,12 +53,12 @@ impl Cause {
     }
 
     /// `frame` has `{}` where its words go.
-    fn within(self, frame: &str) -> Self {
+    pub(crate) fn within(self, frame: &str) -> Self {
         let (before, after) = frame.rsplit_once("{}").unwrap_or((frame, ""));
         Self { words: format!("{before}{}{after}", self.words), ..self }
     }
 
-    fn joined(parts: impl IntoIterator<Item = Self>, separator: &str) -> Option<Self> {
+    pub(crate) fn joined(parts: impl IntoIterator<Item = Self>, separator: &str) -> Option<Self> {
         parts.into_iter().reduce(|all, it| {
             Self { words: [&all.words, separator, &it.words].concat(), ..all }.about(it.objects)
         })
@@ -70,20 +71,12 @@ impl fmt::Display for Cause {
     }
 }
 
-impl Task {
-    /// Why a try at `subgoal` in `state` has `lost` the episode, an outcome of this `probability`. A belief may leave several causes open.
-    pub fn cause_of_loss(&self, state: &State, subgoal: SubgoalId, lost: &State, probability: f64) -> Cause {
-        let causes = Explainer::new(self, None).loss(state, subgoal, lost, probability);
-        Cause::joined(causes.into_iter().map(|it| it.1), ", or ").unwrap_or_default()
-    }
-}
-
-/// Explains the states of one task. It gives up at a deadline, and says less.
+/// Explains the states of one task. Once its effort or its time is spent, it says less.
 pub(crate) struct Explainer<'a> {
     task: &'a Task,
     /// The objects as the scene spells them.
     names: Names,
-    deadline: Option<Instant>,
+    effort: Effort,
 }
 
 impl<'a> Explainer<'a> {
@@ -92,20 +85,26 @@ impl<'a> Explainer<'a> {
         for object in 0..task.frame.objects.len() {
             names.add(task.object_name(object));
         }
-        Self { task, names, deadline }
+        Self { task, names, effort: Effort::new(deadline) }
     }
 
-    fn judge(&self, state: &'a State) -> Judge<'a> {
-        Judge::new(self.task, state, self.deadline)
+    pub fn is_spent(&self) -> bool {
+        self.effort.spend(0)
+    }
+
+    fn judge<'j>(&'j self, state: &'j State) -> Judge<'j> {
+        Judge::new(self.task, state, &self.effort)
     }
 
     fn call(&self, name: &str, objects: &[u32]) -> Cause {
         let objects = || objects.iter().map(|&it| self.names.name(it));
-        Cause::new(Fact::new(name, objects()).to_string()).about(objects())
+        Cause::new(format!("({})", Vec::from_iter([name].into_iter().chain(objects())).join(" ")))
+            .about(objects())
     }
 
     /// The condition that `fault` is, with its objects in place of its variables.
-    fn condition(&self, Fault { formula, binding }: &Fault, skill: Option<&Skill>) -> Cause {
+    fn condition(&self, fault: &Fault, skill: Option<&Skill>) -> Cause {
+        let Fault { formula, binding } = fault;
         let writer = Writer::new(&self.task.skills().parts, &self.names, skill).bound(binding);
         let is_denial = |part: &Formula| matches!(part, Formula::Atom { positive: false, .. });
         let text = match formula {
@@ -114,9 +113,8 @@ impl<'a> Explainer<'a> {
             }
             _ => writer.formula(formula),
         };
-        let is_bound = |term: &Term| !matches!(*term, Term::Variable(slot) if slot >= binding.len());
-        let terms = formula.terms().into_iter().filter(is_bound);
-        Cause::new(text).about(terms.map(|term| self.names.name(term.bound(binding))))
+        Cause::new(text)
+            .about(formula.terms().into_iter().filter_map(|it| Some(self.names.name(fault.object(it)?))))
     }
 
     /// What the numbers of a comparison are, as in "(battery) is 2".
@@ -128,30 +126,26 @@ impl<'a> Explainer<'a> {
             let (name, value) = (self.call(functions.name(term[0]), &term[1..]), judge.number(&term));
             let text = match value.is_nan() {
                 true => format!("{name} has no value"),
-                false => format!("{name} is {}", value as f32),
+                false => format!("{name} is {}", format!("{value:.12e}").parse().unwrap_or(value)),
             };
             all.extend((!all.contains(&text)).then_some(text));
         }
         (!all.is_empty()).then(|| all.join(" and "))
     }
 
-    fn rules(&self, judge: &Judge, verb: &str) -> Option<Cause> {
+    /// The rules of the failure set that `state` breaks.
+    pub fn broken_rules(&self, state: &State) -> Option<Cause> {
+        let judge = (state.status() == Status::Failed).then(|| self.judge(state))?;
         let rule = |fault: &Fault| {
-            let numbers = self.numbers(judge, fault).map(|it| format!(", as {it}")).unwrap_or_default();
+            let numbers = self.numbers(&judge, fault).map(|it| format!(", as {it}")).unwrap_or_default();
             let Cause { words, objects } = self.condition(fault, None);
-            Cause { words: format!("the rule {words} {verb}{numbers}"), objects }
+            Cause { words: format!("the rule {words} is broken{numbers}"), objects }
         };
         Cause::joined(judge.faults(&self.task.frame.always, &[], MOST_FAULTS).iter().map(rule), "; ")
     }
 
-    /// The rules of the failure set that `state` breaks.
-    pub fn broken_rules(&self, state: &State) -> Option<Cause> {
-        let rules = || self.rules(&Judge::new(self.task, state, self.deadline), "is broken");
-        (state.status() == Status::Failed).then(rules).flatten()
-    }
-
     /// The parts of the goal that `state` has put out of reach. If it is `thorough`, the first has the condition that blocks it.
-    pub fn out_of_reach(&self, state: &'a State, thorough: bool) -> Option<Cause> {
+    pub fn out_of_reach(&self, state: &State, thorough: bool) -> Option<Cause> {
         let judge = self.judge(state).hopeful();
         let faults = judge.faults(&self.task.frame.goal, &[], MOST_FAULTS);
         let part = |(place, fault): (usize, &Fault)| {
@@ -168,7 +162,7 @@ impl<'a> Explainer<'a> {
         let (mut state, mut whole, mut way) = (state.clone(), whole.clone(), Vec::new());
         let mut seen = FxHashSet::from_iter([state.clone()]);
         while state.status() == Status::Open {
-            if way.len() == LONGEST_WALK || self.deadline.is_some_and(|it| it < Instant::now()) {
+            if way.len() == LONGEST_WALK || self.effort.is_late() {
                 return Ok(None);
             }
             let mut moves = Vec::new();
@@ -190,7 +184,7 @@ impl<'a> Explainer<'a> {
             state = after;
         }
         let end = match state.status() {
-            Status::DeadEnd => Explainer { names: self.names.clone(), ..*self }.out_of_reach(&whole, true),
+            Status::DeadEnd => self.out_of_reach(&whole, true),
             _ => self.broken_rules(&whole),
         };
         let steps = match &way[..] {
@@ -199,46 +193,5 @@ impl<'a> Explainer<'a> {
             [.., last] => format!("{} steps that end with {last}", way.len()),
         };
         Ok(end.map(|end| end.within(&format!("on the most direct way, after {steps}, {{}}"))))
-    }
-
-    /// How a try at `subgoal` in `state` has come to be `lost`. Its shares of that probability sum to 1.
-    pub fn loss(
-        &self,
-        state: &'a State,
-        subgoal: SubgoalId,
-        lost: &'a State,
-        probability: f64,
-    ) -> Vec<(f64, Cause)> {
-        let cause = match lost.status() {
-            Status::Failed if subgoal == SubgoalId::STOP => {
-                Cause::new("it stops, and the goal does not hold")
-            }
-            Status::Open => Cause::new("no steps are left"),
-            Status::Failed if self.task.has_beliefs() || !self.task.ground.deviations.is_empty() => {
-                return self.unseen_loss(state, subgoal, probability);
-            }
-            Status::Failed => self.broken_rules(lost).unwrap_or(Cause::new("a number overflows")),
-            _ => self.out_of_reach(lost, false).unwrap_or(Cause::new("the goal is out of reach")),
-        };
-        vec![(1.0, cause)]
-    }
-
-    /// A belief keeps nothing of the worlds that failed, so these causes are read off the subgoal.
-    fn unseen_loss(&self, state: &'a State, subgoal: SubgoalId, probability: f64) -> Vec<(f64, Cause)> {
-        let (task, own) = (self.task, self.task.subgoal(subgoal));
-        let skill = &task.skills().parts.skills[own.call[0] as usize];
-        let judge = self.judge(state).fearful();
-        let faults = judge.faults(&skill.precondition, &own.call[1..], MOST_FAULTS);
-        let unmet = Cause::joined(faults.iter().map(|it| self.condition(it, Some(skill))), " or ")
-            .map_or(Cause::new("an error in a number makes its precondition false"), |it| {
-                it.within("its precondition {} is false")
-            });
-        let otherwise = match task.ground.deviations.is_empty() {
-            true => "a rule of the failure set is broken",
-            false => "an error in a number breaks a rule of the failure set, or misses the goal",
-        };
-        let rules = self.rules(&judge.after(&own.effect), "may be broken").unwrap_or(Cause::new(otherwise));
-        let share = (task.chance_of_misfit(state, subgoal).unwrap_or(0.0) / probability).min(1.0);
-        [(share, unmet), (1.0 - share, rules)].into_iter().filter(|it| it.0 > 1e-6).collect()
     }
 }

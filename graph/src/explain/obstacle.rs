@@ -116,7 +116,7 @@ impl<'a> Regression<'a, '_> {
             None => frame.range(variable).collect(),
         };
         // A binding takes about as long here as sixteen of a quantifier's.
-        for object in objects.into_iter().take_while(|_| !(0..16).any(|_| self.judge.is_spent())) {
+        for object in objects.into_iter().take_while(|_| !self.explainer.effort.spend(16)) {
             binding.push(object);
             self.bind(of, fact, binding, ways);
             binding.pop();
@@ -139,15 +139,19 @@ impl<'a> Regression<'a, '_> {
             whole.within(&skill.precondition).collect(&skill.effect, &wanted, &mut achievers);
         }
         let frame = &self.explainer.task.frame;
+        // A durative action, or a chance of 0, may leave an effect under a condition that is plainly false.
+        let is_never =
+            |it: &(&Formula, usize)| matches!(it.0, Formula::Join { all: false, parts } if parts.is_empty());
         achievers.retain(|(achiever, atom)| {
-            atom.terms.iter().zip(&wanted.0[1..]).all(|(&term, &object)| match term {
-                Term::Object(constant) => constant == object,
-                Term::Variable(slot) => frame.has_type(object, achiever.variables[slot]),
-            })
+            !achiever.conditions.iter().any(is_never)
+                && atom.terms.iter().zip(&wanted.0[1..]).all(|(&term, &object)| match term {
+                    Term::Object(constant) => constant == object,
+                    Term::Variable(slot) => frame.has_type(object, achiever.variables[slot]),
+                })
         });
         if achievers.is_empty() && !parts.vocabulary.is_derived(wanted.0[0]) {
             return end("no skill brings that about");
-        } else if achievers.is_empty() || depth == LONGEST_CHAIN || self.judge.is_spent() {
+        } else if achievers.is_empty() || depth == LONGEST_CHAIN || self.explainer.is_spent() {
             return end("nothing within reach brings that about");
         }
         if !self.followed.insert(wanted.clone()) {
@@ -157,6 +161,9 @@ impl<'a> Regression<'a, '_> {
         achievers
             .iter()
             .for_each(|(own, atom)| self.bind((own, atom), &wanted.0, &mut Vec::new(), &mut ways));
+        if ways.is_empty() && self.takes_circles {
+            return end("nothing within reach brings that about");
+        }
         ways.into_iter().find_map(|mut way| {
             way.faults.sort_by_key(|it| !self.judge.is_fixed(it.formula));
             let (fault, (mut links, end)) =

@@ -66,8 +66,7 @@ impl Potential {
 
     /// In a state that does not end the episode.
     pub fn at(&self, bits: &Bits) -> f64 {
-        let is_left =
-            |token: &Option<Literal>| token.is_none_or(|it| bits.get(it.fact()) == it.is_positive());
+        let is_left = |token: &Option<Literal>| token.is_none_or(|it| it.holds(bits));
         self.0.iter().filter(|it| is_left(it.0)).map(|it| it.1).sum()
     }
 }

@@ -53,8 +53,7 @@ impl Guide {
                         idle += outcome.probability;
                         continue;
                     }
-                    let holds =
-                        |it: Literal| !left.unsure.get(it.fact()) && bits.get(it.fact()) == it.is_positive();
+                    let holds = |it: Literal| !left.unsure.get(it.fact()) && it.holds(bits);
                     let (is_won, own) =
                         (task.ground.goal.holds_by(&holds), Ignorance::of(task, bits, left, &assumed));
                     let onward = if is_won {
@@ -65,10 +64,7 @@ impl Guide {
                     value += outcome.probability * onward;
                     later += outcome.probability * onward * if is_won { 0.0 } else { own.steps };
                     branches += usize::from(left.factors != doubts.factors);
-                    finishes |= self
-                        .parts
-                        .iter()
-                        .any(|&it| holds(it) && before.bits.get(it.fact()) != it.is_positive());
+                    finishes |= self.parts.iter().any(|&it| holds(it) && !it.holds(&before.bits));
                 }
                 standing = match rank {
                     _ if finishes => STANDINGS[0],

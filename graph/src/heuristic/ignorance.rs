@@ -73,7 +73,7 @@ fn probing_hazard(senses: &Senses, doubts: &Doubts, bits: &Bits, fact: u32) -> O
         probes.iter().filter(|it| it.needs.is_empty()).map(|it| (-it.hazard).exp()).fold(0.0, f64::max);
     let of_need = |&(need, loss): &(Literal, f64)| {
         let is_false = |row: &Row| row.has(need.fact()) != need.is_positive();
-        let known = f64::from(bits.get(need.fact()) != need.is_positive());
+        let known = f64::from(!need.holds(bits));
         let wrong =
             doubts.place_of(need.fact()).map_or(known, |place| doubts.factors[place].chance(is_false));
         let looking = senses.looks.get(&need.fact()).map_or(f64::INFINITY, |look| {

@@ -87,7 +87,7 @@ impl Guide {
 
     /// The parts that are unmet, or that `plan` may undo.
     fn pending(&self, task: &Task, state: &State, plan: &RelaxedPlan) -> usize {
-        let is_unmet = |part: &Literal| state.bits().get(part.fact()) != part.is_positive();
+        let is_unmet = |part: &Literal| !part.holds(state.bits());
         let mut pending: Vec<bool> = self.parts.iter().map(is_unmet).collect();
         for &subgoal in &plan.subgoals {
             task.subgoal(subgoal).effect.visit(&mut |effect| {

@@ -123,9 +123,7 @@ impl Costs {
     /// the achievers of a proposition that has very many, as a free hand does.
     pub fn explore_around(&mut self, relaxation: &Relaxation, state: &State, target: u32) -> Option<()> {
         let givers = relaxation.givers.get_or_init(|| relaxation.gives.transposed(relaxation.readers.len()));
-        let holds = |it: u32| {
-            relaxation.literal(it).is_some_and(|it| state.bits().get(it.fact()) == it.is_positive())
-        };
+        let holds = |it: u32| relaxation.literal(it).is_some_and(|it| it.holds(state.bits()));
         self.reset(relaxation, std::iter::repeat_n(NONE, relaxation.counts.len()));
         let (mut wanted, mut seen) = (vec![target], FxHashSet::from_iter([target]));
         let (mut holding, mut free) = (Vec::new(), Vec::new());

@@ -21,6 +21,23 @@ impl Relaxation {
         exploration.has_reached(self.goal)
     }
 
+    /// Whether a state or a belief drops `fact` once nothing can read it.
+    pub fn may_drop(&self, fact: u32) -> bool {
+        if self.ground.senses.is_some() { self.forgettable.get(fact) } else { self.droppable.get(fact) }
+    }
+
+    /// Those of such facts that nothing can read, from a state with these `bits` on.
+    pub fn unread(&self, bits: &Bits, unsure: &Bits) -> Bits {
+        let mut unread = Bits::new(self.ground.bit_count());
+        EXPLORATION.with_borrow_mut(|exploration| {
+            self.may_win(exploration, bits, unsure, true);
+            for fact in (0..self.ground.bit_count() as u32).filter(|&it| self.may_drop(it)) {
+                unread.set(fact, !exploration.may_read(&self.reachability, fact));
+            }
+        });
+        unread
+    }
+
     /// Returns whether the goal may still be reachable, and if so drops the facts and doubts that nothing can read. A fact that
     /// can be sensed stays while it may tell of one that is read.
     pub fn reduce_belief(&self, belief: &mut Belief) -> bool {

@@ -117,8 +117,7 @@ impl Relaxation {
     pub fn plans(&self, state: &State, parts: &[Literal]) -> Option<[RelaxedPlan; 2]> {
         COSTS.with_borrow_mut(|costs| {
             costs.explore(self, state)?;
-            let mut unmet: Vec<&Literal> =
-                parts.iter().filter(|part| state.bits().get(part.fact()) != part.is_positive()).collect();
+            let mut unmet: Vec<&Literal> = parts.iter().filter(|part| !part.holds(state.bits())).collect();
             unmet.sort_by_key(|part| costs.propositions[part.0 as usize].0);
             let whole = costs.plan(self, state, self.goal);
             // The cost of a risk says nothing of how near a part is.

@@ -38,15 +38,10 @@ impl SceneSearch {
             self.task.spare_idle_candidates(&self.state, &mut answer)?;
         }
         self.loosen(&mut answer, is_time)?;
-        let mut changes = Vec::with_capacity(answer.candidates.len());
-        for candidate in &answer.candidates {
-            changes.push(if changes.is_empty() && answer.subgoal == Some(candidate.subgoal) {
-                self.task.change_to(&self.state, candidate.subgoal, self.predicted().next())?
-            } else if !is_time() {
-                self.task.quick_change(&self.state, candidate.subgoal)?
-            } else {
-                self.task.change(&self.state, candidate.subgoal)?
-            });
+        let mut changes =
+            self.task.changes(&self.state, answer.candidates.iter().map(|it| it.subgoal), is_time)?;
+        if let Some((change, subgoal)) = changes.first_mut().zip(answer.subgoal) {
+            *change = self.task.change_to(&self.state, subgoal, self.predicted().next())?;
         }
         let control = answer.subgoal.map_or(Vec::new(), |subgoal| self.task.control(subgoal).to_vec());
         let steps = [&self.state].into_iter().chain(self.predicted()).zip(&answer.plan);
@@ -62,7 +57,7 @@ impl SceneSearch {
             (answer.plan.iter().map(chooses_duration).collect(), self.warnings());
         let (steps, cause) =
             (self.step_risks(&answer.plan, deadline), self.cause_of(&answer, limits.steps_left(), deadline)?);
-        self.last_answer = answer.clone();
+        (self.last_answer, self.explained) = (answer.clone(), Some((steps.clone(), cause.clone())));
         let mut answer = answer.map(|subgoal| self.task.named(subgoal));
         let tree = self.tree()?;
         answer.stats.seconds += searched.elapsed().as_secs_f64();
@@ -120,8 +115,9 @@ impl SceneSearch {
             explored.nodes.get_mut(step + 1).into_iter().for_each(|node| node.state = Some(after.clone()));
         }
         let (answer, horizon) = (&self.last_answer, self.last_plan.1);
-        let (steps, cause) =
-            (self.step_risks(&answer.plan, None), self.cause_of(answer, horizon, None).ok().flatten());
+        let (steps, cause) = self.explained.clone().unwrap_or_else(|| {
+            (self.step_risks(&answer.plan, None), self.cause_of(answer, horizon, None).ok().flatten())
+        });
         SearchView {
             tree,
             steps,

@@ -9,7 +9,7 @@ use super::{SceneSearch, Sight};
 use crate::explain::Explainer;
 use crate::{Cause, Error, State, SubgoalId};
 
-/// The causes of a risk take about as long to find as a few expansions, so only this many steps of a plan get them.
+/// The causes of a risk take about as long to find as a few expansions, so at most this many steps of a plan get them.
 const MOST_EXPLAINED: usize = 64;
 
 /// The outcomes of one step that get their own causes.
@@ -19,9 +19,9 @@ const MOST_LOSSES: usize = 16;
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct StepRisk {
-    /// The probability that the episode is lost by it, if it is repeated until something changes.
+    /// The probability that it leaves no way to the goal, if it is repeated until something changes.
     pub risk: f64,
-    /// How that may happen, the likeliest first. Past 64 risky steps, or once the time is up, a step has none.
+    /// How that may happen, the likeliest first. A late step of a long plan may have none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<Failure>,
 }
@@ -52,6 +52,13 @@ impl SceneSearch {
 
     /// Why the present scene has failed, or what stands in the way of its goal. It is none if nothing can be found to.
     pub fn cause(&self, deadline: Option<Instant>) -> Result<Option<Cause>, Error> {
+        let is_cut = self.cut.is_some() && self.belief().is_some();
+        Ok(self
+            .plain_cause(deadline)?
+            .map(|it| it.within(if is_cut { "with doubts cut away, {}" } else { "{}" })))
+    }
+
+    fn plain_cause(&self, deadline: Option<Instant>) -> Result<Option<Cause>, Error> {
         let (task, state, whole) = (&*self.task, &self.state, self.whole_state());
         let explainer = Explainer::new(task, deadline);
         if state.status() == Status::Failed {
@@ -75,24 +82,25 @@ impl SceneSearch {
         if answer.subgoal.is_some() || answer.plan_complete || self.is_grounding() {
             return Ok(None);
         }
+        let (task, found) = (&self.task, self.cause(deadline)?);
+        let needed = task.relaxed_plan(&self.state).map(|plan| plan.subgoals).unwrap_or_default();
         let undrawn =
-            self.task.enabled(&self.state).into_iter().find(|&it| self.task.subgoal(it).constraint.is_some());
-        let otherwise = match (answer.status, horizon, undrawn) {
-            (Status::Failed, ..) => Some("the scene is in the failure set".to_owned()),
-            (Status::DeadEnd, Some(steps), _) => {
-                Some(format!("the goal takes more steps than the {steps} that are left"))
+            task.enabled(&self.state).into_iter().filter(|&it| task.subgoal(it).constraint.is_some());
+        let cause = match (answer.status, horizon, undrawn.min_by_key(|it| !needed.contains(it))) {
+            (Status::Failed, ..) => found.or(Some(Cause::new("the scene is in the failure set"))),
+            (Status::DeadEnd, Some(steps), _) if self.state.status() == Status::Open => {
+                let late = Cause::new(format!("no way reaches the goal within the horizon of {steps}"));
+                Cause::joined([late].into_iter().chain(found), "; ")
             }
-            (Status::DeadEnd, ..) => {
-                Some("no one condition blocks the goal, but no way meets all of it".to_owned())
-            }
-            (_, _, Some(it)) => Some(format!("no control values were found for {}", self.task.named(it))),
-            _ => None,
+            (Status::DeadEnd, ..) => found.or(Some(Cause::new("the search has ruled out every way"))),
+            (.., undrawn) => found
+                .or(undrawn
+                    .map(|it| Cause::new(format!("no control values were found for {}", task.named(it))))),
         };
-        let is_for_steps = horizon.is_some() && self.state.status() == Status::Open;
-        Ok(if is_for_steps { None } else { self.cause(deadline)? }.or(otherwise.map(Cause::new)))
+        Ok(cause)
     }
 
-    /// The risk of each step of the last answer's `plan`. The first risky one has its causes whatever the time.
+    /// The risk of each step of the last answer's `plan`. A deadline that has passed leaves room for the first causes, if they are quick to find.
     pub(super) fn step_risks(&self, plan: &[SubgoalId], deadline: Option<Instant>) -> Vec<StepRisk> {
         let (search, mut explainer, mut explained) = (self.last_search(), None, 0);
         let mut steps = vec![StepRisk::default(); plan.len()];
@@ -102,7 +110,11 @@ impl SceneSearch {
         {
             step.risk = losses.iter().fold(0.0, |sum, it| sum + it.1).min(1.0);
             let is_late = explained > 0 && deadline.is_some_and(|it| it < Instant::now());
-            if step.risk == 0.0 || explained == MOST_EXPLAINED || is_late {
+            if step.risk == 0.0
+                || explained == MOST_EXPLAINED
+                || is_late
+                || explainer.as_ref().is_some_and(Explainer::is_spent)
+            {
                 continue;
             }
             explained += 1;

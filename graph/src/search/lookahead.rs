@@ -140,5 +140,5 @@ impl Walk<'_> {
 }
 
 fn holds(literal: Option<Literal>, state: &State) -> bool {
-    literal.is_some_and(|it| state.bits().get(it.fact()) == it.is_positive())
+    literal.is_some_and(|it| it.holds(state.bits()))
 }

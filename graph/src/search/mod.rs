@@ -94,6 +94,8 @@ pub struct SceneSearch {
     last_plan: (Vec<SubgoalId>, Option<u32>),
     /// That answer, as its caller got it.
     last_answer: Answer<SubgoalId>,
+    /// What was said of its risks and of its having no subgoal, if anything was.
+    explained: Option<(Vec<StepRisk>, Option<crate::Cause>)>,
     /// Its plan, if that has been given gaps that the graph does not have.
     loosened: Way,
 }
@@ -161,6 +163,7 @@ impl SceneSearch {
             cut: None,
             last_plan: Default::default(),
             last_answer: Answer::unknown(subgoal_engine::Stop::Cancelled),
+            explained: None,
             seen: None,
             loosened: Way::new(),
             evaluator: evaluator(&task, &*scorer)?,
@@ -377,7 +380,7 @@ impl SceneSearch {
 
     /// Searches from where it is, without the subgoals that `bans` name. The answer's are the task's own numbers.
     pub fn search(&mut self, limits: &Limits, bans: &Bans<Fact>) -> Result<Answer<SubgoalId>, SearchError> {
-        self.last_answer = self.run_widening(limits, bans)?;
+        (self.last_answer, self.explained) = (self.run_widening(limits, bans)?, None);
         Ok(self.last_answer.clone())
     }
 

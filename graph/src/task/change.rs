@@ -3,6 +3,7 @@
 use serde::Serialize;
 use subgoal_engine::{Answer, Status};
 
+use super::dropped::Dropped;
 use super::{SubgoalId, Task};
 use crate::effect::Branch;
 use crate::{Error, Fact, Numbers, State};
@@ -34,19 +35,19 @@ impl Task {
     /// What a subgoal is meant to do: of its outcomes that change something, the likeliest that keeps the goal in
     /// reach, or failing that the likeliest.
     pub fn change(&self, state: &State, subgoal: SubgoalId) -> Result<Change, Error> {
-        let setting = self.setting(state, subgoal);
-        self.change_if(state, subgoal, |branch| {
-            matches!(self.settle_after(state, branch.apply(&setting)).status(), Status::Open | Status::Goal)
-        })
+        self.meant_change(&self.dropped_from(state), subgoal, true)
     }
 
-    /// The same in far less time, at the price of passing over only outcomes that fail, and not dead ends.
-    pub fn quick_change(&self, state: &State, subgoal: SubgoalId) -> Result<Change, Error> {
-        self.change_if(state, subgoal, |branch| {
-            let (mut bits, numbers) = branch.apply(&self.setting(state, subgoal));
-            self.ground.complete(&mut bits, &numbers, Some(state.numbers()));
-            self.ground.always.holds(&bits)
-        })
+    /// The same for each of `subgoals`. Once it is no longer `thorough`, it passes over only outcomes that fail, and not dead ends,
+    /// which takes far less time.
+    pub(crate) fn changes(
+        &self,
+        state: &State,
+        subgoals: impl Iterator<Item = SubgoalId>,
+        thorough: impl Fn() -> bool,
+    ) -> Result<Vec<Change>, Error> {
+        let dropped = self.dropped_from(state);
+        subgoals.map(|subgoal| self.meant_change(&dropped, subgoal, thorough())).collect()
     }
 
     /// What a subgoal is meant to do in a plan that goes on from `after`, which may not be its likeliest outcome.
@@ -58,71 +59,27 @@ impl Task {
     ) -> Result<Change, Error> {
         let after = after.filter(|_| !self.has_beliefs() && !self.ground.is_simulated);
         match after.map(|after| self.branch_to(state, subgoal, after)).transpose()?.flatten() {
-            Some(branch) => Ok(self.describe(state, subgoal, &branch)),
+            Some(branch) => Ok(self.describe(&self.dropped_from(state), subgoal, &branch)),
             None => self.change(state, subgoal),
         }
     }
 
-    /// The likeliest way for a subgoal to lead from `state` to `after`, as far as that is in sight.
-    fn branch_to(&self, state: &State, subgoal: SubgoalId, after: &State) -> Result<Option<Branch>, Error> {
-        if subgoal == SubgoalId::STOP {
-            return Ok(None);
-        }
-        let setting = self.setting(state, subgoal);
-        let mut branches = self.subgoal(subgoal).effect.branches(&setting, self.skill_place(subgoal))?;
-        branches.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-        let is_only = branches.len() == 1;
-        let leads_there = |branch: &Branch| {
-            let (bits, numbers) = branch.apply(&setting);
-            let is_dropped =
-                |fact| bits.get(fact) && after.status() == Status::Open && self.would_drop(after, fact);
-            let differs =
-                |fact| self.ground.is_basic(fact) && self.is_plain(after, fact) && !is_dropped(fact);
-            numbers == after.numbers()
-                && !bits.ones_where(after.bits(), |own, other| own ^ other).any(differs)
-        };
-        Ok(branches.into_iter().find(|it| is_only || leads_there(it)))
-    }
-
-    /// `state` with those of `facts` put back that it has dropped.
-    pub(crate) fn with_dropped<'a>(&self, state: &State, facts: impl IntoIterator<Item = &'a Fact>) -> State {
-        let predicates = &self.skills().parts.vocabulary.predicates;
-        let number =
-            |fact: &Fact| self.ground.facts.get(&self.frame.tuple(predicates.get(&fact.predicate), fact)?);
-        self.putting_back(state, facts.into_iter().filter_map(number))
-    }
-
-    /// The same for the state `after` a subgoal, from the one before it, as a search has that and `whole`.
-    pub(crate) fn whole_after(
-        &self,
-        [before, whole]: [&State; 2],
-        subgoal: SubgoalId,
-        after: &State,
-    ) -> Result<State, Error> {
-        let drops = !self.keeps_all_facts && !self.ground.is_simulated;
-        let branch = if drops { self.branch_to(before, subgoal, after)? } else { None };
-        let bits = branch.map(|it| it.apply(&self.setting(whole, subgoal)).0);
-        Ok(self.putting_back(after, bits.iter().flat_map(|bits| bits.ones())))
-    }
-
-    fn putting_back(&self, state: &State, facts: impl Iterator<Item = u32>) -> State {
-        let mut whole = self.belief(state);
-        let is_dropped =
-            |&it: &u32| !state.bits().get(it) && self.ground.is_basic(it) && self.is_plain(state, it);
-        facts.filter(is_dropped).for_each(|fact| whole.bits.set(fact, true));
-        if whole.bits == *state.bits() { state.clone() } else { State::believing(whole, state.status()) }
-    }
-
-    fn change_if(
-        &self,
-        state: &State,
-        subgoal: SubgoalId,
-        is_meant: impl Fn(&Branch) -> bool,
-    ) -> Result<Change, Error> {
+    fn meant_change(&self, dropped: &Dropped, subgoal: SubgoalId, thorough: bool) -> Result<Change, Error> {
         if subgoal == SubgoalId::STOP {
             return Ok(Change::default());
         }
-        let setting = self.setting(state, subgoal);
+        let (state, setting) = (dropped.state, self.setting(dropped.state, subgoal));
+        let is_meant = |branch: &Branch| {
+            let (mut bits, numbers) = branch.apply(&setting);
+            if thorough {
+                return matches!(
+                    self.settle_after(state, (bits, numbers)).status(),
+                    Status::Open | Status::Goal
+                );
+            }
+            self.ground.complete(&mut bits, &numbers, Some(state.numbers()));
+            self.ground.always.holds(&bits)
+        };
         let mut branches =
             self.subgoal(subgoal).effect.typical_branches(&setting, self.skill_place(subgoal))?;
         // A look is meant to change nothing, unless it has some effect that does no harm.
@@ -131,17 +88,17 @@ impl Task {
         branches.retain(|branch| is_look || !branch.is_idle(&setting));
         branches.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         let meant = branches.iter().find(|branch| branches.len() == 1 || is_meant(branch));
-        Ok(meant.or(branches.first()).map_or_else(Change::default, |it| self.describe(state, subgoal, it)))
+        Ok(meant.or(branches.first()).map_or_else(Change::default, |it| self.describe(dropped, subgoal, it)))
     }
 
-    fn describe(&self, state: &State, subgoal: SubgoalId, branch: &Branch) -> Change {
+    fn describe(&self, dropped: &Dropped, subgoal: SubgoalId, branch: &Branch) -> Change {
+        let state = dropped.state;
         let (before, (mut after, numbers)) = (state.bits(), branch.apply(&self.setting(state, subgoal)));
         self.ground.complete(&mut after, &numbers, Some(state.numbers()));
 
         let added = after.ones_where(before, |now, before| now & !before);
         // A fact that was dropped from the state may still hold in the world.
-        let may_hold =
-            |fact: u32| before.get(fact) || !self.is_plain(state, fact) || self.would_drop(state, fact);
+        let may_hold = |fact: u32| before.get(fact) || !self.is_plain(state, fact) || dropped.has(fact);
         let named = branch.literals.iter().map(|literal| literal.fact());
         let mut removed: Vec<u32> = named.filter(|&fact| !after.get(fact) && may_hold(fact)).collect();
         removed
@@ -183,16 +140,5 @@ impl Task {
         }
         answer.candidates[1..].sort_by(|a, b| b.value.total_cmp(&a.value));
         Ok(())
-    }
-
-    /// Whether `fact` would be dropped from `state`, so that its absence says nothing.
-    fn would_drop(&self, state: &State, fact: u32) -> bool {
-        let mut belief = self.belief(state);
-        belief.bits.set(fact, true);
-        let is_open = match self.has_beliefs() {
-            true => self.relaxation.reduce_belief(&mut belief),
-            false => self.relaxation.reduce(&mut belief.bits, None),
-        };
-        is_open && !belief.bits.get(fact)
     }
 }

@@ -2,6 +2,7 @@ mod believe;
 mod call;
 mod change;
 mod deviate;
+mod dropped;
 mod likeness;
 mod load;
 mod locate;
@@ -457,7 +458,7 @@ impl Task {
         literals.retain(|literal| fact(literal).is_some_and(|fact| self.frame.is_about_focus(fact)));
         let describe = |literal: Literal| {
             let atom = Atom::new(&self.ground.facts.list[literal.fact() as usize]);
-            (atom, literal.is_positive(), state.bits().get(literal.fact()) == literal.is_positive())
+            (atom, literal.is_positive(), literal.holds(state.bits()))
         };
         literals.into_iter().map(describe).collect()
     }

@@ -60,10 +60,11 @@ impl<S: Planner<Subgoal: Clone + PartialEq + Display>, P: Policy> Agent<S, P> {
             return Ok(Some(cause));
         }
         let is_failed = self.planner.status(episode.scene()).map_err(Error::Planner)? == Status::Failed;
-        match stop == Stop::NoPlan || stop == Stop::Failed && is_failed {
-            true => self.planner.cause(episode.scene()).map_err(Error::Planner),
-            false => Ok(None),
+        if stop != Stop::NoPlan && (stop != Stop::Failed || !is_failed) {
+            return Ok(None);
         }
+        let cause = self.planner.cause(episode.scene()).map_err(Error::Planner)?;
+        Ok(cause.or(is_failed.then(|| Cause::new("the scene is in the failure set"))))
     }
 
     fn plain_cause(&self, episode: &Episode<S>, stop: Stop) -> String {

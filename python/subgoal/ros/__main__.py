@@ -32,7 +32,7 @@ def main() -> int:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    # An ordinary exit would wait for the search to end its round, which on a very large task takes minutes.
+    # An ordinary exit would wait for the search or a grounding, which on a very large task takes long.
     os._exit(0)
 
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import difflib
 import json
-import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .._native import InputError
-from .._tasks import Scene, Skills
+from .._tasks import Scene
 from .._worker import Answer, Request
 
 MOST_CHARACTERS = 16 << 20
@@ -38,11 +37,6 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(name.lower(), known := list(known), 1)
     hint = f" (did you mean `{close[0]}`?)" if close else f"; the {kind}s are {', '.join(known)}"
     return InputError(f"unknown {kind} `{name}`{hint}")
-
-
-def is_blind(skills: Skills) -> bool:
-    """Whether nothing is seen but by sensing, so that a request needs no facts."""
-    return re.search(r":contingent\b", re.sub(r";.*", "", skills.pddl), re.IGNORECASE) is not None
 
 
 def read_request(text: str, limits: Mapping[str, Any], *, is_first: bool, needs_sight: bool) -> Request:

@@ -19,7 +19,7 @@ from .._tasks import Scene, Skills, read_task
 from .._worker import Answer, Job, Request, Worker
 from . import _parameters
 from ._parameters import LIMITS, OPTIONS, PARAMETERS, given
-from ._requests import is_blind, read_request, write_answer
+from ._requests import read_request, write_answer
 from ._waiting import result_of
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class SubgoalNode(Node):
         _parameters.declare(self)
         parameters = given(self, PARAMETERS)
         self._skills, scene, self._model = read_files(parameters)
-        self._needs_sight = self._skills is None or not is_blind(self._skills)
+        self._needs_sight = self._skills is None or not self._skills._native.is_blind()
         self._options = given(self, OPTIONS)
         self._last: Job | None = None
         self._has_request = False

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use subgoal_graph::{Cause, State, SubgoalId, Task};
 
+use super::input::Pattern;
 use super::model::HazardModel;
 use super::situation::Situation;
 use super::{Input, Names, Role};
@@ -61,10 +62,21 @@ impl HazardModel {
             (_, name) => name.unwrap_or("another object").to_owned(),
         };
         let (names, mut objects) = (Names { role: &name, ..*names }, Vec::from_iter(object(Role::Neighbour)));
+        let fact = |Pattern { predicate, roles }| {
+            let objects =
+                roles.into_iter().flatten().map(|role| format!(" {}", object(role).unwrap_or("?other")));
+            format!("({}{})", names.domain.predicates[predicate].0, String::from_iter(objects))
+        };
         let words = conditions.into_iter().map(|((input, is_above), _)| {
             let input: Input = self.inputs[input];
             objects.extend(input.roles().into_iter().filter_map(object));
-            let value = view.number(&input, neighbour);
+            let (value, sign) =
+                (view.number(&input, neighbour), if is_above { "holds" } else { "does not hold" });
+            match input {
+                Input::Fact(pattern) => return format!("{} {sign}", fact(pattern)),
+                Input::Chain(near, own) => return format!("(and {} {}) {sign}", fact(near), fact(own)),
+                _ => {}
+            }
             names.statement(
                 input,
                 view.skill(),
