@@ -19,7 +19,7 @@ impl Relaxation {
     pub(super) fn repair(&self, bits: &Bits, parent: &Bits) -> Option<Propositions> {
         let Reachability { needs, gives, readers, givers, .. } = &self.reachability;
         let literals = 2 * self.ground.bit_count() as u32;
-        let holds = |&it: &u32| it < literals && bits.get(Literal(it).fact()) == Literal(it).is_positive();
+        let holds = |&it: &u32| it < literals && Literal(it).holds(bits);
         let any_applies =
             |operators: &[u32]| operators.iter().any(|&it| needs[it as usize].iter().all(holds));
         let is_lost = |it: u32| !holds(&it) && !any_applies(&givers[it as usize]);
@@ -43,9 +43,10 @@ impl Relaxation {
                     if !lost.contains(&given) && is_lost(given) {
                         lost.push(given);
                     }
-                }
-                if lost.len() > MOST_LOST || lost.contains(&self.goal) {
-                    return None;
+                    // One operator may give thousands, as a skill with as many outcomes does.
+                    if lost.len() > MOST_LOST || lost.contains(&self.goal) {
+                        return None;
+                    }
                 }
             }
         }
