@@ -154,6 +154,7 @@ def test_a_users_boxes_are_drawn_with_the_places_coloured_by_value(report, page,
     (tmp_path / "scene.json").write_text(json.dumps({**scene, "nodes": nodes, "edges": []}))
     answer = json.loads(report("plan", skills, tmp_path / "scene.json", "--width", 16, "--json"))
 
+    page.get_by_label("Whole scene").check()
     assert set(page.locator("#boxes .name").all_text_contents()) == {"bench", "vase"}
     bench = page.locator("#boxes rect.box").first
     left, width = (float(bench.get_attribute(name)) for name in ("x", "width"))
