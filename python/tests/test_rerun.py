@@ -85,7 +85,7 @@ def test_a_scenes_boxes_are_logged(tmp_path):
 def test_events_arrive_while_the_episode_runs():
     world, heard = Shove(), []
     run = subgoal.Agent(world.skills, world).run(world, on_event=lambda event: heard.append((world.x, event["text"])))
-    assert heard == [(0, "plan: P(goal) 1.00, 1 to go"), (0, "(push tin)"), (3, "achieved")]
+    assert heard == [(0, "plan: P(goal) 1.00, 1 to go"), (0, "(push tin)"), (3, "achieved"), (3, "reached the goal")]
     assert len(run.events) == 4
 
 
